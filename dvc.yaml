@@ -1,118 +1,185 @@
-# `check` writes a plan for each stage: the parameters that it reads and a digest of the code that
-# it runs. A stage depends on its own plan, and so reruns only for a change that affects it.
-# Nothing before `estimate` depends on data/outcomes.parquet: the design is blind.
+# Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
+# .equipoise/library links to the installed package, so an edit or upgrade reruns `check`.
 stages:
   check:
     cmd: python stages/check.py
     deps:
-      - stages
+      - stages/check.py
     params:
       - params.yaml:
     outs:
-      - .equipoise/plan: {cache: false, persist: true}
-      # A link to the installed package: when its code changes, DVC reruns this stage.
-      - .equipoise/library: {cache: false, persist: true}
-
+      - .equipoise/environment.json:
+          cache: false
+          persist: true
+      - .equipoise/library:
+          cache: false
+          persist: true
   simulate:
     cmd: python stages/simulate.py
     deps:
-      - .equipoise/plan/simulate.json
+      - stages/simulate.py
+      - .equipoise/environment.json
+    params:
+      - seed
+      - simulate
     outs:
       - data/simulated.parquet
-
+      - .equipoise/signatures/simulate.json
   prepare:
     cmd: python stages/prepare.py
     deps:
-      - .equipoise/plan/prepare.json
+      - stages/prepare.py
+      - .equipoise/environment.json
       - ${data.path}
+    params:
+      - seed
+      - data
+      - method
+      - match.exact
+      - match.cutpoints
+      - estimate.subgroups
     outs:
-      - data/source
-      - data/roster.parquet
-      - data/cohort.parquet
-      - data/outcomes.parquet
-
+      - .equipoise/artifacts/source
+      - .equipoise/artifacts/roster.npz
+      - .equipoise/artifacts/cohort.npz
+      - .equipoise/artifacts/outcomes.npz
+      - .equipoise/signatures/prepare.json
   propensity:
     cmd: python stages/propensity.py
     deps:
-      - .equipoise/plan/propensity.json
-      - data/cohort.parquet
+      - stages/propensity.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/cohort.npz
+    params:
+      - seed
+      - propensity
     outs:
-      - data/score.parquet
-
+      - .equipoise/artifacts/scores.npz
+      - .equipoise/signatures/propensity.json
   adjust:
     cmd: python stages/adjust.py
     deps:
-      - .equipoise/plan/adjust.json
-      - data/roster.parquet
-      - data/cohort.parquet
-      - data/score.parquet
+      - stages/adjust.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/roster.npz
+      - .equipoise/artifacts/cohort.npz
+      - .equipoise/artifacts/scores.npz
+    params:
+      - estimand
+      - method
+      - match
+      - weight
+      - propensity.terms
     outs:
-      - data/design.parquet
-      - data/pairs.parquet
+      - .equipoise/artifacts/designs.npz
       - data/units.parquet
       - data/links.parquet
+      - .equipoise/signatures/adjust.json
     metrics:
-      - metrics/adjust.json: {cache: false}
-
+      - metrics/adjust.json:
+          cache: false
   balance:
     cmd: python stages/balance.py
     deps:
-      - .equipoise/plan/balance.json
-      - data/cohort.parquet
-      - data/score.parquet
-      - data/design.parquet
-      - data/pairs.parquet
+      - stages/balance.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/cohort.npz
+      - .equipoise/artifacts/scores.npz
+      - .equipoise/artifacts/designs.npz
+    params:
+      - balance
+      - propensity.terms
     outs:
-      - data/verdict.json
-      - data/profile.json
+      - .equipoise/artifacts/verdict.json
+      - .equipoise/artifacts/profile.json
+      - .equipoise/signatures/balance.json
     metrics:
-      - metrics/balance.json: {cache: false}
-
+      - metrics/balance.json:
+          cache: false
   estimate:
     cmd: python stages/estimate.py
     deps:
-      - .equipoise/plan/estimate.json
-      - data/cohort.parquet
-      - data/score.parquet
-      - data/design.parquet
-      - data/pairs.parquet
-      - data/verdict.json
-      - data/outcomes.parquet
+      - stages/estimate.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/cohort.npz
+      - .equipoise/artifacts/scores.npz
+      - .equipoise/artifacts/designs.npz
+      - .equipoise/artifacts/verdict.json
+      - .equipoise/artifacts/outcomes.npz
+    params:
+      - seed
+      - estimand
+      - method
+      - data
+      - estimate
+      - propensity.terms
     outs:
-      - data/effect.json
+      - .equipoise/artifacts/effect.json
+      - .equipoise/signatures/estimate.json
     metrics:
-      - metrics/estimate.json: {cache: false}
-
+      - metrics/estimate.json:
+          cache: false
   report:
     cmd: python stages/report.py
     deps:
-      - .equipoise/plan/report.json
-      - data/source
-      - data/verdict.json
-      - data/profile.json
-      - data/effect.json
+      - stages/report.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/source
+      - .equipoise/artifacts/verdict.json
+      - .equipoise/artifacts/effect.json
       - metrics/adjust.json
+      - .equipoise/artifacts/profile.json
+    params:
+      - params.yaml:
     outs:
       - reports/report.html
       - reports/tables
       - reports/figures
-      # `persist` keeps a stage out of DVC's run cache, which would restore an old count of runs.
-      - .equipoise/tally.json: {cache: false, persist: true}
-
+      - reports/plots
+      - .equipoise/tally.json:
+          cache: false
+          persist: true
   record:
     cmd: python stages/record.py
     deps:
-      - .equipoise/plan/record.json
-      - data/source
-      - data/verdict.json
-      - data/effect.json
+      - stages/record.py
+      - .equipoise/environment.json
+      - .equipoise/artifacts/source
+      - .equipoise/artifacts/verdict.json
+      - .equipoise/artifacts/effect.json
       - metrics/adjust.json
       - metrics/balance.json
       - metrics/estimate.json
       - reports/report.html
+    params:
+      - params.yaml:
     outs:
-      - .equipoise/receipt.json: {cache: false, persist: true}
+      - .equipoise/receipt.json:
+          cache: false
+          persist: true
 
 plots:
+  - balance:
+      template: scatter
+      x: abs_smd
+      y:
+        reports/plots/balance.json: term
+      title: Absolute SMD after adjustment
+  - overlap:
+      template: linear
+      x: score
+      y:
+        reports/plots/overlap.json:
+          - treated_after
+          - control_after
+      title: Share of each arm
+  - survival:
+      template: linear
+      x: time
+      y:
+        reports/plots/survival.json:
+          - treated
+          - control
+      title: Share free of the event
   - reports/figures/balance.svg
   - reports/figures/overlap.svg

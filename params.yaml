@@ -1,5 +1,5 @@
 # `equipoise run -S match.caliper=0.1` edits this file and runs the study.
-format: 1                   # the version of this file's layout
+format: 2                   # the version of the study's layout
 seed: 42                    # settles ties, random orders and folds
 estimand: auto              # auto | ATT | ATC | ATE | ATO
 method: nearest             # nearest | optimal | full | subclass | exact | ipw | overlap | entropy | cbps

@@ -16,13 +16,10 @@ from tables import ROLES, table
 
 import equipoise
 from equipoise.adjust.line import lay_out
-from equipoise.adjust.methods import adjust
 from equipoise.adjust.nearest import nearest_on_line
+from equipoise.chain import Chain
 from equipoise.numerics.threads import cores, serial_blas
-from equipoise.prepare.encode import encode
-from equipoise.prepare.read import read_table
-from equipoise.prepare.split import prepare
-from equipoise.propensity.models import fit_score
+from equipoise.spec.methods import METHODS
 from equipoise.spec.resolve import resolve
 
 RSCRIPT = sys.argv[1] if len(sys.argv) > 1 else "Rscript"
@@ -67,10 +64,9 @@ def compare(title, rows, theirs, work):
 
 
 def scored(rows, params):
-    spec = resolve(params)
-    cohort = prepare(read_table(rows, spec), spec)[1]
-    terms = encode(cohort, [])
-    return cohort, terms, fit_score(cohort, terms, spec), spec
+    chain = Chain(resolve(params), {"source": lambda: rows}).run("prepare", "adjust")
+    sample = chain.sample()
+    return sample.cohort, sample.terms, sample.score, chain.spec
 
 
 def greedy(n):
@@ -97,7 +93,7 @@ def optimum(method, n):
         f"`{method}` (total distance)",
         rows,
         in_r(method, rows)[method],
-        lambda: adjust(*inputs).links.distance.sum(),
+        lambda: METHODS[method].load()(*inputs).matching.links.distance.sum(),
     )
 
 

@@ -1,5 +1,9 @@
-"""Validate params.yaml before any work, and write each stage's plan."""
+"""Validate params.yaml before any work, and stamp the environment.
 
-from equipoise.pipeline.stage import check
+Reads params.yaml.
+Writes .equipoise/environment.json, .equipoise/library.
+"""
 
-check()
+import equipoise
+
+equipoise.run_stage("check")

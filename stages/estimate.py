@@ -1,18 +1,11 @@
-"""Estimate the effect. The outcomes are opened only if the verdict allows."""
+"""Estimate the effect. The outcomes are opened only if the verdict allows.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml, .equipoise/artifacts/cohort.npz, .equipoise/artifacts/scores.npz,
+.equipoise/artifacts/designs.npz, .equipoise/artifacts/verdict.json,
+.equipoise/artifacts/outcomes.npz.
+Writes .equipoise/artifacts/effect.json, metrics/estimate.json.
+"""
 
-with stage("estimate") as spec:
-    from equipoise.balance.verdict import Verdict
-    from equipoise.estimate.effect import estimate
-    from equipoise.pipeline import artifacts, files
-    from equipoise.prepare.encode import encode
+import equipoise
 
-    cohort, score, design = artifacts.read_cohort(), artifacts.read_score(), artifacts.read_design()
-    terms, verdict = (
-        encode(cohort, spec.propensity.terms),
-        files.read_document(files.VERDICT, Verdict),
-    )
-    result = estimate(cohort, terms, score, design, verdict, artifacts.read_outcomes, spec)
-    files.write_document(files.EFFECT, result)
-    files.write_json(files.ESTIMATE_METRICS, result.metrics())
+equipoise.run_stage("estimate")

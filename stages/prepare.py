@@ -1,11 +1,10 @@
-"""Read and validate the table, and part the cohort from its outcomes."""
+"""Read and validate the table, and part the cohort from its outcomes.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml, the table in data.path.
+Writes .equipoise/artifacts/source, .equipoise/artifacts/roster.npz,
+.equipoise/artifacts/cohort.npz, .equipoise/artifacts/outcomes.npz.
+"""
 
-with stage("prepare") as spec:
-    from equipoise.pipeline import artifacts, source
-    from equipoise.prepare.read import read_table
-    from equipoise.prepare.split import prepare
+import equipoise
 
-    with source.snapshot(spec.data.path) as path:
-        artifacts.write_prepared(*prepare(read_table(path, spec), spec))
+equipoise.run_stage("prepare")

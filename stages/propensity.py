@@ -1,11 +1,9 @@
-"""Fit the propensity score."""
+"""Fit the propensity score.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml, .equipoise/artifacts/cohort.npz.
+Writes .equipoise/artifacts/scores.npz.
+"""
 
-with stage("propensity") as spec:
-    from equipoise.pipeline import artifacts
-    from equipoise.prepare.encode import encode
-    from equipoise.propensity.models import fit_score
+import equipoise
 
-    cohort = artifacts.read_cohort()
-    artifacts.write_score(fit_score(cohort, encode(cohort, spec.propensity.terms), spec))
+equipoise.run_stage("propensity")

@@ -1,8 +1,11 @@
-"""Log one MLflow run for this analysis. Fails if the estimate was withheld."""
+"""Log one MLflow run for this analysis. Fails if the estimate was withheld.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml, .equipoise/artifacts/source, .equipoise/artifacts/verdict.json,
+.equipoise/artifacts/effect.json, metrics/adjust.json, metrics/balance.json, metrics/estimate.json,
+reports/report.html.
+Writes .equipoise/receipt.json.
+"""
 
-with stage("record") as spec:
-    from equipoise.record.log import record_study
+import equipoise
 
-    print(record_study(spec))
+equipoise.run_stage("record")

@@ -1,8 +1,10 @@
-"""Write reports/report.html, with its tables and plots as files."""
+"""Write the report, with its tables and plots as files.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml, .equipoise/artifacts/source, .equipoise/artifacts/verdict.json,
+.equipoise/artifacts/effect.json, metrics/adjust.json, .equipoise/artifacts/profile.json.
+Writes reports/report.html, reports/tables, reports/figures, reports/plots, .equipoise/tally.json.
+"""
 
-with stage("report") as spec:
-    from equipoise.pipeline.publish import write_report
+import equipoise
 
-    write_report(spec)
+equipoise.run_stage("report")

@@ -1,10 +1,9 @@
-"""Draw a table with a known effect."""
+"""Draw a table with a known effect.
 
-from equipoise.pipeline.stage import stage
+Reads params.yaml.
+Writes data/simulated.parquet.
+"""
 
-with stage("simulate") as spec:
-    from equipoise.pipeline import files
-    from equipoise.simulate.designs import draw
+import equipoise
 
-    with files.replacing(files.SIMULATED) as partial:
-        draw(spec.simulate, spec.seed).to_parquet(partial, compression=None, index=False)
+equipoise.run_stage("simulate")

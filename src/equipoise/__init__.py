@@ -7,13 +7,15 @@ from equipoise.errors import DesignError, EquipoiseError, InputError
 
 if TYPE_CHECKING:
     from equipoise.analysis import Result, analyze
+    from equipoise.pipeline.stage import run_stage
 
-__version__ = "0.1.0"
-__all__ = ["DesignError", "EquipoiseError", "InputError", "Result", "analyze"]
+__version__ = "0.2.0"
+__all__ = ["DesignError", "EquipoiseError", "InputError", "Result", "analyze", "run_stage"]
 
 
 def __getattr__(name: str) -> Any:
     # Every stage is a new process, and most need only a part of what `analyze` imports.
-    if name in ("Result", "analyze"):
-        return getattr(import_module("equipoise.analysis"), name)
+    homes = {"Result": "analysis", "analyze": "analysis", "run_stage": "pipeline.stage"}
+    if name in homes:
+        return getattr(import_module(f"equipoise.{homes[name]}"), name)
     raise AttributeError(f"module 'equipoise' has no attribute {name!r}")

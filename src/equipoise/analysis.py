@@ -1,58 +1,39 @@
-"""The stages' functions, chained in memory."""
+"""`analyze`: the chain of steps, in memory."""
 
 import html
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from equipoise.adjust.design import Design, design_metrics
-from equipoise.adjust.methods import adjust
-from equipoise.adjust.tables import links_table, units_table
-from equipoise.balance.judge import judge
-from equipoise.estimate.effect import estimate
-from equipoise.numerics.threads import serial_blas
-from equipoise.prepare.cohort import Cohort, Outcomes, Roster
-from equipoise.prepare.encode import encode
-from equipoise.prepare.read import Source, read_table
-from equipoise.prepare.split import prepare
-from equipoise.propensity.models import fit_score
-from equipoise.propensity.score import Score
+from equipoise import environment, files
+from equipoise.chain import Chain
+from equipoise.prepare.read import Source
 from equipoise.report import advice, words
-from equipoise.report.findings import Findings
-from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """An analysis, released or withheld. See docs/python.md."""
 
-    findings: Findings
-    _roster: Roster
-    _cohort: Cohort
-    _score: Score
-    _design: Design
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self.findings = chain, chain.findings
+        self.metrics: dict[str, Any] = self.findings.metrics()
 
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return self.findings.metrics()
-
-    @cached_property
+    @property
     def units(self) -> pd.DataFrame:
-        return units_table(self._roster, self._cohort, self._score, self._design)
+        return self._chain.units
 
-    @cached_property
+    @property
     def links(self) -> pd.DataFrame:
-        return links_table(self._roster, self._cohort, self._design)
+        return self._chain.links
 
     @cached_property
     def balance(self) -> pd.DataFrame:
-        return pd.DataFrame([row.model_dump() for row in self.findings.verdict.table])
+        return pd.DataFrame([term.row() for term in self.findings.verdict.table])
 
     @property
     def warnings(self) -> list[str]:
@@ -60,31 +41,21 @@ class Result:
 
     def save_report(self, path: str | os.PathLike[str]) -> Path:
         """Write a `.html` file, or a folder that also gets the tables and plots."""
-        from equipoise.pipeline.files import write_bytes
-
         target = Path(path)
         if target.suffix.lower() in (".html", ".htm"):
-            write_bytes(target, self._report["report.html"])
+            files.write_bytes(target, self._report["report.html"])
             return target
         for name, content in self._report.items():
-            write_bytes(target / name, content)
+            files.write_bytes(target / name, content)
         return target / "report.html"
 
     @cached_property
     def _report(self) -> dict[str, bytes]:
-        from equipoise.balance.profile import profile
-        from equipoise.pipeline.code import versions
         from equipoise.report.page import report_files
 
-        terms = encode(self._cohort, self.findings.spec.propensity.terms)
-        shapes = profile(self._cohort, terms, self._score, self._design, self.findings.verdict)
-        software = ", ".join(f"{name} {version}" for name, version in versions().items())
-        return report_files(
-            self.findings,
-            shapes,
-            {"Software": software},
-            "This analysis ran outside a study, so nothing records what else was tried.",
-        )
+        tally = "This analysis ran outside a study, so nothing records what else was tried."
+        software = {"Software": environment.describe(environment.versions())}
+        return report_files(self.findings, self._chain.profile, software, tally)
 
     def _repr_html_(self) -> str:
         page = html.escape(self._report["report.html"].decode())
@@ -92,35 +63,15 @@ class Result:
         return f'<iframe sandbox title="Report" srcdoc="{page}" style="{style}"></iframe>'
 
     def __repr__(self) -> str:
-        lead = words.answer if self.findings.estimate.effect else advice.refusal
+        lead = words.answer if self.findings.estimates.main else advice.refusal
         return "\n".join([lead(self.findings), *(f"Note: {warning}" for warning in self.warnings)])
 
 
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
-    spec = resolve(params)
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
-    spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-    with serial_blas():
-        roster, cohort, outcomes = prepare(read_table(table, spec), spec)
-        return analyze_prepared(roster, cohort, outcomes, spec)
-
-
-def analyze_prepared(roster: Roster, cohort: Cohort, outcomes: Outcomes, spec: Spec) -> Result:
-    terms = encode(cohort, spec.propensity.terms)
-    if spec.used().get("propensity.groups") == "auto":
-        from equipoise.propensity.auto_groups import NOTE, find_groups
-
-        chosen = spec.propensity.model_copy(
-            update={"groups": find_groups(cohort, terms, outcomes.outcome)}
-        )
-        spec, cohort = (
-            spec.model_copy(update={"propensity": chosen}),
-            replace(cohort, notes=[*cohort.notes, NOTE]),
-        )
-    score = fit_score(cohort, terms, spec)
-    design = adjust(cohort, terms, score, spec)
-    verdict = judge(cohort, terms, score, design, spec)
-    effect = estimate(cohort, terms, score, design, verdict, lambda: outcomes, spec)
-    findings = Findings(spec, design_metrics(cohort, score, design), verdict, effect)
-    return Result(findings, roster, cohort, score, design)
+    chain = Chain(resolve(params).replace("data", path=path), {})
+    chain.source = table
+    chain.run("prepare", "estimate")
+    del chain.source, chain.outcomes  # a result need not keep them in memory
+    return Result(chain)

@@ -22,6 +22,10 @@ class DesignError(EquipoiseError):
     status = 3
 
 
+class StoreError(EquipoiseError):
+    """The MLflow store cannot be reached, read or written."""
+
+
 class Withheld(EquipoiseError):
     """Ends a run whose verdict failed. In Python such a verdict is a result, not an exception."""
 

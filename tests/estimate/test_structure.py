@@ -6,19 +6,19 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import norm
 
-from equipoise.montecarlo.plan import jobs, read_study
+from equipoise.montecarlo.plan import jobs, read_simulation
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.run import write_results
-from equipoise.prepare.folds import assign_folds
-from equipoise.simulate.designs import DESIGNS
+from equipoise.numerics.folds import assign_folds
+from equipoise.simulate.generators import GENERATORS
 from tests.support.invariants import check_design
 from tests.support.tables import analyze, released, simulated
 
 
 def params(design):
     return {
-        "data": dict(DESIGNS[design].roles),
-        "estimate": {**DESIGNS[design].estimate, "outcome_model": "linear"},
+        "data": dict(GENERATORS[design].roles),
+        "estimate": {**GENERATORS[design].estimate, "outcome_model": "linear"},
     }
 
 
@@ -88,8 +88,10 @@ def test_a_cluster_stays_in_one_fold_and_few_clusters_are_withheld():
         method="entropy",
         estimate__outcome_model="flexible",
     )
-    cohort = result._cohort
-    assert len(set(zip(cohort.cluster, assign_folds(cohort), strict=True))) == 50
+    cohort = result._chain.cohort
+    assert (
+        len(set(zip(cohort.cluster, assign_folds(len(cohort), cohort.cluster), strict=True))) == 50
+    )
     table = simulated("clustered", 1000).eval("site = site % 6")
     assert "6 clusters" in repr(analyze(table, params("clustered"), method="entropy"))
 
@@ -151,7 +153,7 @@ def test_a_study_judges_subgroups_and_controls_by_their_own_truths(tmp_path):
         "replications": 2,
         "methods": {"m": {"method": "full"}},
     }
-    rows = pd.DataFrame([row for job in jobs(read_study(study)) for row in replicate(job)])
+    rows = pd.DataFrame([row for job in jobs(read_simulation(study)) for row in replicate(job)])
     assert len(write_results(rows, tmp_path)) == 6
     truths = rows.groupby(["design", "method"]).truth.first()
     assert truths[("subgroups", "m subgroup.group.b")] == 2

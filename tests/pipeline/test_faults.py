@@ -39,8 +39,8 @@ def calipers(runs):
 def test_kills_and_torn_files_are_mended_by_the_next_run(finished, tmp_path):
     study = Study.create(tmp_path / "study")
     for moment, sign in (
-        ("> prepare", "data/source"),
-        ("> record", ".mlflow.db.partial"),
+        ("> prepare", ".equipoise/artifacts/source"),
+        ("> report", ".mlflow.db.partial"),
         ("> record", "mlruns"),
     ):
         with start(study, "equipoise", "run") as process:
@@ -101,6 +101,22 @@ def test_stages_run_out_of_turn_record_nothing(study):
         study.dvc("repro", "--single-item", stage)
     assert "other parameters" in study.dvc("repro", "--single-item", "report", status=None).output
     assert len(study.runs()) == 1
+
+
+def test_a_design_that_was_not_judged_gives_no_estimate(study):
+    study.edit("params.yaml", "caliper: 0.2", "caliper: null")
+    study.dvc("repro", "--single-item", "adjust")
+    assert "stage balance ran under" in study.dvc("repro", "-s", "estimate", status=None).output
+    assert not (study / "metrics/estimate.json").exists()
+
+
+def test_results_that_dvc_filed_under_other_parameters_are_never_recorded(study):
+    """As after an edit in the instant between a stage's end and DVC's look at params.yaml."""
+    study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
+    study.dvc("commit", "--force", "adjust")
+    assert "stage adjust ran under other parameters" in study.dvc("repro", status=None).output
+    study.repro()
+    assert calipers(study.runs()) == [(0.1, 0.1), (0.2, 0.2)]
 
 
 def test_runs_wait_for_a_lost_server(study, tmp_path):

@@ -1,16 +1,20 @@
 """The shipped study, through real DVC and real MLflow."""
 
+import csv
 import json
+import re
 import shutil
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 import equipoise
-from equipoise.pipeline import code, plan
+from equipoise import environment, files
 from equipoise.spec.file import read_yaml
+from equipoise.steps import STEPS
 from tests.support.study import Study, call
 from tests.support.tables import simulated
 
@@ -18,7 +22,7 @@ DESIGN_STAGES = ["propensity", "adjust", "balance"]
 
 
 def after(stage):
-    stages = list(plan.READS)
+    stages = list(STEPS)
     return stages[stages.index(stage) :]
 
 
@@ -57,10 +61,12 @@ def test_no_data_reaches_git(finished):
 def test_the_graph_shows_that_the_design_is_blind(finished):
     stages = yaml.safe_load((finished / "dvc.yaml").read_text())["stages"]
     for stage in DESIGN_STAGES:
-        assert not {"data/outcomes.parquet", "data/source", "${data.path}"} & set(
+        assert not {str(files.OUTCOMES), str(files.SOURCE), "${data.path}"} & set(
             stages[stage]["deps"]
         )
-    assert b"spend" not in (finished / "data/cohort.parquet").read_bytes()
+    assert b"spend" not in (finished / files.COHORT).read_bytes()
+    with np.load(finished / files.COHORT) as cohort:
+        assert not any(np.isin(array, simulated().spend).any() for array in cohort.values())
 
 
 def test_a_second_run_does_nothing_until_the_store_is_lost(study):
@@ -83,21 +89,20 @@ def test_a_parameter_reruns_only_its_stages_and_an_analysis_is_logged_once(study
     assert len({run["name"] for run in study.runs()}) == len(study.runs()) == 3
 
 
-def test_library_code_reruns_only_its_stages(study, tmp_path):
+def test_library_code_reruns_the_stages_and_environments_are_never_mixed(study, tmp_path):
     library = tmp_path / "other environment" / "equipoise"
-    shutil.copytree(code.PACKAGE, library, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(environment.PACKAGE, library, ignore=shutil.ignore_patterns("__pycache__"))
     other = {"PYTHONPATH": str(library.parent)}
-    source = (library / "estimate/scales.py").read_text()
-    (library / "estimate/scales.py").write_text(source.replace("0.975", "0.995"))
+    source = (library / "inference/interval.py").read_text()
+    (library / "inference/interval.py").write_text(source.replace("0.975", "0.995"))
     before = study.metrics()
-    assert "> adjust" not in study.equipoise("run", **other).stderr
+    assert "> adjust" in study.equipoise("run", **other).stderr
     assert study.metrics()["ci_low"] < before["ci_low"]
     with (library / "balance/judge.py").open("a") as file:
         file.write("# a comment\n")
-    ran = study.repro(**other)
-    assert ran[:2] == ["check", "balance"]
+    assert study.repro(**other) == list(STEPS)
     # Back in the first environment, plain DVC must not mix the two.
-    (study / "data/score.parquet").unlink()
+    (study / files.SCORES).unlink()
     assert (
         "installed packages"
         in study.dvc("repro", "--force", "--single-item", "propensity", status=None).output
@@ -114,7 +119,7 @@ def test_a_withheld_run_fails_and_is_recorded(study):
         "status": "withheld",
         "estimand": "ATT",
     }
-    (study / "data/outcomes.parquet").write_text("not Parquet")
+    (study / files.OUTCOMES).write_text("no outcomes")
     call(sys.executable, "stages/estimate.py", cwd=study.folder)  # it does not open them
     study.dvc("repro", status=None)
     _, run = study.runs()
@@ -159,6 +164,16 @@ def test_experiments_share_the_store_and_a_clone_gets_its_own_run(study, tmp_pat
     clone.dvc("exp", "run", "-S", "match.caliper=0.1")
     clone.dvc("exp", "run", "--temp", "-S", "match.caliper=0.15")
     assert [run["params"]["match.caliper"] for run in clone.runs()] == ["0.2", "0.1", "0.15"]
+    shown = csv.DictReader(clone.dvc("exp", "show", "--csv").stdout.splitlines())
+    pairs = {(row["match.caliper"], round(float(row["caliper"]), 2)) for row in shown}
+    assert pairs == {("0.2", 0.2), ("0.1", 0.1), ("0.15", 0.15)}
+    plots = json.loads(clone.dvc("plots", "diff", "--json").stdout)["data"]
+    for name in ("balance", "overlap"):
+        [chart] = plots[f"dvc.yaml::{name}" if f"dvc.yaml::{name}" in plots else name]
+        assert {point["rev"] for point in chart["content"]["data"]["values"]} == {
+            "HEAD",
+            "workspace",
+        }
 
 
 def test_analyze_imports_neither_dvc_nor_mlflow(finished):
@@ -233,18 +248,26 @@ def test_survival_with_everything_reaches_metrics_mlflow_report_and_audit(tmp_pa
     assert {"survival.svg", "subgroups.svg"} <= {
         path.name for path in (study / "reports/figures").iterdir()
     }
+    assert json.loads((study / "reports/plots/survival.json").read_text())[0]["control"] == 1
     study.equipoise("audit", run["id"])
     raw = study / "data/raw/t.csv"
     table.assign(time=table.time * 1.1).to_csv(raw, index=False)
     assert study.repro()[:2] == ["prepare", "estimate"], "the design never sees follow-up time"
 
 
-def test_a_stage_follows_code_that_a_registry_loads(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(code, "PACKAGE", shutil.copytree(code.PACKAGE, tmp_path / "equipoise"))
-    monkeypatch.chdir(finished.folder)
-    before = {stage: code.stage_digest(stage) for stage in plan.READS}
-    (tmp_path / "equipoise/propensity/ridge.py").write_text("changed = True")
-    assert [stage for stage in before if code.stage_digest(stage) != before[stage]] == [
-        "propensity",
-        "estimate",
-    ]
+def test_status_dry_and_single_item_tell_the_truth(study):
+    study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
+    changed = ["check", "adjust", "report", "record"]
+    assert list(json.loads(study.dvc("status", "--json").stdout)) == changed
+    assert re.findall(r"Running stage '(\w+)'", study.dvc("repro", "--dry").output) == changed
+    study.dvc("repro", "--single-item", "adjust")
+    assert study.metrics()["caliper"] == pytest.approx(0.1, abs=0.001)
+    assert "estimate" not in study.metrics()
+
+
+def test_a_file_with_few_keys_runs_under_plain_dvc(study):
+    text = "Method: ipw # mine\ndata: {treatment: upgraded, outcome: spend, covariates: [age],\n"
+    (study / "params.yaml").write_text(text + "  path: data/simulated.parquet}\n")
+    study.dvc("repro", "adjust")
+    assert study.metrics()["n_treated_kept"] == 230
+    assert "method: ipw # mine" in (study / "params.yaml").read_text()

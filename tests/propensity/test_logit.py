@@ -7,8 +7,13 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from equipoise import DesignError
-from equipoise.propensity.logit import fit_logit
+from equipoise.numerics.matrix import Matrix
+from equipoise.propensity import logit as model
 from tests.support.tables import analyze, simulated
+
+
+def fit_logit(basis, treated, weights):
+    return model.fit_logit(Matrix(basis), treated, weights)
 
 
 def problem(seed, n=300):
@@ -67,3 +72,15 @@ def test_redundant_columns_and_wild_scales_change_nothing(model):
     assert (result.metrics["att"], result.metrics["se"]) == pytest.approx(
         (clean.metrics["att"], clean.metrics["se"])
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ridge_equals_scikit_learns_default(seed):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import scale
+
+    table = simulated(seed=seed).assign(w=lambda rows: 1 + rows.index % 3)
+    found = analyze(table, propensity__model="ridge", data__weights="w").units.score
+    terms = scale(table[["age", "income", "visits", "devices"]])
+    fit = LogisticRegression().fit(terms, table.upgraded, table.w / table.w.mean())
+    assert_allclose(found, fit.predict_proba(terms)[:, 1], atol=1e-10)

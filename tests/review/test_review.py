@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+import equipoise
 from equipoise import InputError
+from equipoise.environment import PACKAGE
 from equipoise.pipeline.create import EXAMPLE
 from equipoise.review.sweep import grid
 from tests.support.server import mlflow_server
@@ -66,7 +68,7 @@ def test_audit_names_what_was_altered_and_touches_nothing(study):
     assert "The audit passed" in study.equipoise("audit", run["id"][:8]).stdout
     assert state(study) == before
 
-    digest = run["tags"]["md5.score.parquet"]
+    digest = run["tags"]["md5.scores.npz"]
     cached = study / f".dvc/cache/files/md5/{digest[:2]}/{digest[2:]}"
     cached.chmod(0o644)
     cached.write_bytes(cached.read_bytes() + b" ")
@@ -79,12 +81,33 @@ def test_audit_names_what_was_altered_and_touches_nothing(study):
     printed = study.equipoise("audit", run["id"], status=1).output
     for phrase in (
         "metric att is 15.0 in MLflow",
-        "data/score.parquet is altered",
+        "the record or its input was altered",
+        "scores.npz is altered",
         "se was recorded as 0.5, but is rebuilt as 1.02",
         "numpy was 1.0",
     ):
         assert phrase in printed
     assert "No runs" in study.equipoise("audit", "ffff0000", status=2).stderr
+
+
+def test_a_later_release_is_told_from_an_alteration(study, tmp_path):
+    """It adds a parameter, which changes nothing; then it corrects a method."""
+    [run], later = study.runs(), Study(shutil.copytree(PACKAGE, tmp_path / "later/equipoise"))
+    installed = {"PYTHONPATH": str(tmp_path / "later")}
+    later.edit("__init__.py", f'"{equipoise.__version__}"', '"9.0"')
+    later.edit(
+        "spec/model.py", "class Balance(Section):\n", "class Balance(Section):\n    new: int = 3\n"
+    )
+    study.equipoise("run", **installed)
+    assert len(study.runs()) == 1
+    assert "The audit passed" in study.equipoise("audit", run["id"], **installed).stdout
+    later.edit("inference/interval.py", "0.975", "0.995")
+    printed = study.equipoise("audit", run["id"], status=1, **installed).stderr
+    assert (
+        "corrected since. To reproduce the recorded numbers, "
+        f"install Equipoise {equipoise.__version__}." in printed
+    )
+    assert "altered" not in printed
 
 
 def test_a_colleague_audits_an_uncommitted_run_of_data_that_has_since_changed(tmp_path):

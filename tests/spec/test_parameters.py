@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from equipoise import InputError
-from equipoise.pipeline import files
 from equipoise.simulate.loyalty import ROLES
 from equipoise.spec.file import edited, parse_setting, parse_yaml, read_yaml, render
 from equipoise.spec.model import Spec, every_key, flatten
 from equipoise.spec.resolve import resolve
+from tests.support.study import ROOT
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from equipoise.spec.resolve import resolve
         ({"method": "nearest", "estimand": "ATE"}, "nearest cannot give estimand ATE"),
         ({"balance": {"override": True}}, "reason in words"),
         ({"balance": {"override": " "}}, "reason in words"),
-        ({"format": 2}, "format"),
+        ({"format": 3}, "format"),
         ({"estimate": {"scale": "hazard_ratio"}}, "needs a follow-up time"),
         ({"data": {**ROLES, "time": "days"}}, "needs estimate.horizon"),
         (
@@ -107,6 +107,6 @@ def test_editing_keeps_comments_and_adds_absent_keys():
 
 
 def test_every_key_is_in_the_shipped_study_and_in_the_reference():
-    assert set(flatten(read_yaml(files.template() / "params.yaml"))) == set(every_key())
-    reference = (files.template() / "docs/parameters.md").read_text(encoding="utf-8")
+    assert set(flatten(read_yaml(ROOT / "params.yaml"))) == set(every_key())
+    reference = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
     assert [key for key in every_key() if f"`{key}`" not in reference] == []

@@ -10,6 +10,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import pandas as pd
 
 import equipoise
-from equipoise.simulate import designs, loyalty
+from equipoise.simulate import generators, loyalty
 from equipoise.spec.model import Simulate
 from equipoise.spec.resolve import with_changes
 
@@ -54,7 +54,7 @@ def public(name):
 
 
 def simulated(design="loyalty", n=700, seed=42, **options):
-    return designs.draw(Simulate(design=design, n=n, **options), seed)
+    return generators.draw(Simulate(design=design, n=n, **options), seed)
 
 
 def analyze(table, params=None, **changes):

@@ -57,13 +57,9 @@ def _candidates(line: Line) -> tuple[Ints, Ints, Floats]:
         for end in windows(line.value, line.stratum, line.width)
     )
     counts = last - first
-    limits.enforce(
-        int(counts.sum()),
-        limits.CANDIDATE_PAIRS,
-        "possible pairs for optimal or full matching on the Mahalanobis distance",
-        "Narrow match.caliper, add match.exact, or use method nearest or match.distance logit, "
-        "which have no such limit.",
-    )
+    what = "possible pairs for optimal or full matching on the Mahalanobis distance"
+    remedy = "Narrow match.caliper, add match.exact, or use method nearest or match.distance logit."
+    limits.enforce(int(counts.sum()), limits.CANDIDATE_PAIRS, what, remedy)
     focal = np.repeat(points, counts)
     partner = partners[np.arange(len(focal)) + np.repeat(last - np.cumsum(counts), counts)]
     return focal, partner, line.distance((focal, partner))

@@ -1,66 +1,106 @@
 """Weights fitted so that the terms' means balance: entropy balancing and CBPS."""
 
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from equipoise.adjust.design import Design, balanced_terms, target_weights
 from equipoise.adjust.ipw import tilt
 from equipoise.adjust.weighted import base_weights, weighted_design
+from equipoise.core import ESTIMANDS, Cohort, Design, Estimand, Fit, Sample, Score, Terms
 from equipoise.errors import DesignError, listing
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.linear import combine
+from equipoise.numerics.matrix import Matrix, solve
 from equipoise.numerics.newton import Loss, newton
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
 from equipoise.spec.model import Spec
 
 # Where exact balance is infeasible, this ridge on the standardised dual gives the nearest to it.
 PENALTY = 1e-4
 
 
+@dataclass(frozen=True)
+class _Balanced(Fit):
+    standard_error: ClassVar[str] = "is a sandwich that allows for the fitting of the weights"
+    penalty: float  # the ridge that balancing needed; 0 when it is exact
+
+    def adjoint(self, sample: Sample, units: slice, gradient: Floats, slope: Floats) -> Floats:
+        """For coefficients that move the log weights of `units` by `slope` times the predictor."""
+        matrix = _balanced_terms(sample.terms, sample.score)
+        part, ridge = matrix.rows(units), self.penalty * sample.target.sum()
+        curvature = part.gram(sample.design.weight[units] * np.abs(slope))
+        curvature += np.diag(np.r_[0, np.full(matrix.width - 1, ridge)])
+        return matrix.times(solve(curvature, part.cross(gradient[units] * slope)))
+
+
+class WithTarget(_Balanced):
+    """Each weighted arm's means equal the target's."""
+
+    def influence(self, gradient: Floats, sample: Sample) -> Floats:
+        total = np.zeros(len(gradient))
+        for arm in _weighted_arms(sample.cohort, sample.design.estimand):
+            residual = sample.target
+            residual[arm] -= sample.design.weight[arm]
+            total += residual * self.adjoint(sample, arm, gradient, np.ones(1))
+        return total
+
+
+@dataclass(frozen=True)
+class WithEachOther(_Balanced):
+    """The two arms' means are equal."""
+
+    slope: Floats
+
+    def influence(self, gradient: Floats, sample: Sample) -> Floats:
+        residual = np.where(sample.cohort.treated, 1, -1) * sample.design.weight
+        return residual * self.adjoint(sample, slice(None), gradient, self.slope)
+
+
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """The weights nearest to the base weights under which each arm has the target's means."""
-    base = base_weights(cohort, score, spec)
-    matrix = balanced_terms(terms, score)
-    target = target_weights(cohort, spec.estimand, base)
-    goal = matrix @ target / target.sum()
-    weight, slope, penalty = base.copy(), np.zeros(len(cohort)), 0.0
-    for arm in cohort.arms:
-        if spec.estimand != "ATE" and target[arm].any():
-            continue
+    base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
+    matrix, target = _balanced_terms(terms, score), estimand.target(cohort, base)
+    goal = matrix.cross(target) / target.sum()
+    weight, penalty = base.copy(), 0.0
+    for arm in _weighted_arms(cohort, estimand):
         units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
         share = base[units] / base[units].sum()
-        # No weights have less entropy than all on one unit: a value below this proves
-        # infeasibility.
+        # All weight on one unit has the least entropy, so a lower value proves infeasibility.
         floor = 1 + np.log(share.min())
-        predictor, used = _minimise(matrix[:, units], partial(_exponential, share), goal, floor)
+        predictor, used = _minimise(matrix.rows(units), partial(_exponential, share), goal, floor)
         # A weight must not underflow to 0: its unit would leave the target that was balanced.
-        weight[units], slope[units] = share * np.exp(predictor.clip(-600)) * target.sum(), 1
+        weight[units] = share * np.exp(predictor.clip(-600)) * target.sum()
         penalty = max(penalty, used)
-    notes = _shortfall(cohort, terms, weight) if penalty else []
-    return weighted_design(
-        cohort, base, weight, spec, fitted_by="target", slope=slope, penalty=penalty, notes=notes
-    )
+    design = weighted_design(cohort, base, weight, WithTarget(penalty), spec)
+    return replace(design, notes=_shortfall(cohort, terms, weight) if penalty else [])
 
 
 def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """The just-identified balancing score of Imai and Ratkovic (2014)."""
-    if spec.estimand != "ATE":
+    base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
+    if estimand.arm is not None:
         return entropy(cohort, terms, score, spec)  # the same equations (Zhao and Percival, 2017)
-    base = base_weights(cohort, score, spec)
     units = np.flatnonzero(base)
-    treated, matrix = cohort.treated[units], balanced_terms(terms, score)[:, units]
+    treated, matrix = cohort.treated[units], _balanced_terms(terms, score).rows(units)
     loss = partial(_inverse, base[units] / base.sum(), np.where(treated, -1.0, 1.0))
-    logit, penalty = _minimise(matrix, loss, np.zeros(len(matrix)), floor=-1e3)
+    logit, penalty = _minimise(matrix, loss, np.zeros(matrix.width), floor=-1e3)
     weight, slope = np.zeros((2, len(cohort)))
-    weight[units], slope[units] = tilt(logit, treated, "ATE")
-    weight *= base
-    notes = _shortfall(cohort, terms, weight) if penalty else []
-    return weighted_design(
-        cohort, base, weight, spec, fitted_by="arms", slope=slope, penalty=penalty, notes=notes
-    )
+    weight[units], slope[units] = tilt(logit, treated, estimand)
+    design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
+    return replace(design, notes=_shortfall(cohort, terms, design.weight) if penalty else [])
+
+
+def _weighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
+    return [arm for position, arm in enumerate(cohort.arms) if position != estimand.arm]
+
+
+def _balanced_terms(terms: Terms, score: Score) -> Matrix:
+    """The terms, and the score's logit if it says more."""
+    finite = score.logit[np.isfinite(score.logit)]
+    if score.linear or not np.ptp(finite):
+        return terms.basis
+    logit = score.logit.clip(finite.min(), finite.max())
+    return terms.basis.beside((logit - logit.mean()) / logit.std())
 
 
 def _exponential(share: Floats, predictor: Floats) -> tuple[float, Floats, Floats]:
@@ -73,14 +113,14 @@ def _inverse(share: Floats, away: Floats, logit: Floats) -> tuple[float, Floats,
     return float(share @ (odds + away * logit)), share * away * (1 + odds), share * odds
 
 
-def _minimise(matrix: Floats, loss: Loss, goal: Floats, floor: float) -> tuple[Floats, float]:
+def _minimise(matrix: Matrix, loss: Loss, goal: Floats, floor: float) -> tuple[Floats, float]:
     """The predictor at the minimum, and the penalty that it took to have one."""
     for penalty in (0.0, PENALTY):
         for step in newton(
-            matrix, loss, np.zeros(len(matrix)), goal, penalty, most=1_000 if penalty else 60
+            matrix, loss, np.zeros(matrix.width), goal, penalty, most=1_000 if penalty else 60
         ):
             if np.abs(step.gradient).max() < 1e-9:
-                return combine(step.coefficients, matrix), penalty
+                return matrix.times_keeping_ties(step.coefficients), penalty
             stuck = np.abs(step.move).max() < 1e-12
             if not penalty and (stuck or step.value < floor - 1e-6):
                 break
@@ -92,10 +132,10 @@ def _minimise(matrix: Floats, loss: Loss, goal: Floats, floor: float) -> tuple[F
 
 def _shortfall(cohort: Cohort, terms: Terms, weight: Floats) -> list[str]:
     treated, control = (
-        terms.matrix[:, arm] @ weight[arm] / weight[arm].sum() for arm in cohort.arms
+        terms.matrix.rows(arm).cross(weight[arm]) / weight[arm].sum() for arm in cohort.arms
     )
     gaps = sorted(
-        ((abs(treated[term.row] - control[term.row]), term.name) for term in terms.terms),
+        ((abs(treated[term.column] - control[term.column]), term.name) for term in terms.terms),
         reverse=True,
     )
     short = [name for gap, name in gaps if gap > max(0.002, gaps[0][0] / 10)] or [gaps[0][1]]

@@ -9,16 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from equipoise.adjust.design import Design
 from equipoise.adjust.greedy import with_replacement
-from equipoise.adjust.line import Line, Pairs, deal, lay_out
-from equipoise.adjust.matched import exclusions, links, require_pairs
+from equipoise.adjust.line import Line, Pairs, lay_out, share_ties
+from equipoise.adjust.matched import exclusions, matching, require_pairs
 from equipoise.adjust.strata import stratified_design
+from equipoise.adjust.variance import UnevenSets
+from equipoise.core import Cohort, Design, Score, Terms
 from equipoise.numerics.arrays import Floats, Ints, Mask, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
-from equipoise.prepare.cohort import Cohort, Reason
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
 from equipoise.spec.model import Spec
 
 
@@ -29,13 +27,13 @@ def full(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     centre = np.where(np.bincount(partner)[partner] > 1, partner, focal)
     sets = np.full(len(cohort), -1)
     sets[line.unit[focal]] = sets[line.unit[partner]] = line.unit[centre]
-    design = stratified_design(cohort, sets, spec.estimand)
+    design = stratified_design(cohort, sets, spec)
+    assert design.matching
     return replace(
         design,
-        excluded=exclusions(line, design.weight, Reason.NO_MATCH),
-        dependence="stars",
-        links=links(line, pairs, spec.estimand),
-        caliper=line.caliper,
+        excluded=exclusions(line, design.weight, "no match"),
+        fit=UnevenSets(),
+        matching=matching(line, pairs, design.matching.sets, spec),
     )
 
 
@@ -61,21 +59,17 @@ def _cover_line(line: Line) -> Pairs:
         sides.append((points, chosen, others))
     # A point that ties with the other arm is covered for nothing, and saves nothing.
     apart = np.flatnonzero((nearest > 0) & np.isfinite(nearest))
-    low, high = (
-        apart[end]
-        for end in _most_saving(
-            line.value[apart], line.stratum[apart], line.focal[apart], nearest[apart], line.width
-        )
-    )
+    own = line.value[apart], line.stratum[apart], line.focal[apart], nearest[apart]
+    low, high = (apart[end] for end in _most_saving(*own, line.width))
     shared = np.zeros(len(nearest), dtype=bool)
     shared[low] = shared[high] = True
     rest = []
     for points, chosen, others in sides:
         alone = np.flatnonzero(~shared[points])
-        # Ties are dealt first, so that those of the two arms pick each other.
+        # Ties are shared out first, so that those of the two arms pick each other.
         alone = alone[stable_order(nearest[points[alone]] > 0)]
         alike = run_starts(line.stratum[others], line.value[others])
-        rest.append(deal(points[alone], chosen[alone], others, alike))
+        rest.append(share_ties(points[alone], chosen[alone], others, alike))
     focal, partner = np.where(line.focal[low], low, high), np.where(line.focal[low], high, low)
     return np.r_[focal, rest[0][0], rest[1][1]], np.r_[partner, rest[0][1], rest[1][0]]
 
@@ -93,8 +87,7 @@ def _most_saving(value: Floats, stratum: Ints, focal: Mask, nearest: Floats, wid
         if focal[point] != focal[point - 1] or stratum[point] != stratum[point - 1]:
             edges.append(point)
     edges.append(size)
-    # At border + k: the most saved so far with at most k pairs across that border, and with how
-    # many.
+    # At border + k: the most saved with at most k pairs across that border, and their number.
     best, pairs = np.zeros(size + len(edges)), np.zeros(size + len(edges), dtype=np.int64)
     for run in range(1, len(edges) - 1):
         start, border, end = edges[run - 1], edges[run], edges[run + 1]
@@ -103,10 +96,8 @@ def _most_saving(value: Floats, stratum: Ints, focal: Mask, nearest: Floats, wid
         room = border - start if stratum[border] == stratum[start] else 0
         saved, reach = 0.0, start
         for count in range(1, end - border + 1):
-            best[here + count], pairs[here + count] = (
-                best[here + count - 1],
-                pairs[here + count - 1],
-            )
+            at = here + count
+            best[at], pairs[at] = best[at - 1], pairs[at - 1]
             high, low = border + count - 1, border - count
             while reach < border and value[high] - value[reach] > width:
                 reach += 1
@@ -114,8 +105,8 @@ def _most_saving(value: Floats, stratum: Ints, focal: Mask, nearest: Floats, wid
             if count <= room:
                 saved += nearest[low] + nearest[high] - (value[high] - value[low])
                 total = saved + best[earlier + low - start]
-                if total > best[here + count]:
-                    best[here + count], pairs[here + count] = total, count
+                if total > best[at]:
+                    best[at], pairs[at] = total, count
     found, links, taken = np.empty((2, size // 2), dtype=np.int64), 0, 0
     for run in range(len(edges) - 2, 0, -1):
         taken = pairs[edges[run + 1] + run - taken]

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.adjust.strata import exact_strata
+from equipoise.core import ESTIMANDS, Cohort, Score, Terms
 from equipoise.numerics.arrays import Floats, Ints, Mask, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
-from equipoise.numerics.linear import combine, gram
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
+from equipoise.numerics.matrix import Matrix
 from equipoise.spec.model import Spec
 
 # Links between points of a line: the focal points, and their partners.
@@ -29,20 +27,10 @@ class Line:
     width: float  # of the caliper; infinite for none
     space: Floats | None = None  # a row for each point, when the distance is Mahalanobis's
 
-    @property
-    def caliper(self) -> float | None:
-        return None if np.isinf(self.width) else self.width
-
     def take(self, points: Ints) -> "Line":
         space = None if self.space is None else self.space[points]
-        return Line(
-            self.unit[points],
-            self.value[points],
-            self.stratum[points],
-            self.focal[points],
-            self.width,
-            space,
-        )
+        unit, value, stratum = self.unit[points], self.value[points], self.stratum[points]
+        return Line(unit, value, stratum, self.focal[points], self.width, space)
 
     def distance(self, pairs: Pairs) -> Floats:
         if self.space is None:
@@ -57,32 +45,24 @@ def lay_out(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Line:
     finite = slice(np.searchsorted(value, -np.inf, "right"), np.searchsorted(value, np.inf))
     unit, value = unit[finite], value[finite]
     width = np.inf if match.caliper is None else match.caliper * float(value.std(ddof=1))
-    treated = unit < cohort.n_treated
-    line = Line(
-        unit=unit,
-        value=value,
-        stratum=exact_strata(cohort, match.exact, match)[unit]
-        if match.exact
-        else np.zeros_like(unit),
-        focal=~treated if spec.estimand == "ATC" else treated,
-        width=width,
-        space=_whitened(cohort, terms)[unit] if match.distance == "mahalanobis" else None,
-    )
+    stratum = exact_strata(cohort, match.exact, match)[unit] if match.exact else np.zeros_like(unit)
+    focal = cohort.treatment.codes[unit] == (ESTIMANDS[spec.estimand].arm or 0)
+    space = _whitened(cohort, terms)[unit] if match.distance == "mahalanobis" else None
+    line = Line(unit, value, stratum, focal, width, space)
     return line.take(stable_order(line.stratum)) if match.exact else line
 
 
 def _whitened(cohort: Cohort, terms: Terms) -> Floats:
     """Coordinates in which the covariates' pooled within-arm covariance is the identity."""
-    matrix = terms.matrix[terms.covariate_rows()]
-    if not len(matrix):
+    matrix = terms.matrix.columns(terms.plain_columns())
+    if not matrix.width:
         return np.zeros((len(cohort), 1))
-    within = sum(
-        gram(matrix[:, arm] - matrix[:, arm].mean(axis=1, keepdims=True)) for arm in cohort.arms
-    )
+    arms = map(matrix.block, cohort.arms)
+    within = sum(Matrix(arm - arm.mean(axis=1, keepdims=True)).gram() for arm in arms)
     values, vectors = np.linalg.eigh(within / np.maximum(len(cohort) - 2, 1))
     # The symmetric root stays nearest to the covariates' own axes, along which a tree splits best.
     root = (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T
-    return np.column_stack([combine(row, matrix) for row in root])
+    return np.column_stack([matrix.times_keeping_ties(row) for row in root])
 
 
 @kernel(steps=10)
@@ -127,7 +107,7 @@ def queue(line: Line, cohort: Cohort, order: str) -> Ints:
     return points[stable_order(-line.value[points])] if order == "largest" else points
 
 
-def deal(choosers: Ints, chosen: Ints, members: Ints, starts: Ints) -> Pairs:
+def share_ties(choosers: Ints, chosen: Ints, members: Ints, starts: Ints) -> Pairs:
     """Spread links evenly over interchangeable partners, so that ties cost no sample size.
 
     `members[starts[g]:starts[g + 1]]` are alike, and `chosen` holds positions in `members`.

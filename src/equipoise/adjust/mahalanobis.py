@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 import pandas as pd
 
-from equipoise.adjust.line import Line, Pairs, deal, windows
+from equipoise.adjust.line import Line, Pairs, share_ties, windows
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
 
@@ -27,22 +27,8 @@ def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest
         for values in (inside, members)
         for extreme in (np.minimum, np.maximum)
     ]
-    pairs = _search(
-        line.space,
-        first,
-        last,
-        queue,
-        members,
-        inside,
-        starts,
-        low,
-        high,
-        earliest,
-        latest,
-        ratio,
-        replace,
-        closest and not replace,
-    )
+    tree = members, inside, starts, low, high, earliest, latest
+    pairs = _search(line.space, (first, last), queue, tree, ratio, replace, closest and not replace)
     return _spread(line, pairs) if replace else pairs
 
 
@@ -76,26 +62,14 @@ def _spread(line: Line, pairs: Pairs) -> Pairs:
     order = stable_order(group)
     place = np.empty(len(line.unit), dtype=np.int64)
     place[partners[order]] = np.arange(len(order))
-    return deal(pairs[0], place[pairs[1]], partners[order], run_starts(group[order]))
+    return share_ties(pairs[0], place[pairs[1]], partners[order], run_starts(group[order]))
 
 
 @kernel(steps=200)
 def _search(
-    space: Floats,
-    first: Ints,
-    last: Ints,
-    queue: Ints,
-    members: Ints,
-    inside: Floats,
-    starts: Ints,
-    low: Floats,
-    high: Floats,
-    earliest: Ints,
-    latest: Ints,
-    ratio: int,
-    replace: bool,
-    closest: bool,
+    space: Floats, window: Pairs, queue: Ints, tree: tuple, ratio: int, replace: bool, closest: bool
 ) -> Pairs:
+    (first, last), (members, inside, starts, low, high, earliest, latest) = window, tree
     leaves, axes = len(starts) - 1, space.shape[1]
     leaf_of = np.repeat(np.arange(leaves), np.diff(starts)) + leaves
     free, left = np.ones(len(members), dtype=np.bool_), np.zeros(2 * leaves, dtype=np.int64)
@@ -115,12 +89,8 @@ def _search(
             return np.inf
         total = 0.0
         for axis in range(axes):
-            total += (
-                max(
-                    low[node, axis] - space[point, axis], space[point, axis] - high[node, axis], 0.0
-                )
-                ** 2
-            )
+            at = space[point, axis]
+            total += max(low[node, axis] - at, at - high[node, axis], 0.0) ** 2
         return total
 
     def nearest(point: int) -> tuple[float, int]:

@@ -1,14 +1,12 @@
 """From the pairs that a matcher found to a Design."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from equipoise.adjust.design import Design, Links, target_weights
 from equipoise.adjust.line import Line, Pairs
+from equipoise.adjust.variance import DisjointSets, SharedPartners
+from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Links, Matching
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order, sum_by
-from equipoise.prepare.cohort import Cohort, Reason, Reasons
 from equipoise.spec.model import Spec
 
 
@@ -21,20 +19,15 @@ def matched_design(cohort: Cohort, line: Line, pairs: Pairs, spec: Spec) -> Desi
     weight *= cohort.sampling
     sets = np.where(partners > 0, np.cumsum(partners > 0) - 1, -1)
     sets[partner[::-1]] = sets[focal[::-1]]  # a reused partner shows its first set
-    design = Design(
-        weight=weight,
-        target=target_weights(cohort, spec.estimand, weight),
-        set=sets,
-        excluded=exclusions(line, weight, Reason.NOT_NEEDED),
-        estimand=spec.estimand,
-        dependence="sets",
-        links=links(line, pairs, spec.estimand),
-        caliper=line.caliper,
-        notes=_shortage(line, partners, spec),
+    reused = spec.match.replace
+    return Design(
+        ESTIMANDS[spec.estimand],
+        weight,
+        exclusions(line, weight, "not needed"),
+        SharedPartners(_neighbours(line, pairs[1], len(cohort))) if reused else DisjointSets(),
+        matching(line, pairs, sets, spec),
+        notes=_shortage(cohort, line, partners, spec),
     )
-    if spec.match.replace:
-        return replace(design, dependence="reuse", twin=_twins(line, pairs[1], len(cohort)))
-    return design
 
 
 def require_pairs(pairs: Pairs, spec: Spec) -> None:
@@ -46,18 +39,21 @@ def require_pairs(pairs: Pairs, spec: Spec) -> None:
         )
 
 
-def links(line: Line, pairs: Pairs, estimand: str) -> Links:
-    treated, control = pairs[::-1] if estimand == "ATC" else pairs
-    return Links(line.unit[treated], line.unit[control], line.distance(pairs))
+def matching(line: Line, pairs: Pairs, sets: Ints, spec: Spec) -> Matching:
+    treated, control = pairs[::-1] if ESTIMANDS[spec.estimand].arm else pairs
+    links = Links(line.unit[treated], line.unit[control], line.distance(pairs))
+    return Matching(sets, links, None if np.isinf(line.width) else line.width)
 
 
-def exclusions(line: Line, weight: Floats, spare_partner: Reason) -> Reasons:
-    excluded = np.full(len(weight), Reason.NO_OVERLAP, dtype=np.int8)
-    excluded[line.unit] = np.where(line.focal, np.int8(Reason.NO_MATCH), np.int8(spare_partner))
-    return excluded * (weight == 0)
+def exclusions(line: Line, weight: Floats, spare_partner: str) -> Attrition:
+    off_line, seeking = np.ones(len(weight), dtype=bool), np.zeros(len(weight), dtype=bool)
+    off_line[line.unit], seeking[line.unit] = False, line.focal
+    steps = {"no overlap": off_line, "no match": seeking & (weight == 0)}
+    return Attrition.of(len(weight), steps | {spare_partner: weight == 0})
 
 
-def _twins(line: Line, used: Ints, size: int) -> Ints:
+def _neighbours(line: Line, used: Ints, size: int) -> Ints:
+    """For each partner that is used, the nearest other one; -1 for all other units."""
     points = np.unique(used)
     own = np.arange(len(points))
     if len(points) == 1:
@@ -69,7 +65,7 @@ def _twins(line: Line, used: Ints, size: int) -> Ints:
     else:
         from scipy.spatial import KDTree
 
-        # Equal points are taken as one, since a tree cannot split them; they are twins in turn.
+        # A tree cannot split equal points, so it gets one of each; they neighbour each other.
         places, kind = np.unique(line.space[points], axis=0, return_inverse=True)
         order = stable_order(kind)
         starts = run_starts(kind[order])
@@ -79,13 +75,13 @@ def _twins(line: Line, used: Ints, size: int) -> Ints:
         other[order[starts[1:] - 1]] = order[
             starts[np.where(np.diff(starts) > 1, own[: len(places)], nearby)]
         ]
-    twin = np.full(size, -1)
-    twin[line.unit[points]] = line.unit[points[other]]
-    return twin
+    neighbour = np.full(size, -1)
+    neighbour[line.unit[points]] = line.unit[points[other]]
+    return neighbour
 
 
-def _shortage(line: Line, partners: Ints, spec: Spec) -> list[str]:
-    seekers, others = ("controls", "treated") if spec.estimand == "ATC" else ("treated", "controls")
+def _shortage(cohort: Cohort, line: Line, partners: Ints, spec: Spec) -> list[str]:
+    seekers, others = cohort.treatment.plurals[:: -1 if ESTIMANDS[spec.estimand].arm else 1]
     seeking, ratio = int(line.focal.sum()), spec.match.ratio
     pool = len(line.focal) - seeking
     notes = []

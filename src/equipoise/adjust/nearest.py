@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from equipoise.adjust.design import Design
 from equipoise.adjust.greedy import greedy, with_replacement
 from equipoise.adjust.joins import closest_first
-from equipoise.adjust.line import Line, Pairs, deal, in_rounds, lay_out, queue
+from equipoise.adjust.line import Line, Pairs, in_rounds, lay_out, queue, share_ties
 from equipoise.adjust.mahalanobis import nearest_in_space
 from equipoise.adjust.matched import matched_design
+from equipoise.core import Cohort, Design, Score, Terms
 from equipoise.numerics.arrays import run_starts
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
 from equipoise.spec.model import Match, Spec
 
 
@@ -29,11 +26,11 @@ def nearest_on_line(line: Line, cohort: Cohort, match: Match) -> Pairs:
     if match.replace:
         partners = np.flatnonzero(~line.focal)
         alike = run_starts(line.stratum[partners], line.value[partners])
-        return deal(*with_replacement(*points, match.ratio, line.width), partners, alike)
+        return share_ties(*with_replacement(*points, match.ratio, line.width), partners, alike)
     if match.order == "closest":
-        return in_rounds(
-            line,
-            match.ratio,
-            lambda rest: closest_first(rest.value, rest.stratum, rest.focal, rest.width),
-        )
+
+        def once(rest: Line) -> Pairs:
+            return closest_first(rest.value, rest.stratum, rest.focal, rest.width)
+
+        return in_rounds(line, match.ratio, once)
     return greedy(*points, queue(line, cohort, match.order), match.ratio, line.width)

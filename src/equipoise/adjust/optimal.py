@@ -4,15 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from equipoise.adjust.design import Design
 from equipoise.adjust.joins import least_total
 from equipoise.adjust.line import Line, Pairs, in_rounds, lay_out, windows
 from equipoise.adjust.matched import matched_design
 from equipoise.adjust.nearest import nearest
+from equipoise.core import Cohort, Design, Score, Terms
 from equipoise.numerics.arrays import Ints
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
 from equipoise.spec.model import Spec
 
 

@@ -5,16 +5,15 @@ It can supply an arm's whole mean, or so inflate the SD that any difference look
 
 import numpy as np
 
+from equipoise.core import Cohort, Terms
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
 
 
 def hidden_by_extremes(cohort: Cohort, terms: Terms, weight: Floats) -> dict[str, float]:
     """The SMD of the other rows, wherever one value holds most of a covariate's variance."""
     found = {}
     for term in terms.terms:
-        values = terms.matrix[term.row]
+        values = terms.matrix.column(term.column)
         if term.binary or term.extra or not term.sd:
             continue
         extreme = max(values.min(), values.max(), key=abs)

@@ -2,20 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from equipoise.balance.verdict import TermBalance
+from equipoise.core import Cohort, Estimand, Term, Terms
+from equipoise.core.verdict import Comparison, TermBalance
 from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.kernel import kernel
 from equipoise.numerics.threads import in_parallel
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Term, Terms
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Arm:
     """An arm's units that have weight, with weights that sum to 1."""
 
     units: slice | Ints
@@ -25,17 +23,12 @@ class _Sample:
     cumulative: Floats  # of the weights, when they are equal
 
     @classmethod
-    def of(cls, weights: Floats, arm: slice) -> "_Sample":
+    def of(cls, weights: Floats, arm: slice) -> "_Arm":
         kept = weights[arm] > 0
         units = arm if kept.all() else arm.start + np.flatnonzero(kept)
         share = weights[units] / weights[units].sum()
-        return cls(
-            units,
-            share,
-            float(share @ share),
-            bool(share.min() == share.max()),
-            np.arange(len(share) + 1) / len(share),
-        )
+        equal, cumulative = bool(share.min() == share.max()), np.arange(len(share) + 1) / len(share)
+        return cls(units, share, float(share @ share), equal, cumulative)
 
 
 @dataclass(frozen=True)
@@ -47,46 +40,35 @@ class _Distribution:
 
 
 def balance_table(
-    cohort: Cohort, terms: Terms, weight: Floats, estimand: str, denominator: str
+    cohort: Cohort, terms: Terms, weight: Floats, estimand: Estimand, denominator: str
 ) -> list[TermBalance]:
-    samples = {
-        when: [_Sample.of(weights, arm) for arm in cohort.arms]
-        for when, weights in (("before", cohort.sampling), ("after", weight))
-    }
+    stages = [[_Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
+
+    def compare(term: Term, arms: list[_Arm], found: list[_Distribution], sd: float) -> Comparison:
+        treated, control = found
+        # The means of one or two units would show a person's row.
+        shown = 1 if max(arm.concentration for arm in arms) < 0.34 else math.nan
+        named = dict(zip(cohort.treatment.names, found, strict=True))
+        comparable = treated.variance and control.variance and not term.binary
+        return Comparison(
+            means={name: shown * (term.mean + term.sd * arm.mean) for name, arm in named.items()},
+            sds={name: shown * term.sd * math.sqrt(arm.variance) for name, arm in named.items()},
+            smd=standardised(treated.mean - control.mean, sd),
+            variance_ratio=treated.variance / control.variance if comparable else None,
+            ks=ks_distance(treated.values, treated.cumulative, control.values, control.cumulative),
+        )
 
     def row(term: Term) -> TermBalance:
-        values = terms.matrix[term.row]
-        arms = {
-            when: [_describe(values, sample, term.binary) for sample in pair]
-            for when, pair in samples.items()
-        }
-        cells: dict[str, Any] = {}
-        for when, (treated, control) in arms.items():
-            spread = (
-                _spread(arms["before"], estimand)
-                if denominator == "original"
-                else _spread(arms[when], "ATE")
-            )
-            comparable = treated.variance and control.variance and not term.binary
-            cells |= {
-                f"smd_{when}": standardised(treated.mean - control.mean, spread),
-                f"variance_ratio_{when}": treated.variance / control.variance
-                if comparable
-                else None,
-                f"ks_{when}": ks_distance(
-                    treated.values, treated.cumulative, control.values, control.cumulative
-                ),
-            }
-            # The means of one or two units would show a person's row.
-            shown = 1 if max(sample.concentration for sample in samples[when]) < 0.34 else math.nan
-            for name, arm in (("treated", treated), ("control", control)):
-                cells[f"mean_{name}_{when}"] = shown * (term.mean + term.sd * arm.mean)
-                cells[f"sd_{name}_{when}"] = shown * term.sd * math.sqrt(arm.variance)
+        values = terms.matrix.column(term.column)
+        found = [[_describe(values, arm, term.binary) for arm in arms] for arms in stages]
+        original = _spread(found[0], estimand.arm)
+        before, after = (
+            compare(term, arms, own, original if denominator == "original" else _spread(own, None))
+            for arms, own in zip(stages, found, strict=True)
+        )
+        missing = max(cohort.missing.get(name, 0) for name in term.sources)
         return TermBalance(
-            term=term.name,
-            binary=term.binary,
-            missing=max(cohort.gaps.get(name, 0) for name in term.sources),
-            **cells,
+            term=term.name, binary=term.binary, missing=missing, before=before, after=after
         )
 
     return in_parallel(row, terms.terms, len(cohort))
@@ -98,14 +80,14 @@ def standardised(difference: float, spread: float) -> float:
     return 0.0 if abs(difference) < 1e-12 else math.copysign(math.inf, difference)
 
 
-def _spread(arms: list[_Distribution], estimand: str) -> float:
-    treated, control = arms
-    pooled = (treated.variance + control.variance) / 2
-    return math.sqrt({"ATT": treated.variance, "ATC": control.variance}.get(estimand) or pooled)
+def _spread(arms: list[_Distribution], target: int | None) -> float:
+    """The target arm's SD; without one, or if that is zero, the pooled SD."""
+    pooled = sum(arm.variance for arm in arms) / len(arms)
+    return math.sqrt((target is not None and arms[target].variance) or pooled)
 
 
-def _describe(term: Floats, sample: _Sample, binary: bool) -> _Distribution:
-    values, weights = term[sample.units], sample.weights
+def _describe(term: Floats, arm: _Arm, binary: bool) -> _Distribution:
+    values, weights = term[arm.units], arm.weights
     if binary:
         low, high = values.min(), values.max()
         share = float(weights @ (values == high)) if low < high else 0.0
@@ -115,16 +97,16 @@ def _describe(term: Floats, sample: _Sample, binary: bool) -> _Distribution:
         )
     mean = float(weights @ values)
     centred = values - mean
-    if sample.equal:
-        ordered, cumulative = np.sort(values), sample.cumulative
+    if arm.equal:
+        ordered, cumulative = np.sort(values), arm.cumulative
         squares = centred @ centred * weights[0]
     else:
         order = stable_order(values)
         ordered, cumulative = values[order], np.concatenate(([0.0], np.cumsum(weights[order])))
         squares = (weights * centred) @ centred
-    if ordered[0] == ordered[-1] or sample.concentration >= 1:
+    if ordered[0] == ordered[-1] or arm.concentration >= 1:
         return _Distribution(mean, 0.0, ordered, cumulative)
-    return _Distribution(mean, float(squares / (1 - sample.concentration)), ordered, cumulative)
+    return _Distribution(mean, float(squares / (1 - arm.concentration)), ordered, cumulative)
 
 
 @kernel(steps=5)

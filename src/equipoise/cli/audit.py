@@ -4,7 +4,7 @@ from equipoise.cli.run import stage_progress
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.report.terminal import say
+from equipoise.terminal import say
 
 
 def audit_run(run_id: str) -> None:
@@ -20,10 +20,8 @@ def audit_run(run_id: str) -> None:
     say(f"Run {found.run.id}: {found.run.name}")
     for note in found.notes:
         say(f"Note: {note}")
-    if found.problems:
-        raise EquipoiseError(
-            "\n".join(["The audit failed.", *(f"  - {problem}" for problem in found.problems)])
-        )
+    if failure := found.failure():
+        raise EquipoiseError(failure)
     say(
         f"The audit passed: all {found.numbers} results are the same, and {found.hashes} "
         "artifacts byte for byte."

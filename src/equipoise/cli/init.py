@@ -10,10 +10,10 @@ from equipoise.numerics.threads import serial_blas
 from equipoise.pipeline.create import EXAMPLE, RAW, create_study
 from equipoise.prepare.describe import coded_columns, describe
 from equipoise.prepare.read import read_table
-from equipoise.report.terminal import say, show_table
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
+from equipoise.terminal import say, show_table
 
 
 def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings: list[str]) -> None:
@@ -45,15 +45,10 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
     )
     with serial_blas():
         rows, notes = describe(table, resolve_blind(params))
-    show_table(
-        ["Column", "role", "read as", "gaps"],
-        [(*row[:3], f"{row[3]:,}") for row in rows],
-        text_columns=3,
-    )
+    shown = [(*row[:3], f"{row[3]:,}") for row in rows]
+    show_table(["Column", "role", "read as", "missing"], shown, text_columns=3)
     if spec.data.missing == "error" and any(row[3] for row in rows):
-        notes.append(
-            "There are gaps. Before you run, set data.missing in params.yaml to drop or indicator."
-        )
+        notes.append("Values are missing. Set data.missing in params.yaml to drop or indicator.")
     for note in notes:
         say(f"Note: {note}")
     return params

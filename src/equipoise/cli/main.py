@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it is called, to keep start-up short."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,7 @@ import typer
 
 import equipoise
 from equipoise.errors import EquipoiseError, as_failure
-from equipoise.report.terminal import say
+from equipoise.terminal import say
 
 app = typer.Typer(
     help="Propensity-score studies as a reproducible pipeline.",
@@ -42,9 +44,7 @@ def _options(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the study.")],
-    data: Annotated[
-        Path | None, typer.Option(help="Your table. Without it, the shipped example.")
-    ] = None,
+    data: Annotated[Path | None, typer.Option(help="Your table; else the example.")] = None,
     treatment: Annotated[str | None, typer.Option(help="The column with the two arms.")] = None,
     outcome: Annotated[str | None, typer.Option(help="The outcome column.")] = None,
     covariates: Annotated[
@@ -62,20 +62,10 @@ def init(
     """Make a study: git, DVC, a commented params.yaml and a tracked copy of the data."""
     from equipoise.cli.init import init_study
 
-    roles = {
-        "treatment": treatment,
-        "outcome": outcome,
-        "covariates": covariates,
-        "id": id_,
-        "treated": treated,
-        "categorical": categorical,
-    }
-    init_study(
-        folder,
-        data,
-        {key: value for key, value in roles.items() if value is not None},
-        settings or [],
-    )
+    roles = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
+    roles |= {"id": id_, "treated": treated, "categorical": categorical}
+    given = {key: value for key, value in roles.items() if value is not None}
+    init_study(folder, data, given, settings or [])
 
 
 @app.command()
@@ -84,6 +74,17 @@ def run(settings: Settings = None) -> None:
     from equipoise.cli.run import run_here
 
     run_here(settings or [])
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring a study of an earlier format up to date. `run` does this when it is needed."""
+    from equipoise.pipeline import dvc
+    from equipoise.pipeline.upgrade import upgrade as migrate
+
+    with dvc.exclusive(say):
+        if not migrate(say):
+            say("The study is up to date.")
 
 
 @app.command()
@@ -153,6 +154,8 @@ def audit(run_id: Annotated[str, typer.Argument(help="An MLflow run's id, or its
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # collecting while the libraries load slows a short command
+    atexit.register(gc.freeze)
     try:
         app()
     except (EquipoiseError, OSError, MemoryError) as error:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from equipoise import files
 from equipoise.errors import EquipoiseError, Withheld
-from equipoise.pipeline import dvc, files, plan
-from equipoise.pipeline.results import read_findings
-from equipoise.pipeline.run import run_study, settle_params
-from equipoise.report.terminal import console, say, show_findings
+from equipoise.pipeline import dvc
+from equipoise.pipeline.run import get_ready, run_study
 from equipoise.spec.file import parse_setting
+from equipoise.spec.model import Spec
+from equipoise.steps import STEPS
+from equipoise.terminal import console, say
 
 
 @contextmanager
@@ -20,13 +22,9 @@ def stage_progress() -> Iterator[dvc.Say]:
         return
     from rich import progress
 
-    stages = ["check", *plan.READS]
-    columns = (
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description:<10}", markup=False),
-        progress.BarColumn(),
-        progress.TimeElapsedColumn(),
-    )
+    stages = list(STEPS)
+    name = progress.TextColumn("{task.description:<10}", markup=False)
+    columns = progress.SpinnerColumn(), name, progress.BarColumn(), progress.TimeElapsedColumn()
     with progress.Progress(*columns, console=out, transient=True) as bar:
         task = bar.add_task("starting", total=len(stages))
         yield lambda stage: bar.update(
@@ -37,19 +35,22 @@ def stage_progress() -> Iterator[dvc.Say]:
 def run_here(settings: list[str]) -> None:
     changes = dict(map(parse_setting, settings))
     with dvc.exclusive(say):
-        settle_params(changes)
+        spec = get_ready(changes, say)
         try:
             with stage_progress() as progress:
                 ran = run_study(progress)
         except EquipoiseError as failure:
             if failure.status == Withheld.status and files.EFFECT.exists():
-                _summarise()
+                _summarise(spec)
             raise
         if not ran:
             say("Nothing has changed since the last run.\n")
-        _summarise()
+        _summarise(spec)
 
 
-def _summarise() -> None:
-    show_findings(read_findings(plan.planned_spec()))
+def _summarise(spec: Spec) -> None:
+    from equipoise.cli.findings import show_findings
+    from equipoise.pipeline.current import read_findings
+
+    show_findings(read_findings(spec))
     say(f"Report: {files.REPORT}")

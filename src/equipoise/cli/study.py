@@ -2,47 +2,36 @@
 
 from pathlib import Path
 
-from equipoise.montecarlo.plan import jobs, read_study
-from equipoise.montecarlo.run import log_study, run_study, write_results
-from equipoise.report.terminal import say, show_table
+from equipoise.montecarlo.plan import jobs, read_simulation
+from equipoise.montecarlo.run import log_simulation, run_jobs, write_results
 from equipoise.spec.file import read_yaml
+from equipoise.terminal import say, show_table
 
-_SHOWN = {
-    "bias": "z.3f",
-    "relative_bias": ".1f",
-    "se": ".3f",
-    "rmse": ".3f",
-    "coverage": ".3f",
-    "withheld": ".2f",
-}
+_SHOWN = {"bias": "z.3f", "relative_bias": ".1f"}
+_SHOWN |= {"se": ".3f", "rmse": ".3f", "coverage": ".3f", "withheld": ".2f"}
 
 
 def compare_methods(
     path: Path, out: Path | None, workers: int | None, scheduler: str | None
 ) -> None:
-    study, folder = read_study(read_yaml(path)), out or path.with_name(f"{path.stem}-results")
-    rows = run_study(study, workers, scheduler)
-    summary = write_results(rows, folder)
-    show_table(
-        ["design", "method", "n", "bias", "|bias| %", "SE", "RMSE", "coverage", "withheld"],
-        [
-            [
-                cell["design"],
-                cell["method"],
-                f"{cell['n']:,}",
-                *(
-                    f"{cell[key]:{form}} ({cell[f'{key}_mcse']:{form}})".replace("nan (nan)", "")
-                    for key, form in _SHOWN.items()
-                ),
-            ]
-            for cell in summary.to_dict("records")
-        ],
-        text_columns=2,
+    simulation, folder = (
+        read_simulation(read_yaml(path)),
+        out or path.with_name(f"{path.stem}-results"),
     )
+    everything = jobs(simulation)
+    rows = run_jobs(everything, workers, scheduler)
+    summary = write_results(rows, folder)
+    shown = []
+    for cell in summary.to_dict("records"):
+        found = (f"{cell[key]:{at}} ({cell[f'{key}_mcse']:{at}})" for key, at in _SHOWN.items())
+        figures = (figure.replace("nan (nan)", "") for figure in found)
+        shown.append([cell["design"], cell["method"], f"{cell['n']:,}", *figures])
+    header = ["design", "method", "n", "bias", "|bias| %", "SE", "RMSE", "coverage", "withheld"]
+    show_table(header, shown, text_columns=2)
     say(
         "Monte Carlo errors are in brackets. The measures include estimates that would be withheld."
     )
-    if any(params["propensity"]["groups"] == "auto" for params in jobs(study)[0].methods.values()):
+    if any(params["propensity"]["groups"] == "auto" for params in everything[0].methods.values()):
         say(
             "Note: propensity.groups: auto chose its groups by looking at the outcomes, so it is "
             "not blind."
@@ -51,5 +40,5 @@ def compare_methods(
         say(f"Note: {len(refused):,} analyses gave no estimate. The first: {refused.iloc[0]}")
     say(
         f"Tables and plots are in {folder}. MLflow run "
-        f"{log_study(study, path.stem, summary, folder)}"
+        f"{log_simulation(simulation, path.stem, summary, folder)}"
     )

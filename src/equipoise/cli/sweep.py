@@ -6,39 +6,35 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from equipoise import files
 from equipoise.cli.run import stage_progress
 from equipoise.errors import Withheld
-from equipoise.pipeline import dvc, files, results
-from equipoise.pipeline.run import settle_params
-from equipoise.record.current import current_entry
-from equipoise.record.entry import FILE, FINGERPRINT, digest, experiment_name
-from equipoise.report.terminal import progress, say, show_table
+from equipoise.pipeline import dvc, lineage
+from equipoise.pipeline.current import current_entry
+from equipoise.pipeline.run import get_ready
+from equipoise.record.entry import FILE, FINGERPRINT, experiment_name
 from equipoise.review.sweep import Trial, grid, run_trials
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve
+from equipoise.terminal import progress, say, show_table
 
 
 def sweep_here(axes: list[str], workers: int | None) -> None:
     with dvc.exclusive(say):
-        spec = settle_params({})
+        spec = get_ready({}, say)
         trials = grid(axes, read_yaml(files.PARAMS))
         with stage_progress() as stage:
             dvc.repro(stage, "prepare")
+        lineage.require_agreement("prepare", spec, with_params=True)
         with progress("Designs", len(trials)) as advance:
             trials = sorted(
                 run_trials(trials, workers, advance), key=lambda trial: trial.rank(spec.estimand)
             )
         parent = _log(trials, spec, axes)
-    show_table(
-        ["Design", "estimand", "verdict", "max |SMD|", "target kept", "ESS treated", "ESS control"],
-        [
-            _row(_settings(trial) or "as in params.yaml", {**trial.params, **trial.metrics})
-            for trial in trials
-            if trial.params and trial.metrics
-        ],
-        text_columns=3,
-    )
+    header = ["Design", "estimand", "verdict", "max |SMD|", "target kept"]
+    rows = [_row(trial) for trial in trials if trial.metrics]
+    show_table([*header, "ESS treated", "ESS control"], rows, text_columns=3)
     for trial in trials:
         if trial.problem:
             say(f"No design for {_settings(trial)}: {trial.problem}")
@@ -56,36 +52,26 @@ def _settings(trial: Trial, flag: str = "") -> str:
     return " ".join(flag + shlex.quote(f"{key}={value}") for key, value in written.items())
 
 
-def _row(name: str, found: dict[str, Any]) -> list[str]:
-    return [
-        name,
-        found["estimand"],
-        found["verdict"],
-        f"{found['max_smd_after']:.3f}",
-        f"{found['target_kept']:.0%}",
-        f"{found['ess_treated']:,.0f}",
-        f"{found['ess_control']:,.0f}",
-    ]
+def _row(trial: Trial) -> list[str]:
+    found: dict[str, Any] = {**(trial.params or {}), **(trial.metrics or {})}
+    cells = "{estimand} {verdict} {max_smd_after:.3f} {target_kept:.0%}"
+    cells += " {ess_treated:,.0f} {ess_control:,.0f}"
+    return [_settings(trial) or "as in params.yaml", *cells.format_map(found).split()]
 
 
 def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
-    from equipoise.record.log import log_entry
+    from equipoise.record.outbox import log_entry
     from equipoise.record.store import open_store
 
-    identity = digest([axes, spec.used(), results.input_hash()])
+    identity = files.digest([axes, spec.used(), lineage.input_hash(spec)])
     with open_store() as store, TemporaryDirectory() as folder:
-        parent = store.log(
-            experiment_name(spec.data.treatment),
-            f"sweep {' '.join(axes)}"[:200],
-            {"grid": " ".join(axes)[:6000]},
-            {},
-            {FINGERPRINT: identity},
-        )
+        experiment, listed = experiment_name(spec.data.treatment), " ".join(axes)
+        tags = {FINGERPRINT: identity}
+        parent = store.log(experiment, f"sweep {listed}"[:200], {"grid": listed[:6000]}, {}, tags)
         for trial in trials:
             if trial.params and trial.metrics:
-                entry = current_entry(
-                    resolve(trial.params), trial.metrics, through="prepare"
-                ).model_copy(update={"parent": parent})
+                entry = current_entry(resolve(trial.params), trial.metrics, last="prepare")
+                entry = entry.model_copy(update={"parent": parent})
                 files.write_document(Path(folder, FILE), entry)
                 log_entry(store, entry, Path(folder))
     return parent

@@ -7,7 +7,7 @@ import sys
 from equipoise.errors import InputError
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.report.terminal import say
+from equipoise.terminal import say
 
 # By default the server starts 16 processes for features that a study does not use.
 _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
@@ -30,22 +30,8 @@ def serve(port: int) -> None:
 
     with open_store():  # mends the addresses of artifacts if the study has moved
         uri = server or location.sqlite_uri(location.database())
-    say(
-        "The MLflow UI is starting at "
-        f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning\nStop it with "
-        "Ctrl+C."
-    )
-    command = [
-        "-m",
-        "mlflow",
-        "ui",
-        "--backend-store-uri",
-        uri,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    os.execve(sys.executable, [sys.executable, *command], dvc.environment() | _LEAN)
+    address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+    say(f"The MLflow UI is starting at {address}\nStop it with Ctrl+C.")
+    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", f"--port={port}", "--workers=1"]
+    command = [sys.executable, "-m", "mlflow", "ui", *options]
+    os.execve(sys.executable, command, dvc.variables() | _LEAN)

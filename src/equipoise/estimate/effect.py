@@ -1,104 +1,85 @@
-"""The `estimate` step."""
+"""The `estimate` step: each analysis of the study ends in an effect or a refusal."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from equipoise.adjust.design import Design
-from equipoise.balance.verdict import Verdict
-from equipoise.errors import DesignError
-from equipoise.estimate import secondary, sensitivity
-from equipoise.estimate.fitted import Fitted
-from equipoise.estimate.hazard import log_hazard_ratio
-from equipoise.estimate.influence import FEW_EVENTS, Arms
-from equipoise.estimate.measure import measure, over_time, unadjusted
-from equipoise.estimate.result import Effect, Estimate
-from equipoise.estimate.scales import contrast
-from equipoise.estimate.survival import KaplanMeier, curves
-from equipoise.prepare.cohort import Cohort, Outcomes
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
-from equipoise.simulate.designs import planted_truth
+from equipoise.core import WHOLE, Analysis, Cohort, Fit, Outcomes, Refusal, Sample, Verdicts
+from equipoise.core.estimate import Effect, Estimate, Estimates, Result
+from equipoise.errors import DesignError, InputError, quoted
+from equipoise.estimate.interaction import Contribution, interaction_p
+from equipoise.inference.interval import effect
+from equipoise.inference.statistic import FEW_EVENTS
+from equipoise.outcomes import KINDS, Kind
 from equipoise.spec.model import Spec
 
-_FEW = (
-    f"An arm has under {FEW_EVENTS} units with the event, or without it, so the interval is "
-    "widened."
-)
+_FEW = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
+
+
+def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
+    main = Analysis(role="main", outcome=spec.data.outcome, scale=spec.estimate.scale)
+    yield main
+    for name in spec.data.negative_controls:
+        yield Analysis(role="negative_control", outcome=name, scale="difference")
+    for subgroup in cohort.subgroups():
+        yield main.model_copy(update={"role": "subgroup", "subgroup": subgroup})
 
 
 def estimate(
-    cohort: Cohort,
-    terms: Terms,
-    score: Score,
-    design: Design,
-    verdict: Verdict,
-    open_outcomes: Callable[[], Outcomes],
-    spec: Spec,
-) -> Estimate:
-    if verdict.verdict == "fail":
-        return Estimate(status="withheld", estimand=design.estimand)
-    outcomes, fitted = open_outcomes(), Fitted(cohort, terms, score, design)
-    statistic, means = measure(fitted, outcomes, spec)
-    effect = fitted.effect(statistic, spec.estimate.scale)
-    subgroups, interactions = secondary.subgroup_effects(fitted, verdict, outcomes, spec)
-    if outcomes.time is None and means:
-        particulars = _of_means(fitted, outcomes, means, effect)
-    else:
-        particulars = _of_times(fitted, outcomes, spec)
-    return Estimate(
-        status="released",
-        estimand=design.estimand,
-        effect=effect,
-        naive=unadjusted(cohort, outcomes, spec),
-        means=(means[0].value, means[1].value) if means else None,
-        binary=outcomes.binary,
-        truth=planted_truth(outcomes.origin, spec),
-        subgroups=subgroups,
-        interactions=interactions,
-        negative_controls=secondary.negative_controls(fitted, outcomes, spec),
-        warnings=[*outcomes.notes, *([_FEW] if statistic.allowance else [])],
-        **particulars,
-    )
+    sample: Callable[[str], Sample], verdicts: Verdicts, outcomes: Outcomes, spec: Spec
+) -> Estimates:
+    """`sample` gives each design by its key."""
+    cohort, main, results = sample(WHOLE).cohort, None, []
+    members = cohort.subgroups()
+    levels: dict[str, list[Contribution]] = {}
+    for analysis in analyses(cohort, spec):
+        outcome, subgroup = outcomes.by_name[analysis.outcome], analysis.subgroup
+        if refusal := verdicts.refusal(analysis.design):
+            results.append(Result(analysis=analysis, refusal=refusal))
+            continue
+        own = outcome.take(members[subgroup]) if subgroup else outcome
+        kind = KINDS[outcome.kind](sample(analysis.design), own, spec)
+        try:
+            results.append(Result(analysis=analysis, effect=_effect(kind, analysis.scale)))
+        except DesignError as error:
+            if analysis.role == "main":
+                raise
+            refusal = Refusal(step="estimate", reason=str(error))
+            results.append(Result(analysis=analysis, refusal=refusal))
+            continue
+        if analysis.role == "main":
+            main = _in_full(kind, analysis.scale, outcomes.notes)
+        if subgroup:
+            found = Contribution.of(kind, analysis.scale, cohort)
+            levels.setdefault(subgroup.column, []).append(found)
+    tests = {column: interaction_p(found) for column, found in levels.items() if len(found) > 1}
+    return Estimates(estimand=spec.estimand, main=main, results=results, interactions=tests)
 
 
-def _of_means(fitted: Fitted, outcomes: Outcomes, means: Arms, effect: Effect) -> dict[str, Any]:
-    found: dict[str, Any] = {"rosenbaum": sensitivity.pair_bounds(outcomes.outcome, fitted.design)}
-    if outcomes.binary:
-        effect = fitted.effect(means[0] - means[1])
-        with suppress(DesignError):  # an arm without events
-            found["e_value"] = sensitivity.e_value_of_risks(
-                fitted.effect(contrast(*means, "risk_ratio"), "risk_ratio")
-            )
-    else:
-        found["e_value"] = sensitivity.e_value_of_difference(effect, outcomes.outcome.std())
-    return found | {
-        "robustness": sensitivity.robustness(effect, outcomes.outcome, fitted.cohort, fitted.terms)
-    }
-
-
-def _of_times(fitted: Fitted, outcomes: Outcomes, spec: Spec) -> dict[str, Any]:
-    """The curves, and every other summary of them that exists."""
-    assert outcomes.time is not None
-    cohort, weight, horizon = fitted.cohort, fitted.design.weight, spec.estimate.horizon
-    treated, control = (
-        KaplanMeier.fit(outcomes.time, outcomes.outcome, weight, arm) for arm in cohort.arms
-    )
-    summaries: dict[str, Effect] = {}
-    found: dict[str, Any] = {"curves": curves(treated, control, horizon), "summaries": summaries}
-    with suppress(DesignError):
-        ratio, drift = log_hazard_ratio(outcomes.time, outcomes.outcome, cohort.treated, weight)
-        summaries["hazard_ratio"] = fitted.effect(ratio, "hazard_ratio")
-        found["proportional_hazards_p"] = fitted.effect(drift).p_value
-    for scale in ("difference", "risk_ratio", "rmst") if horizon else ():
-        with suppress(DesignError):
-            summaries[scale] = fitted.effect(
-                over_time(cohort, weight, outcomes, scale, horizon)[0], scale
-            )
-    if spec.estimate.scale == "hazard_ratio":
-        found["e_value"] = sensitivity.e_value_of_hazards(
-            summaries["hazard_ratio"], weight @ outcomes.outcome / weight.sum()
+def _effect(kind: Kind, scale: str) -> Effect:
+    if scale not in kind.scales:
+        raise InputError(
+            f"estimate.scale is {scale}, which needs an outcome of 0 and 1 (or no and yes), but "
+            f"{quoted(kind.outcome.name)} is {kind.description}. Recode it, or set the scale to "
+            f"{' or '.join(kind.scales)}."
         )
-    elif "risk_ratio" in summaries:
-        found["e_value"] = sensitivity.e_value_of_risks(summaries["risk_ratio"])
-    return found
+    return kind.effect(scale)
+
+
+def _in_full(kind: Kind, scale: str, notes: list[str]) -> Estimate:
+    means = zip(kind.sample.cohort.treatment.names, kind.means(scale), strict=False)
+    return Estimate(
+        effect=kind.effect(scale),
+        naive=_unadjusted(kind, scale),
+        means={arm: mean.value for arm, mean in means},
+        words=kind.words(scale),
+        details=kind.details(scale),
+        warnings=[*notes, *([_FEW] if kind.contrast(scale).extra_variance else [])],
+    )
+
+
+def _unadjusted(kind: Kind, scale: str) -> Effect:
+    weight = kind.sample.cohort.sampling
+    design = replace(kind.sample.design, weight=weight, fit=Fit(), normalised=True)
+    sample = replace(kind.sample, design=design)
+    plain = replace(kind, sample=sample, spec=kind.spec.replace("estimate", outcome_model="none"))
+    return effect(replace(plain.contrast(scale), parameters=1), sample, scale)

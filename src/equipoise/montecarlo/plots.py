@@ -1,4 +1,4 @@
-"""A study's measures, by design and method, with a panel for each size."""
+"""A simulation's measures, by design and method, with a panel for each size."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,21 +26,12 @@ def measure_plot(summary: pd.DataFrame, measure: str) -> Figure:
             heights = cells.design.map(designs.index).to_numpy(float) + 0.6 * (
                 at - (len(methods) - 1) / 2
             ) / len(methods)
-            panel.errorbar(
-                cells[measure],
-                heights,
-                xerr=1.96 * cells[f"{measure}_mcse"],
-                fmt=MARKERS[at % len(MARKERS)],
-                markersize=4,
-            )
+            margin, marker = 1.96 * cells[f"{measure}_mcse"], MARKERS[at % len(MARKERS)]
+            panel.errorbar(cells[measure], heights, xerr=margin, fmt=marker, markersize=4)
         panel.set_title(f"n = {size:,}")
     panels[0].set_yticks(range(len(designs)), map(clip, designs))
     panels[0].set_ylim(len(designs) - 0.5, -0.5)
     figure.supxlabel(f"{title}, with its 95% Monte Carlo interval", fontsize="medium")
-    figure.legend(
-        panels[0].containers,
-        map(clip, methods),
-        loc="outside upper center",
-        ncols=min(4, len(methods)),
-    )
+    handles, columns = panels[0].containers, min(4, len(methods))
+    figure.legend(handles, map(clip, methods), loc="outside upper center", ncols=columns)
     return figure

@@ -1,15 +1,13 @@
-"""One job of a study, on whichever worker."""
+"""One job of a simulation, on whichever worker."""
 
 import zlib
+from functools import partial
 from typing import Any
 
-from equipoise.analysis import analyze_prepared
+from equipoise.chain import Chain
 from equipoise.errors import EquipoiseError
 from equipoise.montecarlo.plan import Job
-from equipoise.numerics.threads import serial_blas
-from equipoise.prepare.read import read_table
-from equipoise.prepare.split import prepare
-from equipoise.simulate.designs import DESIGNS, draw
+from equipoise.simulate.generators import GENERATORS, draw
 from equipoise.spec.model import RATIOS, Simulate, Spec
 from equipoise.spec.resolve import resolve, with_changes
 
@@ -31,30 +29,23 @@ def replicate(job: Job) -> list[dict[str, Any]]:
         for name, spec in specs.items():
             reading = (spec.seed, spec.data.model_dump_json(), tuple(spec.roles()))
             try:
-                with serial_blas():
-                    if reading not in prepared:
-                        prepared[reading] = prepare(read_table(table, spec), spec)
-                    metrics, refusal = analyze_prepared(*prepared[reading], spec).metrics, None
+                chain = Chain(spec, {"source": partial(table.copy, deep=False)})
+                if reading not in prepared:
+                    prepared[reading] = chain.run("prepare", "prepare")
+                chain.cohort, chain.outcomes = prepared[reading].cohort, prepared[reading].outcomes
+                metrics, refusal = chain.run("propensity", "estimate").findings.metrics(), None
             except EquipoiseError as error:
                 metrics, refusal = {}, str(error)
             for prefix, truth in _targets(options, spec, metrics).items():
+                passed = metrics.get("verdict") == metrics.get(f"{prefix}verdict", "pass") == "pass"
                 row = {
                     "design": job.label,
                     "n": options.n,
                     "method": f"{name} {prefix}".strip(" ."),
-                    "replication": number,
                 }
-                row |= {key: metrics.get(prefix + key) for key in _KEPT}
-                passed = metrics.get("verdict") == metrics.get(f"{prefix}verdict", "pass") == "pass"
-                rows.append(
-                    row
-                    | {
-                        "truth": truth,
-                        "withheld": not passed,
-                        "refusal": refusal,
-                        "ratio": spec.estimate.scale in RATIOS,
-                    }
-                )
+                row |= {"replication": number, **{key: metrics.get(prefix + key) for key in _KEPT}}
+                row |= {"truth": truth, "withheld": not passed, "refusal": refusal}
+                rows.append(row | {"ratio": spec.estimate.scale in RATIOS})
     return rows
 
 
@@ -64,7 +55,7 @@ def _targets(options: Simulate, spec: Spec, metrics: dict[str, Any]) -> dict[str
         *(f"subgroup.{name}." for name in spec.estimate.subgroups),
         *(f"negative_control.{name}." for name in spec.data.negative_controls),
     ]
-    known = {f"{name}.": truth for name, truth in DESIGNS[options.design].secondary.items()}
+    known = {f"{name}.": truth for name, truth in GENERATORS[options.design].secondary.items()}
     return {"": metrics.get("truth")} | {
         name: truth for name, truth in known.items() if name.startswith(tuple(asked))
     }

@@ -1,4 +1,4 @@
-"""Running a study: finished jobs are kept on disk, so a killed study resumes."""
+"""Running a simulation: finished jobs are kept on disk, so a killed one resumes."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,26 +7,26 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from equipoise import environment, files
 from equipoise.errors import InputError
-from equipoise.montecarlo.plan import Job, StudyFile, jobs
+from equipoise.montecarlo.plan import Job, Simulation
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.summary import CELL, summarise
-from equipoise.pipeline import code, files
-from equipoise.pipeline.workers import completed
-from equipoise.record.entry import FINGERPRINT, digest, metric_key
+from equipoise.record.entry import FINGERPRINT, metric_key
 from equipoise.report.spreadsheet import csv_text
-from equipoise.report.terminal import progress
+from equipoise.terminal import progress
+from equipoise.workers import completed
 
 
-def run_study(study: StudyFile, workers: int | None, scheduler: str | None) -> pd.DataFrame:
+def run_jobs(everything: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
     """A row for each replication of each method."""
-    everything, installed = jobs(study), code.installed()
+    installed = environment.installed()
     folder = files.home() / files.STATE / "montecarlo"
     folder.mkdir(parents=True, exist_ok=True)
     files.write_text(folder / ".gitignore", "*\n")
 
     def saved(job: Job) -> Path:
-        return folder / f"{digest([asdict(job), installed])}.json"
+        return folder / f"{files.digest([asdict(job), installed])}.json"
 
     with FileLock(folder / "study.lock"):
         waiting = [job for job in everything if not saved(job).exists()]
@@ -58,7 +58,7 @@ def write_results(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
     return summary
 
 
-def log_study(study: StudyFile, name: str, summary: pd.DataFrame, folder: Path) -> str:
+def log_simulation(simulation: Simulation, name: str, summary: pd.DataFrame, folder: Path) -> str:
     from equipoise.montecarlo.plots import MEASURES
     from equipoise.record.store import open_store
 
@@ -68,16 +68,12 @@ def log_study(study: StudyFile, name: str, summary: pd.DataFrame, folder: Path) 
         for measure, value in row.items()
         if np.isfinite(value)
     }
-    params = study.model_dump(mode="json")
-    tags = {FINGERPRINT: digest([params, {key: f"{value:.8g}" for key, value in metrics.items()}])}
-    tags |= {f"version.{package}": version for package, version in code.versions().items()}
+    params = simulation.model_dump(mode="json")
+    tags = {
+        FINGERPRINT: files.digest([params, {key: f"{value:.8g}" for key, value in metrics.items()}])
+    }
+    tags |= {f"version.{package}": version for package, version in environment.versions().items()}
     artifacts = [folder / "summary.csv", *(folder / f"{measure}.svg" for measure in MEASURES)]
     with open_store() as store:
-        return store.log(
-            "equipoise study",
-            name,
-            {key: str(value)[:6000] for key, value in params.items()},
-            metrics,
-            tags,
-            artifacts,
-        )
+        settings = {key: str(value)[:6000] for key, value in params.items()}
+        return store.log("equipoise study", name, settings, metrics, tags, artifacts)

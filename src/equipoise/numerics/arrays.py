@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Columns = dict[str, NDArray]
 
 
 def stable_order(values: NDArray) -> Ints:
@@ -39,3 +40,8 @@ def expit(logit: Floats) -> Floats:
 
 def sum_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))

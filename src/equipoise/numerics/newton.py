@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.linear import gram, solve
+from equipoise.numerics.matrix import Matrix, solve
 
 # From the predictor to the total loss, and each unit's first and second derivative.
 Loss = Callable[[Floats], tuple[float, Floats, Floats]]
@@ -24,7 +24,7 @@ class Step:
 
 
 def newton(
-    matrix: Floats,
+    matrix: Matrix,
     loss: Loss,
     start: Floats,
     pull: Floats | None = None,
@@ -43,16 +43,16 @@ def newton(
             total, first, second = loss(predictor)
             return total + coefficients @ (ridge * coefficients / 2 - linear), first, second
 
-    coefficients, predictor = start, start @ matrix
+    coefficients, predictor = start, matrix.times(start)
     value, first, second = evaluate(coefficients, predictor)
     stride = np.inf
     for _ in range(most):
-        gradient = matrix @ first - linear + ridge * coefficients
+        gradient = matrix.cross(first) - linear + ridge * coefficients
         # After a step this short, the curvature is the same to a few parts in a thousand.
         if stride > 3e-3:
-            hessian = gram(matrix, second) + np.diag(ridge)
+            hessian = matrix.gram(second) + np.diag(ridge)
         direction = -solve(hessian, gradient)
-        move = direction @ matrix
+        move = matrix.times(direction)
         stride = max(move.max(), -move.min())
         yield Step(coefficients, value, gradient, direction, move)
         for length in 0.5 ** np.arange(50):

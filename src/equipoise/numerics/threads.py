@@ -24,11 +24,8 @@ _controller = cache(ThreadpoolController)
 def cores() -> int:
     chosen = os.environ.get("EQUIPOISE_THREADS")
     if not chosen:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        limited = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if limited else os.cpu_count() or 1
     if not chosen.isdecimal() or int(chosen) < 1:
         raise InputError(f"EQUIPOISE_THREADS is {chosen!r}; it must be a whole number from 1.")
     return int(chosen)

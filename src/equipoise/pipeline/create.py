@@ -1,39 +1,46 @@
-"""`equipoise init`: a new study, from the files that every study shares."""
+"""`equipoise init`: a new study, with git, DVC and a tracked copy of the data."""
 
-import io
 import shutil
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
+from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, listing
-from equipoise.pipeline import dvc, files, source
-from equipoise.simulate import loyalty
+from equipoise.pipeline import dvc, source
+from equipoise.pipeline.layout import pipeline_files
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
 
 RAW = Path("data/raw")
 
 # The textbook analysis of the loyalty study.
+_COVARIATES = ["age", "income", "visits", "devices"]
 EXAMPLE = {
     "method": "nearest",
-    "data": loyalty.ROLES,
+    "data": {"treatment": "upgraded", "outcome": "spend", "covariates": _COVARIATES},
     "propensity": {"model": "ridge"},
     "match": {"order": "data"},
     "balance": {"denominator": "adjusted"},
     "estimate": {"outcome_model": "none"},
 }
 
-_IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore", "data/.gitignore")
+# A folder may have these already; they are then added to.
+IGNORE_FILES = {
+    ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n.*.partial\n__pycache__/\n"
+    ".venv/\n",
+    ".dvcignore": "__pycache__\n.venv\n",
+    ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    "data/.gitignore": "# Rows of data never go to git. DVC versions them.\n"
+    "*\n!*/\n!.gitignore\n!*.dvc\n",
+}
+_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
 def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
-    texts = _study_files(spec, simulated=data is None)
+    texts = {"params.yaml": render(spec), **pipeline_files(simulated=data is None)}
+    texts |= {".dvc/config": _DVC_CONFIG, **IGNORE_FILES}
     in_place = data is not None and data.resolve() == (folder / spec.data.path).resolve()
     planned = [*texts, *([spec.data.path, f"{spec.data.path}.dvc"][in_place:] if data else [])]
-    if taken := [
-        name for name in planned if (folder / name).exists() and name not in _IGNORE_FILES
-    ]:
+    if taken := [name for name in planned if (folder / name).exists() and name not in IGNORE_FILES]:
         raise InputError(
             f"{folder} already has {listing(taken, 3)}. Nothing was changed; choose another folder."
         )
@@ -61,23 +68,6 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
         dvc.call("dvc", "add", "--", spec.data.path, cwd=folder)
     if fresh:
         _first_commit(folder, [*texts, *([f"{spec.data.path}.dvc"] if data else [])])
-
-
-def _study_files(spec: Spec, simulated: bool) -> dict[str, str]:
-    template = files.template()
-    scripts = [f"stages/{path.name}" for path in sorted((template / "stages").glob("*.py"))]
-    texts = {
-        name: (template / name).read_text(encoding="utf-8")
-        for name in ("dvc.yaml", ".dvc/config", *_IGNORE_FILES, *scripts)
-    }
-    if not simulated:
-        editor, output = YAML(), io.StringIO()
-        editor.indent(mapping=2, sequence=4, offset=2)
-        pipeline = editor.load(texts["dvc.yaml"])
-        del pipeline["stages"]["simulate"], texts["stages/simulate.py"]
-        editor.dump(pipeline, output)
-        texts["dvc.yaml"] = output.getvalue()
-    return {"params.yaml": render(spec), **texts}
 
 
 def _first_commit(folder: Path, names: list[str]) -> None:

@@ -10,13 +10,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
-from equipoise.pipeline import files, wreckage
 
 Say = Callable[[str], None]
 
+# `python -m dvc`, without the garbage collection that takes a sixth of its own time.
+_MAIN = "import gc, dvc.cli; gc.disable(); status = dvc.cli.main(); gc.freeze(); exit(status)"
+_DVC = sys.executable, "-c", _MAIN
 
-def environment() -> dict[str, str]:
+
+def variables() -> dict[str, str]:
     """Under pipx or `uv tool`, the `python` on the path is not the one that has Equipoise."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     return {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1", "PYTHONUTF8": "1"}
@@ -24,9 +28,9 @@ def environment() -> dict[str, str]:
 
 def call(*command: str, cwd: Path) -> str:
     """Run git or DVC, and return what it printed."""
-    program = [sys.executable, "-m", *command] if command[0] == "dvc" else command
+    program = [*_DVC, *command[1:]] if command[0] == "dvc" else command
     done = subprocess.run(
-        program, cwd=cwd, env=environment(), capture_output=True, encoding="utf-8", errors="replace"
+        program, cwd=cwd, env=variables(), capture_output=True, encoding="utf-8", errors="replace"
     )
     if done.returncode:
         raise EquipoiseError(f"`{' '.join(command[:2])}` failed: {done.stderr.strip()[-600:]}")
@@ -63,18 +67,17 @@ def exclusive(say: Say) -> Iterator[None]:
         lock.release()
 
 
-def repro(say: Say, *targets: str) -> list[str]:
+def repro(say: Say, *targets: str, mend: bool = True) -> list[str]:
     """`dvc repro`. Returns the stages that ran, or raises what the failing stage did."""
     if not in_git(Path()):
         say("DVC needs git, so this folder is now a git repository.")
         call("git", "init", "--quiet", cwd=Path())
     files.FAILURE.unlink(missing_ok=True)
-    wreckage.clear()
     ran: list[str] = []
     printed: list[str] = []
     with subprocess.Popen(
-        [sys.executable, "-m", "dvc", "repro", *targets],
-        env=environment(),
+        [*_DVC, "repro", *targets],
+        env=variables(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -90,6 +93,11 @@ def repro(say: Say, *targets: str) -> list[str]:
     if not process.returncode:
         return ran
     if not files.FAILURE.exists():
+        if mend and "failed to run" not in "".join(printed):  # DVC itself failed, not a command
+            from equipoise.pipeline import recovery
+
+            recovery.clear()
+            return ran + repro(say, *targets, mend=False)
         raise EquipoiseError(
             "".join(printed[-40:]).strip() or "DVC was stopped. Run the study again."
         )

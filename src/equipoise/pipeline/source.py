@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
-from equipoise.pipeline import files
 
 
 def require(path: str) -> None:

@@ -1,80 +1,36 @@
-"""What every stage does around its own work.
-
-A stage script imports the heavy libraries inside `with stage(...)`, so that the old estimate is
-gone before anything slow or fallible starts.
-"""
+"""`equipoise.run_stage`: one step of the table, on a study's files."""
 
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 
 from filelock import FileLock
 
-from equipoise.errors import EquipoiseError, as_failure
-from equipoise.pipeline import code, files, plan, source
-from equipoise.spec.file import read_yaml
+from equipoise import files
+from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
+from equipoise.pipeline import lineage, params, source, stamp
 from equipoise.spec.model import Spec
-from equipoise.spec.resolve import resolve_blind
+from equipoise.steps import STEPS, Step
 
 
-@contextmanager
-def stage(name: str) -> Iterator[Spec]:
-    """Yields the run's parameters. An expected failure exits with its message and status."""
+def run_stage(name: str) -> None:
+    """Run a stage of the study in this folder. An expected failure exits with its status."""
     # See numerics.threads. This must come before numpy is imported.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # the search for them reads every package
     # Collecting while the libraries load, and again at exit, takes a fifth of a short stage.
     gc.set_threshold(1_000_000)
-    with _reporting():
-        files.remove(*_outdated_by(name))
-        yield plan.planned_spec()
-    gc.freeze()
-
-
-def check() -> None:
-    with _reporting():
-        # Held back while the parameters are in doubt, and put back if nothing that made them
-        # changed.
-        held = {path: files.STATE / f"held-{path.name}" for path in _outdated_by("check")}
-        for path, aside in held.items():
-            files.remove(aside)
-            if path.exists():
-                path.rename(aside)
-        code.link_library()
-        spec = resolve_blind(read_yaml(files.PARAMS))
-        source.require(spec.data.path)
-        changed = {
-            path: text
-            for path, text in plan.draft(spec).items()
-            if not path.exists() or path.read_text(encoding="utf-8") != text
-        }
-        for path, text in changed.items():
-            files.write_text(path, text)
-        outdated = {
-            path for file in changed if file.stem in plan.READS for path in _outdated_by(file.stem)
-        }
-        for path, aside in held.items():
-            if aside.exists() and path not in outdated:
-                aside.rename(path)
-            files.remove(aside)
-
-
-def _outdated_by(name: str) -> tuple[Path, ...]:
-    return {"record": (files.RECEIPT,), "report": files.REPORTS}.get(
-        name, (*files.ESTIMATE, *files.REPORTS)
-    )
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
     try:
+        if name not in STEPS:
+            raise InputError(f"There is no stage {quoted(name)}.{nearest(name, STEPS)}")
         files.STATE.mkdir(exist_ok=True)
         # A stage can outlive a DVC that was killed, and must end before another starts.
         with FileLock(files.STATE / "stage.lock"):
-            yield
+            _run(STEPS[name])
     except (EquipoiseError, OSError, MemoryError) as error:
         failure = as_failure(error)
         print(failure, file=sys.stderr)
@@ -82,3 +38,51 @@ def _reporting() -> Iterator[None]:
             # DVC replaces a stage's exit status with its own; `equipoise run` finds it here.
             files.write_json(files.FAILURE, {"status": failure.status, "message": str(failure)})
         sys.exit(failure.status)
+    gc.freeze()
+
+
+def _run(step: Step) -> None:
+    # A failed stage must not leave the last estimate on disk beside today's parameters.
+    own = {"record": (files.RECEIPT,), "report": files.REPORTS}
+    files.remove(*own.get(step.name, (*files.ESTIMATE, *files.REPORTS)))
+    if step.name == "check":
+        stamp.renew()
+        params.settle({})
+        params.of_this_run(renew=True)
+        return
+    spec = params.of_this_run()
+    stamp.require_current()
+    lineage.require_agreement(lineage.previous(step), spec, with_params=step.name in own)
+    if step.name in own:
+        from equipoise.pipeline import current
+
+        {"report": current.write_report, "record": current.record}[step.name](spec)
+    else:
+        produce(step, spec)
+        lineage.sign(step, spec)
+    if params.edited_since():
+        stamp.void()  # DVC is about to file these results under the new parameters
+
+
+def produce(step: Step, spec: Spec) -> None:
+    """Run a step of the chain. It can open only the files that the table lists for it."""
+    from equipoise.chain import Chain
+    from equipoise.pipeline import artifacts
+
+    given: dict[str, Callable[[], object]]
+    given = {path.stem: partial(artifacts.load, path) for path in step.reads}
+    with ExitStack() as stack:
+        if files.INPUT in step.reads:
+            given = {"source": lambda: stack.enter_context(source.snapshot(spec.data.path))}
+        chain = Chain(spec, given).run(step.name, step.name)
+        for path in step.writes:
+            if path != files.SOURCE:
+                artifacts.save(path, getattr(chain, path.stem))
+    if step.metrics:
+        files.write_json(step.metrics, chain.metrics(step.name))
+
+
+def __getattr__(name: str) -> None:
+    if name in ("check", "stage"):  # what the scripts of a format 1 study ask for
+        sys.exit("This study is in an earlier format. Run `equipoise upgrade` in its folder.")
+    raise AttributeError(name)

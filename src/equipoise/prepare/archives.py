@@ -15,6 +15,7 @@ import pyarrow as pa
 from equipoise import limits
 from equipoise.errors import InputError, listing, quoted
 
+_DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
 OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -70,14 +71,7 @@ def _measure(path: Path, streams: Iterator[Any], most: int) -> None:
 def _intact(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-    ) as error:
+    except (OSError, EOFError, RuntimeError, *_DAMAGED) as error:
         raise InputError(
             f"{path.name} cannot be unpacked ({str(error)[:100]}). It is cut short, has a "
             f"password, or is not a {path.suffix} file."

@@ -131,17 +131,13 @@ def _refuse_lost_cells(batch: pa.RecordBatch, separator: str, named: int, before
     """Refuse a value beyond the header, and a quote that has swallowed the rows after it."""
     for position, column in enumerate(batch.columns):
         if position >= named:
-            lost, cause = (
-                pc.not_equal(pc.utf8_trim_whitespace(column), ""),
-                "a value beyond the header's last column",
-            )
+            lost = pc.not_equal(pc.utf8_trim_whitespace(column), "")
+            cause = "a value beyond the header's last column"
         elif len(column) and pc.max(pc.binary_length(column)).as_py() >= 2 * named:
             cell = f"[^\\{separator}\r\n]*"
             whole_row = f"[\r\n]({cell}\\{separator}){{{min(named - 1, 500)}}}{cell}[\r\n]"
-            lost, cause = (
-                pc.match_substring_regex(column, whole_row),
-                "a quote that takes in the rows after it",
-            )
+            lost = pc.match_substring_regex(column, whole_row)
+            cause = "a quote that takes in the rows after it"
         else:
             continue
         if pc.any(lost).as_py():

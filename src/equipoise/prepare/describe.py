@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from equipoise.core import Cohort
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
+from equipoise.outcomes import KINDS
 from equipoise.prepare import numbers
-from equipoise.prepare.cohort import Cohort
 from equipoise.prepare.encode import encode
 from equipoise.prepare.split import prepare
 from equipoise.prepare.table import Table
@@ -18,35 +19,27 @@ from equipoise.spec.names import fold
 def coded_columns(table: Table, spec: Spec) -> list[str]:
     """Covariates whose leading zeros show that they are codes."""
     columns = {name: table.columns[name] for name in spec.data.covariates}
-    return [
-        name
-        for name, column in columns.items()
-        if numbers.is_text(column) and numbers.zero_padded(column.str.strip()).any()
-    ]
+    texts = {
+        name: column.str.strip() for name, column in columns.items() if numbers.is_text(column)
+    }
+    return [name for name, text in texts.items() if numbers.zero_padded(text).any()]
 
 
 def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]], list[str]]:
-    """For each column its name, role, reading and number of gaps; and warnings."""
+    """For each column its name, role, reading and number of missing values; and warnings."""
     data = spec.data
-    lenient = spec.model_copy(update={"data": data.model_copy(update={"missing": "indicator"})})
-    roster, cohort, outcomes = prepare(table, lenient)
+    _, cohort, outcomes = prepare(table, spec.replace("data", missing="indicator"))
     encode(cohort, spec.propensity.terms)
-    reader = Interpreter(table, data)
-    treated, control = map(quoted, cohort.arm_labels)
-    arms = (
-        f"treated is {treated} ({np.sum(roster.treated == 1):,} rows), control is {control} "
-        f"({np.sum(roster.treated == 0):,})"
+    reader, outcome, read = Interpreter(table, data), outcomes.by_name[data.outcome], cohort.flow[0]
+    arms = ", ".join(
+        f"{name} is {quoted(label)} ({count:,} rows)"
+        for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
     )
+    low, high = outcome.values.min(), outcome.values.max()
+    reading = f"{KINDS[outcome.kind].description}, from {low:g} to {high:g}"
     rows = [
-        (data.treatment, "treatment", arms, int(np.isnan(roster.treated).sum())),
-        (
-            data.outcome,
-            "outcome",
-            "yes or no"
-            if outcomes.binary
-            else f"numbers from {outcomes.outcome.min():g} to {outcomes.outcome.max():g}",
-            int(np.isnan(reader.quantity(data.outcome)).sum()),
-        ),
+        (data.treatment, "treatment", arms, read.unknown),
+        (data.outcome, "outcome", reading, int(np.isnan(reader.quantity(data.outcome)).sum())),
     ]
     if data.id:
         rows.append((data.id, "id", "one per row", 0))
@@ -60,11 +53,8 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
                 (name, key.split(".")[1].replace("_", " "), reading, int(pd.isna(values).sum()))
             )
     for name in data.covariates:
-        values = reader.covariate(name)
-        gaps = np.isnan(values) if isinstance(values, np.ndarray) else values.isna()
-        rows.append(
-            (name, "covariate", _reading(name, cohort, name in reader.dated), int(gaps.sum()))
-        )
+        missing = int(pd.isna(reader.covariate(name)).sum())
+        rows.append((name, "covariate", _reading(name, cohort, name in reader.dated), missing))
     return rows, [*cohort.notes, *outcomes.notes]
 
 

@@ -9,40 +9,12 @@ from math import prod
 import numpy as np
 
 from equipoise import limits
+from equipoise.core import Cohort, Term, Terms
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.linear import gram, independent
+from equipoise.numerics.matrix import Matrix, independent
 from equipoise.numerics.threads import in_parallel
-from equipoise.prepare.cohort import Cohort
 from equipoise.spec.terms import parse_term
-
-
-@dataclass(frozen=True)
-class Term:
-    name: str
-    sources: tuple[str, ...]  # the covariates that it is made of
-    extra: bool  # one of propensity.terms
-    row: int  # in the matrix
-    mean: float
-    sd: float
-    binary: bool
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Row 0 of the matrix is the intercept; rows from `rank` on add nothing to those before."""
-
-    matrix: Floats
-    terms: list[Term]  # in the order of the balance table
-    rank: int
-
-    @property
-    def basis(self) -> Floats:
-        return self.matrix[: self.rank]
-
-    def covariate_rows(self) -> list[int]:
-        """The basis without the intercept and the extra terms."""
-        return sorted(term.row for term in self.terms if term.row < self.rank and not term.extra)
 
 
 @dataclass(frozen=True)
@@ -71,28 +43,26 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     moments = in_parallel(
         lambda at: _standardise(recipes[at], matrix[rows[at]]), range(len(recipes)), len(cohort)
     )
-    basis = independent(gram(matrix))
+    basis = independent(Matrix(matrix).gram())
     if basis[-1] >= len(basis):
         moved = np.r_[basis, np.setdiff1d(np.arange(len(matrix)), basis)]
         matrix, rows = matrix[moved], np.argsort(moved)[rows]
-    terms = [
-        Term(name, recipe.sources, recipe.extra, int(row), *moment)
-        for name, recipe, row, moment in zip(
-            _distinct_names(recipes), recipes, rows, moments, strict=True
-        )
-    ]
-    return Terms(matrix, terms, len(basis))
+    named = zip(_distinct_names(recipes), recipes, rows, moments, strict=True)
+    terms = [Term(name, at.sources, at.extra, int(row), *moment) for name, at, row, moment in named]
+    return Terms(Matrix(matrix), terms, len(basis))
 
 
 def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     values, levels = cohort.columns[name], cohort.levels.get(name)
-    gaps = np.isnan(values)
-    indicator = [_Recipe(f"{name}_missing", lambda: gaps * 1.0, (name,))] if gaps.any() else []
+    missing = np.isnan(values)
+    indicator = (
+        [_Recipe(f"{name}_missing", lambda: missing * 1.0, (name,))] if missing.any() else []
+    )
     if levels is None:
         if not indicator:
             return [_Recipe(name, lambda: values, (name,))]
-        fill = 0.0 if gaps.all() else np.nanmean(values)
-        return [_Recipe(name, lambda: np.where(gaps, fill, values), (name,)), *indicator]
+        fill = 0.0 if missing.all() else np.nanmean(values)
+        return [_Recipe(name, lambda: np.where(missing, fill, values), (name,)), *indicator]
     dummies = [
         _Recipe(f"{name}_{level}", partial(_dummy, values, code), (name,), reference=code == 0)
         for code, level in enumerate(levels)
@@ -114,11 +84,8 @@ def _products(
             raise InputError(
                 f"propensity.terms: {quoted(text)} raises the category {quoted(name)} to a power."
             )
-        parts = (
-            [part for part in plain[name] if not part.reference]
-            if name in cohort.levels
-            else plain[name][:1]
-        )
+        dummies = [part for part in plain[name] if not part.reference]
+        parts = dummies if name in cohort.levels else plain[name][:1]
         choices.append([(part, power) for part in parts])
     count = prod(map(len, choices))
     limits.enforce(

@@ -72,13 +72,10 @@ def _read_sheet(sheets: dict[str, Rows], spec: Spec) -> Table:
                 f"{listing(map(quoted, sheets))}."
             )
         sheets = asked
-    heads = {
-        name: [
-            ["" if cell is None else cell for cell in row]
-            for row in islice(rows(None), ROWS_ABOVE_HEADER + 1)
-        ]
-        for name, rows in sheets.items()
-    }
+    heads = {}
+    for name, rows in sheets.items():
+        top = islice(rows(None), ROWS_ABOVE_HEADER + 1)
+        heads[name] = [["" if cell is None else cell for cell in row] for row in top]
     found = {name: header_row(head, spec) for name, head in heads.items() if head}
     if not found:
         raise InputError("The workbook is empty.")
@@ -92,12 +89,8 @@ def _read_sheet(sheets: dict[str, Rows], spec: Spec) -> Table:
         )
     cells: dict[str, list[Any]] = {name: [] for name in positions}
     for count, row in enumerate(islice(sheets[best](len(header)), found[best][1] + 1, None)):
-        limits.enforce(
-            count * len(header),
-            limits.WORKBOOK_CELLS,
-            "cells in the sheet",
-            "Save it as CSV or Parquet.",
-        )
+        advice = "Save it as CSV or Parquet."
+        limits.enforce(count * len(header), limits.WORKBOOK_CELLS, "cells in the sheet", advice)
         if row.count(None) < len(row) and any(
             cell is not None and str(cell).strip() for cell in row
         ):

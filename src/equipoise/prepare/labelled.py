@@ -1,9 +1,10 @@
-"""Stata, SPSS and SAS files, with their value labels. Declared missing codes become gaps."""
+"""Stata, SPSS and SAS files, with their value labels and their declared missing codes."""
 
 from pathlib import Path
 from typing import Any
 
 import pyreadstat
+from pyreadstat import PyreadstatError, ReadstatError
 
 from equipoise import limits
 from equipoise.errors import InputError
@@ -35,12 +36,7 @@ def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
         )
         frame, about = read(path, usecols=list(stored.values()), **options)
         formats = (pyreadstat.read_sas7bcat(catalog)[1] if catalog else about).value_labels
-    except (
-        pyreadstat.ReadstatError,
-        pyreadstat.PyreadstatError,
-        UnicodeError,
-        OverflowError,
-    ) as error:
+    except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(
             f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
         ) from None

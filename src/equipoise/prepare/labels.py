@@ -7,7 +7,7 @@ import pandas as pd
 
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare.numbers import GAPS, is_text
+from equipoise.prepare.numbers import MISSING, is_text
 from equipoise.prepare.table import where
 from equipoise.spec.names import Names, fold, tidy
 
@@ -51,18 +51,20 @@ def plain_yes(levels: list[str]) -> str | None:
 
 
 def two_sided(column: pd.Series) -> pd.Categorical:
-    """Labels of which two are expected, so that NA beside two others is a gap."""
+    """Labels of which two are expected, so that NA beside two others is missing."""
     values, _ = categories(column)
-    gaps = [level for level in values.categories if fold(level) in GAPS]
-    # "None" is a likelier name for an arm than for a gap.
-    gaps = [level for level in gaps if fold(level) != "none"]
-    return values.remove_categories(gaps) if len(values.categories) - len(gaps) >= 2 else values
+    missing = [level for level in values.categories if fold(level) in MISSING]
+    # "None" is a likelier name for an arm than for a missing value.
+    missing = [level for level in missing if fold(level) != "none"]
+    return (
+        values.remove_categories(missing) if len(values.categories) - len(missing) >= 2 else values
+    )
 
 
 def arms(
     column: pd.Series, name: str, treated: bool | str | None, labels: dict[object, str]
 ) -> tuple[Floats, tuple[str, str]]:
-    """1 for treated, 0 for control and NaN for a gap; and what the two are called."""
+    """1 for treated, 0 for control and NaN for missing; and what the two are called."""
     values = two_sided(column)
     levels = list(values.categories)
     _require_two(values, name)
@@ -72,11 +74,8 @@ def arms(
     plain = levels[meanings.index(yes)] if yes else plain_yes(levels)
     chosen = plain if treated is None else _named_level(treated, levels, meanings, plain)
     if chosen is None:
-        problem = (
-            "nothing says which is treated"
-            if treated is None
-            else f"data.treated is {quoted(treated)}"
-        )
+        problem = f"data.treated is {quoted(treated)}"
+        problem = "nothing says which is treated" if treated is None else problem
         raise InputError(
             f"The treatment {quoted(name)} has the values {' and '.join(map(quoted, meanings))}, "
             f"but {problem}. Set data.treated (--treated, for `equipoise init`) to one of them."

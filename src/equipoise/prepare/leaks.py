@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from equipoise.core import Cohort
 from equipoise.errors import InputError, quoted
-from equipoise.numerics.arrays import Floats, Ints, sum_by
-from equipoise.prepare.cohort import Cohort
+from equipoise.numerics.arrays import Floats, sum_by
 
 # The cohort is in random order, so its first rows are a sample. A refusal is confirmed on all.
 _SAMPLE = 2_000
@@ -34,12 +34,11 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     return warnings
 
 
-def check_outcome(cohort: Cohort, outcome: Floats, outcome_name: str) -> list[str]:
-    events = [np.flatnonzero(outcome == value) for value in (0, 1)]
-    if sum(map(len, events)) == len(outcome):
-        sample: Ints = np.concatenate([rows[:: 1 + len(rows) // _SAMPLE] for rows in events])
-    else:
-        sample = np.arange(0, len(outcome), 1 + len(outcome) // _SAMPLE)
+def check_outcome(cohort: Cohort, outcome: Floats, outcome_name: str, binary: bool) -> list[str]:
+    # Events and non-events are sampled apart, so that a rare event is in the sample.
+    whole = [np.arange(len(outcome))]
+    groups = [np.flatnonzero(outcome == value) for value in (0, 1)] if binary else whole
+    sample = np.concatenate([rows[:: 1 + len(rows) // _SAMPLE] for rows in groups])
     warnings = []
     for name in cohort.covariates:
         values, category = cohort.columns[name], name in cohort.levels
@@ -59,7 +58,7 @@ def check_outcome(cohort: Cohort, outcome: Floats, outcome_name: str) -> list[st
 
 
 def _separation(one: Floats, other: Floats, category: bool) -> float:
-    """From 0 for equal distributions to 1 when the value tells the group. A gap is a value."""
+    """From 0 for equal distributions to 1 when the value tells the group. Missing is a value."""
     distinct, codes = np.unique(np.r_[one, other], return_inverse=True)
     gap = np.bincount(codes[: len(one)], minlength=len(distinct)) / len(one)
     gap -= np.bincount(codes[len(one) :], minlength=len(distinct)) / len(other)

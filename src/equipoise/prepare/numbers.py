@@ -11,8 +11,25 @@ from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.prepare.table import Table, where
 
-# Among numbers or dates these mean a gap. Among labels they are labels.
-GAPS = ("", ".", "-", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
+# Among numbers or dates these mean a missing value. Among labels they are labels.
+MISSING = (
+    "",
+    *[
+        r".",
+        r"-",
+        r"?",
+        r"na",
+        r"n/a",
+        r"n.a.",
+        r"#n/a",
+        r"<na>",
+        r"nan",
+        r"nat",
+        r"null",
+        r"none",
+        r"\n",
+    ],
+)
 
 
 def _written_with(mark: str, thousands: str) -> str:
@@ -33,10 +50,10 @@ def is_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.StringDtype)
 
 
-def without_gaps(column: pd.Series) -> pd.Series:
-    """Trimmed text, null where it spells a gap."""
+def without_missing(column: pd.Series) -> pd.Series:
+    """Trimmed text, null where it spells a missing value."""
     text = column.str.strip()
-    return text.mask(text.str.lower().isin(GAPS))
+    return text.mask(text.str.lower().isin(MISSING))
 
 
 def _plain(text: pd.Series) -> pd.Series:

@@ -12,8 +12,7 @@ import pyarrow as pa
 from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.prepare.table import Table, locate
-from equipoise.simulate.designs import ORIGIN
-from equipoise.spec.model import Spec
+from equipoise.spec.model import ORIGIN, Spec
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 

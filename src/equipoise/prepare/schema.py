@@ -1,7 +1,6 @@
-"""The pandera schema of the input, and the way that every table is validated."""
+"""The rules of the input table, as a pandera schema."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,96 +12,81 @@ from equipoise.numerics.arrays import Mask
 from equipoise.prepare.table import where
 from equipoise.spec.model import Spec
 
-
-@dataclass(frozen=True)
-class Rule:
-    """What no value of a column may be."""
-
-    broken: Callable[[pd.Series], pd.Series | Mask]
-    problem: str
-    remedy: str = ""
-
-
-FINITE = Rule(
-    lambda column: np.isinf(column.to_numpy()), "is infinite", "Correct or empty those cells."
+_MOST_SHOWN = 12
+_IF_MISSING = (
+    "Fill in the missing values, or set data.missing to drop (leave those rows out) or indicator "
+    "(keep rows that lack a covariate, and balance that too)."
 )
-UNIQUE = Rule(
+
+
+def never(
+    broken: Callable[[pd.Series], pd.Series | Mask], problem: str, remedy: str = ""
+) -> pa.Check:
+    """One answer for the whole column, since pandera would otherwise copy every failing value."""
+    return pa.Check(
+        lambda column: not broken(column).any(),
+        name=problem,
+        description=remedy,
+        statistics={"broken": broken},
+        ignore_na=False,
+    )
+
+
+FINITE = never(np.isinf, "is infinite", "Correct or empty those cells.")
+NOT_NEGATIVE = never(lambda column: column < 0, "is negative")
+UNIQUE = never(
     lambda column: column.duplicated(keep=False), "has a duplicate id", "A unit must have one row."
 )
-NOT_NEGATIVE = Rule(lambda column: column.to_numpy() < 0, "is negative")
-ZERO_OR_ONE = Rule(lambda column: column.notna() & (column != 0) & (column != 1), "is not 0 or 1")
-FILLED = Rule(pd.Series.isna, "is missing")
+EVENT_OR_CENSORED = never(
+    lambda column: column.notna() & (column != 0) & (column != 1),
+    "is not 0 or 1",
+    "With data.time, the outcome is 1 for the event and 0 for censoring.",
+)
 
 
-def validate(frame: pd.DataFrame, columns: dict[str, tuple[str | None, list[Rule]]]) -> None:
-    """Hold `frame` to each column's type and rules, or raise an InputError that says what broke."""
+def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
+    """For the columns in use, once each is read as numbers or as categories."""
+    data = spec.data
 
-    def check(rule: Rule, position: int) -> pa.Check:
-        # One answer for the column: pandera would otherwise copy every failing value.
-        return pa.Check(
-            lambda column: not rule.broken(column).any(), name=str(position), ignore_na=False
-        )
+    def complete(remedy: str = _IF_MISSING) -> list[pa.Check]:
+        return [never(pd.Series.isna, "is missing", remedy)] if data.missing == "error" else []
 
-    schema = pa.DataFrameSchema(
+    def number(*checks: pa.Check) -> pa.Column:
+        return pa.Column("float64", [FINITE, *complete(), *checks], nullable=True)
+
+    totals = f"A row without a treatment may hold units or totals; if so, delete it.\n{_IF_MISSING}"
+    by_role = {
+        data.treatment: pa.Column("float64", complete(totals), nullable=True),
+        data.outcome: number(EVENT_OR_CENSORED) if data.time else number(),
+        data.time: number(NOT_NEGATIVE),
+        data.weights: number(NOT_NEGATIVE),
+        data.id: pa.Column(None, [never(pd.Series.isna, "is missing"), UNIQUE], nullable=True),
+    }
+    category = pa.Column("category", complete(), nullable=True)
+    return pa.DataFrameSchema(
         {
-            name: pa.Column(
-                dtype, [check(rule, at) for at, rule in enumerate(rules)], nullable=True
-            )
-            for name, (dtype, rules) in columns.items()
+            name: by_role.get(name) or (category if dtype == "category" else number())
+            for name, dtype in frame.dtypes.items()
         }
     )
+
+
+def validate_input(frame: pd.DataFrame, spec: Spec) -> None:
+    """Raises an InputError that names each column, its rows and the remedy."""
     # Set here, because an environment variable can switch pandera off.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
-            schema.validate(frame, lazy=True, inplace=True)
+            input_schema(frame, spec).validate(frame, lazy=True, inplace=True)
             return
         except pa.errors.SchemaErrors as errors:
             failures = errors.schema_errors
     lines: list[str] = []
     remedies: dict[str, None] = {}
-    for failure in failures[:12]:
-        if failure.reason_code is not pa.errors.SchemaErrorReason.DATAFRAME_CHECK:
-            lines.append(str(failure).splitlines()[0][:200])
-            continue
-        name = failure.schema.name
-        rule = columns[name][1][int(failure.check.name)]
-        lines.append(
-            f"The column {quoted(name)} {rule.problem} in {where(rule.broken(frame[name]))}."
-        )
-        remedies |= dict.fromkeys(rule.remedy.splitlines())
-    if len(failures) > 12:
-        lines.append(f"There are {len(failures) - 12} more such problems.")
+    for failure in failures[:_MOST_SHOWN]:
+        name, check = failure.schema.name, failure.check
+        rows = where(check.statistics["broken"](frame[name]))
+        lines.append(f"The column {quoted(name)} {check.name} in {rows}.")
+        remedies |= dict.fromkeys(check.description.splitlines())
+    if len(failures) > _MOST_SHOWN:
+        lines.append(f"There are {len(failures) - _MOST_SHOWN} more such problems.")
     raise InputError("\n".join([*lines, *remedies]))
-
-
-def validate_input(frame: pd.DataFrame, spec: Spec) -> None:
-    gap = Rule(
-        pd.Series.isna,
-        "is missing",
-        "Fill the gaps, or set data.missing to drop (leave those rows out) or indicator "
-        "(keep rows that lack a covariate, and balance the gaps too).",
-    )
-    gaps = [gap] if spec.data.missing == "error" else []
-    columns: dict[str, tuple[str | None, list[Rule]]] = {
-        name: ("category", gaps)
-        if frame[name].dtype == "category"
-        else ("float64", [FINITE, *gaps])
-        for name in frame
-    }
-    if gaps:
-        remedy = (
-            f"A row without a treatment may hold units or totals; if so, delete it.\n{gap.remedy}"
-        )
-        columns[spec.data.treatment] = ("float64", [replace(gap, remedy=remedy)])
-    for name in filter(None, (spec.data.time, spec.data.weights)):
-        columns[name][1].append(NOT_NEGATIVE)
-    if spec.data.time:
-        columns[spec.data.outcome][1].append(
-            replace(
-                ZERO_OR_ONE,
-                remedy="With data.time, the outcome is 1 for the event and 0 for censoring.",
-            )
-        )
-    if spec.data.id:
-        columns[spec.data.id] = (None, [FILLED, UNIQUE])
-    validate(frame, columns)

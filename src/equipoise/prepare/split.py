@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from equipoise import limits
+from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster, Treatment
+from equipoise.core.verdict import FlowStep
 from equipoise.errors import InputError, quoted
-from equipoise.numerics.arrays import Floats, Ints, Mask, stable_order
+from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.threads import in_parallel
+from equipoise.outcomes import KINDS, kind_of
 from equipoise.prepare import labels, leaks
-from equipoise.prepare.cohort import Cohort, Outcomes, Reason, Reasons, Roster, count_reasons
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
@@ -27,18 +29,11 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
         raise InputError("The table has no rows.")
     # Two readers, so that remarks on the outcomes travel with them and not with the cohort.
     reader, outcome_reader = Interpreter(table, data), Interpreter(table, data)
-    treatment, arm_labels = labels.arms(
-        reader.column(data.treatment),
-        data.treatment,
-        data.treated,
-        table.labels.get(data.treatment, {}),
-    )
+    column, named = reader.column(data.treatment), table.labels.get(data.treatment, {})
+    treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
     design = _design_columns(reader, spec)
-    hidden = {
-        name: outcome_reader.quantity(name)
-        for name in (data.outcome, data.time, *data.negative_controls)
-        if name
-    }
+    names = filter(None, (data.outcome, data.time, *data.negative_controls))
+    hidden = {name: outcome_reader.quantity(name) for name in names}
     if outcome_reader.dated:
         raise InputError(
             f"The column {quoted(outcome_reader.dated[0])} holds dates, but an outcome or a "
@@ -49,18 +44,14 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     validate_input(frame, spec)
     roster = Roster(
         ids[data.id] if data.id else pd.Series(np.arange(len(frame))),
-        treatment,
+        np.nan_to_num(1 - treatment, nan=-1).astype(np.int8),
         _exclusions(frame, spec),
     )
     cohort = _cohort(roster, design, list(arm_labels), spec)
-    cohort = replace(
-        cohort, notes=[*table.notes, *reader.notes, *leaks.check_treatment(cohort, data.treatment)]
-    )
-    return (
-        roster,
-        cohort,
-        replace(_outcomes(hidden, cohort, outcome_reader.notes, spec), origin=table.origin),
-    )
+    notes = [*table.notes, *reader.notes, *leaks.check_treatment(cohort, data.treatment)]
+    outcomes, warnings = _outcomes(hidden, cohort, spec)
+    remarks = [*outcome_reader.notes, *warnings]
+    return roster, replace(cohort, notes=notes), Outcomes(outcomes, remarks, table.origin)
 
 
 def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:
@@ -77,104 +68,87 @@ def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:
     return design
 
 
-def _exclusions(frame: pd.DataFrame, spec: Spec) -> Reasons:
-    data = spec.data
-    excluded = np.zeros(len(frame), dtype=np.int8)
-    if data.weights:
-        excluded[frame[data.weights].to_numpy() == 0] = Reason.ZERO_SAMPLING_WEIGHT
-    if data.missing == "error":
-        return excluded
-    for name in frame:
-        if frame[name].isna().all():
+def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
+    data, steps = spec.data, {}
+    if data.missing != "error":
+        missing = frame.isna()
+        for name in frame.columns[missing.all()]:
             raise InputError(f"The column {quoted(name)} has no values. Leave it out.")
-    adjusted_for = [*data.covariates, *spec.used().get("match.exact", [])]
-    needed: dict[Reason, list[str | None]] = {
-        Reason.MISSING_OUTCOME: [data.outcome, data.time, *data.negative_controls],
-        Reason.MISSING_COVARIATE: adjusted_for if data.missing == "drop" else [],
-        Reason.MISSING_WEIGHT_OR_CLUSTER: [data.weights, data.cluster],
-        Reason.MISSING_TREATMENT: [data.treatment],
-    }
-    for reason, names in needed.items():
-        excluded[frame[list(filter(None, names))].isna().any(axis=1).to_numpy()] = reason
-    return excluded
+        adjusted_for = [*data.covariates, *(spec.match.exact if spec.matches else ())]
+        needed: dict[str, list[str | None]] = {
+            "treatment": [data.treatment],
+            "weight or cluster": [data.weights, data.cluster],
+            "covariate": [*adjusted_for] if data.missing == "drop" else [],
+            "outcome": [data.outcome, data.time, *data.negative_controls],
+        }
+        for role, names in needed.items():
+            steps[f"missing {role}"] = missing[list(filter(None, names))].any(axis=1).to_numpy()
+    if data.weights:
+        steps["zero sampling weight"] = frame[data.weights].to_numpy() == 0
+    return Attrition.of(len(frame), steps)
 
 
 def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], spec: Spec) -> Cohort:
-    data, treated = spec.data, roster.treated == 1
-    row = _seeded_order(roster, treated, spec.seed)
-    n_treated = int(treated[row].sum())
-    if n_treated in (0, len(row)):
+    data, arms = spec.data, _seeded_order(roster, len(arm_labels), spec.seed)
+    row, treatment = np.concatenate(arms), Treatment(arm_labels, list(map(len, arms)))
+    if 0 in treatment.sizes:
         raise InputError(
-            f"No {'control' if n_treated else 'treated'} row is left after dropping those with "
-            "gaps. Leave out the columns with most gaps, or set data.missing to indicator."
+            f"No {treatment.names[treatment.sizes.index(0)]} row is left after dropping those with "
+            "missing values. Leave out the columns with most, or set data.missing to indicator."
         )
-    columns = dict(
-        zip(
-            design,
-            in_parallel(lambda name: _take(design[name], row), design, len(row)),
-            strict=True,
-        )
-    )
+    taken = in_parallel(lambda name: _take(design[name], row), design, len(row))
+    columns = dict(zip(design, taken, strict=True))
     for name in spec.estimate.subgroups:
-        limits.enforce(
-            pd.Series(columns[name]).nunique(),
-            limits.SUBGROUPS,
-            f"subgroups in {quoted(name)}",
-            "Group its values in a new column.",
-        )
-    gaps, filled = {}, np.zeros(len(row), dtype=bool)
+        count, remedy = pd.Series(columns[name]).nunique(), "Group its values in a new column."
+        limits.enforce(count, limits.SUBGROUPS, f"subgroups in {quoted(name)}", remedy)
+    missing, filled = {}, np.zeros(len(row), dtype=bool)
     for name in data.covariates if data.missing != "error" else ():
-        gaps[name] = int(pd.isna(design[name]).sum())
+        missing[name] = int(pd.isna(design[name]).sum())
         filled |= pd.isna(columns[name])
-    categories = {
-        name: values for name, values in columns.items() if not isinstance(values, np.ndarray)
-    }
+    unknown, *read = np.bincount(roster.arm + 1)
+    counts = dict(zip(treatment.names, read, strict=True))
+    flow = [FlowStep(step="rows read", counts=counts, unknown=unknown)]
+    flow += roster.excluded.flow(roster.arm)
+    if filled.any():
+        flow.append(FlowStep(step="(kept with a missing value)", counts=treatment.count(filled)))
+    coded = {name: own for name, own in columns.items() if not isinstance(own, np.ndarray)}
+    codes = {name: np.where(own.codes < 0, np.nan, own.codes) for name, own in coded.items()}
     return Cohort(
         row=row,
+        treatment=treatment,
         sampling=columns[data.weights] if data.weights else np.ones(len(row)),
-        cluster=pd.factorize(columns[data.cluster])[0] if data.cluster else None,
-        columns=columns
-        | {
-            name: np.where(values.codes < 0, np.nan, values.codes)
-            for name, values in categories.items()
-        },
-        n_treated=n_treated,
+        columns=columns | codes,
         covariates=list(data.covariates),
-        subgroups=list(spec.estimate.subgroups),
-        levels={
-            name: list(values.categories)
-            for name, values in categories.items()
-            if len(values.categories)
-        },
-        arm_labels=arm_labels,
-        dropped=count_reasons(roster.excluded, treated),
-        gaps=gaps,
-        filled=[int(filled[:n_treated].sum()), int(filled[n_treated:].sum())],
+        levels={name: list(own.categories) for name, own in coded.items() if len(own.categories)},
+        cluster=pd.factorize(columns[data.cluster])[0] if data.cluster else None,
+        subgroup_columns=list(spec.estimate.subgroups),
+        flow=flow,
+        missing=missing,
     )
 
 
-def _outcomes(hidden: dict[str, Floats], cohort: Cohort, notes: list[str], spec: Spec) -> Outcomes:
+def _outcomes(
+    hidden: dict[str, Floats], cohort: Cohort, spec: Spec
+) -> tuple[dict[str, Outcome], list[str]]:
+    """The outcomes by name, and warnings of covariates that nearly copy one."""
     data, taken = spec.data, {name: values[cohort.row] for name, values in hidden.items()}
+    outcomes, warnings = {}, []
     for name, values in taken.items():
-        # With a follow-up time, everyone may have had the event, or have been followed equally
-        # long.
-        fine = name == data.time or (name == data.outcome and data.time and values[0])
-        if values.min() == values.max() and not fine:
-            raise InputError(f"The outcome {quoted(name)} is the same in every row analysed.")
+        time = taken[data.time] if data.time and name == data.outcome else None
+        kind = kind_of(values, time)
+        if name != data.time:
+            outcomes[name] = Outcome(name, kind, values, time)
+            KINDS[kind].check(outcomes[name])
         if not 1e-100 < (np.abs(values).max() or 1) < 1e100:
             raise InputError(
                 f"The column {quoted(name)} is too large or too small to square. Rescale it."
             )
-        notes = notes + leaks.check_outcome(cohort, values, name)
-    return Outcomes(
-        outcome=taken[data.outcome],
-        time=taken[data.time] if data.time else None,
-        controls={name: taken[name] for name in data.negative_controls},
-        notes=notes,
-    )
+        warnings += leaks.check_outcome(cohort, values, name, binary=kind != "number")
+    return outcomes, warnings
 
 
-def _seeded_order(roster: Roster, treated: Mask, seed: int) -> Ints:
+def _seeded_order(roster: Roster, arms: int, seed: int) -> list[Ints]:
+    """The rows that are kept of each arm."""
     ids = labels.whole_numbers(roster.id)
     if ids.dtype.kind in "iu":
         hashes = pd.util.hash_array(ids.to_numpy(dtype=np.int64))
@@ -182,16 +156,12 @@ def _seeded_order(roster: Roster, treated: Mask, seed: int) -> Ints:
         hashes = pd.util.hash_array(ids.astype("str").to_numpy(dtype=object), categorize=False)
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     hashes = pd.util.hash_array(hashes ^ salt)
-    kept = roster.excluded == Reason.KEPT
-    arms = np.flatnonzero(kept & treated), np.flatnonzero(kept & ~treated)
-    return np.concatenate(
-        in_parallel(lambda rows: rows[stable_order(hashes[rows])], arms, len(kept))
-    )
+    kept = roster.excluded.codes == 0
+    each = [np.flatnonzero(kept & (roster.arm == arm)) for arm in range(arms)]
+    return in_parallel(lambda rows: rows[stable_order(hashes[rows])], each, len(kept))
 
 
 def _take(values: Values, row: Ints) -> Any:
-    return (
-        values.take(row)
-        if isinstance(values, np.ndarray)
-        else values[row].remove_unused_categories()
-    )
+    if isinstance(values, np.ndarray):
+        return values.take(row)
+    return values[row].remove_unused_categories()

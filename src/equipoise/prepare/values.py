@@ -53,7 +53,7 @@ class Interpreter:
             self._note_codes(name)
         if not numbers.is_text(column):
             return self._stored_numbers(column, name)
-        text = numbers.without_gaps(column)
+        text = numbers.without_missing(column)
         if dates.mostly_dates(text):
             self.dated.append(name)
             return dates.parse_dates(text, name, self.data.dates)
@@ -112,7 +112,7 @@ class Interpreter:
             column = column.astype("str")
         if not numbers.is_text(column):
             return self._stored_numbers(column, name)
-        text = numbers.without_gaps(column)
+        text = numbers.without_missing(column)
         if numbers.sample(text).nunique() <= 10:
             values = labels.two_sided(text)
             if yes := labels.plain_yes(list(values.categories)):
@@ -129,7 +129,7 @@ class Interpreter:
         if found:
             self.notes.append(
                 f"{quoted(name)} is read as numbers, these labelled codes too: {listing(found)}. "
-                "If one means a gap, declare it missing in the file."
+                "If one means a missing value, declare it so in the file."
             )
 
     def _stored_numbers(self, column: pd.Series, name: str) -> Floats:

@@ -1,39 +1,56 @@
 """Maximum-likelihood logistic regression that survives separation."""
 
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 
+from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Mask, expit
-from equipoise.numerics.linear import combine, gram, independent, solve
+from equipoise.numerics.matrix import Matrix, solve
 from equipoise.numerics.newton import Loss, newton
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.score import Score
 from equipoise.spec.model import Spec
 
 _PILOT_ROWS = 40_000
 
 
+@dataclass(frozen=True)
+class LogitScore(Score):
+    linear: ClassVar[bool] = True
+    penalty: float = 0.0
+
+    def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
+        return logit_influence(terms.basis, cohort, self.logit, gradient, self.penalty)
+
+
+@dataclass(frozen=True)
+class CalibratedScore(Score):
+    """A logit on the terms and on a learner's logit, which counts as known."""
+
+    learned: Floats
+
+    def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
+        basis = terms.basis.beside(self.learned).full_rank()
+        return logit_influence(basis, cohort, self.logit, gradient)
+
+
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    return Score(fit_logit(terms.basis, cohort.treated, cohort.sampling), "logistic")
-
-
-def influence(cohort: Cohort, terms: Terms, score: Score, sensitivity: Floats) -> Floats:
-    return logit_influence(terms.basis, cohort, score.logit, sensitivity)
+    return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling))
 
 
 def logit_influence(
-    basis: Floats, cohort: Cohort, logit: Floats, sensitivity: Floats, penalty: float = 0.0
+    basis: Matrix, cohort: Cohort, logit: Floats, gradient: Floats, penalty: float = 0.0
 ) -> Floats:
-    """From a statistic's derivative by the logits, each unit's influence through the fit."""
-    chance = expit(logit)
-    information = gram(basis, cohort.sampling * chance * (1 - chance))
-    information += np.diag(np.r_[0, np.full(len(basis) - 1, penalty)])
-    adjoint = solve(information, basis @ np.where(np.isfinite(logit), sensitivity, 0))
-    return cohort.sampling * (cohort.treated - chance) * (adjoint @ basis)
+    """`Score.influence` under the logit's likelihood equations."""
+    probability = expit(logit)
+    information = basis.gram(cohort.sampling * probability * (1 - probability))
+    information += np.diag(np.r_[0, np.full(basis.width - 1, penalty)])
+    adjoint = solve(information, basis.cross(np.where(np.isfinite(logit), gradient, 0)))
+    return cohort.sampling * (cohort.treated - probability) * basis.times(adjoint)
 
 
-def fit_logit(basis: Floats, treated: Mask, weights: Floats) -> Floats:
+def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
     """Each unit's fitted logit. `basis` has full rank, and the intercept first.
 
     Where the likelihood has no maximum, the separated units get the infinite logit that they
@@ -42,14 +59,14 @@ def fit_logit(basis: Floats, treated: Mask, weights: Floats) -> Floats:
     sign = np.where(treated, 1.0, -1.0)
     coefficients, separated = _maximise(basis, sign, weights)
     if separated is None:
-        return combine(coefficients, basis)
+        return basis.times_keeping_ties(coefficients)
     logit = sign * np.inf
     rest = np.flatnonzero(~separated)
     while len(np.unique(sign[rest])) == 2:
-        part = _rebased(basis[:, rest])
+        part = _rebased(basis.block(rest))
         coefficients, separated = _maximise(part, sign[rest], weights[rest])
         if separated is None:
-            logit[rest] = combine(coefficients, part)
+            logit[rest] = part.times_keeping_ties(coefficients)
             return logit
         rest = rest[~separated]
     raise DesignError(
@@ -59,16 +76,16 @@ def fit_logit(basis: Floats, treated: Mask, weights: Floats) -> Floats:
     )
 
 
-def _rebased(part: Floats) -> Floats:
+def _rebased(part: Floats) -> Matrix:
     """A basis for fewer units, among whom some terms no longer vary."""
     part = part[np.r_[True, np.ptp(part[1:], axis=1) > 0]]
     part[1:] -= part[1:].mean(axis=1, keepdims=True)
-    return part[independent(gram(part))]
+    return Matrix(part).full_rank()
 
 
-def _maximise(basis: Floats, sign: Floats, weights: Floats) -> tuple[Floats, Mask | None]:
+def _maximise(basis: Matrix, sign: Floats, weights: Floats) -> tuple[Floats, Mask | None]:
     """The coefficients at the maximum, or the units that a direction without one separates."""
-    for step in newton(basis, _deviance(sign, weights), _start(basis, sign, weights)):
+    for step in newton(basis, deviance(sign, weights), _start(basis, sign, weights)):
         gain = step.move * sign
         most, least = gain.max(), gain.min()
         if max(most, -least) < 1e-6:
@@ -82,14 +99,15 @@ def _maximise(basis: Floats, sign: Floats, weights: Floats) -> tuple[Floats, Mas
     )
 
 
-def _start(basis: Floats, sign: Floats, weights: Floats) -> Floats:
+def _start(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
     """On a long table, the fit to a sample saves half of the passes over it."""
-    start = np.zeros(len(basis))
+    start = np.zeros(basis.width)
     start[0] = np.log(weights @ (sign > 0) / (weights @ (sign < 0)))
     stride = len(sign) // _PILOT_ROWS
     if stride < 4:
         return start
-    pilot = newton(basis[:, ::stride].copy(), _deviance(sign[::stride], weights[::stride]), start)
+    rows = np.arange(0, len(sign), stride)
+    pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
     for count, step in enumerate(pilot):
         if np.abs(step.move).max() < 1e-3:
             return step.coefficients
@@ -98,7 +116,7 @@ def _start(basis: Floats, sign: Floats, weights: Floats) -> Floats:
     return start
 
 
-def _deviance(sign: Floats, weights: Floats) -> Loss:
+def deviance(sign: Floats, weights: Floats) -> Loss:
     pull = -sign * weights
 
     def loss(logit: Floats) -> tuple[float, Floats, Floats]:

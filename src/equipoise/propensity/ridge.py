@@ -1,42 +1,34 @@
-"""scikit-learn's logistic regression as it stands: its penalty, its solver, its tolerance."""
+"""scikit-learn's default logistic regression: its penalty, its solver and its tolerances.
 
-import warnings
+The solver is called directly, because importing scikit-learn takes longer than most fits.
+"""
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
+from scipy.optimize import minimize
 
+from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats, Mask
-from equipoise.numerics.linear import combine
-from equipoise.prepare.cohort import Cohort
-from equipoise.prepare.encode import Terms
-from equipoise.propensity.logit import logit_influence
-from equipoise.propensity.score import Score
+from equipoise.numerics.arrays import Floats
+from equipoise.propensity.logit import LogitScore, deviance
 from equipoise.spec.model import Spec
+
+_OPTIONS = {"maxiter": 2_000, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    return Score(_fit_ridge(terms.basis, cohort.treated, cohort.sampling), "ridge")
+    basis, sign = terms.basis, np.where(cohort.treated, 1.0, -1.0)
+    loss = deviance(sign, cohort.sampling / cohort.sampling.sum())
+    ridge = np.r_[0, np.full(basis.width - 1, 1 / len(cohort))]
 
+    def objective(coefficients: Floats) -> tuple[float, Floats]:
+        total, first, _ = loss(basis.times(coefficients))
+        return total + ridge @ coefficients**2 / 2, basis.cross(first) + ridge * coefficients
 
-def influence(cohort: Cohort, terms: Terms, score: Score, sensitivity: Floats) -> Floats:
-    return logit_influence(terms.basis, cohort, score.logit, sensitivity, cohort.sampling.mean())
-
-
-def _fit_ridge(basis: Floats, treated: Mask, weights: Floats) -> Floats:
-    if len(basis) == 1:
-        return np.full(len(treated), np.log(weights @ treated / (weights @ ~treated)))
-    # More iterations change no fit that converges within the default number.
-    model = LogisticRegression(max_iter=2_000)
-    with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("error", ConvergenceWarning)
-        try:
-            model.fit(basis[1:].T, treated, sample_weight=weights / weights.mean())
-        except ConvergenceWarning:
-            raise DesignError(
-                "The ridge score did not converge, so it is not used. Set propensity.model to "
-                "logistic."
-            ) from None
-    return combine(np.r_[model.intercept_, model.coef_[0]], basis)
+    found = minimize(
+        objective, np.zeros(basis.width), method="L-BFGS-B", jac=True, options=_OPTIONS
+    )
+    if not found.success:
+        raise DesignError(
+            "The ridge score did not converge, so it is not used. Set propensity.model to logistic."
+        )
+    return LogitScore(basis.times_keeping_ties(found.x), penalty=float(cohort.sampling.mean()))

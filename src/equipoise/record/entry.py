@@ -1,11 +1,12 @@
 """The record of one analysis: all that is needed to list it, and to rebuild it years later."""
 
-import hashlib
 import json
 import re
+from pathlib import Path
 from typing import Any, Literal
 
-from equipoise.document import Document
+from equipoise.core.document import Document
+from equipoise.files import digest
 from equipoise.spec.model import Spec
 
 FILE = "record.json"
@@ -16,10 +17,28 @@ DESIGN = "equipoise.design"
 DATA = "equipoise.data"
 
 
+class Run(Document):
+    """A run as MLflow has it."""
+
+    id: str
+    name: str
+    status: str
+    active: bool  # not deleted
+    started: int  # milliseconds since 1970
+    tags: dict[str, str]
+    params: dict[str, str] = {}
+    metrics: dict[str, float] = {}
+
+    @property
+    def complete(self) -> bool:
+        return self.status in ("FINISHED", "FAILED")
+
+
 class Entry(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     params: dict[str, Any]  # complete and resolved, shaped like params.yaml
     used: dict[str, Any]  # those that bear on the result, under dotted keys
+    added: list[str] = []  # of those, the keys that format 1 lacked, if at their default
     metrics: dict[str, int | float | str | None]  # None is infinite
     data: str  # DVC's hash of the input
     artifacts: dict[str, str]  # path -> DVC's hash
@@ -30,6 +49,11 @@ class Entry(Document):
     parent: str | None = None  # the MLflow run of the sweep that tried this design
 
     @property
+    def identity(self) -> dict[str, Any]:
+        """The parameters as format 1 would have had them, so that its runs are still known."""
+        return {key: at for key, at in self.used.items() if key not in self.added} | {"format": 1}
+
+    @property
     def fingerprint(self) -> str:
         """Equal for equal parameters, data and results, whatever computed them and when."""
         # Rounded, because processors differ in the last bits.
@@ -37,11 +61,15 @@ class Entry(Document):
             key: f"{round(value, 10):z.8g}" if isinstance(value, int | float) else value
             for key, value in self.metrics.items()
         }
-        return digest([self.used, self.data, results, self.parent])
+        return digest([self.identity, self.data, results, self.parent])
 
     @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
+
+    def hash_of(self, artifact: Path) -> str | None:
+        """By its name, since its folder depends on the format."""
+        return {Path(path).name: at for path, at in self.artifacts.items()}.get(artifact.name)
 
     def mlflow_params(self) -> dict[str, str]:
         return {
@@ -51,18 +79,15 @@ class Entry(Document):
 
     def mlflow_metrics(self) -> dict[str, float]:
         # MLflow would store infinity as the largest float, without a word.
-        return {
-            metric_key(key): value
-            for key, value in self.metrics.items()
-            if isinstance(value, int | float)
-        }
+        numbers = {key: at for key, at in self.metrics.items() if isinstance(at, int | float)}
+        return {metric_key(key): value for key, value in numbers.items()}
 
     def mlflow_tags(self) -> dict[str, str]:
         apart = ("estimate.", "balance.override", "data.outcome", "data.path")
         tags = {
             FINGERPRINT: self.fingerprint,
             DESIGN: digest(
-                {key: value for key, value in self.used.items() if not key.startswith(apart)}
+                {key: value for key, value in self.identity.items() if not key.startswith(apart)}
             ),
             DATA: self.data,
             "mlflow.source.git.commit": self.commit,
@@ -92,10 +117,6 @@ class Entry(Document):
             str(self.metrics["verdict"]), ""
         )
         return f"{words[:150]}{verdict} #{self.fingerprint[:6]}"
-
-
-def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def metric_key(key: str) -> str:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from equipoise.pipeline import files
+from equipoise import files
 
 
 def server() -> str | None:

@@ -6,8 +6,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,10 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
 
-from equipoise.errors import EquipoiseError, InputError, quoted
-from equipoise.pipeline import files
+from equipoise import files
+from equipoise.errors import InputError, StoreError, quoted
 from equipoise.record import location
-from equipoise.record.entry import FINGERPRINT
+from equipoise.record.entry import FINGERPRINT, Run
 
 os.environ.update(location.settings())
 
@@ -28,21 +27,6 @@ from mlflow.exceptions import MlflowException
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("urllib3").setLevel(logging.ERROR)
-
-
-@dataclass(frozen=True)
-class Run:
-    id: str
-    name: str
-    status: str
-    started: int  # milliseconds since 1970
-    params: dict[str, str]
-    metrics: dict[str, float]
-    tags: dict[str, str]
-
-    @property
-    def complete(self) -> bool:
-        return self.status in ("FINISHED", "FAILED")
 
 
 class Store:
@@ -78,9 +62,7 @@ class Store:
         folder.mkdir()
         if self._artifacts is None:
             self._client.download_artifacts(run.id, "", str(folder))
-        elif (
-            here := self._artifacts / run.id / "artifacts"
-        ).exists():  # wherever the study once was
+        elif (here := self._artifacts / run.id / "artifacts").exists():  # the study may have moved
             shutil.copytree(here, folder, dirs_exist_ok=True)
 
     def log(
@@ -95,23 +77,20 @@ class Store:
     ) -> str:
         """Make the one run with the fingerprint in `tags`, or finish it if that was cut short."""
         identity = {FINGERPRINT: tags[FINGERPRINT]}
-        twins = self.runs(identity)
-        if not twins:
+        same = self.runs(identity)
+        if not same:
             self._client.create_run(self._experiment(experiment), tags=identity, run_name=name)
-            twins = self.runs(identity)
+            same = self.runs(identity)
         # Two machines may have made it at once. Both keep the same one.
-        run, *extra = sorted(twins, key=lambda twin: not twin.complete)
-        for twin in extra:
-            self._client.delete_run(twin.id)
+        run, *extra = sorted(same, key=lambda run: not run.complete)
+        for duplicate in extra:
+            self._client.delete_run(duplicate.id)
         if run.complete:
             return run.id
+        new = {key: value for key, value in metrics.items() if run.metrics.get(key) != value}
         self._client.log_batch(
             run.id,
-            [
-                Metric(key, value, run.started, 0)
-                for key, value in metrics.items()
-                if run.metrics.get(key) != value
-            ],
+            [Metric(key, value, run.started, 0) for key, value in new.items()],
             [Param(key, value) for key, value in params.items()],
             [RunTag(key, value) for key, value in tags.items()],
             synchronous=True,
@@ -145,31 +124,20 @@ def open_store(read_only: bool = False) -> Iterator[Store]:
         if location.server():
             yield Store(MlflowClient(location.server()), None)
             return
-        if read_only:
-            yield Store(
-                MlflowClient(location.sqlite_uri(location.database())), location.artifacts()
-            )
-            return
-        (files.home() / files.STATE).mkdir(exist_ok=True)
-        with FileLock(files.home() / files.STATE / "store.lock"):
-            _create(location.database())
-            _follow_move(location.database(), location.artifacts())
-            yield Store(
-                MlflowClient(location.sqlite_uri(location.database())), location.artifacts()
-            )
+        database, artifacts = location.database(), location.artifacts()
+        with ExitStack() as locks:
+            if not read_only:
+                (files.home() / files.STATE).mkdir(exist_ok=True)
+                locks.enter_context(FileLock(files.home() / files.STATE / "store.lock"))
+                _create(database)
+                _follow_move(database, artifacts)
+            yield Store(MlflowClient(location.sqlite_uri(database)), artifacts)
     except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-        reason = (
-            "it does not answer"
-            if "Max retries" in str(error)
-            else str(error).splitlines()[0][:300]
-        )
+        said = str(error).splitlines()[0][:300]
+        reason = "it does not answer" if "Max retries" in str(error) else said
         raise StoreError(
             f"The MLflow store at {location.describe()} cannot be used: {reason}."
         ) from None
-
-
-class StoreError(EquipoiseError):
-    """The store cannot be reached, read or written."""
 
 
 def _create(database: Path) -> None:
@@ -219,11 +187,12 @@ def _pages(search: Any, *arguments: object) -> list[Any]:
 def _run(run: Any) -> Run:
     info, data = run.info, run.data
     return Run(
-        info.run_id,
-        info.run_name,
-        info.status,
-        info.start_time,
-        data.params,
-        data.metrics,
-        data.tags,
+        id=info.run_id,
+        name=info.run_name,
+        status=info.status,
+        active=info.lifecycle_stage == "active",
+        started=info.start_time,
+        tags=data.tags,
+        params=data.params,
+        metrics=data.metrics,
     )

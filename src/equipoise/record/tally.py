@@ -1,26 +1,20 @@
 """How much else was tried on the same data, so that fishing shows."""
 
-from equipoise.pipeline import files
+from equipoise import files
+from equipoise.errors import StoreError
 from equipoise.record import location
-from equipoise.record.entry import DATA, DESIGN, FILE, FINGERPRINT, Entry
+from equipoise.record.entry import DESIGN, FILE, FINGERPRINT, Entry
+from equipoise.record.ledger import runs_on
 
 
 def tally(entry: Entry) -> str | None:
     """Counts this run and every recorded one, deleted or not. None without the store."""
     waiting = [files.read_document(path, Entry) for path in location.outbox().glob(f"*/{FILE}")]
     tags = [known.mlflow_tags() for known in (entry, *waiting) if known.data == entry.data]
-    if location.has_store():
-        from equipoise.record.store import StoreError, open_store
-
-        try:
-            with open_store() as store:
-                tags += [
-                    run.tags
-                    for run in store.runs({DATA: entry.data}, deleted=True)
-                    if DESIGN in run.tags
-                ]
-        except StoreError:
-            return None
+    try:
+        tags += [run.tags for run in runs_on(entry.data)]
+    except StoreError:
+        return None
     designs = len({run[DESIGN] for run in tags})
     released = {run[FINGERPRINT]: run["verdict"] for run in tags if run.get("status") == "released"}
     overridden = list(released.values()).count("overridden")

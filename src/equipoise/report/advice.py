@@ -1,9 +1,10 @@
 """What the analyst should know, or try next."""
 
+from equipoise.core import Findings
 from equipoise.errors import listing
 from equipoise.report.digits import p_value
-from equipoise.report.findings import Findings
 from equipoise.report.words import answer
+from equipoise.spec.methods import METHODS
 
 
 def remedies(findings: Findings) -> list[str]:
@@ -14,9 +15,10 @@ def remedies(findings: Findings) -> list[str]:
     ]
     if "extreme" in checks:
         tips.insert(
-            0, "emptying that value if it is a code for a gap, or else the covariate's logarithm"
+            0,
+            "emptying that value if it means missing, or else the covariate's logarithm",
         )
-    if "smd" in checks and spec.method in ("subclass", "exact"):
+    if "smd" in checks and {"match.subclasses", "match.bins"} & set(spec.used()):
         tips.append("finer strata (match.subclasses, match.bins)")
     if "smd" in checks and spec.used().get("match.distance") == "logit":
         tips.append("closer pairs inside the caliper (-S match.distance=mahalanobis)")
@@ -24,10 +26,10 @@ def remedies(findings: Findings) -> list[str]:
         tips.append(
             "a narrower caliper (-S match.caliper=0.1), or replacement (-S match.replace=true)"
         )
-    if "smd" in checks and spec.method not in ("entropy", "cbps"):
+    if "smd" in checks and not METHODS[spec.method].exact_means:
         tips.append("weights that balance the means exactly (-S method=entropy)")
         tips.append("squares or interactions of those terms in propensity.terms")
-    if not spec.matches and spec.method != "overlap":
+    if not spec.matches and spec.estimand != "ATO":
         tips.append(
             "the effect where the arms overlap (-S method=overlap -S estimand=ATO), or -S "
             "weight.trim=0.05"
@@ -44,25 +46,25 @@ def refusal(findings: Findings) -> str:
 
 
 def warnings(findings: Findings) -> list[str]:
-    spec, verdict = findings.spec, findings.verdict
-    found = [*verdict.warnings, *findings.estimate.warnings]
+    spec, verdict, main = findings.spec, findings.verdict, findings.estimates.main
+    found = [*verdict.warnings, *(main.warnings if main else [])]
+    for result in findings.estimates.results:
+        if result.refusal:
+            subgroup, outcome = result.analysis.subgroup, result.analysis.outcome
+            name = f"Subgroup {subgroup}" if subgroup else f"Negative control {outcome}"
+            found.append(f"{name} is withheld. {result.refusal.reason}")
     found += [
-        f"Subgroup {part.column} = {part.level} is withheld. {part.reason}"
-        for part in findings.estimate.subgroups
-        if not part.effect
-    ]
-    found += [
-        f"Subgroup {part.column} = {part.level} is released by override. {part.reason}"
-        for part in verdict.subgroups
+        f"Subgroup {part.subgroup} is released by override. {part.reason}"
+        for part in findings.verdicts.subgroups
         if part.verdict == "overridden"
     ]
-    drift = findings.estimate.proportional_hazards_p
+    drift = main.details.proportional_hazards_p if main else None
     if drift is not None and drift < 0.05:
         found.append(
             f"The hazards are not proportional ({p_value(drift)}): the hazard ratio is an average "
             "that depends on the length of follow-up. Prefer a risk or rmst at a horizon."
         )
-    differing = [row for row in verdict.most_different() if abs(row.smd) > 0.25]
+    differing = [row for row in verdict.dropped if abs(row.smd) > 0.25]
     if differing:
         named = listing((f"{row.term} ({row.smd:+.2f} SD)" for row in differing), 4)
         left_out = verdict.target_size - verdict.target_kept
@@ -75,11 +77,8 @@ def warnings(findings: Findings) -> list[str]:
         and (spec.used().get("match.order") == "largest" or spec.method == "optimal")
         and not spec.match.replace
     ):
-        remedy = (
-            "Use nearest, in random order."
-            if spec.data.time
-            else "Set estimate.outcome_model to linear."
-        )
+        remedy = "Set estimate.outcome_model to linear."
+        remedy = "Use nearest, in random order." if spec.data.time else remedy
         found.append(
             "Under a caliper, this way of matching leaves small differences of one sign that "
             f"bias a plain comparison. {remedy}"

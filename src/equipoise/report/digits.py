@@ -2,7 +2,7 @@
 
 import math
 
-from equipoise.estimate.result import Effect
+from equipoise.core.estimate import Effect
 
 
 def figure(value: float, like: float | None = None) -> str:

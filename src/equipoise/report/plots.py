@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from equipoise.report import words
-from equipoise.report.findings import Findings
+from equipoise.core import Findings, Treatment
 from equipoise.report.style import BLUE, GREY, ORANGE, clip
 from equipoise.report.tables import Rows
 from equipoise.spec.model import RATIOS
@@ -17,7 +17,8 @@ from equipoise.spec.model import RATIOS
 WIDTH = 5.8
 _TERMS_A_PAGE = 50
 _MOST_PAGES = 4
-_ARMS = (("treated", ORANGE), ("control", BLUE))
+_ARMS = list(zip(Treatment.names, (ORANGE, BLUE), ("-", "--"), strict=True))
+_CENTRED: Any = {"ha": "center", "va": "center"}
 _PLAIN = FuncFormatter(lambda value, _: f"{value:.3g}")
 
 
@@ -29,29 +30,20 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
     shown = rows[: _TERMS_A_PAGE * _MOST_PAGES]
     for page, first in enumerate(range(0, len(shown), _TERMS_A_PAGE), start=1):
         name = "balance" if page == 1 else f"balance_{page}"
-        yield (
-            name,
-            love_plot(shown[first : first + _TERMS_A_PAGE], shown, findings.spec.balance.max_smd),
-        )
+        limit = findings.spec.balance.max_smd
+        yield name, love_plot(shown[first : first + _TERMS_A_PAGE], shown, limit)
     yield "overlap", overlap_plot(tables["overlap"])
     yield "weights", weights_plot(tables["weights"])
     if "distributions" in tables:
         yield "distributions", distributions_plot(tables["distributions"])
+    scale, main = findings.spec.estimate.scale, findings.estimates.main
     for name, label in (("effect", "analysis"), ("subgroups", "subgroup")):
-        if name in tables:
+        if main and name in tables:
             labelled = [(row[label], row) for row in tables[name]]
-            yield (
-                name,
-                forest_plot(
-                    [(words.measure(findings.spec), findings.spec.estimate.scale, labelled)]
-                ),
-            )
+            yield name, forest_plot([(main.words.titles[scale], scale, labelled)])
     if "survival" in tables:
-        data = findings.spec.data
-        yield (
-            "survival",
-            survival_plot(tables["survival"], tables["at_risk"], str(data.time), data.outcome),
-        )
+        time, event = str(findings.spec.data.time), findings.spec.data.outcome
+        yield "survival", survival_plot(tables["survival"], tables["at_risk"], time, event)
 
 
 def _figure(height: float, width: float = WIDTH) -> Figure:
@@ -60,7 +52,7 @@ def _figure(height: float, width: float = WIDTH) -> Figure:
 
 def love_plot(rows: Rows, every: Rows, limit: float) -> Figure:
     figure = _figure(1.1 + 0.16 * max(len(rows), 7))
-    axes = figure.subplots()
+    axes, places = figure.subplots(), range(len(rows))
     sizes = [abs(row[f"smd_{when}"]) for row in every for when in ("before", "after")]
     reach = 1.08 * max([1.5 * min(limit, 1), *filter(math.isfinite, sizes)])
     axes.axvspan(0, limit, color="#e8f1e8", linewidth=0)
@@ -68,22 +60,11 @@ def love_plot(rows: Rows, every: Rows, limit: float) -> Figure:
     for when, face, edge in (("before", "white", GREY), ("after", BLUE, BLUE)):
         points = [min(abs(row[f"smd_{when}"]), reach) for row in rows]
         axes.plot(
-            points,
-            range(len(rows)),
-            "o",
-            ms=5,
-            mfc=face,
-            mec=edge,
-            label=when,
-            clip_on=False,
-            zorder=3,
+            points, places, "o", ms=5, mfc=face, mec=edge, label=when, clip_on=False, zorder=3
         )
-    axes.set_yticks(range(len(rows)), [clip(row["term"]) for row in rows])
-    axes.set(
-        xlim=(0, reach),
-        ylim=(len(rows) - 0.4, -0.6),
-        xlabel="Absolute standardised mean difference",
-    )
+    axes.set_yticks(places, [clip(row["term"]) for row in rows])
+    label = "Absolute standardised mean difference"
+    axes.set(xlim=(0, reach), ylim=(len(rows) - 0.4, -0.6), xlabel=label)
     axes.grid(axis="y", color="0.92")
     axes.tick_params(axis="y", length=0, pad=6)
     figure.legend(loc="outside upper right", ncols=3)
@@ -92,7 +73,7 @@ def love_plot(rows: Rows, every: Rows, limit: float) -> Figure:
 
 def _histogram(axes: Axes, rows: Rows, when: str) -> None:
     edges = [rows[0]["from"], *(row["to"] for row in rows)]
-    for (arm, colour), line in zip(_ARMS, ("-", "--"), strict=True):
+    for arm, colour, line in _ARMS:
         shares = [row[f"{arm}_{when}"] for row in rows]
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.18, linewidth=0)
         axes.stairs(shares, edges, color=colour, linestyle=line, linewidth=1.1, label=arm)
@@ -142,34 +123,16 @@ def distributions_plot(rows: Rows) -> Figure:
 def survival_plot(curves: Rows, at_risk: Rows, time: str, event: str) -> Figure:
     figure = _figure(3.9)
     axes, below = figure.subplots(2, sharex=True, height_ratios=(6, 1))
-    for place, ((arm, colour), line) in enumerate(zip(_ARMS, ("-", "--"), strict=True)):
-        axes.step(
-            [row["time"] for row in curves],
-            [row[arm] for row in curves],
-            line,
-            where="post",
-            color=colour,
-            label=arm,
-        )
+    for place, (arm, colour, line) in enumerate(_ARMS):
+        times, shares = ([row[key] for row in curves] for key in ("time", arm))
+        axes.step(times, shares, line, where="post", color=colour, label=arm)
         for row in at_risk:
-            below.text(
-                row["time"],
-                place,
-                f"{row[arm]:,}",
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=8,
-            )
-    axes.set(
-        xticks=[row["time"] for row in at_risk],
-        xlabel=clip(time),
-        ylabel=f"Free of {clip(event, 24)}, weighted",
-        xmargin=0.07,
-    )
+            below.text(row["time"], place, f"{row[arm]:,}", color=colour, fontsize=8, **_CENTRED)
+    ticks, label = [row["time"] for row in at_risk], f"Free of {clip(event, 24)}, weighted"
+    axes.set(xticks=ticks, xlabel=clip(time), ylabel=label, xmargin=0.07)
     axes.tick_params(labelbottom=True)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    below.set(yticks=[0, 1], yticklabels=["treated", "control"], ylim=(1.6, -0.6), frame_on=False)
+    below.set(yticks=[0, 1], yticklabels=Treatment.names, ylim=(1.6, -0.6), frame_on=False)
     below.set_title("Kept units at risk", loc="left")
     below.tick_params(length=0, labelbottom=False)
     return _arm_legend(figure)
@@ -187,16 +150,8 @@ def forest_plot(
         axes.axvline(null, color=GREY, linewidth=0.8)
         for place, (_, row) in enumerate(rows):
             if row.get("estimate") is None:
-                axes.text(
-                    0.5,
-                    place,
-                    "withheld",
-                    transform=axes.get_yaxis_transform(),
-                    ha="center",
-                    va="center",
-                    color=GREY,
-                    backgroundcolor="white",
-                )
+                style = {"color": GREY, "backgroundcolor": "white", **_CENTRED}
+                axes.text(0.5, place, "withheld", transform=axes.get_yaxis_transform(), **style)
                 continue
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=BLUE)
             axes.plot(row["estimate"], place, "s", color=BLUE, markersize=5)

@@ -30,7 +30,6 @@ _STYLE: Any = {
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,
-    "pdf.fonttype": 42,
     "svg.fonttype": "none",  # the reader's browser has fonts for every script
     "svg.hashsalt": "equipoise",
     "text.parse_math": False,  # a $ in a column's name is a dollar
@@ -50,12 +49,12 @@ def drawing() -> Iterator[None]:
 
 def rendered(figure: Figure, kind: str) -> bytes:
     """As `svg` or `pdf`, with no date in it."""
+    if layout := figure.get_layout_engine():  # once, since saving would draw twice for it
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     output = io.BytesIO()
-    blank = {
-        "svg": ("Date", "Creator", "Format", "Type"),
-        "pdf": ("CreationDate", "Creator", "Producer"),
-    }[kind]
-    figure.savefig(output, format=kind, metadata=dict.fromkeys(blank))
+    blank = ("Date", "Format", "Type") if kind == "svg" else ("CreationDate", "Producer")
+    figure.savefig(output, format=kind, metadata=dict.fromkeys(("Creator", *blank)))
     return output.getvalue()
 
 

@@ -1,83 +1,72 @@
 """The report's tables, as rows. The CSV files and the plots are both made from these."""
 
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import Any
 
-from equipoise.balance.verdict import Histogram, Profile
-from equipoise.estimate.result import Effect
-from equipoise.report.findings import Findings
+from equipoise.core import Findings
+from equipoise.core.estimate import Effect
+from equipoise.core.verdict import Histogram, Profile
 
 Rows = list[dict[str, Any]]
 
 
 def tables(findings: Findings, profile: Profile) -> dict[str, Rows]:
-    verdict, estimate = findings.verdict, findings.estimate
-    curves = estimate.curves
-    effects = {"unadjusted": estimate.naive, f"adjusted ({estimate.estimand})": estimate.effect}
+    verdict, found = findings.verdict, findings.estimates
     every = {
-        "flow": [step.model_dump() for step in verdict.flow],
-        "balance": [row.model_dump() for row in verdict.table],
+        "flow": [{"step": at.step, **at.counts, "unknown": at.unknown} for at in verdict.flow],
+        "balance": [term.row() for term in verdict.table],
         "products": [{"term": name, "smd_after": smd} for name, smd in verdict.products],
         "dropped": [row.model_dump() for row in verdict.dropped],
         "overlap": _bins(profile.overlap),
         "weights": _bins(profile.weights),
         "distributions": [row for term in profile.terms for row in _bins(term)],
-        "effect": [
-            {"analysis": name, **effect.model_dump()} for name, effect in effects.items() if effect
-        ],
-        "survival": _columns(
-            {"time": curves.times, "treated": curves.treated, "control": curves.control}
-        )
-        if curves
-        else [],
-        "at_risk": _columns(
-            {
-                "time": curves.ticks,
-                "treated": curves.at_risk_treated,
-                "control": curves.at_risk_control,
-            }
-        )
-        if curves
-        else [],
-        "survival_effects": [
-            {"scale": scale, **effect.model_dump()} for scale, effect in estimate.summaries.items()
-        ],
-        "subgroups": [
-            {
-                "subgroup": f"{part.column} = {part.level}",
-                **(part.effect.model_dump() if part.effect else dict.fromkeys(Effect.model_fields)),
-            }
-            for part in estimate.subgroups
-        ],
+        "subgroups": _effects(
+            "subgroup", {of.analysis.subgroup: of.effect for of in found.of("subgroup")}
+        ),
         "subgroup_balance": [
-            {"subgroup": f"{part.column} = {part.level}", "term": term, "smd_after": smd}
-            for part in verdict.subgroups
+            {"subgroup": str(part.subgroup), "term": term, "smd_after": smd}
+            for part in findings.verdicts.subgroups
             for term, smd in part.smd_after.items()
         ],
-        "negative_controls": [
-            {"outcome": control.outcome, **control.effect.model_dump()}
-            for control in estimate.negative_controls
-        ],
-        "rosenbaum": [
-            {"gamma": gamma, "p_value": p}
-            for gamma, p in (estimate.rosenbaum.bounds if estimate.rosenbaum else [])
-        ],
+        "negative_controls": _effects(
+            "outcome", {of.analysis.outcome: of.effect for of in found.of("negative_control")}
+        ),
     }
+    if main := found.main:
+        both = {"unadjusted": main.naive, f"adjusted ({found.estimand})": main.effect}
+        every["effect"] = _effects("analysis", both)
+        every["survival_effects"] = _effects("scale", main.details.summaries)
+        if bounds := main.details.rosenbaum:
+            every["rosenbaum"] = [{"gamma": gamma, "p_value": p} for gamma, p in bounds.bounds]
+        if curves := main.details.curves:
+            every["survival"] = _rows({"time": curves.times, **curves.survival})
+            every["at_risk"] = _rows({"time": curves.ticks, **curves.at_risk})
     return {name: rows for name, rows in every.items() if rows}
 
 
-def _columns(columns: dict[str, list[Any]]) -> Rows:
+def plot_data(every: dict[str, Rows]) -> dict[str, Rows]:
+    """What `dvc plots diff` overlays; dvc.yaml names these fields."""
+    return {
+        "balance": [
+            {"term": row["term"], "abs_smd": min(abs(row["smd_after"]), 9)}  # JSON has no infinity
+            for row in every["balance"]
+        ],
+        "overlap": [{"score": (row["from"] + row["to"]) / 2, **row} for row in every["overlap"]],
+        "survival": every.get("survival", []),
+    }
+
+
+def _effects(label: str, effects: Mapping[Any, Effect | None]) -> Rows:
+    blank = dict.fromkeys(Effect.model_fields)
+    return [{label: str(name), **dict(effect or blank)} for name, effect in effects.items()]
+
+
+def _rows(columns: Mapping[str, list[Any]]) -> Rows:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _bins(histogram: Histogram) -> Rows:
-    shares = histogram.model_dump(exclude={"name", "edges"})
-    return [
-        {
-            "term": histogram.name,
-            "from": low,
-            "to": high,
-            **{key: column[at] for key, column in shares.items()},
-        }
-        for at, (low, high) in enumerate(pairwise(histogram.edges))
-    ]
+    edges, stages = histogram.edges, ("before", "after")
+    shares = {f"{arm}_{at}": own for at in stages for arm, own in getattr(histogram, at).items()}
+    bins = _rows({"from": edges[:-1], "to": edges[1:], **shares})
+    return [{"term": histogram.name, **row} for row in bins]

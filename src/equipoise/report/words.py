@@ -1,68 +1,30 @@
 """The answer, or why there is none, in plain sentences."""
 
+from equipoise.core import ESTIMANDS, Findings
 from equipoise.errors import listing
-from equipoise.estimate.result import Effect
 from equipoise.report.digits import effect_cells, p_value, with_interval
-from equipoise.report.findings import Findings
-from equipoise.spec.model import Spec
-
-POPULATIONS = {
-    "ATT": "treated units",
-    "ATC": "controls",
-    "ATE": "units",
-    "ATO": "units, weighted towards those who could have been in either arm",
-}
-
-
-SCALES = {
-    "difference": "Difference in",
-    "risk_ratio": "Risk ratio for",
-    "odds_ratio": "Odds ratio for",
-    "hazard_ratio": "Hazard ratio for",
-    "rmst": "Difference in mean time free of",
-}
-
-
-def measure(spec: Spec, scale: str | None = None) -> str:
-    scale = scale or spec.estimate.scale
-    name = "Risk difference for" if spec.data.time and scale == "difference" else SCALES[scale]
-    until = (
-        f" by {spec.estimate.horizon:g}"
-        if spec.estimate.horizon and scale != "hazard_ratio"
-        else ""
-    )
-    return f"{name} {spec.data.outcome}{until}"
 
 
 def flow_rows(findings: Findings) -> list[list[str]]:
-    rows = [
-        [
-            step.step + (f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""),
-            f"{step.treated:,}",
-            f"{step.control:,}",
-        ]
-        for step in findings.verdict.flow
-    ]
-    return [
-        *rows,
-        [
-            "effective size",
-            *(f"{findings.design[key]:,.0f}" for key in ("ess_treated", "ess_control")),
-        ],
-    ]
+    rows = []
+    for step in findings.verdict.flow:
+        unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
+        rows.append([step.step + unknown, *(f"{count:,}" for count in step.counts.values())])
+    sizes = (f"{findings.design[f'ess_{arm}']:,.0f}" for arm in findings.verdict.arm_labels)
+    return [*rows, ["effective size", *sizes]]
 
 
 def answer(findings: Findings) -> str:
-    estimate, verdict, data = findings.estimate, findings.verdict, findings.spec.data
-    if estimate.effect is None:
+    main, verdict, data = findings.estimates.main, findings.verdict, findings.spec.data
+    if main is None:
         return f"The estimate is withheld, because the design failed its checks. {verdict.reason}"
-    who = f"{verdict.target_kept:,} {POPULATIONS[estimate.estimand]}"
+    who = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
     if verdict.target_kept < verdict.target_size:
         who += f" that were kept, of {verdict.target_size:,}"
     who = f"the population represented by the {who}" if data.weights else f"the {who}"
-    treated, control = verdict.arm_labels
+    treated, control = verdict.arm_labels.values()
     lead = "Among"
-    if biased := [control.outcome for control in estimate.negative_controls if control.biased]:
+    if biased := findings.estimates.biased_controls():
         lead = (
             "There is clear evidence of residual bias, since the negative control "
             f"{listing(biased)} shows an effect that the treatment cannot have, so distrust this "
@@ -70,7 +32,7 @@ def answer(findings: Findings) -> str:
         )
     sentence = (
         f"{lead} {who}, {data.treatment} = {treated} rather than {control} "
-        f"{_change(findings, estimate.effect)}."
+        f"{main.words.change[0]} {with_interval(main.effect)}{main.words.change[1]}."
     )
     if verdict.verdict == "overridden":
         sentence += (
@@ -80,44 +42,26 @@ def answer(findings: Findings) -> str:
     return sentence
 
 
-def _change(findings: Findings, effect: Effect) -> str:
-    spec, size = findings.spec, with_interval(effect)
-    outcome = spec.data.outcome
-    by_then = (
-        f"{outcome} within {spec.estimate.horizon:g} ({spec.data.time})"
-        if spec.estimate.horizon
-        else outcome
-    )
-    return {
-        "difference": f"changed the risk of {by_then} by {size}"
-        if findings.estimate.binary
-        else f"changed {outcome} by {size} on average",
-        "risk_ratio": f"multiplied the risk of {by_then} by {size}",
-        "odds_ratio": f"multiplied the odds of {by_then} by {size}",
-        "hazard_ratio": f"multiplied the hazard of {outcome} by {size}",
-        "rmst": f"changed the mean time free of {by_then} by {size}",
-    }[spec.estimate.scale]
-
-
 def secondary_tables(findings: Findings) -> dict[str, list[list[str]]]:
     """Under each title, rows of a name and `effect_cells`."""
-    estimate = findings.estimate
+    found, main = findings.estimates, findings.estimates.main
+    if main is None:
+        return {}
+    subgroups = [
+        [str(of.analysis.subgroup), *effect_cells(of.effect)] for of in found.of("subgroup")
+    ]
+    tests = [
+        [f"interaction with {name}", "", "", p_value(p)] for name, p in found.interactions.items()
+    ]
     tables = {
         "Time to event": [
-            [measure(findings.spec, scale), *effect_cells(effect)]
-            for scale, effect in estimate.summaries.items()
+            [main.words.titles[scale], *effect_cells(effect)]
+            for scale, effect in main.details.summaries.items()
         ],
-        "Subgroups": [
-            [f"{part.column} = {part.level}", *effect_cells(part.effect)]
-            for part in estimate.subgroups
-        ]
-        + [
-            [f"interaction with {column}", "", "", p_value(p)]
-            for column, p in estimate.interactions.items()
-        ],
+        "Subgroups": subgroups + tests,
         "Negative controls": [
-            [control.outcome, *effect_cells(control.effect)]
-            for control in estimate.negative_controls
+            [control.analysis.outcome, *effect_cells(control.effect)]
+            for control in found.of("negative_control")
         ],
     }
     return {title: rows for title, rows in tables.items() if rows}

@@ -5,32 +5,56 @@ A record supplies parameters and hashes only. The code that runs is the installe
 
 import math
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable, Mapping
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
-from equipoise.errors import InputError
-from equipoise.pipeline import code, dvc, files, plan
-from equipoise.pipeline.results import md5
-from equipoise.record.entry import FILE, Entry
-from equipoise.record.store import Run, open_store
+from equipoise import environment, files
+from equipoise.errors import EquipoiseError, InputError
+from equipoise.pipeline.stage import produce
+from equipoise.record.entry import FILE, Entry, Run
+from equipoise.record.store import open_store
 from equipoise.review.objects import Altered, Missing, Objects
 from equipoise.spec.model import SIMULATED, Spec
-from equipoise.spec.resolve import resolve_blind, with_changes
+from equipoise.spec.resolve import resolve_blind
+from equipoise.steps import between
 
 
 @dataclass
 class Audit:
     run: Run
-    problems: list[str] = field(default_factory=list)  # any of these fails it
+    altered: list[str] = field(default_factory=list)  # how MLflow, record and cache disagree
+    unavailable: list[str] = field(default_factory=list)  # what the rebuild needs and lacks
+    differences: list[str] = field(default_factory=list)  # between the record and the rebuild
+    made_by: str = ""  # the release that made the run, if its code is not the installed one
+    other_packages: bool = False
     notes: list[str] = field(default_factory=list)
     numbers: int = 0  # rebuilt and found equal
     hashes: int = 0
+
+    def failure(self) -> str | None:
+        """Why it did not pass: the kind of cause, then each finding."""
+        if self.altered or (self.differences and not (self.made_by or self.other_packages)):
+            cause = "the record or its input was altered"
+        elif self.unavailable:
+            cause = "the run cannot be rebuilt"
+        elif not self.differences:
+            return None
+        elif self.made_by:
+            cause = (
+                "the record and its input are intact, but the method has been corrected since. "
+                f"To reproduce the recorded numbers, install {self.made_by}"
+            )
+        else:
+            cause = (
+                "the record and its input are intact, but other package versions give other numbers"
+            )
+        found = (*self.altered, *self.unavailable, *self.differences)
+        return "\n".join([f"The audit failed: {cause}.", *(f"  - {line}" for line in found)])
 
 
 def audit(run_id: str, step: Callable[[str], None]) -> Audit:
@@ -47,8 +71,10 @@ def audit(run_id: str, step: Callable[[str], None]) -> Audit:
         _compare_versions(found, entry)
         step("fetch")
         path = _fetch(found, entry, spec, scratch)
-        if path and _rebuild(found, entry, scratch / "study", path, step):
-            _compare_rebuilt(found, entry, scratch / "study")
+        if path:
+            (scratch / "study").mkdir(exist_ok=True)
+            with chdir(scratch / "study"):
+                _rebuild(found, entry, spec.replace("data", path=path), step)
     return found
 
 
@@ -60,11 +86,11 @@ def _read_entry(found: Audit, path: Path) -> Entry | None:
             raise InputError(
                 f"Run {found.run.id} is not an analysis. `equipoise compare` lists those."
             ) from None
-        found.problems.append(
+        found.unavailable.append(
             f"The run has lost its artifact {FILE}, without which it cannot be rebuilt."
         )
     except ValidationError as error:
-        found.problems.append(
+        found.unavailable.append(
             f"{FILE} is damaged, or from a later release: {error.errors()[0]['loc']}."
         )
     return None
@@ -84,37 +110,35 @@ def _differences(
 def _compare_run(found: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
     """What people see in MLflow must be what the record says."""
     run, tags = found.run, entry.mlflow_tags()
-    found.problems += _differences("metric", run.metrics, entry.mlflow_metrics())
-    found.problems += _differences("parameter", run.params, entry.mlflow_params())
-    found.problems += _differences(
-        "tag", {key: run.tags[key] for key in tags if key in run.tags}, tags
-    )
-    used = spec.used()
+    found.altered += _differences("metric", run.metrics, entry.mlflow_metrics())
+    found.altered += _differences("parameter", run.params, entry.mlflow_params())
+    found.altered += _differences("tag", {key: run.tags.get(key) for key in tags}, tags)
+    used = spec.used() | {"format": 1}
     if changed := [key for key, value in entry.used.items() if used.get(key) != value]:
-        found.problems.append(f"{FILE} gives two values for {', '.join(changed)}.")
+        found.altered.append(f"{FILE} gives two values for {', '.join(changed)}.")
     if run.status != ("FAILED" if entry.failed else "FINISHED"):
-        found.problems.append(
+        found.altered.append(
             f"The run's status is {run.status}, but its verdict is {entry.metrics['verdict']}."
         )
     for path in files.LOGGED:
-        digest, copy = entry.artifacts.get(path.as_posix()), logged / path.name
-        if digest and not (copy.exists() and md5(copy) == digest):
-            found.problems.append(
+        digest, copy = entry.hash_of(path), logged / path.name
+        if digest and not (copy.exists() and files.md5(copy) == digest):
+            found.altered.append(
                 f"The run's artifact {path.name} is {'altered' if copy.exists() else 'missing'}."
             )
 
 
 def _compare_versions(found: Audit, entry: Entry) -> None:
-    installed = code.versions()
-    found.notes += [
-        f"{name} was {version}, and is now {installed.get(name, 'absent')}."
-        for name, version in entry.versions.items()
-        if installed.get(name) != version
-    ]
-    if code.installed()["code"] != entry.code and installed["equipoise"] == entry.versions.get(
-        "equipoise"
-    ):
-        found.notes.append("Equipoise has the same version number as then, but other code.")
+    installed, release = environment.versions(), entry.versions.get("equipoise")
+    for name, version in entry.versions.items():
+        if installed.get(name) != version:
+            found.other_packages = True
+            found.notes.append(f"{name} was {version}, and is now {installed.get(name, 'absent')}.")
+    if environment.code() != entry.code:
+        found.made_by = f"Equipoise {release}"
+        if installed["equipoise"] == release:
+            found.made_by += " as it was when the run was made"
+            found.notes.append("Equipoise has the same version number as then, but other code.")
 
 
 def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
@@ -126,7 +150,7 @@ def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
         except Missing:
             absent.append(name)
         except Altered as error:
-            found.problems.append(f"The cached artifact {name} is altered: {error}.")
+            found.altered.append(f"The cached artifact {name} is altered: {error}.")
         shutil.rmtree(scratch / "cached", ignore_errors=True)
     if absent:
         found.notes.append(f"In neither DVC's cache nor a remote: {', '.join(absent)}.")
@@ -134,15 +158,14 @@ def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
     path: str | None = SIMULATED if simulated else f"input/{name}"
     try:
         if entry.data.endswith(".dir"):
-            objects.fetch(
-                entry.artifacts.get(files.SOURCE.as_posix(), entry.data), scratch / "study/input"
-            )
+            objects.fetch(entry.hash_of(files.SOURCE) or entry.data, scratch / "study/input")
         else:
             objects.fetch(entry.data, scratch / "study" / str(path))
     except (Missing, Altered) as error:
         if not (simulated and isinstance(error, Missing)):
             advice = " Whoever has it must run `dvc push`." if isinstance(error, Missing) else ""
-            found.problems.append(f"The input {spec.data.path} cannot be had: {error}.{advice}")
+            kind = found.unavailable if isinstance(error, Missing) else found.altered
+            kind.append(f"The input {spec.data.path} cannot be had: {error}.{advice}")
             path = None
     found.notes += [
         f"Could not read {place}: {reason}" for place, reason in objects.unreachable.items()
@@ -150,36 +173,17 @@ def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
     return path
 
 
-def _rebuild(
-    found: Audit, entry: Entry, study: Path, path: str, step: Callable[[str], None]
-) -> bool:
-    shutil.copytree(files.template() / "stages", study / "stages")
-    params = with_changes(entry.params, {"data.path": path})
-    files.write_json(study / files.PARAMS, params)  # JSON is YAML
-    stages = list(plan.READS)
-    first = "prepare" if (study / path).exists() else "simulate"
-    last = "estimate" if "status" in entry.metrics else "balance"
-    for stage in ["check", *stages[stages.index(first) : stages.index(last) + 1]]:
-        step(stage)
-        done = subprocess.run(
-            [sys.executable, f"stages/{stage}.py"],
-            cwd=study,
-            env=dvc.environment(),
-            capture_output=True,
-            encoding="utf-8",
-        )
-        if done.returncode:
-            found.problems.append(f"The stage {stage} now fails: {done.stderr.strip()[-400:]}")
-            return False
-    return True
-
-
-def _compare_rebuilt(found: Audit, entry: Entry, study: Path) -> None:
-    rebuilt = {
-        key: value
-        for path in (study / "metrics").glob("*.json")
-        for key, value in files.read_json(path).items()
-    }
+def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], None]) -> None:
+    first = "prepare" if Path(spec.data.path).exists() else "simulate"
+    rebuilt: dict[str, object] = {}
+    for step in between(first, "estimate" if "status" in entry.metrics else "balance"):
+        announce(step.name)
+        try:
+            produce(step, spec)
+        except EquipoiseError as error:
+            found.differences.append(f"The stage {step.name} now fails: {error}")
+            return
+        rebuilt |= files.read_json(step.metrics) if step.metrics else {}
     for key, recorded in entry.metrics.items():
         now = rebuilt.get(key, "absent")
         # Processors differ in the last bits.
@@ -190,17 +194,11 @@ def _compare_rebuilt(found: Audit, entry: Entry, study: Path) -> None:
         ):
             found.numbers += 1
         else:
-            found.problems.append(f"{key} was recorded as {recorded}, but is rebuilt as {now}.")
-    differing = []
-    for name, digest in entry.artifacts.items():
-        path = (study / name).resolve()
-        if path.is_relative_to(study.resolve()) and path.is_file():
-            if md5(path) == digest:
-                found.hashes += 1
-            else:
-                differing.append(name)
+            found.differences.append(f"{key} was recorded as {recorded}, but is rebuilt as {now}.")
+    written = {path.as_posix() for step in between(first, "estimate") for path in step.writes}
+    names = [name for name in entry.artifacts if name in written and Path(name).is_file()]
+    differing = [name for name in names if files.md5(Path(name)) != entry.artifacts[name]]
+    found.hashes = len(names) - len(differing)
     if differing:
-        found.notes.append(
-            "Rebuilt with other bytes, as other versions or processors can cause: "
-            f"{', '.join(differing)}."
-        )
+        cause = "as other versions or processors can cause"
+        found.notes.append(f"Rebuilt with other bytes, {cause}: {', '.join(differing)}.")

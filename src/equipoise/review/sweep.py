@@ -2,29 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import prod
 from typing import Any
 
-from equipoise import limits
-from equipoise.adjust.design import design_metrics
-from equipoise.adjust.methods import adjust
-from equipoise.balance.judge import judge
-from equipoise.document import Metrics
+from equipoise import files, limits
+from equipoise.chain import Chain
+from equipoise.core import Metrics
 from equipoise.errors import EquipoiseError, InputError, quoted
-from equipoise.numerics.threads import serial_blas
 from equipoise.pipeline import artifacts
-from equipoise.pipeline.workers import completed
-from equipoise.prepare.encode import encode
-from equipoise.propensity.models import fit_score
-from equipoise.record.entry import digest
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.model import Spec, every_key
 from equipoise.spec.resolve import resolve_blind, validate, with_changes
+from equipoise.workers import completed
 
 _SECTIONS = ("method", "estimand", "propensity", "match", "weight")
-_cohort = cache(artifacts.read_cohort)
+_cohort = cache(partial(artifacts.load, files.COHORT))
 
 
 @dataclass(frozen=True)
@@ -69,10 +63,10 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Trial]:
         try:
             spec = resolve_blind(with_changes(params, {**changes, "balance.override": None}))
         except InputError as error:
-            trials[digest(changes)] = Trial(changes, problem=str(error))
+            trials[files.digest(changes)] = Trial(changes, problem=str(error))
             continue
         read = {key: value for key, value in changes.items() if key in spec.used()}
-        trials.setdefault(digest(spec.used()), Trial(read, spec.model_dump(mode="json")))
+        trials.setdefault(files.digest(spec.used()), Trial(read, spec.model_dump(mode="json")))
     if not any(trial.params for trial in trials.values()):
         raise InputError(next(iter(trials.values())).problem)
     return list(trials.values())
@@ -91,26 +85,14 @@ def run_trials(
 def _try(trial: Trial) -> Trial:
     if trial.params is None:
         return trial
-    spec, cohort = resolve_blind(trial.params), _cohort()
+    spec = resolve_blind(trial.params)
     if absent := [
-        name for name in spec.used().get("match.exact", []) if name not in cohort.columns
+        name for name in spec.used().get("match.exact", []) if name not in _cohort().columns
     ]:
-        return Trial(
-            trial.changes,
-            problem=(
-                f"The cohort lacks {quoted(absent[0])}. Run once with it in match.exact, then "
-                "sweep."
-            ),
-        )
+        advice = "Run once with it in match.exact, then sweep."
+        return Trial(trial.changes, problem=f"The cohort lacks {quoted(absent[0])}. {advice}")
     try:
-        with serial_blas():
-            terms = encode(cohort, spec.propensity.terms)
-            score = fit_score(cohort, terms, spec)
-            design = adjust(cohort, terms, score, spec)
-            metrics = {
-                **design_metrics(cohort, score, design),
-                **judge(cohort, terms, score, design, spec).metrics(),
-            }
+        chain = Chain(spec, {"cohort": _cohort}).run("propensity", "balance")
     except EquipoiseError as error:
         return Trial(trial.changes, problem=str(error))
-    return Trial(trial.changes, trial.params, metrics)
+    return Trial(trial.changes, trial.params, chain.metrics("adjust") | chain.metrics("balance"))

@@ -3,9 +3,8 @@
 from functools import cache
 
 import numpy as np
-import pandas as pd
 
-from equipoise.numerics.arrays import Floats, expit
+from equipoise.numerics.arrays import Columns, Floats, expit
 from equipoise.spec.model import Simulate, Spec
 
 EFFECT = -0.4
@@ -15,24 +14,16 @@ _CORRELATED = ((1, 5), (2, 6), (3, 8), (4, 9))
 _CORRELATIONS = {"lee": (0.2, 0.9, 0.2, 0.9), "geng": (0.9, 0.2, 0.2, 0.9)}
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> pd.DataFrame:
+def draw(options: Simulate, rng: np.random.Generator) -> Columns:
     v = _covariates(options.n, options.correlations, rng)
-    t = (rng.random(options.n) < _chance(v, options.scenario)).astype(int)
-    y = (
-        -3.85
-        + 0.3 * v[1]
-        - 0.36 * v[2]
-        - 0.73 * v[3]
-        - 0.2 * v[4]
-        + 0.71 * v[8]
-        - 0.19 * v[9]
-        + 0.26 * v[10]
-    )
+    t = (rng.random(options.n) < _probability(v, options.scenario)).astype(int)
+    y = -3.85 + 0.3 * v[1] - 0.36 * v[2] - 0.73 * v[3] - 0.2 * v[4]
+    y = y + 0.71 * v[8] - 0.19 * v[9] + 0.26 * v[10]
     y += EFFECT * t + options.noise * rng.normal(size=options.n)
     if options.outcome == "nonlinear":
         y += 0.4 * v[2] ** 2 + 0.6 * np.sin(1.5 * v[4]) + 0.5 * v[2] * v[4]
         y += 0.5 * v[3] * (v[2] > 0.5) + 0.4 * np.abs(v[10]) + t * _heterogeneity(v)
-    return pd.DataFrame({**{f"v{number}": column for number, column in v.items()}, "t": t, "y": y})
+    return {**{f"v{number}": column for number, column in v.items()}, "t": t, "y": y}
 
 
 def truth(spec: Spec, options: Simulate) -> float | None:
@@ -45,8 +36,8 @@ def truth(spec: Spec, options: Simulate) -> float | None:
 def _shifts(scenario: str, correlations: str) -> dict[str, float]:
     """How far each estimand lies from the ATE, by integration over a million draws."""
     v = _covariates(1_000_000, correlations, np.random.default_rng(0))
-    chance, varying = _chance(v, scenario), _heterogeneity(v)
-    tilts = {"ATT": chance, "ATC": 1 - chance, "ATO": chance * (1 - chance)}
+    probability, varying = _probability(v, scenario), _heterogeneity(v)
+    tilts = {"ATT": probability, "ATC": 1 - probability, "ATO": probability * (1 - probability)}
     return {
         name: float(np.average(varying, weights=tilt) - varying.mean())
         for name, tilt in tilts.items()
@@ -60,7 +51,7 @@ def _covariates(n: int, correlations: str, rng: np.random.Generator) -> dict[int
     return v | {number: (v[number] > 0) * 1.0 for number in (1, 3, 5, 6, 8, 9)}
 
 
-def _chance(v: dict[int, Floats], scenario: str) -> Floats:
+def _probability(v: dict[int, Floats], scenario: str) -> Floats:
     linear = (
         0.8 * v[1] - 0.25 * v[2] + 0.6 * v[3] - 0.4 * v[4] - 0.8 * v[5] - 0.5 * v[6] + 0.7 * v[7]
     )

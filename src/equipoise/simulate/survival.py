@@ -7,9 +7,8 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
-from equipoise.numerics.arrays import Floats, expit
+from equipoise.numerics.arrays import Columns, Floats, expit
 from equipoise.simulate import structured
 from equipoise.spec.model import Simulate, Spec
 
@@ -19,19 +18,17 @@ _RATIO = 0.6
 _LONGEST = 6.0
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> pd.DataFrame:
-    table = structured.base(options.n, rng).drop(columns="y")
-    rate = _rate(table[structured.COVARIATES].to_numpy().T) * _RATIO**table.t
+def draw(options: Simulate, rng: np.random.Generator) -> Columns:
+    table = structured.base(options.n, rng)
+    del table["y"]
+    rate = _rate(np.array([table[name] for name in structured.COVARIATES])) * _RATIO ** table["t"]
     ends, leaves = rng.exponential(1 / rate), rng.uniform(0, _LONGEST, options.n)
-    return table.assign(time=np.minimum(ends, leaves), event=(ends <= leaves).astype(int))
+    return table | {"time": np.minimum(ends, leaves), "event": (ends <= leaves).astype(int)}
 
 
 def truth(spec: Spec, options: Simulate) -> float | None:
-    return (
-        _truth(spec.estimand, spec.estimate.scale, spec.estimate.horizon or 0)
-        if spec.data.time == "time"
-        else None
-    )
+    asked = spec.estimand, spec.estimate.scale, spec.estimate.horizon or 0
+    return _truth(*asked) if spec.data.time == "time" else None
 
 
 def _rate(x: Floats) -> Floats:
@@ -44,8 +41,13 @@ def _truth(estimand: str, scale: str, horizon: float) -> float:
 
     nodes, masses = np.polynomial.hermite_e.hermegauss(12)
     x = np.array(list(product(nodes, repeat=3))).T
-    chance = expit(structured.treatment_logit(x))
-    tilt = {"ATT": chance, "ATC": 1 - chance, "ATE": 1, "ATO": chance * (1 - chance)}[estimand]
+    probability = expit(structured.treatment_logit(x))
+    tilt = {
+        "ATT": probability,
+        "ATC": 1 - probability,
+        "ATE": 1,
+        "ATO": probability * (1 - probability),
+    }[estimand]
     share = np.prod(list(product(masses, repeat=3)), axis=1) * tilt
     share /= share.sum()
     rates = np.array([_RATIO * _rate(x), _rate(x)])

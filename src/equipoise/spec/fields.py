@@ -35,14 +35,8 @@ def _listed(value: object) -> object:
 
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
-
-
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
-
-
 Name = Annotated[str, Field(pattern=r"\S")]
-
-
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=limits.TERMS)]
 
 

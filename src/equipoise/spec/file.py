@@ -9,12 +9,14 @@ from typing import Any
 
 import yaml
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
 
 from equipoise import limits
 from equipoise.errors import InputError, quoted
 from equipoise.spec.fields import Section
-from equipoise.spec.model import SIMULATED, Spec
-from equipoise.spec.resolve import with_changes
+from equipoise.spec.model import SIMULATED, Spec, every_key
+from equipoise.spec.names import fold
+from equipoise.spec.resolve import validate, with_changes
 
 
 def read_yaml(path: Path) -> Any:
@@ -80,13 +82,47 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
     """The file's text with new values under dotted keys, and its comments kept."""
+    return _dumped(with_changes(_editable(text), changes))
+
+
+def completed(text: str, simulated: bool) -> str:
+    """The file's text with every key, those that it lacked at their defaults."""
+    params = _editable(text)
+    spec = validate(Spec, parse_yaml(text, "params.yaml"), every_key())
+    for name, value in spec.model_dump(mode="json").items():
+        if not isinstance(value, dict):
+            params.setdefault(name, value)
+        elif simulated or name != "simulate":
+            params[name] = params.get(name) or {}
+            for key, inner in value.items():
+                params[name].setdefault(key, inner)
+    return _dumped(params)
+
+
+def _editable(text: str) -> CommentedMap:
+    """With the keys in lower case, as DVC must find them."""
+    params = _editor().load(text) or CommentedMap()
+    for section in (params, *(part for part in params.values() if isinstance(part, CommentedMap))):
+        for place, key in enumerate(list(section)):
+            if fold(key) not in section:
+                comments = section.ca.items.get(key, [None] * 4)
+                section.insert(place, fold(key), section.pop(key))
+                section.ca.items[fold(key)] = comments
+    return params
+
+
+def _editor() -> YAML:
     editor = YAML()
     editor.preserve_quotes, editor.width = True, 4096
     editor.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
+    return editor
+
+
+def _dumped(params: Mapping[str, Any]) -> str:
     output = io.StringIO()
-    editor.dump(with_changes(editor.load(text) or {}, changes), output)
+    _editor().dump(params, output)
     return output.getvalue()
 
 

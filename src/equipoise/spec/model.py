@@ -6,23 +6,31 @@ from pydantic import BeforeValidator, Field
 
 from equipoise import limits
 from equipoise.spec.fields import Name, NameList, Number, Section, Whole, one_of
-from equipoise.spec.methods import METHODS
+from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.names import fold
 
+FORMAT = 2
+# A simulated table holds its `simulate` section under this key of `DataFrame.attrs`.
+ORIGIN = "equipoise.simulate"
 SIMULATED = "data/simulated.parquet"
 RATIOS = ("risk_ratio", "odds_ratio", "hazard_ratio")
 SCALES = ("difference", *RATIOS, "rmst")
-SCORES = ("logistic", "ridge", "submodels", "boosting", "forest")
-DESIGNS = (
-    "loyalty",
-    "setoguchi",
-    "kang_schafer",
-    "survival",
-    "survey",
-    "clustered",
-    "subgroups",
+GENERATORS = (
+    "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
     "negative_control",
-)
+)  # fmt: skip
+# The keys of format 1. Any other, at its default, does not make an old analysis a new one.
+_FIRST_KEYS = """
+    seed estimand method simulate.design simulate.n simulate.scenario simulate.noise
+    simulate.outcome simulate.correlations data.path data.id data.treatment data.treated
+    data.outcome data.covariates data.categorical data.missing data.time data.weights data.cluster
+    data.negative_controls data.decimal data.dates data.encoding data.sheet propensity.model
+    propensity.terms propensity.groups match.caliper match.ratio match.replace match.order
+    match.distance match.exact match.cutpoints match.bins match.subclasses weight.normalise
+    weight.trim balance.max_smd balance.min_ess balance.max_weight_share balance.min_overlap
+    balance.min_clusters balance.denominator balance.override estimate.outcome_model estimate.scale
+    estimate.horizon estimate.subgroups
+""".split()  # noqa: SIM905
 
 
 def _score_model(value: Any) -> Any:
@@ -46,7 +54,9 @@ def _groups(value: object) -> object:
 
 
 class Simulate(Section):
-    design: Annotated[str, one_of(*DESIGNS)] = Field("loyalty", description="which table to draw")
+    design: Annotated[str, one_of(*GENERATORS)] = Field(
+        "loyalty", description="which table to draw"
+    )
     n: Whole = Field(700, ge=10, le=limits.ROWS, description="rows to draw")
     scenario: Annotated[str, one_of(*"ABCDEFG")] = Field("A", description="setoguchi: A to G")
     noise: Number = Field(0, ge=0, description="setoguchi: the SD of the outcome's noise")
@@ -165,7 +175,7 @@ class Estimation(Section):
 
 
 class Spec(Section):
-    format: Literal[1] = Field(1, description="the version of this file's layout")
+    format: Literal[1, 2] = Field(2, description="the version of the study's layout")
     seed: Whole = Field(42, ge=0, lt=2**32, description="settles ties, random orders and folds")
     estimand: Annotated[str, one_of("auto", "ATT", "ATC", "ATE", "ATO")] = Field(
         "auto", description="auto | ATT | ATC | ATE | ATO"
@@ -181,7 +191,10 @@ class Spec(Section):
 
     @property
     def matches(self) -> bool:
-        return METHODS[self.method].section == "match"
+        return "match.exact" in METHODS[self.method].options
+
+    def replace(self, section: str, **values: object) -> "Spec":
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
     def roles(self) -> list[tuple[str, str]]:
         """Every column that the analysis reads, as (the key that names it, its name)."""
@@ -197,9 +210,9 @@ class Spec(Section):
 
     def used(self) -> dict[str, Any]:
         """The parameters that bear on the result, under dotted keys."""
-        method = METHODS[self.method]
-        idle = {"match", "weight"} | (set() if self.data.path == SIMULATED else {"simulate"})
-        read = {f"{method.section}.{option}" for option in method.options}
+        idle, read = {"format", "match", "weight"}, METHODS[self.method].options
+        if self.data.path != SIMULATED:
+            idle.add("simulate")
         if self.propensity.model != "submodels":
             idle.add("propensity.groups")
         if self.simulate.design != "setoguchi":
@@ -209,6 +222,13 @@ class Spec(Section):
             for key, value in flatten(self.model_dump(mode="json", fallback=repr)).items()
             if key in read or not {key, key.split(".")[0]} & idle
         }
+
+    def added_defaults(self) -> list[str]:
+        """The keys that format 1 lacked and that stand at their default."""
+        roles = {key: getattr(self.data, key) for key in ("treatment", "outcome", "covariates")}
+        defaults = flatten(Spec.model_validate({"data": roles}).model_dump(mode="json"))
+        later = {key: at for key, at in self.used().items() if key not in _FIRST_KEYS}
+        return [key for key, value in later.items() if value == defaults[key]]
 
 
 def flatten(params: dict[str, Any]) -> dict[str, Any]:

@@ -11,21 +11,16 @@ from pydantic_core import ErrorDetails
 from equipoise.errors import InputError, nearest, quoted
 from equipoise.spec.fields import Section, UnknownKey
 from equipoise.spec.methods import METHODS
-from equipoise.spec.model import Spec, every_key
-from equipoise.spec.names import Names
+from equipoise.spec.model import FORMAT, Spec, every_key
+from equipoise.spec.names import Names, fold
 from equipoise.spec.terms import parse_term
 
 Model = TypeVar("Model", bound=Section)
 
-# These say how to use a column, so they may name a covariate. Any other role is a column's only
-# one.
+# A column may have several of these roles. Any other role must be its only one.
 SHARED_ROLES = (
-    "data.covariates",
-    "match.exact",
-    "estimate.subgroups",
-    "data.weights",
-    "data.cluster",
-)
+    "data.covariates", "match.exact", "estimate.subgroups", "data.weights", "data.cluster",
+)  # fmt: skip
 
 
 def resolve(params: Mapping[str, Any]) -> Spec:
@@ -37,19 +32,12 @@ def resolve(params: Mapping[str, Any]) -> Spec:
     _check_follow_up(spec)
     for term in spec.propensity.terms:
         parse_term(term, spec.data.covariates)
-    return spec.model_copy(
-        update={
-            "estimand": _estimand(spec),
-            "propensity": spec.propensity.model_copy(update={"groups": _groups(spec)}),
-            "data": spec.data.model_copy(
-                update={
-                    "categorical": _among_covariates(
-                        "data.categorical", spec.data.categorical, spec
-                    )
-                }
-            ),
-            "estimate": spec.estimate.model_copy(update={"outcome_model": _outcome_model(spec)}),
-        }
+    categorical = _among_covariates("data.categorical", spec.data.categorical, spec)
+    return (
+        spec.model_copy(update={"estimand": _estimand(spec), "format": FORMAT})
+        .replace("propensity", groups=_groups(spec))
+        .replace("data", categorical=categorical)
+        .replace("estimate", outcome_model=_outcome_model(spec))
     )
 
 
@@ -76,13 +64,19 @@ def validate(model: type[Model], given: Any, keys: list[str]) -> Model:
 def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `params` with values set under dotted keys."""
     changed = deepcopy(params if isinstance(params, dict) else dict(params))
+
+    def spelt(name: str, among: Mapping[str, Any]) -> str:
+        return next((given for given in among if fold(given) == name), name)
+
     for key, value in changes.items():
         if key not in every_key():
             raise InputError(f"Unknown key {quoted(key)}.{nearest(key, every_key())}")
         section, _, name = key.rpartition(".")
+        section = section and spelt(section, changed)
         if section and not isinstance(changed.get(section), dict):
             changed[section] = {}
-        (changed[section] if section else changed)[name] = value
+        holder = changed[section] if section else changed
+        holder[spelt(name, holder)] = value
     return changed
 
 

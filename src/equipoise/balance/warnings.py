@@ -1,0 +1,46 @@
+"""What is worth a warning but withholds nothing."""
+
+import numpy as np
+
+from equipoise.core import Sample
+from equipoise.core.verdict import TermBalance
+from equipoise.errors import listing
+from equipoise.spec.model import Balance
+
+_KS_WARNING = 0.1
+
+
+def sample_warnings(sample: Sample) -> list[str]:
+    warnings = []
+    if constant := [term.name for term in sample.terms.terms if not term.sd]:
+        warnings.append(f"Constant in the rows analysed, so not adjusted for: {listing(constant)}.")
+    treated, controls = sample.cohort.treatment.count(np.isinf(sample.score.logit)).values()
+    if treated or controls:
+        warnings.append(
+            f"{treated:,} treated and {controls:,} controls have covariate values, such as a rare "
+            "category, that occur in their arm only. Their scores are 1 or 0."
+        )
+    return warnings
+
+
+def shape_warnings(
+    sample: Sample, table: list[TermBalance], products: list[tuple[str, float]], rules: Balance
+) -> list[str]:
+    found = {
+        "Variance ratio outside 0.5 to 2": [
+            f"{row.term} ({row.after.variance_ratio:.2f})"
+            for row in table
+            if row.after.variance_ratio and not 0.5 <= row.after.variance_ratio <= 2
+        ],
+        f"KS distance over {_KS_WARNING}": [
+            f"{row.term} ({row.after.ks:.2f})" for row in table if row.after.ks > _KS_WARNING
+        ],
+        f"Squares and interactions with |SMD| over {2 * rules.max_smd:g}": [
+            f"{name} ({smd:+.2f})" for name, smd in products if abs(smd) > 2 * rules.max_smd
+        ],
+    }
+    warnings = [f"{problem}: {listing(names, 4)}." for problem, names in found.items() if names]
+    relative = sample.design.weight / sample.cohort.sampling
+    if all(np.ptp(relative[arm]) < 1e-12 for arm in sample.cohort.arms):
+        warnings.append("The design keeps everyone at equal weight, so it adjusts nothing.")
+    return warnings

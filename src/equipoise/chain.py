@@ -1,0 +1,179 @@
+"""What each step of the table does, whether its inputs are in memory or in a study's files.
+
+A step imports its code when it runs, because every stage is a new process.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from equipoise.core import Cohort, Design, Findings, Metrics, Outcomes, Roster, Sample, Score, Terms
+from equipoise.core.analyses import WHOLE, Refusal
+from equipoise.core.estimate import Estimates
+from equipoise.core.verdict import Profile, SubgroupVerdict, Verdicts
+from equipoise.errors import DesignError
+from equipoise.numerics.threads import serial_blas
+from equipoise.spec.methods import METHODS, score_model
+from equipoise.spec.model import Spec
+from equipoise.steps import between
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from equipoise.prepare.read import Source
+
+Made = TypeVar("Made")
+
+_FEWEST_IN_AN_ARM = 10
+
+
+class Chain:
+    """The artifacts so far, each under its file's name. Designs are under their keys."""
+
+    source: "Source"
+    simulated: "pd.DataFrame"
+    roster: Roster
+    cohort: Cohort
+    outcomes: Outcomes
+    scores: dict[str, Score | Refusal]
+    designs: dict[str, Design | Refusal]
+    verdict: Verdicts
+    effect: Estimates
+
+    def __init__(self, spec: Spec, given: Mapping[str, Callable[[], object]]) -> None:
+        """`given` opens artifacts that were made before. None is opened until a step needs it."""
+        self.spec, self._given = spec, given
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_given", ()):
+            raise AttributeError(f"No earlier step has handed on {name!r}.")
+        return vars(self).setdefault(name, self._given[name]())
+
+    def run(self, first: str, last: str) -> "Chain":
+        with serial_blas():
+            for step in between(first, last):
+                getattr(self, step.name)()
+        return self
+
+    def simulate(self) -> None:
+        from equipoise.simulate.generators import draw
+
+        self.simulated = draw(self.spec.simulate, self.spec.seed)
+
+    def prepare(self) -> None:
+        from equipoise.prepare.read import read_table
+        from equipoise.prepare.split import prepare
+
+        table = read_table(self.source, self.spec)
+        self.roster, self.cohort, self.outcomes = prepare(table, self.spec)
+
+    def propensity(self) -> None:
+        if self.spec.propensity.model == "submodels" and self.spec.propensity.groups == "auto":
+            from equipoise.propensity.auto_groups import NOTE, find_groups
+
+            outcome = self.outcomes.by_name[self.spec.data.outcome].values
+            groups = find_groups(self.cohort, self._terms, outcome)
+            self.spec = self.spec.replace("propensity", groups=groups)
+            self.cohort = replace(self.cohort, notes=[*self.cohort.notes, NOTE])
+        fit = score_model(self.spec.propensity.model).load()
+        self.scores = self._each("propensity", lambda *made: fit(*made, self.spec))
+
+    def adjust(self) -> None:
+        method = METHODS[self.spec.method].load()
+        self.designs = self._each("adjust", lambda *made: method(*made, self.spec), self.scores)
+
+    def balance(self) -> None:
+        from equipoise.balance.judge import judge
+
+        rules, made = self.spec.balance, (self.scores, self.designs)
+        judged = self._each("balance", lambda *parts: judge(Sample(*parts), rules), *made)
+        subgroups = [
+            SubgroupVerdict.of(subgroup, len(units), judged[subgroup.design])
+            for subgroup, units in self.cohort.subgroups().items()
+        ]
+        self.verdict = Verdicts.model_validate({"whole": judged[WHOLE], "subgroups": subgroups})
+
+    def estimate(self) -> None:
+        if self.verdict.refusal(WHOLE):
+            self.effect = Estimates(estimand=self.spec.estimand)
+            return
+        from equipoise.estimate.effect import estimate
+
+        self.effect = estimate(self.sample, self.verdict, self.outcomes, self.spec)
+        if self.outcomes.origin:
+            from equipoise.simulate.generators import planted_truth
+
+            truth = planted_truth(self.outcomes.origin, self.spec)
+            self.effect = self.effect.model_copy(update={"truth": truth})
+
+    def metrics(self, step: str) -> Metrics:
+        if step == "adjust":
+            return {**self.sample().metrics()}
+        return (self.verdict if step == "balance" else self.effect).metrics()
+
+    def sample(self, key: str = WHOLE) -> Sample:
+        score, design = self.scores[key], self.designs[key]
+        assert not isinstance(score, Refusal)
+        assert not isinstance(design, Refusal)
+        return Sample(*self._part(key), score, design)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(self.spec, self.sample().metrics(), self.verdict, self.effect)
+
+    @cached_property
+    def units(self) -> "pd.DataFrame":
+        from equipoise.adjust.units import units_table
+
+        return units_table(self.roster, self.sample())
+
+    @cached_property
+    def links(self) -> "pd.DataFrame":
+        from equipoise.adjust.units import links_table
+
+        return links_table(self.roster, self.sample())
+
+    @cached_property
+    def profile(self) -> Profile:
+        from equipoise.balance.profile import profile
+
+        return profile(self.sample(), self.verdict.whole)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return self._encode(self.cohort)
+
+    @cached_property
+    def _members(self) -> dict[str, Any]:
+        return {subgroup.design: units for subgroup, units in self.cohort.subgroups().items()}
+
+    def _encode(self, cohort: Cohort) -> Terms:
+        from equipoise.prepare.encode import encode
+
+        return encode(cohort, self.spec.propensity.terms)
+
+    def _part(self, key: str) -> tuple[Cohort, Terms]:
+        """A subgroup's terms are made when they are needed, so that only one is held at a time."""
+        if key == WHOLE:
+            return self.cohort, self._terms
+        part = self.cohort.take(self._members[key])
+        if min(part.treatment.sizes) < _FEWEST_IN_AN_ARM:
+            raise DesignError(f"An arm has fewer than {_FEWEST_IN_AN_ARM} units.")
+        return part, self._encode(part)
+
+    def _each(
+        self, step: str, make: Callable[..., Made], *earlier: Mapping[str, object]
+    ) -> dict[str, Made | Refusal]:
+        """`make(cohort, terms, *earlier)` once for each design. Only the whole cohort's raises."""
+        made: dict[str, Made | Refusal] = {}
+        for key in (WHOLE, *self._members):
+            inputs = [results[key] for results in earlier]
+            refusal = next((given for given in inputs if isinstance(given, Refusal)), None)
+            try:
+                made[key] = refusal or make(*self._part(key), *inputs)
+            except DesignError as error:
+                if key == WHOLE:
+                    raise
+                made[key] = Refusal(step=step, reason=str(error))
+        return made

@@ -1,0 +1,22 @@
+"""The types that flow between the steps. This package imports no step.
+
+Spec -> Cohort (no outcomes) -> Score -> Design -> Verdict -> Estimate <- Outcome
+"""
+
+from equipoise.core.analyses import WHOLE, Analysis, Refusal, Subgroup
+from equipoise.core.cohort import Attrition, Cohort, Outcome, Outcomes, Roster, Treatment
+from equipoise.core.design import Design, Fit, Links, Matching, Sample
+from equipoise.core.document import Metrics
+from equipoise.core.estimand import ESTIMANDS, Estimand
+from equipoise.core.estimate import Effect, Estimate, Estimates
+from equipoise.core.findings import Findings
+from equipoise.core.score import Score
+from equipoise.core.terms import Term, Terms
+from equipoise.core.verdict import Profile, Verdict, Verdicts
+
+__all__ = [
+    "ESTIMANDS", "WHOLE", "Analysis", "Attrition", "Cohort", "Design", "Effect", "Estimand",
+    "Estimate", "Estimates", "Findings", "Fit", "Links", "Matching", "Metrics", "Outcome",
+    "Outcomes", "Profile", "Refusal", "Roster", "Sample", "Score", "Subgroup", "Term", "Terms",
+    "Treatment", "Verdict", "Verdicts",
+]  # fmt: skip

@@ -1,0 +1,155 @@
+"""What `prepare` hands on. A Cohort holds nothing of the outcomes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equipoise.core.analyses import Subgroup
+from equipoise.core.verdict import FlowStep
+from equipoise.numerics.arrays import Floats, Ints, Mask
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """A binary treatment. Its arms lie one after another in the cohort, in this order."""
+
+    names: ClassVar = ("treated", "control")  # as in the metrics
+    plurals: ClassVar = ("treated", "controls")
+    labels: list[str]  # the column's own values
+    sizes: list[int]
+
+    @property
+    def arms(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
+
+    @property
+    def named_arms(self) -> dict[str, slice]:
+        return dict(zip(self.names, self.arms, strict=True))
+
+    @property
+    def codes(self) -> NDArray[np.int8]:
+        """Each unit's arm, by its position."""
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int8), self.sizes)
+
+    def count(self, units: Mask) -> dict[str, int]:
+        return {name: int(np.count_nonzero(units[arm])) for name, arm in self.named_arms.items()}
+
+
+@dataclass(frozen=True)
+class Attrition:
+    """Why units are left out, as named steps."""
+
+    reasons: list[str]
+    codes: NDArray[np.int16]  # 0 for a unit that is kept, else its reason's position from 1
+
+    @classmethod
+    def of(cls, size: int, steps: Mapping[str, Mask]) -> "Attrition":
+        """A unit is left out by the first step that applies to it."""
+        codes = np.zeros(size, dtype=np.int16)
+        for code, left_out in reversed(list(enumerate(steps.values(), start=1))):
+            codes[left_out] = code
+        return cls(list(steps), codes)
+
+    def flow(self, arm: NDArray[np.int8]) -> list[FlowStep]:
+        """The losses of each step that has any. `arm` is each unit's, or -1 if it is not known."""
+        steps = []
+        for code, reason in enumerate(self.reasons, start=1):
+            unknown, *lost = -np.bincount(
+                arm[self.codes == code] + 1, None, 1 + len(Treatment.names)
+            )
+            if unknown or any(lost):
+                counts = dict(zip(Treatment.names, lost, strict=True))
+                steps.append(FlowStep(step=reason, counts=counts, unknown=unknown))
+        return steps
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Every input row, in input order."""
+
+    id: "pd.Series"
+    arm: NDArray[np.int8]  # its position in the Treatment; -1 where the treatment is missing
+    excluded: Attrition
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The rows analysed, arm by arm, and each arm in the order of a seeded hash of the id.
+
+    Later steps settle ties, draw folds and add up in this order, so the order of the input rows
+    cannot reach their results.
+    """
+
+    row: Ints  # position in the input
+    treatment: Treatment
+    sampling: Floats  # each unit's sampling weight
+    columns: dict[str, Floats]  # a category as the position of its level; NaN is missing
+    covariates: list[str]
+    levels: dict[str, list[str]]  # of the columns that are categories
+    cluster: Ints | None = None
+    subgroup_columns: list[str] = field(default_factory=list)
+    flow: list[FlowStep] = field(default_factory=list)  # from the rows read to these
+    missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @property
+    def arms(self) -> list[slice]:
+        return self.treatment.arms
+
+    @property
+    def treated(self) -> Mask:
+        return self.treatment.codes == 0
+
+    def subgroups(self) -> dict[Subgroup, Ints]:
+        """The units of each level of each subgroup column."""
+        found = {}
+        for column in self.subgroup_columns:
+            values, levels = self.columns[column], self.levels.get(column)
+            for value in np.unique(values[~np.isnan(values)]):
+                level = levels[int(value)] if levels else f"{value:.12g}"
+                found[Subgroup(column=column, level=level)] = np.flatnonzero(values == value)
+        return found
+
+    def take(self, units: Ints) -> "Cohort":
+        """These units, given in ascending order, as a cohort of their own."""
+        sizes = np.bincount(self.treatment.codes[units], minlength=len(self.arms)).tolist()
+        return replace(
+            self,
+            row=self.row[units],
+            treatment=replace(self.treatment, sizes=sizes),
+            sampling=self.sampling[units],
+            cluster=None if self.cluster is None else self.cluster[units],
+            columns={name: values[units] for name, values in self.columns.items()},
+            subgroup_columns=[],
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One outcome of every unit, in the cohort's order."""
+
+    name: str
+    kind: str  # a key of `outcomes.KINDS`
+    values: Floats
+    time: Floats | None = None  # of follow-up; the values then say whether it ended in the event
+
+    def take(self, units: Ints) -> "Outcome":
+        time = None if self.time is None else self.time[units]
+        return replace(self, values=self.values[units], time=time)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    by_name: dict[str, Outcome]
+    notes: list[str]
+    origin: dict[str, Any] | None  # the `simulate` section that drew the table, if one did

@@ -1,0 +1,101 @@
+"""What every method returns. Later steps read a Design and never ask which method made it."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from equipoise.core.cohort import Attrition, Cohort
+from equipoise.core.estimand import Estimand
+from equipoise.core.score import Score
+from equipoise.core.terms import Terms
+from equipoise.errors import DesignError
+from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
+
+
+@dataclass(frozen=True)
+class Links:
+    """Matched pairs, as positions in the cohort."""
+
+    treated: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    control: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    distance: Floats = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Matching:
+    sets: Ints  # each unit's matched set or stratum; -1 for none
+    links: Links = field(default_factory=Links)
+    caliper: float | None = None  # its width on the logit scale
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a design's weights came about, as far as a standard error must know.
+
+    Here they count as known. A method extends this with its own estimating equations, or with
+    the ways in which its matched sets tie the units' errors together.
+    """
+
+    standard_error: ClassVar[str] = "is a sandwich that treats the weights as known"
+
+    def influence(self, gradient: Floats, sample: "Sample") -> Floats:
+        """From a statistic's derivative by each log weight, each unit's influence through the fit.
+
+        This is the stacked sandwich worked backwards, so any statistic composes with any method
+        and no stacked Jacobian is built.
+        """
+        return np.zeros(len(gradient))
+
+    def variance(self, influence: Floats, sample: "Sample") -> float:
+        """Without clusters, each unit is its own."""
+        cluster = sample.cohort.cluster
+        sums = (
+            influence if cluster is None else sum_by(cluster, influence)[np.bincount(cluster) > 0]
+        )
+        if len(sums) < 2:
+            raise DesignError("data.cluster has one value, and a standard error needs many.")
+        return float(sums.var(ddof=1) * len(sums))
+
+    def pairs(self, design: "Design") -> Links | None:
+        """The links, if they are independent pairs of equal weight."""
+        return None
+
+
+@dataclass(frozen=True)
+class Design:
+    estimand: Estimand
+    weight: Floats  # times the sampling weight; 0 when left out
+    excluded: Attrition
+    fit: Fit
+    matching: Matching | None = None
+    normalised: bool = True  # False divides by the target's size, as Horvitz and Thompson do
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A cohort with all that the blind steps made of it."""
+
+    cohort: Cohort
+    terms: Terms
+    score: Score
+    design: Design
+
+    @property
+    def target(self) -> Floats:
+        """Each unit's weight in the population that the effect is about."""
+        return self.design.estimand.target(self.cohort, self.design.weight)
+
+    def metrics(self) -> dict[str, float]:
+        metrics: dict[str, float] = {}
+        weight, matching = self.design.weight, self.design.matching
+        for name, arm in self.cohort.treatment.named_arms.items():
+            metrics[f"n_{name}"] = len(weight[arm])
+            metrics[f"n_{name}_kept"] = int(np.count_nonzero(weight[arm]))
+            metrics[f"ess_{name}"] = effective_size(weight[arm])
+        if matching and matching.caliper is not None:
+            metrics["caliper"] = matching.caliper
+        if matching and len(matching.links.distance):
+            metrics["total_distance"] = float(matching.links.distance.sum())
+        return metrics | self.score.metrics()

@@ -1,0 +1,140 @@
+"""What the `estimate` step hands on."""
+
+from typing import Literal
+
+from equipoise.core.analyses import Analysis, Refusal
+from equipoise.core.document import Document, Metrics
+
+
+class Effect(Document):
+    """On a ratio scale, `se` is that of the logarithm."""
+
+    estimate: float
+    se: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+
+    def metrics(self, key: str) -> Metrics:
+        return {f"{key}.{name}": value for name, value in self}
+
+
+class EValue(Document):
+    point: float
+    limit: float  # for the end of the interval nearer to no effect
+    basis: str
+
+
+class Rosenbaum(Document):
+    gamma: float  # the hidden bias at which the upper bound on p reaches 0.05
+    bounds: list[tuple[float, float]]  # gamma, and that upper bound
+
+
+class Robustness(Document):
+    value: float
+    limit: float
+    benchmark: str  # the strongest measured covariate
+    r2_treatment: float
+    r2_outcome: float
+    bias: float  # that a confounder as strong could cause in `difference`
+    difference: float
+
+
+class Curves(Document):
+    """For each arm, the share without the event, and the kept units still followed at each tick."""
+
+    times: list[float]
+    survival: dict[str, list[float]]
+    ticks: list[float]
+    at_risk: dict[str, list[int]]
+
+
+class Words(Document):
+    """How the kind of outcome speaks of its effect."""
+
+    titles: dict[str, str]  # by scale, as in "Risk ratio for death"
+    change: tuple[str, str]  # before and after the figure: "multiplied the risk of death by"
+    method: str  # ends "The effect was estimated"
+
+
+class Details(Document):
+    """What the kind of outcome adds to the main effect."""
+
+    e_value: EValue | None = None
+    rosenbaum: Rosenbaum | None = None
+    robustness: Robustness | None = None
+    curves: Curves | None = None
+    summaries: dict[str, Effect] = {}  # of the curves, by scale
+    proportional_hazards_p: float | None = None
+
+
+class Estimate(Document):
+    """The main analysis in full."""
+
+    effect: Effect
+    naive: Effect
+    means: dict[str, float]  # of the target, under each arm's treatment
+    words: Words
+    details: Details
+    warnings: list[str]
+
+
+class Result(Document):
+    """How one analysis ended."""
+
+    analysis: Analysis
+    effect: Effect | None = None
+    refusal: Refusal | None = None
+
+
+# The probability that negative controls without bias raise the alarm, all of them together.
+_FALSE_ALARM = 0.01
+
+
+class Estimates(Document):
+    """When the main analysis is withheld, this holds nothing computed from the outcomes."""
+
+    format: Literal[2] = 2
+    estimand: str
+    main: Estimate | None = None
+    truth: float | None = None  # of the main effect, if the table was simulated
+    results: list[Result] = []
+    interactions: dict[str, float] = {}  # p-values, by subgroup column
+
+    def of(self, role: str) -> list[Result]:
+        return [result for result in self.results if result.analysis.role == role]
+
+    def biased_controls(self) -> list[str]:
+        controls = self.of("negative_control")
+        return [
+            control.analysis.outcome
+            for control in controls
+            if control.effect and control.effect.p_value < _FALSE_ALARM / len(controls)
+        ]
+
+    def metrics(self) -> Metrics:
+        main = self.main
+        if not main:
+            return {"status": "withheld", "estimand": self.estimand}
+        more, controls, parts = main.details, self.of("negative_control"), self.of("subgroup")
+        metrics = {"status": "released", "estimand": self.estimand, **main.effect.model_dump()}
+        metrics |= {self.estimand.lower(): main.effect.estimate, "naive": main.naive.estimate}
+        metrics |= {f"mean_{arm}": mean for arm, mean in main.means.items()}
+        metrics |= {
+            "e_value": more.e_value and more.e_value.point,
+            "e_value_ci": more.e_value and more.e_value.limit,
+            "rosenbaum_gamma": more.rosenbaum and more.rosenbaum.gamma,
+            "robustness_value": more.robustness and more.robustness.value,
+            "truth": self.truth,
+            "error": None if self.truth is None else main.effect.estimate - self.truth,
+        }
+        for scale, effect in more.summaries.items():
+            metrics |= effect.metrics(f"survival.{scale}")
+        for result in (*controls, *parts):
+            metrics |= result.effect.metrics(result.analysis.key) if result.effect else {}
+        for part in parts:
+            metrics[f"{part.analysis.key}.status"] = "released" if part.effect else "withheld"
+        metrics |= {f"interaction_p.{column}": p for column, p in self.interactions.items()}
+        metrics["proportional_hazards_p"] = more.proportional_hazards_p
+        metrics["residual_bias"] = int(bool(self.biased_controls())) if controls else None
+        return {key: value for key, value in metrics.items() if value is not None}

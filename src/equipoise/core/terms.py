@@ -1,0 +1,41 @@
+"""The covariates and extra terms as one standardised model matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from equipoise.numerics.arrays import Ints
+from equipoise.numerics.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    sources: tuple[str, ...]  # the covariates that it is made of
+    extra: bool  # one of propensity.terms
+    column: int  # in the matrix
+    mean: float
+    sd: float
+    binary: bool
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Column 0 is the intercept. Those from `rank` on are combinations of earlier ones."""
+
+    matrix: Matrix
+    terms: list[Term]  # in the order of the balance table
+    rank: int
+
+    @property
+    def basis(self) -> Matrix:
+        return self.matrix.columns(slice(self.rank))
+
+    def plain_columns(self) -> Ints:
+        """Of the basis, without the intercept and the extra terms."""
+        plain = [term.column for term in self.terms if term.column < self.rank and not term.extra]
+        return np.array(sorted(plain), dtype=np.int64)
+
+    def columns_of(self, covariate: str) -> list[int]:
+        """Of the basis, those that this covariate is part of."""
+        return [t.column for t in self.terms if covariate in t.sources and t.column < self.rank]

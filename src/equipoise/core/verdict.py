@@ -1,0 +1,144 @@
+"""What the `balance` step hands on. A dictionary of figures has one for each arm, by its name."""
+
+from typing import Literal
+
+from equipoise.core.analyses import Refusal, Subgroup
+from equipoise.core.document import Document, Metrics
+
+Ruling = Literal["pass", "fail", "overridden"]
+
+
+class Comparison(Document):
+    """The arms on one term, under one set of weights."""
+
+    means: dict[str, float]
+    sds: dict[str, float]
+    smd: float
+    variance_ratio: float | None
+    ks: float
+
+
+class TermBalance(Document):
+    term: str
+    binary: bool
+    missing: int  # input rows that lack its covariate
+    before: Comparison
+    after: Comparison
+
+    def row(self) -> dict[str, object]:
+        row = self.model_dump(exclude={"before", "after"})
+        for when, found in (("before", self.before), ("after", self.after)):
+            row |= {f"mean_{arm}_{when}": mean for arm, mean in found.means.items()}
+            row |= {f"sd_{arm}_{when}": sd for arm, sd in found.sds.items()}
+            row |= {f"{key}_{when}": getattr(found, key) for key in ("smd", "variance_ratio", "ks")}
+        return row
+
+
+class Dropped(Document):
+    """How the target units that the design left out differ from those that it kept."""
+
+    term: str
+    mean_kept: float
+    mean_dropped: float
+    smd: float
+
+
+class FlowStep(Document):
+    step: str
+    counts: dict[str, int]
+    unknown: int = 0  # rows without a treatment
+
+
+class Histogram(Document):
+    """Each arm's share in each bin."""
+
+    name: str
+    edges: list[float]
+    before: dict[str, list[float]]
+    after: dict[str, list[float]]
+
+
+class Profile(Document):
+    overlap: Histogram
+    weights: Histogram
+    terms: list[Histogram]
+
+
+class Failure(Document):
+    check: Literal["smd", "ess", "weight", "overlap", "extreme"]
+    message: str
+
+
+class Verdict(Document):
+    verdict: Ruling
+    failures: list[Failure]
+    warnings: list[str]
+    table: list[TermBalance]
+    products: list[tuple[str, float]]  # the least balanced squares and interactions, with their SMD
+    arm_labels: dict[str, str]
+    flow: list[FlowStep]
+    target_size: int
+    target_kept: int
+    dropped: list[Dropped]  # the most different first
+    overlap: float
+    weight_share: float
+
+    @property
+    def reason(self) -> str:
+        return " ".join(failure.message for failure in self.failures)
+
+
+class SubgroupVerdict(Document):
+    """No means are kept, since those of the rows in no subgroup would follow by subtraction."""
+
+    subgroup: Subgroup
+    size: int
+    verdict: Ruling
+    reason: str  # the checks that it failed, or why it has no design
+    kept: int = 0
+    smd_after: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, subgroup: Subgroup, size: int, judged: Verdict | Refusal) -> "SubgroupVerdict":
+        brief = cls(subgroup=subgroup, size=size, verdict="fail", reason=judged.reason)
+        if isinstance(judged, Refusal):
+            return brief
+        smds = {row.term: row.after.smd for row in judged.table}
+        kept = sum(judged.flow[-1].counts.values())
+        return brief.model_copy(update={"verdict": judged.verdict, "kept": kept, "smd_after": smds})
+
+    @property
+    def max_smd(self) -> float | None:
+        return max(map(abs, self.smd_after.values()), default=None)
+
+
+class Verdicts(Document):
+    format: Literal[2] = 2
+    whole: Verdict
+    subgroups: list[SubgroupVerdict]
+
+    def refusal(self, design: str) -> Refusal | None:
+        """Why the analyses with this design are withheld, if they are."""
+        judged: list[Verdict | SubgroupVerdict] = [self.whole]
+        judged += [part for part in self.subgroups if part.subgroup.design == design]
+        failed = [own.reason for own in judged if own.verdict == "fail"]
+        return Refusal(step="balance", reason=failed[0]) if failed else None
+
+    def metrics(self) -> Metrics:
+        whole = self.whole
+        return {
+            "verdict": whole.verdict,
+            "max_smd_before": max(abs(row.before.smd) for row in whole.table),
+            "max_smd_after": max(abs(row.after.smd) for row in whole.table),
+            "target_kept": whole.target_kept / whole.target_size,
+            "overlap": whole.overlap,
+            "max_weight_share": whole.weight_share,
+            **{f"smd_before.{row.term}": row.before.smd for row in whole.table},
+            **{f"smd_after.{row.term}": row.after.smd for row in whole.table},
+            **{
+                f"{part.subgroup.key}.{key}": value
+                for part in self.subgroups
+                for key, value in (("verdict", part.verdict), ("max_smd_after", part.max_smd))
+                if value is not None
+            },
+        }

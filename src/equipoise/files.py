@@ -1,0 +1,136 @@
+"""Where things are in a study, and writes that a kill or a full disk cannot leave half done."""
+
+import hashlib
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from equipoise.spec import model
+
+if TYPE_CHECKING:
+    from equipoise.core.document import Document
+
+PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
+
+INPUT = Path("${data.path}")  # as dvc.yaml spells it
+SIMULATED = Path(model.SIMULATED)
+UNITS = Path("data/units.parquet")
+LINKS = Path("data/links.parquet")
+ADJUST_METRICS = Path("metrics/adjust.json")
+BALANCE_METRICS = Path("metrics/balance.json")
+ESTIMATE_METRICS = Path("metrics/estimate.json")
+REPORT = Path("reports/report.html")
+TABLES = Path("reports/tables")
+FIGURES = Path("reports/figures")
+PLOTS = Path("reports/plots")
+
+# All that is private to the stages. No file of the user's belongs here.
+STATE = Path(".equipoise")
+STAMP = STATE / "environment.json"
+LIBRARY = STATE / "library"
+TALLY = STATE / "tally.json"
+RECEIPT = STATE / "receipt.json"
+LEDGER = STATE / "ledger.json"
+FAILURE = STATE / "failure.json"
+ARTIFACTS = STATE / "artifacts"
+SOURCE = ARTIFACTS / "source"
+ROSTER = ARTIFACTS / "roster.npz"
+COHORT = ARTIFACTS / "cohort.npz"
+OUTCOMES = ARTIFACTS / "outcomes.npz"
+SCORES = ARTIFACTS / "scores.npz"
+DESIGNS = ARTIFACTS / "designs.npz"
+VERDICT = ARTIFACTS / "verdict.json"
+PROFILE = ARTIFACTS / "profile.json"
+EFFECT = ARTIFACTS / "effect.json"
+
+# What must not outlive the parameters or the data that it came from.
+ESTIMATE = (ESTIMATE_METRICS, EFFECT)
+REPORTS = (REPORT, TABLES, FIGURES, PLOTS)
+# What describes this computer or its store, and so is not DVC's to cache.
+UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
+# What MLflow gets besides the record and the parameters. All are aggregates.
+LOGGED = (VERDICT, EFFECT, REPORT)
+
+Kind = TypeVar("Kind", bound="Document")
+
+
+def home() -> Path:
+    """The study itself, also when DVC runs an experiment in a temporary copy of it."""
+    return Path(os.environ.get("DVC_ROOT") or Path.cwd()).resolve()
+
+
+def script(stage: str) -> Path:
+    return Path("stages", f"{stage}.py")
+
+
+def signature(stage: str) -> Path:
+    return STATE / "signatures" / f"{stage}.json"
+
+
+def md5(path: Path) -> str:
+    """DVC's hash of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def remove(*paths: Path) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+
+
+def finite(content: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity, so a value that is not finite becomes null."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in content.items()
+    }
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps(finite(content), indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_document(path: Path, document: "Document") -> None:
+    write_text(path, document.model_dump_json(indent=2) + "\n")
+
+
+def read_document(path: Path, kind: type[Kind]) -> Kind:
+    return kind.model_validate_json(path.read_bytes())

@@ -1,0 +1,1 @@
+"""Estimators, and the standard errors that follow from their influence functions."""

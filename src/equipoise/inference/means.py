@@ -1,0 +1,99 @@
+"""The target's mean outcome under each arm's treatment."""
+
+import numpy as np
+
+from equipoise.core import Sample
+from equipoise.errors import DesignError
+from equipoise.inference.statistic import Statistic
+from equipoise.numerics.arrays import Floats
+from equipoise.numerics.matrix import Matrix, solve
+from equipoise.spec.model import Spec
+
+OUTCOME_MODELS = {
+    "none": "without an outcome model",
+    "linear": "with a weighted linear regression in each arm, averaged over the target",
+    "flexible": "with a cross-fitted stack of ridge regressions and boosted trees as the outcome "
+    "model (doubly robust)",
+}
+
+
+def arm_means(
+    outcome: Floats, sample: Sample, spec: Spec, bounds: tuple[float, float] = (-np.inf, np.inf)
+) -> list[Statistic]:
+    design, model = sample.design, spec.estimate.outcome_model
+
+    def mean(position: int, arm: slice) -> Statistic:
+        if position == design.estimand.arm or (model == "none" and design.normalised):
+            return weighted_mean(outcome, design.weight, arm)
+        if model == "none":
+            return corrected_mean(outcome, np.zeros(len(outcome)), sample, arm, orthogonal=False)
+        if model == "linear":
+            return regression_mean(outcome, sample, arm)
+        from equipoise.inference.flexible import predict_outcome
+
+        predicted = predict_outcome(sample.cohort, sample.terms, outcome, arm, spec.seed)
+        return corrected_mean(outcome, predicted.clip(*bounds), sample, arm, orthogonal=True)
+
+    return [mean(*each) for each in enumerate(sample.cohort.arms)]
+
+
+def corrected_mean(
+    outcome: Floats, predicted: Floats, sample: Sample, arm: slice, orthogonal: bool
+) -> Statistic:
+    """The target's mean prediction, plus the arm's weighted mean residual.
+
+    With a cross-fitted prediction, errors in the weights have no first-order effect on the
+    residuals' mean.
+    """
+    design, counted, share = sample.design, sample.target, np.zeros(len(outcome))
+    target = counted / counted.sum()
+    share[arm] = design.weight[arm] / (design.weight[arm] if design.normalised else counted).sum()
+    weighted = share * (outcome - predicted)
+    level, correction = float(target @ predicted), float(weighted.sum())
+    of_target = target * (predicted - level)
+    of_arm = weighted - correction * share if design.normalised else weighted
+    influence = of_target + of_arm - (0 if design.normalised else correction * target)
+    gradient = of_target * design.estimand.tilted + of_arm * (not orthogonal)
+    return Statistic(level + correction, influence, gradient)
+
+
+def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:
+    share = weight[arm] / weight[arm].sum()
+    mean = float(share @ outcome[arm])
+    influence = np.zeros(len(outcome))
+    influence[arm] = share * (outcome[arm] - mean)
+    return Statistic(mean, influence, influence)
+
+
+def regression_mean(outcome: Floats, sample: Sample, arm: slice) -> Statistic:
+    """A weighted regression in the arm, averaged over the target."""
+    design, terms, counted = sample.design, sample.terms, sample.target
+    units = arm.start + np.flatnonzero(design.weight[arm])
+    weights, target = design.weight[units], counted / counted.sum()
+    if len(units) <= terms.rank + 1:
+        raise DesignError(
+            f"An arm keeps {len(units)} units, too few for a regression on "
+            f"{terms.rank - 1} terms. Set estimate.outcome_model to none, or use fewer terms."
+        )
+    share = weights / weights.sum()
+    # Centred in the arm, a term that is constant there drops out and leaves the intercept alone.
+    varying = terms.basis.columns(slice(1, None))
+    centred = varying.block(units)
+    centre = centred @ share
+    centred -= centre[:, None]
+    square = Matrix(centred).gram(share)
+    live = np.diag(square) > 1e-24
+    mean = share @ outcome[units]
+    slopes, reach = np.zeros((2, terms.rank - 1))
+    if live.any():
+        right = np.c_[centred @ (share * (outcome[units] - mean)), varying.cross(target) - centre]
+        slopes[live], reach[live] = solve(square[np.ix_(live, live)], right[live]).T
+    predicted = varying.times(slopes) + (mean - slopes @ centre)
+    value = float(target @ predicted)
+    fitted = np.zeros(len(outcome))
+    fitted[units] = share * (outcome[units] - predicted[units]) * (1 + reach @ centred)
+    influence = fitted + target * (predicted - value)
+    # Overlap weights define their own target, which so moves with them.
+    return Statistic(
+        value, influence, influence if design.estimand.tilted else fitted, 1 + int(live.sum())
+    )

@@ -1,0 +1,50 @@
+"""A statistic with its first-order dependence on each unit, from which every SE follows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from equipoise.core import Sample
+from equipoise.numerics.arrays import Floats, effective_size
+
+FEW_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Statistic:
+    value: float
+    influence: Floats  # each unit's part of the error, with the weights held fixed
+    gradient: Floats  # the derivative by the logarithm of each unit's weight
+    parameters: int = 1  # how many were fitted, for the small-sample factor
+    extra_variance: float = 0.0  # what a sample with few events cannot show
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        return Statistic(
+            self.value - other.value,
+            self.influence - other.influence,
+            self.gradient - other.gradient,
+            self.parameters + other.parameters,
+            self.extra_variance + other.extra_variance,
+        )
+
+    def mapped(self, value: float, slope: float) -> "Statistic":
+        """The delta method. On a logarithm, few events widen the interval by themselves."""
+        return Statistic(value, self.influence * slope, self.gradient * slope, self.parameters)
+
+
+def allow_for_few_events(
+    means: list[Statistic], events: Floats, sample: Sample, size: float = 1.0
+) -> list[Statistic]:
+    """An arm with no events shows no variance, which would make any difference significant.
+
+    Under ten events or non-events, the variance of three more, each of `size`, is added.
+    """
+
+    def allowed(mean: Statistic, arm: slice) -> Statistic:
+        weights = sample.design.weight[arm]
+        count = np.count_nonzero(events[arm][weights > 0])
+        if min(count, np.count_nonzero(weights) - count) >= FEW_EVENTS:
+            return mean
+        return replace(mean, extra_variance=3 * (size / effective_size(weights)) ** 2)
+
+    return list(map(allowed, means, sample.cohort.arms))

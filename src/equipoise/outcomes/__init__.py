@@ -1,0 +1,15 @@
+"""The kinds of outcome. Each is one module, with its checks, estimator, scales and words."""
+
+from equipoise.numerics.arrays import Floats
+from equipoise.outcomes.binary import Binary
+from equipoise.outcomes.kind import Kind
+from equipoise.outcomes.number import Number
+from equipoise.outcomes.survival import Survival
+
+KINDS: dict[str, type[Kind]] = {"number": Number, "binary": Binary, "survival": Survival}
+
+
+def kind_of(values: Floats, time: Floats | None) -> str:
+    if time is not None:
+        return "survival"
+    return "binary" if ((values == 0) | (values == 1)).all() else "number"

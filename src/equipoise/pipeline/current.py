@@ -1,0 +1,95 @@
+"""The run that is on disk: its findings, its record, and the last two stages."""
+
+import os
+import subprocess
+import sys
+from subprocess import DEVNULL
+
+from equipoise import environment, files
+from equipoise.core import Estimates, Findings, Metrics, Profile, Verdicts
+from equipoise.errors import EquipoiseError, StoreError, Withheld
+from equipoise.pipeline import lineage, params, stamp
+from equipoise.record import location
+from equipoise.record.entry import Entry
+from equipoise.record.tally import tally
+from equipoise.report import advice, words
+from equipoise.spec.model import Spec
+
+_MAKE_STORE = """import gc; gc.disable()
+from equipoise.record.store import open_store
+with open_store(): gc.freeze()"""
+_UNKNOWN = (
+    "The MLflow store could not be reached, so how many other designs were tried is not known."
+)
+
+
+def read_findings(spec: Spec) -> Findings:
+    verdicts = files.read_document(files.VERDICT, Verdicts)
+    estimates = files.read_document(files.EFFECT, Estimates)
+    return Findings(spec, files.read_json(files.ADJUST_METRICS), verdicts, estimates)
+
+
+def current_entry(spec: Spec, metrics: Metrics, last: str) -> Entry:
+    """`last` is the last stage whose outputs belong to it."""
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    head = subprocess.run(command, cwd=files.home(), capture_output=True, text=True)
+    return Entry(
+        params=spec.model_dump(mode="json"),
+        used=spec.used(),
+        added=spec.added_defaults(),
+        metrics=files.finite(metrics),
+        data=lineage.input_hash(spec),
+        artifacts=lineage.artifact_hashes(last),
+        versions=environment.versions(),
+        code=environment.code(),
+        commit=head.stdout.strip() or None,
+        dvc_experiment=os.environ.get("DVC_EXP_NAME"),
+    )
+
+
+def write_report(spec: Spec) -> None:
+    findings, profile = read_findings(spec), files.read_document(files.PROFILE, Profile)
+    entry = current_entry(spec, findings.metrics(), last="estimate")
+    provenance = {
+        "MLflow run": entry.name(),
+        "Data": f"{spec.data.path}, md5 {entry.data}",
+        "Git commit at the start": entry.commit or "none",
+        "Software": environment.describe(entry.versions),
+    }
+    tried = tally(entry)
+    if not location.has_store():
+        # Making the store takes a second, which another core can spend while the plots are drawn.
+        subprocess.Popen([sys.executable, "-c", _MAKE_STORE], stdout=DEVNULL, stderr=DEVNULL)
+    from equipoise.report.page import report_files
+
+    for name, content in report_files(findings, profile, provenance, tried or _UNKNOWN).items():
+        files.write_bytes(files.REPORT.parent / name, content)
+    files.write_json(files.TALLY, {"tally": tried})
+
+
+def record(spec: Spec) -> None:
+    if not location.server():
+        # MLflow imports these if it can, which takes a fifth of this stage and logs nothing.
+        sys.modules.update(dict.fromkeys({"pandas", "pyarrow", "scipy"} - set(sys.modules)))  # type: ignore[arg-type]
+    from equipoise.record.outbox import send
+
+    findings = read_findings(spec)
+    entry = current_entry(spec, findings.metrics(), last="report")
+    try:
+        run_id = send(entry, spec)
+    except StoreError as error:
+        files.remove(files.TALLY)  # so that the next run's report counts the runs again
+        raise StoreError(
+            f"{error}\nThe results are saved in the study, and the next run records them."
+        ) from None
+    if params.edited_since():
+        stamp.void()
+        files.remove(*files.ESTIMATE, *files.REPORTS)
+        raise EquipoiseError(
+            "params.yaml changed during the run. The analysis that was started is recorded as "
+            f"{run_id}, under its own parameters. Run again for the new ones."
+        )
+    if entry.failed:
+        raise Withheld(advice.refusal(findings))
+    files.write_json(files.RECEIPT, {"fingerprint": entry.fingerprint, "data": entry.data})
+    print(f"{words.answer(findings)}\nMLflow run {run_id}")

@@ -1,0 +1,67 @@
+"""A study's params.yaml, and the copy of it that one run of DVC keeps to."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import psutil
+
+from equipoise import files
+from equipoise.errors import InputError
+from equipoise.pipeline import source
+from equipoise.spec.file import completed, edited, parse_yaml, read_text
+from equipoise.spec.model import Spec
+from equipoise.spec.resolve import resolve_blind, with_changes
+from equipoise.steps import STEPS
+
+_FROZEN = files.STATE / "run.json"
+
+
+def settle(changes: Mapping[str, Any]) -> Spec:
+    """Apply `changes` to params.yaml if they leave it valid."""
+    text = read_text(files.PARAMS)
+    params = _parsed(text) or {}
+    spec = resolve_blind(with_changes(params, changes) if isinstance(params, dict) else params)
+    source.require(spec.data.path)
+    # DVC knows no defaults and no other letter case, so what a stage lists must be in the file.
+    steps = [step for step in STEPS.values() if files.script(step.name).exists()]
+    listed = [key.partition(".") for step in steps for key in (*step.params, "data.path")]
+    whole = all(top in params and (not key or key in (params[top] or ())) for top, _, key in listed)
+    if changes or not whole:
+        text = edited(text, changes)
+        simulated = STEPS["simulate"] in steps
+        files.write_text(files.PARAMS, text if whole else completed(text, simulated))
+    return spec
+
+
+def of_this_run(renew: bool = False) -> Spec:
+    """As the first stage of this DVC process read them, so no edit reaches a run half way."""
+    run = _dvc_process()
+    frozen = files.read_json(_FROZEN) if _FROZEN.exists() else {}
+    if renew or run is None or frozen.get("run") != run:
+        frozen = {"run": run, "text": read_text(files.PARAMS)}
+        files.write_json(_FROZEN, frozen)
+    return resolve_blind(_parsed(frozen["text"]))
+
+
+def edited_since() -> bool:
+    """Whether params.yaml has other values than `of_this_run` gave."""
+    try:
+        then, now = files.read_json(_FROZEN)["text"], read_text(files.PARAMS)
+        return then != now and _parsed(then) != _parsed(now)
+    except InputError:
+        return True
+
+
+def _parsed(text: str) -> Any:
+    return parse_yaml(text, files.PARAMS.name)
+
+
+def _dvc_process() -> list[float] | None:
+    """The nearest ancestor that is not a shell or launcher of this stage's command."""
+    if "DVC_STAGE" not in os.environ:
+        return None
+    process = psutil.Process().parent()
+    while process and "stages/" in " ".join(process.cmdline()):
+        process = process.parent()
+    return [process.pid, process.create_time()] if process else None

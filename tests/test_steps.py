@@ -1,0 +1,69 @@
+"""The table of steps is the truth about what each step reads."""
+
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from equipoise.chain import Chain
+from equipoise.pipeline.layout import pipeline_files
+from equipoise.simulate.generators import GENERATORS
+from equipoise.spec.fields import Section
+from equipoise.spec.methods import METHODS, SCORES
+from equipoise.spec.model import every_key
+from equipoise.spec.resolve import resolve
+from equipoise.steps import between
+from tests.support.study import ROOT
+from tests.support.tables import simulated
+
+
+def test_the_shipped_study_is_what_the_table_gives():
+    for name, text in pipeline_files(simulated=True).items():
+        assert (ROOT / name).read_text(encoding="utf-8") == text, name
+
+
+def keys_read(spec, monkeypatch):
+    """A set that collects the parameters that are looked at."""
+    sections = {id(section): name for name, section in spec}
+    keys, seen = set(every_key()), set()
+
+    def watching(self, name):
+        seen.update(keys & {name if self is spec else f"{sections.get(id(self))}.{name}"})
+        return object.__getattribute__(self, name)
+
+    monkeypatch.setattr(Section, "__getattribute__", watching, raising=False)
+    return seen
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("design", ["subgroups", "survival", "clustered", "negative_control"])
+def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, design, monkeypatch):
+    generator = GENERATORS[design]
+    params = {"method": method, "data": generator.roles, "estimate": generator.estimate}
+    spec = resolve(params | {"balance": {"override": "a test"}, "match": {"bins": 2}})
+    made, seen = {"source": simulated(design, 400)}, keys_read(spec, monkeypatch)
+    for step in between("prepare", "estimate"):
+        names = ["source" if "{" in str(path) else path.stem for path in step.reads]
+        seen.clear()
+        chain = Chain(spec, {name: partial(made.get, name) for name in names})
+        chain.run(step.name, step.name)
+        made |= {path.stem: getattr(chain, path.stem) for path in step.writes}
+        assert seen
+        assert [key for key in seen if not {key, key.split(".")[0]} & set(step.params)] == []
+    assert made["effect"].main
+
+
+@pytest.mark.parametrize("entry", [*METHODS.values(), *SCORES.values()], ids=lambda at: at.title)
+def test_a_registry_entry_has_every_part(entry):
+    assert callable(entry.load())
+    assert entry.title[0].islower()
+    if entry in METHODS.values():
+        assert entry.estimands
+        assert set(entry.estimands) <= {"ATT", "ATC", "ATE", "ATO"}
+        assert set(entry.options) <= set(every_key())
+
+
+def test_every_method_is_documented_and_in_the_shared_tests():
+    for name in ("docs/methods.md", "tests/adjust/test_designs.py"):
+        text = Path(ROOT, name).read_text(encoding="utf-8")
+        assert [key for key in METHODS if f"`{key}`" not in text and f'"{key}"' not in text] == []
