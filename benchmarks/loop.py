@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-REPEATS = 5
+REPEATS = 3
 CASES = ("cold", "a new caliper", "nothing to do")
 
 

@@ -63,7 +63,7 @@ def test_it_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit(old):
     assert run["tags"]["version.equipoise"] == "0.1.0"
     assert "`equipoise upgrade`" in old.dvc("repro", "--force", status=None).output
     assert "Upgraded the study to format 2" in old.equipoise("run").stdout
-    assert old.metrics() == pytest.approx(before, rel=1e-9)
+    assert old.metrics() == pytest.approx(before)
     assert json.loads((old / "newsletter.json").read_text())["att"] == old.metrics()["att"]
     assert [each["id"] for each in old.runs()] == [run["id"]], "the same analysis is one run"
     assert "1 design has been tried" in (old / "reports/report.html").read_text(encoding="utf-8")

@@ -38,7 +38,5 @@ def compare_methods(
         )
     if len(refused := rows.refusal.dropna()):
         say(f"Note: {len(refused):,} analyses gave no estimate. The first: {refused.iloc[0]}")
-    say(
-        f"Tables and plots are in {folder}. MLflow run "
-        f"{log_simulation(simulation, path.stem, summary, folder)}"
-    )
+    run_id = log_simulation(simulation, path.stem, summary, folder)
+    say(f"Tables and plots are in {folder}. MLflow run {run_id}")

@@ -60,7 +60,6 @@ def _row(trial: Trial) -> list[str]:
 
 
 def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
-    from equipoise.record.outbox import log_entry
     from equipoise.record.store import open_store
 
     identity = files.digest([axes, spec.used(), lineage.input_hash(spec)])
@@ -73,5 +72,5 @@ def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
                 entry = current_entry(resolve(trial.params), trial.metrics, last="prepare")
                 entry = entry.model_copy(update={"parent": parent})
                 files.write_document(Path(folder, FILE), entry)
-                log_entry(store, entry, Path(folder))
+                store.log_entry(entry, Path(folder))
     return parent

@@ -16,10 +16,7 @@ _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWA
 def serve(port: int) -> None:
     server = location.server()
     if server and server.startswith("http"):
-        say(
-            "This study's runs are on the server in MLFLOW_TRACKING_URI. Open "
-            f"{location.describe()}"
-        )
+        say(f"The runs are on the server in MLFLOW_TRACKING_URI. Open {location.describe()}")
         return
     if not location.has_store():
         raise InputError("No run is recorded in this folder yet. `equipoise run` records one.")

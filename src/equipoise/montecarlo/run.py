@@ -52,9 +52,8 @@ def write_results(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
         files.write_text(folder / f"{name}.csv", csv_text(table.to_dict("records")))
     with drawing():
         for measure in MEASURES:
-            files.write_bytes(
-                folder / f"{measure}.svg", rendered(measure_plot(summary, measure), "svg")
-            )
+            plot = measure_plot(summary, measure)
+            files.write_bytes(folder / f"{measure}.svg", rendered(plot, "svg"))
     return summary
 
 

@@ -1,5 +1,6 @@
 """`equipoise init`: a new study, with git, DVC and a tracked copy of the data."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -50,14 +51,11 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
         raise EquipoiseError("A study needs git, which is not on the path.")
     if data and not in_place and data.resolve().is_relative_to(folder.resolve()):
         original = data.resolve().relative_to(folder.resolve()).as_posix()
-        texts[".gitignore"] += (
-            "/" + "".join(f"\\{mark}" if mark in "[]*?\\ " else mark for mark in original) + "\n"
-        )
+        texts[".gitignore"] += "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", original) + "\n"
     for name, text in texts.items():
         path = folder / name
-        files.write_text(
-            path, (path.read_text(encoding="utf-8") + "\n" if path.exists() else "") + text
-        )
+        before = path.read_text(encoding="utf-8") + "\n" if path.exists() else ""
+        files.write_text(path, before + text)
     (folder / "metrics").mkdir(exist_ok=True)
     fresh = not (folder / ".git").exists()
     if fresh:

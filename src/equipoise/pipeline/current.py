@@ -2,22 +2,17 @@
 
 import os
 import subprocess
-import sys
-from subprocess import DEVNULL
 
 from equipoise import environment, files
 from equipoise.core import Estimates, Findings, Metrics, Profile, Verdicts
 from equipoise.errors import EquipoiseError, StoreError, Withheld
 from equipoise.pipeline import lineage, params, stamp
-from equipoise.record import location
+from equipoise.record import location, outbox
 from equipoise.record.entry import Entry
 from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.spec.model import Spec
 
-_MAKE_STORE = """import gc; gc.disable()
-from equipoise.record.store import open_store
-with open_store(): gc.freeze()"""
 _UNKNOWN = (
     "The MLflow store could not be reached, so how many other designs were tried is not known."
 )
@@ -57,9 +52,8 @@ def write_report(spec: Spec) -> None:
         "Software": environment.describe(entry.versions),
     }
     tried = tally(entry)
-    if not location.has_store():
-        # Making the store takes a second, which another core can spend while the plots are drawn.
-        subprocess.Popen([sys.executable, "-c", _MAKE_STORE], stdout=DEVNULL, stderr=DEVNULL)
+    if not location.server() and (dvc := params.dvc_process()):
+        outbox.call_courier(dvc[0])
     from equipoise.report.page import report_files
 
     for name, content in report_files(findings, profile, provenance, tried or _UNKNOWN).items():
@@ -68,15 +62,10 @@ def write_report(spec: Spec) -> None:
 
 
 def record(spec: Spec) -> None:
-    if not location.server():
-        # MLflow imports these if it can, which takes a fifth of this stage and logs nothing.
-        sys.modules.update(dict.fromkeys({"pandas", "pyarrow", "scipy"} - set(sys.modules)))  # type: ignore[arg-type]
-    from equipoise.record.outbox import send
-
     findings = read_findings(spec)
     entry = current_entry(spec, findings.metrics(), last="report")
     try:
-        run_id = send(entry, spec)
+        run_id = outbox.send(entry, spec)
     except StoreError as error:
         files.remove(files.TALLY)  # so that the next run's report counts the runs again
         raise StoreError(

@@ -38,9 +38,8 @@ def call(*command: str, cwd: Path) -> str:
 
 
 def in_git(folder: Path) -> bool:
-    return any(
-        (parent / ".git").exists() for parent in (folder.resolve(), *folder.resolve().parents)
-    )
+    here = folder.resolve()
+    return any((parent / ".git").exists() for parent in (here, *here.parents))
 
 
 def require_study() -> None:

@@ -9,7 +9,7 @@ from equipoise import environment, files
 from equipoise.errors import EquipoiseError
 from equipoise.pipeline import stamp
 from equipoise.spec.model import SIMULATED, Spec, flatten
-from equipoise.steps import STEPS, Step, between
+from equipoise.steps import Step, between
 
 
 def sign(step: Step, spec: Spec) -> None:
@@ -52,10 +52,6 @@ def input_hash(spec: Spec) -> str:
         if Path(dep["path"]).resolve() == Path(spec.data.path).resolve():
             return dep["md5"]
     raise EquipoiseError("data.path changed as the run started. Run the study again.")
-
-
-def previous(step: Step) -> str:
-    return list(STEPS)[list(STEPS).index(step.name) - 1]
 
 
 def _signature(step: Step, spec: Spec) -> dict[str, str]:

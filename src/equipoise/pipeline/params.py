@@ -36,7 +36,7 @@ def settle(changes: Mapping[str, Any]) -> Spec:
 
 def of_this_run(renew: bool = False) -> Spec:
     """As the first stage of this DVC process read them, so no edit reaches a run half way."""
-    run = _dvc_process()
+    run = dvc_process()
     frozen = files.read_json(_FROZEN) if _FROZEN.exists() else {}
     if renew or run is None or frozen.get("run") != run:
         frozen = {"run": run, "text": read_text(files.PARAMS)}
@@ -57,7 +57,7 @@ def _parsed(text: str) -> Any:
     return parse_yaml(text, files.PARAMS.name)
 
 
-def _dvc_process() -> list[float] | None:
+def dvc_process() -> list[Any] | None:
     """The nearest ancestor that is not a shell or launcher of this stage's command."""
     if "DVC_STAGE" not in os.environ:
         return None

@@ -40,6 +40,5 @@ def copy(original: Path, folder: Path) -> Path:
 
 
 def _state(path: Path) -> dict[Path, tuple[int, int]]:
-    return {
-        part: (part.stat().st_size, part.stat().st_mtime_ns) for part in (path, *path.rglob("*"))
-    }
+    parts = path, *path.rglob("*")
+    return {part: (part.stat().st_size, part.stat().st_mtime_ns) for part in parts}

@@ -13,7 +13,7 @@ from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
 from equipoise.pipeline import lineage, params, source, stamp
 from equipoise.spec.model import Spec
-from equipoise.steps import STEPS, Step
+from equipoise.steps import STEPS, Step, between
 
 
 def run_stage(name: str) -> None:
@@ -52,7 +52,8 @@ def _run(step: Step) -> None:
         return
     spec = params.of_this_run()
     stamp.require_current()
-    lineage.require_agreement(lineage.previous(step), spec, with_params=step.name in own)
+    previous = between("check", step.name)[-2]
+    lineage.require_agreement(previous.name, spec, with_params=step.name in own)
     if step.name in own:
         from equipoise.pipeline import current
 

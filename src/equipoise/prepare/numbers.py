@@ -41,8 +41,6 @@ _PATTERNS = {"point": _written_with(".", ","), "comma": _written_with(",", ".")}
 _DECORATED = (
     r"[-+(]?[$€£¥]?\s?-?\d[\d., ']*([eE][-+]?\d+)?\s?[%$€£)-]?|[-+]?[.,]\d+|[-+]?(?i:inf|infinity)"
 )
-
-
 _WITH_UNIT = r"-?\d[\d.,]* ?[A-Za-zμ°][A-Za-z/.]{0,7}[23]?|[A-Z]{3} -?\d[\d.,']*"
 
 
@@ -72,10 +70,8 @@ def mostly_numbers(text: pd.Series) -> bool:
     values = _plain(sample(text.dropna()))
     distinct = values.drop_duplicates()
     measured = distinct.str.fullmatch(f"{_DECORATED}|{_WITH_UNIT}")
-    return bool(
-        values.str.fullmatch(_DECORATED).mean() > 0.5
-        or (measured.sum() > 10 and measured.mean() > 0.5)
-    )
+    plain = values.str.fullmatch(_DECORATED).mean() > 0.5
+    return bool(plain or (measured.sum() > 10 and measured.mean() > 0.5))
 
 
 def zero_padded(text: pd.Series) -> pd.Series:

@@ -67,6 +67,5 @@ def where(mask: Mask | pd.Series) -> str:
     rows = np.flatnonzero(mask) + 1
     if len(rows) == 1:
         return f"1 row (data row {rows[0]})"
-    return (
-        f"{len(rows):,} rows (data rows {', '.join(map(str, rows[:5]))}{', ...' * (len(rows) > 5)})"
-    )
+    first = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    return f"{len(rows):,} rows (data rows {first})"

@@ -84,11 +84,10 @@ class Entry(Document):
 
     def mlflow_tags(self) -> dict[str, str]:
         apart = ("estimate.", "balance.override", "data.outcome", "data.path")
+        design = {key: at for key, at in self.identity.items() if not key.startswith(apart)}
         tags = {
             FINGERPRINT: self.fingerprint,
-            DESIGN: digest(
-                {key: value for key, value in self.identity.items() if not key.startswith(apart)}
-            ),
+            DESIGN: digest(design),
             DATA: self.data,
             "mlflow.source.git.commit": self.commit,
             "mlflow.parentRunId": self.parent,
@@ -113,9 +112,8 @@ class Entry(Document):
         ]
         shown.sort(key=lambda setting: not setting.startswith("caliper"))
         words = " ".join([self.used["method"], self.used["estimand"], *shown])
-        verdict = {"fail": " WITHHELD", "overridden": " OVERRIDDEN"}.get(
-            str(self.metrics["verdict"]), ""
-        )
+        marks = {"fail": " WITHHELD", "overridden": " OVERRIDDEN"}
+        verdict = marks.get(str(self.metrics["verdict"]), "")
         return f"{words[:150]}{verdict} #{self.fingerprint[:6]}"
 
 

@@ -17,7 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from equipoise import files
 from equipoise.errors import InputError, StoreError, quoted
 from equipoise.record import location
-from equipoise.record.entry import FINGERPRINT, Run
+from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name
 
 os.environ.update(location.settings())
 
@@ -99,6 +99,11 @@ class Store:
             self._client.log_artifact(run.id, str(path))
         self._client.set_terminated(run.id, "FAILED" if failed else "FINISHED")
         return run.id
+
+    def log_entry(self, entry: Entry, folder: Path) -> str:
+        experiment, artifacts = experiment_name(entry.used["data.treatment"]), folder.glob("[!.]*")
+        logged = entry.mlflow_params(), entry.mlflow_metrics(), entry.mlflow_tags()
+        return self.log(experiment, entry.name(), *logged, sorted(artifacts), entry.failed)
 
     def _experiment(self, name: str) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
