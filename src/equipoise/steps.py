@@ -10,9 +10,9 @@ from equipoise import files
 class Step:
     name: str
     purpose: str
-    params: tuple[str, ...]  # the sections and keys that it reads; none stands for the whole file
-    reads: tuple[Path, ...]
     writes: tuple[Path, ...]
+    reads: tuple[Path, ...] = ()
+    params: tuple[str, ...] = ()  # the sections and keys that it reads; none is the whole file
     metrics: Path | None = None
 
 
@@ -21,74 +21,42 @@ _SAMPLE = (files.COHORT, files.SCORES, files.DESIGNS)
 _FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS)
 
 _IN_ORDER = (
-    Step(
-        "check",
-        "Validate params.yaml before any work, and stamp the environment.",
-        params=(),
-        reads=(),
-        writes=(files.STAMP, files.LIBRARY),
-    ),
-    Step(
-        "simulate",
-        "Draw a table with a known effect.",
-        params=("seed", "simulate"),
-        reads=(),
-        writes=(files.SIMULATED,),
-    ),
-    Step(
-        "prepare",
-        "Read and validate the table, and part the cohort from its outcomes.",
-        # `method` decides whether the columns of match.exact are read.
-        params=("seed", "data", "method", "match.exact", "match.cutpoints", "estimate.subgroups"),
-        reads=(files.INPUT,),
-        writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES),
-    ),
-    Step(
-        "propensity",
-        "Fit the propensity score.",
-        params=("seed", "propensity"),
-        reads=(files.COHORT,),
-        writes=(files.SCORES,),
-    ),
-    Step(
-        "adjust",
-        "Match or weight.",
-        params=("estimand", "method", "match", "weight", _TERMS),
-        reads=(files.ROSTER, files.COHORT, files.SCORES),
-        writes=(files.DESIGNS, files.UNITS, files.LINKS),
-        metrics=files.ADJUST_METRICS,
-    ),
-    Step(
-        "balance",
-        "Measure balance, and judge the design.",
-        params=("balance", _TERMS),
-        reads=_SAMPLE,
-        writes=(files.VERDICT, files.PROFILE),
-        metrics=files.BALANCE_METRICS,
-    ),
-    Step(
-        "estimate",
-        "Estimate the effect. The outcomes are opened only if the verdict allows.",
-        params=("seed", "estimand", "method", "data", "estimate", _TERMS),
-        reads=(*_SAMPLE, files.VERDICT, files.OUTCOMES),
-        writes=(files.EFFECT,),
-        metrics=files.ESTIMATE_METRICS,
-    ),
-    Step(
-        "report",
-        "Write the report, with its tables and plots as files.",
-        params=(),
-        reads=(*_FINDINGS, files.PROFILE),
-        writes=(*files.REPORTS, files.TALLY),
-    ),
-    Step(
-        "record",
-        "Log one MLflow run for this analysis. Fails if the estimate was withheld.",
-        params=(),
-        reads=(*_FINDINGS, files.BALANCE_METRICS, files.ESTIMATE_METRICS, files.REPORT),
-        writes=(files.RECEIPT,),
-    ),
-)
+    Step("check", "Validate params.yaml before any work, and stamp the environment.",
+         writes=(files.STAMP, files.LIBRARY)),
+    Step("simulate", "Draw a table with a known effect.",
+         params=("seed", "simulate"),
+         writes=(files.SIMULATED,)),
+    Step("prepare", "Read and validate the table, and part the cohort from its outcomes.",
+         # `method` decides whether the columns of match.exact are read.
+         params=("seed", "data", "method", "match.exact", "match.cutpoints", "estimate.subgroups"),
+         reads=(files.INPUT,),
+         writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES)),
+    Step("propensity", "Fit the propensity score.",
+         params=("seed", "propensity"),
+         reads=(files.COHORT,),
+         writes=(files.SCORES,)),
+    Step("adjust", "Match or weight.",
+         params=("estimand", "method", "match", "weight", _TERMS),
+         reads=(files.ROSTER, files.COHORT, files.SCORES),
+         writes=(files.DESIGNS, files.UNITS, files.LINKS),
+         metrics=files.ADJUST_METRICS),
+    Step("balance", "Measure balance, and judge the design.",
+         params=("balance", _TERMS),
+         reads=_SAMPLE,
+         writes=(files.VERDICT, files.PROFILE),
+         metrics=files.BALANCE_METRICS),
+    Step("estimate", "Estimate the effect. The outcomes are opened only if the verdict allows.",
+         params=("seed", "estimand", "method", "data", "estimate", _TERMS),
+         reads=(*_SAMPLE, files.VERDICT, files.OUTCOMES),
+         writes=(files.EFFECT,),
+         metrics=files.ESTIMATE_METRICS),
+    Step("report", "Write the report, with its tables and plots as files.",
+         reads=(*_FINDINGS, files.PROFILE),
+         writes=(*files.REPORTS, files.TALLY)),
+    Step("record", "Log one MLflow run for this analysis. Fails if the estimate was withheld.",
+         reads=(*_FINDINGS, files.BALANCE_METRICS, files.ESTIMATE_METRICS, files.REPORT),
+         writes=(files.RECEIPT,)),
+)  # fmt: skip
 STEPS = {step.name: step for step in _IN_ORDER}
 
 

@@ -97,9 +97,11 @@ def test_params_edited_during_a_run(study):
 
 def test_stages_run_out_of_turn_record_nothing(study):
     study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
-    for stage in ("check", "estimate"):
-        study.dvc("repro", "--single-item", stage)
-    assert "other parameters" in study.dvc("repro", "--single-item", "report", status=None).output
+    study.edit("params.yaml", "estimand: auto", "estimand: ATC")
+    for stage in ("report", "estimate"):
+        assert "other parameters" in study.dvc("repro", "--single-item", stage, status=None).output
+    assert not (study / "metrics/estimate.json").exists()
+    assert "salt" not in (study / ".equipoise/environment.json").read_text()
     assert len(study.runs()) == 1
 
 

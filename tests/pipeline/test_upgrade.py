@@ -92,6 +92,17 @@ def test_what_the_user_wrote_is_kept_and_the_rest_is_a_new_studys(old):
     assert not (old / "data/cohort.parquet").exists()
 
 
+def test_the_users_own_stage_and_plot_may_have_one_of_our_names(old):
+    old.edit("dvc.yaml", "python stages/simulate.py", "make table")
+    old.edit("dvc.yaml", "      - .equipoise/plan/simulate.json\n", "      - Makefile\n")
+    old.edit("dvc.yaml", "plots:\n", "plots:\n  - balance: {x: a, y: {mine.csv: b}}\n")
+    before = read_yaml(old / "dvc.yaml")
+    upgrade(print)
+    after = read_yaml(old / "dvc.yaml")
+    assert after["stages"]["simulate"] == before["stages"]["simulate"]
+    assert before["plots"][0] in after["plots"]
+
+
 def test_keys_that_were_left_out_or_spelt_otherwise_are_written(old):
     (old / "params.yaml").write_text(
         "Method: nearest # mine\ndata: {treatment: upgraded, Outcome: spend, covariates: [age]}\n"
@@ -124,7 +135,14 @@ def test_a_kill_after_any_file_is_mended_by_running_it_again(old, released, monk
     ("name", "was", "now", "message"),
     [
         ("stages/balance.py", "judge the design", "judge my design", "balance.py has been edited"),
-        ("dvc.yaml", "[metrics/estimate.json]", "[data/effect.json]", "newsletter reads data/eff"),
+        (
+            "dvc.yaml",
+            "[metrics/estimate.json]",
+            "[./data/effect.json]",
+            "newsletter reads data/eff",
+        ),
+        ("dvc.yaml", "plots:\n", "plots:\n  - data/profile.json\n", "plot reads data/profile"),
+        ("params.yaml", "caliper:", "calliper:", "Did you mean"),
     ],
 )
 def test_it_stops_by_name_and_changes_nothing(old, name, was, now, message):

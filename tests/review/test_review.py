@@ -105,9 +105,14 @@ def test_a_later_release_is_told_from_an_alteration(study, tmp_path):
     printed = study.equipoise("audit", run["id"], status=1, **installed).stderr
     assert (
         "corrected since. To reproduce the recorded numbers, "
-        f"install Equipoise {equipoise.__version__}." in printed
+        f"install Equipoise {equipoise.__version__}," in printed
     )
     assert "altered" not in printed
+    later.edit("__init__.py", '"9.0"', '"0.0.9"')
+    assert (
+        "other code is installed"
+        in study.equipoise("audit", run["id"], status=1, **installed).stderr
+    )
 
 
 def test_a_colleague_audits_an_uncommitted_run_of_data_that_has_since_changed(tmp_path):

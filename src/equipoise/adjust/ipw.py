@@ -23,7 +23,7 @@ class FromScore(Fit):
 def ipw(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
     weight = base * tilt(score.logit, cohort.treated, estimand)[0]
-    fit = Fit() if type(score) is Score else FromScore()
+    fit = Fit() if score.known else FromScore()
     design = weighted_design(cohort, base, weight, fit, spec)
     return replace(design, normalised=estimand.tilted or spec.weight.normalise)
 

@@ -26,7 +26,7 @@ def sweep_here(axes: list[str], workers: int | None) -> None:
         trials = grid(axes, read_yaml(files.PARAMS))
         with stage_progress() as stage:
             dvc.repro(stage, "prepare")
-        lineage.require_agreement("prepare", spec, with_params=True)
+        lineage.require_agreement("prepare", spec)
         with progress("Designs", len(trials)) as advance:
             trials = sorted(
                 run_trials(trials, workers, advance), key=lambda trial: trial.rank(spec.estimand)

@@ -15,6 +15,7 @@ class Score:
     """A score that counts as known. A model with estimating equations extends it."""
 
     linear: ClassVar[bool] = False  # whether the logit is a combination of the terms
+    known: ClassVar[bool] = True
     logit: Floats  # infinite for a unit whose covariates occur in one arm only
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:

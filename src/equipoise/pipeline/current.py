@@ -31,7 +31,7 @@ def current_entry(spec: Spec, metrics: Metrics, last: str) -> Entry:
     return Entry(
         params=spec.model_dump(mode="json"),
         used=spec.used(),
-        added=spec.added_defaults(),
+        added_defaults=spec.added_defaults(),
         metrics=files.finite(metrics),
         data=lineage.input_hash(spec),
         artifacts=lineage.artifact_hashes(last),
@@ -53,7 +53,7 @@ def write_report(spec: Spec) -> None:
     }
     tried = tally(entry)
     if not location.server() and (dvc := params.dvc_process()):
-        outbox.call_courier(dvc[0])
+        outbox.start_courier(dvc[0])
     from equipoise.report.page import report_files
 
     for name, content in report_files(findings, profile, provenance, tried or _UNKNOWN).items():
@@ -72,7 +72,7 @@ def record(spec: Spec) -> None:
             f"{error}\nThe results are saved in the study, and the next run records them."
         ) from None
     if params.edited_since():
-        stamp.void()
+        stamp.discard_results()
         files.remove(*files.ESTIMATE, *files.REPORTS)
         raise EquipoiseError(
             "params.yaml changed during the run. The analysis that was started is recorded as "

@@ -33,19 +33,14 @@ def plots() -> list[Any]:
 def definition(step: Step) -> dict[str, Any]:
     script, first = files.script(step.name), step.name == "check"
     written = [*step.writes, *([files.signature(step.name)] if step.params else [])]
+    # `persist` also keeps a stage out of DVC's run cache, which cannot redo its work.
+    kept = {path: {path.as_posix(): {"cache": False, "persist": True}} for path in files.UNCACHED}
+    read = script, *([] if first else [files.STAMP]), *step.reads
     stage = {
         "cmd": f"python {script.as_posix()}",
-        "deps": [
-            path.as_posix() for path in (script, *([] if first else [files.STAMP]), *step.reads)
-        ],
+        "deps": [path.as_posix() for path in read],
         "params": [*step.params] if step.params else [{files.PARAMS.name: None}],
-        "outs": [
-            # `persist` also keeps a stage out of DVC's run cache, which cannot redo its work.
-            {path.as_posix(): {"cache": False, "persist": True}}
-            if path in files.UNCACHED
-            else path.as_posix()
-            for path in written
-        ],
+        "outs": [kept.get(path, path.as_posix()) for path in written],
     }
     return stage | (
         {"metrics": [{step.metrics.as_posix(): {"cache": False}}]} if step.metrics else {}

@@ -1,5 +1,6 @@
 """What each stage ran under, so that results of different runs are never put together."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import yaml
 from equipoise import environment, files
 from equipoise.errors import EquipoiseError
 from equipoise.pipeline import stamp
+from equipoise.spec.file import read_yaml
 from equipoise.spec.model import SIMULATED, Spec, flatten
 from equipoise.steps import Step, between
 
@@ -17,18 +19,17 @@ def sign(step: Step, spec: Spec) -> None:
     files.write_json(files.signature(step.name), _signature(step, spec))
 
 
-def require_agreement(last: str, spec: Spec, with_params: bool) -> None:
-    """Refuse stages up to `last` that read other files, or ran other code, than the rest."""
-    locked, made = _locked(), artifact_hashes(last)
+def require_agreement(last: str, spec: Spec) -> None:
+    """Refuse stages up to `last` that had other parameters, files or code than the rest."""
+    locked, made = locked_stages(), artifact_hashes(last)
     for step in between("simulate" if spec.data.path == SIMULATED else "prepare", last):
         if step.name not in locked or not files.signature(step.name).exists():
             continue
-        then, now = files.read_json(files.signature(step.name)), _signature(step, spec)
-        signed = then == now if with_params else then["environment"] == now["environment"]
+        signed = files.read_json(files.signature(step.name)) == _signature(step, spec)
         deps = locked[step.name]["deps"]
         if not signed or any(made.get(dep["path"], dep["md5"]) != dep["md5"] for dep in deps):
-            if not signed:
-                stamp.void()
+            if not signed and _looks_current(step):
+                stamp.discard_results()
             files.remove(*files.ESTIMATE)
             raise EquipoiseError(
                 f"The stage {step.name} ran under other parameters, data or code than the rest. "
@@ -38,7 +39,7 @@ def require_agreement(last: str, spec: Spec, with_params: bool) -> None:
 
 def artifact_hashes(last: str) -> dict[str, str]:
     """DVC's hashes of what the stages up to `last` wrote."""
-    locked = _locked()
+    locked = locked_stages()
     return {
         out["path"]: out["md5"]
         for step in between("simulate", last)
@@ -48,19 +49,27 @@ def artifact_hashes(last: str) -> dict[str, str]:
 
 
 def input_hash(spec: Spec) -> str:
-    for dep in _locked()["prepare"]["deps"]:
+    for dep in locked_stages()["prepare"]["deps"]:
         if Path(dep["path"]).resolve() == Path(spec.data.path).resolve():
             return dep["md5"]
     raise EquipoiseError("data.path changed as the run started. Run the study again.")
 
 
+def _looks_current(step: Step) -> bool:
+    """Whether DVC has the stage down as run under today's parameters."""
+    noted, now = read_yaml(files.LOCK)["stages"][step.name]["params"], read_yaml(files.PARAMS)
+    return all(
+        reduce(dict.get, key.split("."), now) == at for key, at in noted["params.yaml"].items()
+    )
+
+
 def _signature(step: Step, spec: Spec) -> dict[str, str]:
     values = flatten(spec.model_dump(mode="json"))
     read = {key: at for key, at in values.items() if {key, key.split(".")[0]} & set(step.params)}
-    return {"params": files.digest(read), "environment": files.digest(environment.installed())}
+    return {"digest": files.digest([read, environment.installed()])}
 
 
-def _locked() -> dict[str, Any]:
+def locked_stages() -> dict[str, Any]:
     # Read as text: a hash such as 1234e567... would otherwise be taken for a number.
     lock = files.LOCK.exists() and yaml.load(files.LOCK.read_bytes(), Loader=yaml.CBaseLoader)
     return lock["stages"] if lock else {}

@@ -17,7 +17,7 @@ from equipoise.steps import STEPS
 _FROZEN = files.STATE / "run.json"
 
 
-def settle(changes: Mapping[str, Any]) -> Spec:
+def apply(changes: Mapping[str, Any]) -> Spec:
     """Apply `changes` to params.yaml if they leave it valid."""
     text = read_text(files.PARAMS)
     params = _parsed(text) or {}

@@ -15,12 +15,12 @@ from equipoise.spec.model import Spec
 def get_ready(changes: Mapping[str, Any], say: dvc.Say) -> Spec:
     upgrade(say)
     try:
-        spec = params.settle(changes)
+        spec = params.apply(changes)
     except InputError:
         if not changes:
             files.remove(*files.ESTIMATE, *files.REPORTS)
         raise
-    stamp.follow()  # DVC cannot see that the study is now run from another environment
+    stamp.notice_environment()  # DVC cannot see that the study is now run from another environment
     return spec
 
 

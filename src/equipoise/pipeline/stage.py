@@ -47,13 +47,13 @@ def _run(step: Step) -> None:
     files.remove(*own.get(step.name, (*files.ESTIMATE, *files.REPORTS)))
     if step.name == "check":
         stamp.renew()
-        params.settle({})
+        params.apply({})
         params.of_this_run(renew=True)
         return
     spec = params.of_this_run()
     stamp.require_current()
     previous = between("check", step.name)[-2]
-    lineage.require_agreement(previous.name, spec, with_params=step.name in own)
+    lineage.require_agreement(previous.name, spec)
     if step.name in own:
         from equipoise.pipeline import current
 
@@ -62,7 +62,7 @@ def _run(step: Step) -> None:
         produce(step, spec)
         lineage.sign(step, spec)
     if params.edited_since():
-        stamp.void()  # DVC is about to file these results under the new parameters
+        stamp.discard_results()  # DVC is about to file these results under the new parameters
 
 
 def produce(step: Step, spec: Spec) -> None:

@@ -22,7 +22,7 @@ def renew() -> None:
         files.LIBRARY.symlink_to(environment.PACKAGE)
 
 
-def follow() -> bool:
+def notice_environment() -> bool:
     """Whether the stamp is this environment's. If not, DVC's next run starts with `check`."""
     stamp = _read()
     same = stamp == stamp | environment.installed()
@@ -32,16 +32,16 @@ def follow() -> bool:
 
 
 def require_current() -> None:
-    if not follow():
+    if not notice_environment():
         raise EquipoiseError(
             "The installed packages are not those that the earlier stages ran with. Run the study "
             "again, and every stage is redone."
         )
 
 
-def void() -> None:
+def discard_results() -> None:
     """Make DVC forget every result so far, those in its run cache too."""
-    files.write_json(files.STAMP, _read() | {"voided": os.urandom(8).hex()})
+    files.write_json(files.STAMP, _read() | {"salt": os.urandom(8).hex()})
 
 
 def _read() -> dict[str, object]:

@@ -4,6 +4,7 @@ Each file is judged by its own content and replaced whole, so a killed upgrade i
 """
 
 import hashlib
+import posixpath
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,9 +15,10 @@ from ruamel.yaml import YAML
 
 from equipoise import files
 from equipoise.errors import InputError, listing
-from equipoise.pipeline import layout
+from equipoise.pipeline import layout, lineage
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import FORMAT
+from equipoise.spec.resolve import resolve
 from equipoise.steps import STEPS
 
 # What format 1 had: its scripts' digests, its comments in dvc.yaml, and its private files.
@@ -28,6 +30,7 @@ _COMMENTS = (
     "# `check` writes a plan for", "# it runs. A stage depends", "# Nothing before `estimate`",
     "# A link to the installed", "# `persist` keeps a stage out",
 )  # fmt: skip
+_QUOTED = re.compile(r"""(?m)(?<=[:-] )('.*'|".*")$""")
 _PRIVATE = re.compile(
     r"\.equipoise/plan(/.*)?|data/(source(/.*)?|(verdict|profile|effect)\.json"
     r"|(roster|cohort|outcomes|score|design|pairs)\.parquet)"
@@ -42,7 +45,7 @@ def upgrade(say: Callable[[str], None]) -> bool:
         changes[files.PIPELINE] = pipeline
     written = read_text(files.PARAMS)
     if changes or re.search(r"^format *: *1\b", written, re.MULTILINE | re.IGNORECASE):
-        parse_yaml(written, files.PARAMS.name)
+        resolve(parse_yaml(written, files.PARAMS.name))
         params = completed(edited(written, {"format": FORMAT}), files.script("simulate").exists())
         changes = {files.PARAMS: params, **changes} if params != written else changes
     if files.PIPELINE in changes and (removed := _remove_artifacts()):
@@ -76,29 +79,28 @@ def _pipeline(text: str) -> str:
     wanted, placed = parse_yaml(text, files.PIPELINE.name), YAML().load(text)
     blocks = []
     for name, stage in wanted["stages"].items():
-        if name in STEPS:
+        if name in STEPS and files.script(name).as_posix() in str(stage.get("cmd")):
             blocks.append((placed["stages"].lc.key(name), name, stage))
             for key, ours in layout.definition(STEPS[name]).items():
                 if key != "cmd":
                     stage[key] = _merged(ours, stage.get(key, []))
-        elif gone := [
-            at for at in stage.get("do", stage).get("deps", ()) if _PRIVATE.fullmatch(at)
-        ]:
-            raise InputError(
-                f"Your stage {name} reads {gone[0]}, which format {FORMAT} does not have, so the "
-                "study was not upgraded. Read data/units.parquet, metrics/ or reports/ instead."
-            )
-    wanted["plots"], lines = _merged(layout.plots(), wanted.get("plots") or []), text.splitlines()
-    blocks.append(
-        (placed.lc.key("plots") if "plots" in placed else (len(lines), 0), "plots", wanted["plots"])
-    )
+        else:  # dvc.lock has the paths of a template spelt out
+            locked = lineage.locked_stages() if "${" in str(stage) else {}
+            runs = [run for key, run in locked.items() if key.partition("@")[0] == name]
+            spelt = [dep["path"] for run in runs for dep in run.get("deps", ())]
+            _refuse_private(f"stage {name}", [*stage.get("deps", ()), *spelt])
+    theirs, lines = wanted.get("plots") or [], text.splitlines()
+    _refuse_private("plot", re.findall(r"[\w./]+", str(theirs)))
+    wanted["plots"] = _merged(layout.plots(), theirs)
+    place = placed.lc.key("plots") if "plots" in placed else (len(lines), 0)
+    blocks.append((place, "plots", wanted["plots"]))
     for (first, column), name, content in sorted(blocks, reverse=True):
         inside, last = re.compile(rf"\s*(#|$)| {{{column}}}[ -]"), first + 1
         while last < len(lines) and inside.match(lines[last]):
             last += 1
         while last > first + 1 and lines[last - 1].strip()[:1] in ("", "#"):
             last -= 1
-        comments = re.findall(r"(?:^|\s)(#.*)", "\n".join(lines[first:last]))
+        comments = re.findall(r"(?:^|\s)(#.*)", re.sub(_QUOTED, "", "\n".join(lines[first:last])))
         block = "".join(f"{comment}\n" for comment in comments) + layout.as_yaml({name: content})
         lines[first:last] = indent(block, " " * column).splitlines()
     kept = "".join(f"{line}\n" for line in lines if not line.strip().startswith(_COMMENTS))
@@ -113,10 +115,16 @@ def _merged(ours: list[Any], theirs: list[Any]) -> list[Any]:
     def name(entry: Any) -> str:
         return entry if isinstance(entry, str) else next(iter(entry))
 
-    known = {"stages", *map(name, ours)}
-    return ours + [
-        at for at in theirs if name(at) not in known and not _PRIVATE.fullmatch(name(at))
-    ]
+    own = {name(at): at for at in theirs if not _PRIVATE.fullmatch(name(at)) and at != "stages"}
+    return list(({name(entry): entry for entry in ours} | own).values())
+
+
+def _refuse_private(what: str, paths: list[str]) -> None:
+    for path in filter(_PRIVATE.fullmatch, map(posixpath.normpath, paths)):
+        raise InputError(
+            f"Your {what} reads {path}, which format {FORMAT} does not have, so the study was not "
+            "upgraded. Read data/units.parquet, metrics/ or reports/ instead."
+        )
 
 
 def _remove_artifacts() -> list[str]:

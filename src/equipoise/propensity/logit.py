@@ -18,6 +18,7 @@ _PILOT_ROWS = 40_000
 @dataclass(frozen=True)
 class LogitScore(Score):
     linear: ClassVar[bool] = True
+    known: ClassVar[bool] = False
     penalty: float = 0.0
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
@@ -28,6 +29,7 @@ class LogitScore(Score):
 class CalibratedScore(Score):
     """A logit on the terms and on a learner's logit, which counts as known."""
 
+    known: ClassVar[bool] = False
     learned: Floats
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from equipoise.spec.model import Spec
 
 @dataclass(frozen=True)
 class StackedScore(Score):
+    known: ClassVar[bool] = False
     groups: dict[str, list[str]]
     parts: dict[str, Floats]  # each sub-model's logit
 

@@ -38,7 +38,7 @@ class Entry(Document):
     format: Literal[1, 2] = 2
     params: dict[str, Any]  # complete and resolved, shaped like params.yaml
     used: dict[str, Any]  # those that bear on the result, under dotted keys
-    added: list[str] = []  # of those, the keys that format 1 lacked, if at their default
+    added_defaults: list[str] = []  # the keys that format 1 lacked, if at their default
     metrics: dict[str, int | float | str | None]  # None is infinite
     data: str  # DVC's hash of the input
     artifacts: dict[str, str]  # path -> DVC's hash
@@ -51,7 +51,9 @@ class Entry(Document):
     @property
     def identity(self) -> dict[str, Any]:
         """The parameters as format 1 would have had them, so that its runs are still known."""
-        return {key: at for key, at in self.used.items() if key not in self.added} | {"format": 1}
+        return {key: at for key, at in self.used.items() if key not in self.added_defaults} | {
+            "format": 1
+        }
 
     @property
     def fingerprint(self) -> str:

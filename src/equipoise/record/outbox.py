@@ -22,7 +22,7 @@ from equipoise.spec.file import render
 from equipoise.spec.model import Spec
 
 
-def call_courier(dvc: int) -> None:
+def start_courier(dvc: int) -> None:
     """It waits for no longer than the process `dvc` lives."""
     command = [sys.executable, "-m", __name__, str(dvc)]
     subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

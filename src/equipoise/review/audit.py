@@ -4,6 +4,7 @@ A record supplies parameters and hashes only. The code that runs is the installe
 """
 
 import math
+import re
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import chdir
@@ -30,29 +31,21 @@ class Audit:
     altered: list[str] = field(default_factory=list)  # how MLflow, record and cache disagree
     unavailable: list[str] = field(default_factory=list)  # what the rebuild needs and lacks
     differences: list[str] = field(default_factory=list)  # between the record and the rebuild
-    made_by: str = ""  # the release that made the run, if its code is not the installed one
-    other_packages: bool = False
+    changed: str = ""  # what has changed since the run, and how to reproduce it
     notes: list[str] = field(default_factory=list)
     numbers: int = 0  # rebuilt and found equal
     hashes: int = 0
 
     def failure(self) -> str | None:
         """Why it did not pass: the kind of cause, then each finding."""
-        if self.altered or (self.differences and not (self.made_by or self.other_packages)):
+        if self.altered or (self.differences and not self.changed):
             cause = "the record or its input was altered"
         elif self.unavailable:
             cause = "the run cannot be rebuilt"
         elif not self.differences:
             return None
-        elif self.made_by:
-            cause = (
-                "the record and its input are intact, but the method has been corrected since. "
-                f"To reproduce the recorded numbers, install {self.made_by}"
-            )
         else:
-            cause = (
-                "the record and its input are intact, but other package versions give other numbers"
-            )
+            cause = f"the record and its input are intact, but {self.changed}"
         found = (*self.altered, *self.unavailable, *self.differences)
         return "\n".join([f"The audit failed: {cause}.", *(f"  - {line}" for line in found)])
 
@@ -129,16 +122,25 @@ def _compare_run(found: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
 
 
 def _compare_versions(found: Audit, entry: Entry) -> None:
-    installed, release = environment.versions(), entry.versions.get("equipoise")
-    for name, version in entry.versions.items():
-        if installed.get(name) != version:
-            found.other_packages = True
-            found.notes.append(f"{name} was {version}, and is now {installed.get(name, 'absent')}.")
+    installed, then = environment.versions(), entry.versions.get("equipoise", "")
+    others = [name for name, version in entry.versions.items() if installed.get(name) != version]
+    found.notes += [
+        f"{at} was {entry.versions[at]}, and is now {installed.get(at)}." for at in others
+    ]
+    causes = ["other package versions give other numbers"] * bool(set(others) - {"equipoise"})
     if environment.code() != entry.code:
-        found.made_by = f"Equipoise {release}"
-        if installed["equipoise"] == release:
-            found.made_by += " as it was when the run was made"
-            found.notes.append("Equipoise has the same version number as then, but other code.")
+        now, before = (
+            [int(at) for at in re.findall(r"\d+", own)] for own in (installed["equipoise"], then)
+        )
+        causes.insert(
+            0, "the method has been corrected since" if now > before else "other code is installed"
+        )
+        found.notes += ["Equipoise has the same version number as then, but other code."] * (
+            now == before
+        )
+    if causes:
+        remedy = f"To reproduce the recorded numbers, install Equipoise {then}"
+        found.changed = f"{', or '.join(causes)}. {remedy}, with the recorded packages"
 
 
 def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
