@@ -111,8 +111,12 @@ stages:
       - estimand
       - method
       - data
+      - propensity
+      - match
+      - weight
       - estimate
-      - propensity.terms
+      - balance.min_ess
+      - balance.override
     outs:
       - .equipoise/artifacts/effect.json
       - .equipoise/signatures/estimate.json

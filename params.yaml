@@ -2,7 +2,7 @@
 format: 2                   # the version of the study's layout
 seed: 42                    # settles ties, random orders and folds
 estimand: auto              # auto | ATT | ATC | ATE | ATO
-method: nearest             # nearest | optimal | full | subclass | exact | ipw | overlap | entropy | cbps
+method: nearest             # flexible | nearest | optimal | full | subclass | exact | ipw | overlap | entropy | cbps
 
 simulate:
   design: loyalty           # which table to draw
@@ -20,8 +20,11 @@ data:
   outcome: spend            # no design stage sees it
   covariates: [age, income, visits, devices] # measured before the treatment
   categorical: []           # covariates stored as numbers that are categories
-  missing: error            # error | drop | indicator
+  missing: error            # error | impute | drop | indicator; the last two can bias the effect
+  imputations: 20           # for missing: impute
   time: null                # follow-up time; the outcome is then the event
+  event: null               # with time: the outcome's value that is the event of interest
+  censored: 0               # the value that means censored; any other is a competing event
   weights: null             # sampling weights
   cluster: null             # such as a hospital, whose units are not independent
   negative_controls: []     # outcomes that the treatment cannot affect
@@ -52,6 +55,7 @@ weight:
 
 balance:
   max_smd: 0.1              # the largest |SMD| that passes
+  max_ks: 0.1               # the largest KS distance that passes, beyond what chance adds
   min_ess: 30.0             # the smallest effective sample in an arm
   max_weight_share: 0.1     # the most of its arm's weight that one unit may hold
   min_overlap: 0.2          # the least share of the target with comparable units
@@ -63,4 +67,5 @@ estimate:
   outcome_model: none       # auto | none | linear | flexible
   scale: difference         # difference | risk_ratio | odds_ratio | hazard_ratio | rmst
   horizon: null             # with data.time: when risks are compared
+  censoring: auto           # with data.time: auto | independent | covariates
   subgroups: []             # columns whose levels each get their own design and effect

@@ -20,12 +20,9 @@ CASES = {
     "mahalanobis": (200_000, "usual", {"method": "nearest", "match.distance": "mahalanobis"}),
     "ipw": (1_000_000, "usual", {"method": "ipw", "estimate.outcome_model": "none"}),
     "entropy": (1_000_000, "usual", {"method": "entropy", "estimate.outcome_model": "none"}),
-    "hazard-ratio": (
-        1_000_000,
-        "timed",
-        {"method": "ipw", "data.time": "time", "estimate.scale": "hazard_ratio"},
-    ),
     "default": (1_000_000, "usual", {}),
+    "time-to-event": (1_000_000, "timed", {"data.time": "time", "estimate.horizon": 1}),
+    "imputed": (5_000, "incomplete", {"data.missing": "impute"}),
 }
 
 

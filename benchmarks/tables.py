@@ -8,7 +8,8 @@ ROLES = {"treatment": "t", "outcome": "y", "covariates": COVARIATES}
 
 
 def table(n, shape="usual"):
-    """`tied` has 32 distinct scores; in `apart` the arms barely overlap; `timed` has follow-up."""
+    """`tied` has 32 distinct scores; in `apart` the arms barely overlap; `timed` has follow-up;
+    and `incomplete` lacks a fifth of three covariates."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(10, n))
     x[7:] = x[7:] > 0
@@ -21,4 +22,6 @@ def table(n, shape="usual"):
     rows = pd.DataFrame({**dict(zip(COVARIATES, x, strict=True)), "t": t.astype(int), "y": y})
     if shape == "timed":
         return rows.assign(time=rng.exponential(np.exp(y / 9)), y=rng.random(n) < 0.6)
+    if shape == "incomplete":
+        return rows.mask((rng.random(rows.shape) < 0.2) & rows.columns.isin(["x0", "x4", "x8"]))
     return rows

@@ -3,4 +3,4 @@ replications: 1000
 designs: [loyalty]
 sizes: [40, 70, 100, 200, 400]
 methods:
-  entropy: {estimate: {outcome_model: none}}
+  entropy: {method: entropy, estimate: {outcome_model: none}}

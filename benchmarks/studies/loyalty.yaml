@@ -1,5 +1,5 @@
 replications: 500
-designs: [loyalty]
+designs: [loyalty, kang_schafer]
 sizes: [700]
 methods:
   default: {}

@@ -2,9 +2,9 @@ replications: 500
 designs: [survival]
 sizes: [2000]
 methods:
-  entropy, hazard ratio: {estimate: {scale: hazard_ratio}}
-  entropy, risk difference: {}
-  entropy, rmst: {estimate: {scale: rmst}}
+  default, hazard ratio: {estimate: {scale: hazard_ratio}}
+  default, risk difference: {}
+  default, rmst: {estimate: {scale: rmst}}
   nearest, hazard ratio: {method: nearest, estimate: {scale: hazard_ratio}}
   nearest, risk difference: {method: nearest}
   nearest, rmst: {method: nearest, estimate: {scale: rmst}}

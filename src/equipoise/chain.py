@@ -3,9 +3,9 @@
 A step imports its code when it runs, because every stage is a new process.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from equipoise.core import Cohort, Design, Findings, Metrics, Outcomes, Roster, Sample, Score, Terms
@@ -72,7 +72,8 @@ class Chain:
         if self.spec.propensity.model == "submodels" and self.spec.propensity.groups == "auto":
             from equipoise.propensity.auto_groups import NOTE, find_groups
 
-            outcome = self.outcomes.by_name[self.spec.data.outcome].values
+            own = self.outcomes.by_name[self.spec.data.outcome]
+            outcome = own.values + ~own.observed * own.values[own.observed].mean()
             groups = find_groups(self.cohort, self._terms, outcome)
             self.spec = self.spec.replace("propensity", groups=groups)
             self.cohort = replace(self.cohort, notes=[*self.cohort.notes, NOTE])
@@ -100,12 +101,27 @@ class Chain:
             return
         from equipoise.estimate.effect import estimate
 
-        self.effect = estimate(self.sample, self.verdict, self.outcomes, self.spec)
+        self.effect = estimate(
+            self.cohort, self._imputations(), self.verdict, self.outcomes, self.spec
+        )
         if self.outcomes.origin:
             from equipoise.simulate.generators import planted_truth
 
             truth = planted_truth(self.outcomes.origin, self.spec)
             self.effect = self.effect.model_copy(update={"truth": truth})
+
+    def _imputations(self) -> Iterator[Callable[[str], Sample]]:
+        """The frozen design, refitted on each imputation that has seen the outcomes."""
+        if not self.cohort.imputed:
+            yield self.sample
+            return
+        from equipoise.inference.impute import impute
+
+        for number in range(1, self.spec.data.imputations + 1):
+            given = partial(
+                impute, self.cohort, self.outcomes.by_name.values(), [self.spec.seed, number]
+            )
+            yield Chain(self.spec, {"cohort": given}).run("propensity", "adjust").sample
 
     def metrics(self, step: str) -> Metrics:
         if step == "adjust":
@@ -114,8 +130,9 @@ class Chain:
 
     def sample(self, key: str = WHOLE) -> Sample:
         score, design = self.scores[key], self.designs[key]
+        if isinstance(design, Refusal):
+            raise DesignError(design.reason)
         assert not isinstance(score, Refusal)
-        assert not isinstance(design, Refusal)
         return Sample(*self._part(key), score, design)
 
     @cached_property

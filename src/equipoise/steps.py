@@ -46,7 +46,9 @@ _IN_ORDER = (
          writes=(files.VERDICT, files.PROFILE),
          metrics=files.BALANCE_METRICS),
     Step("estimate", "Estimate the effect. The outcomes are opened only if the verdict allows.",
-         params=("seed", "estimand", "method", "data", "estimate", _TERMS),
+         # With imputation it refits the design.
+         params=("seed", "estimand", "method", "data", "propensity", "match", "weight", "estimate",
+                 "balance.min_ess", "balance.override"),
          reads=(*_SAMPLE, files.VERDICT, files.OUTCOMES),
          writes=(files.EFFECT,),
          metrics=files.ESTIMATE_METRICS),

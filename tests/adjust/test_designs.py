@@ -40,6 +40,13 @@ DESIGNS = [
     {"method": "full", "match__distance": "mahalanobis"},
     {"method": "subclass", "estimand": "ATE", "match__exact": ["devices"]},
     {"method": "exact"},
+    {"method": "flexible"},
+    {
+        "method": "flexible",
+        "estimand": "ATE",
+        "weight__trim": 0.1,
+        "estimate__outcome_model": "none",
+    },
     {"method": "entropy"},
     {"method": "ipw", "estimand": "ATE", "weight__trim": 0.15, "estimate__outcome_model": "none"},
     {"method": "overlap", "estimate__outcome_model": "linear"},

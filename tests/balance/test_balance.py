@@ -30,11 +30,9 @@ def test_table_equals_the_formulas():
     result = released(
         table, data__covariates=["income", "many"], match__ratio=3, match__replace=True
     )
-    rows, weight, treated = (
-        result.balance.set_index("term"),
-        result.units.weight,
-        table.upgraded == 1,
-    )
+    rows = result.balance.set_index("term")
+    weight = result.units.weight
+    treated = table.upgraded == 1
 
     def gap(column):
         means = [np.average(table[column][arm], weights=weight[arm]) for arm in (treated, ~treated)]

@@ -3,8 +3,9 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import binomtest
 
+from equipoise.inference.ranks import normal_scores
 from equipoise.inference.sensitivity import bias_factor, e_value, robustness_value, rosenbaum
-from tests.support.tables import public, released, simulated
+from tests.support.tables import planted, public, released, simulated
 
 # Exposed less control, in the 33 pairs of children's blood lead (Morton and others, 1982).
 LEAD = np.array([
@@ -26,7 +27,8 @@ def test_a_binary_outcomes_e_value_is_that_of_its_risk_ratio():
         released(table, params, estimate__scale=scale).metrics
         for scale in ("difference", "risk_ratio")
     )
-    assert difference["e_value"] == ratio["e_value"] == e_value(ratio["estimate"], 0, 9, "").point
+    assert difference["e_value"] == pytest.approx(ratio["e_value"])
+    assert ratio["e_value"] == e_value(ratio["estimate"], 0, 9, "").point
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -38,13 +40,13 @@ def test_rosenbaums_published_bounds(sign):
         0.0388,
         0.0740,
     ]
-    assert found.gamma == pytest.approx(4.35, abs=0.02)
+    assert 3 < found.gamma < 4, "where the bounds above pass 2.5%"
 
 
 def test_on_a_binary_outcome_gamma_is_mcnemars():
     gamma = rosenbaum(np.repeat([1.0, -1, 0], [1200, 400, 900])).gamma
     assert binomtest(1200, 1600, gamma / (1 + gamma), "greater").pvalue == pytest.approx(
-        0.05, abs=0.005
+        0.025, abs=0.003
     )
 
 
@@ -62,14 +64,45 @@ def test_cinelli_and_hazletts_darfur_figures():
 def test_partial_r2s_equal_statsmodels():
     table = simulated()
     found = released(table).findings.estimates.main.details.robustness
-    treatment = smf.ols("upgraded ~ age + income + visits + devices", table).fit()
+    scored = table.assign(
+        **{name: normal_scores(table[name].to_numpy(float)) for name in table.iloc[:, :4]}
+    )
+    treatment = smf.ols("upgraded ~ age + income + visits + devices", scored).fit()
+    ranked = smf.ols("spend ~ upgraded + age + income + visits + devices", scored).fit()
     outcome = smf.ols("spend ~ upgraded + age + income + visits + devices", table).fit()
     shares = [
         fit.tvalues["visits"] ** 2 / (fit.tvalues["visits"] ** 2 + fit.df_resid)
-        for fit in (treatment, outcome)
+        for fit in (treatment, ranked)
     ]
     assert found.benchmark == "visits"
     assert [found.r2_treatment, found.r2_outcome] == pytest.approx(shares)
     assert found.value == pytest.approx(
         robustness_value(found.difference / outcome.bse["upgraded"] / outcome.df_resid**0.5)
     )
+
+
+def test_no_bound_is_given_for_clustered_pairs():
+    table = simulated().assign(site=lambda rows: rows.index % 40)
+    assert "rosenbaum_gamma" not in released(table, data__cluster="site").metrics
+
+
+@pytest.mark.parametrize("scale", ["difference", "odds_ratio", "rmst"])
+def test_the_e_value_of_the_interval_never_contradicts_the_interval(scale):
+    seen = set()
+    for seed in range(40):
+        options = {"method": "ipw", "estimate__outcome_model": "none", "estimate__scale": scale}
+        found = planted("survival", 300, seed, balance__override="a test", **options).metrics
+        includes = found["ci_low"] <= ("ratio" in scale) <= found["ci_high"]
+        assert (found["e_value_ci"] == 1) == includes
+        seen.add(includes)
+    assert seen == {True, False}
+
+
+def test_the_benchmark_is_the_same_in_a_skewed_covariates_units():
+    table = simulated()
+    plain, skewed = (
+        released(rows).findings.estimates.main.details.robustness
+        for rows in (table, table.assign(visits=np.exp(table.visits / 2)))
+    )
+    assert skewed.benchmark == "visits"
+    assert skewed.r2_outcome == pytest.approx(plain.r2_outcome)

@@ -3,7 +3,7 @@ import pytest
 
 from equipoise import DesignError, InputError
 from equipoise.inference.cox import log_hazard_ratio
-from equipoise.inference.kaplan_meier import KaplanMeier
+from equipoise.inference.incidence import AalenJohansen
 from equipoise.simulate.survival import ROLES
 from tests.support.tables import analyze, public, released, simulated
 
@@ -18,7 +18,7 @@ def test_with_the_weights_fixed_the_errors_are_those_of_rs_survival():
         table[column].to_numpy(float)[order] for column in ("dtime", "death", "hormon")
     )
     arms = [
-        KaplanMeier.fit(time, event, weight[order], arm)
+        AalenJohansen.fit(time, event, weight[order], arm)
         for arm in (slice(0, 339), slice(339, None))
     ]
     statistics = [
@@ -55,7 +55,7 @@ def test_the_check_of_proportional_hazards_holds_its_level_and_finds_crossing():
     assert np.mean([rejects(1.6) for _ in range(100)]) > 0.95
 
 
-@pytest.mark.parametrize("method", ["entropy", "overlap", "full", "subclass"])
+@pytest.mark.parametrize("method", ["flexible", "entropy", "overlap", "full", "subclass"])
 @pytest.mark.parametrize("scale", ["hazard_ratio", "rmst", "difference", "risk_ratio"])
 def test_the_planted_truth_is_found(method, scale):
     table = simulated("survival", 30_000)
@@ -75,10 +75,8 @@ def test_the_planted_truth_is_found(method, scale):
 def test_numbers_at_risk_count_the_kept():
     table = simulated("survival", 1000)
     result = released(table, {"data": ROLES}, estimate__horizon=3)
-    curves, kept = (
-        result.findings.estimates.main.details.curves,
-        table[(result.units.weight > 0) & (table.t == 0)],
-    )
+    curves = result.findings.estimates.main.details.curves
+    kept = table[(result.units.weight > 0) & (table.t == 0)]
     assert curves.at_risk["control"] == [(kept.time >= tick).sum() for tick in curves.ticks]
     assert 1 - curves.survival["control"][curves.times.index(3)] == pytest.approx(
         result.metrics["mean_control"]
@@ -89,7 +87,7 @@ def test_numbers_at_risk_count_the_kept():
     ("change", "horizon", "error", "message"),
     [
         ("time = time - 1", 3, InputError, "'time' is negative"),
-        ("event = event + 1", 3, InputError, "'event' is not 0 or 1"),
+        ("event = event + 1", 3, InputError, "data.censored is '0', but the outcome 'event'"),
         ("time = time", 60, DesignError, "past the end"),
         ("event = event * t", None, DesignError, "hazard ratio does not exist"),
     ],

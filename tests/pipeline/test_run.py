@@ -257,7 +257,7 @@ def test_survival_with_everything_reaches_metrics_mlflow_report_and_audit(tmp_pa
 
 def test_status_dry_and_single_item_tell_the_truth(study):
     study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
-    changed = ["check", "adjust", "report", "record"]
+    changed = ["check", "adjust", "estimate", "report", "record"]
     assert list(json.loads(study.dvc("status", "--json").stdout)) == changed
     assert re.findall(r"Running stage '(\w+)'", study.dvc("repro", "--dry").output) == changed
     study.dvc("repro", "--single-item", "adjust")

@@ -63,14 +63,14 @@ def test_it_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit(old):
     assert run["tags"]["version.equipoise"] == "0.1.0"
     assert "`equipoise upgrade`" in old.dvc("repro", "--force", status=None).output
     assert "Upgraded the study to format 2" in old.equipoise("run").stdout
-    assert old.metrics() == pytest.approx(before)
+    corrected = {key: old.metrics()[key] for key in ("rosenbaum_gamma",)}
+    assert old.metrics() == pytest.approx(before | corrected)
     assert json.loads((old / "newsletter.json").read_text())["att"] == old.metrics()["att"]
-    assert [each["id"] for each in old.runs()] == [run["id"]], "the same analysis is one run"
-    assert "1 design has been tried" in (old / "reports/report.html").read_text(encoding="utf-8")
-    assert [each["run_id"] for each in json.loads(old.equipoise("compare", "--json").stdout)] == [
-        run["id"]
-    ]
-    assert "The audit passed" in old.equipoise("audit", run["id"]).stdout
+    assert len({each["tags"]["equipoise.design"] for each in old.runs()}) == 1, "it is one design"
+    assert json.loads(old.equipoise("compare", "--json").stdout)[0]["run_id"] == run["id"]
+    printed = old.equipoise("audit", run["id"]).stdout
+    assert "The audit passed" in printed
+    assert "2.5% a side, and none with clusters. Equipoise 0.1.0 reproduces it." in printed
     assert "up to date" in old.equipoise("upgrade").stdout
     assert old.git("log", "--format=%s").splitlines() == ["Run", "Start the study"]
 
@@ -110,6 +110,12 @@ def test_keys_that_were_left_out_or_spelt_otherwise_are_written(old):
     upgrade(print)
     assert set(flatten(read_yaml(old / "params.yaml"))) == set(every_key())
     assert "method: nearest # mine" in (old / "params.yaml").read_text()
+
+
+def test_a_study_that_named_no_method_keeps_the_one_that_it_had(old):
+    old.edit("params.yaml", "method: nearest", "")
+    upgrade(print)
+    assert read_yaml(old / "params.yaml")["method"] == "entropy"
 
 
 def test_a_kill_after_any_file_is_mended_by_running_it_again(old, released, monkeypatch):

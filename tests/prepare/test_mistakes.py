@@ -89,10 +89,8 @@ def test_drop_equals_the_complete_rows_and_is_counted_by_arm():
     table = gappy().assign(key=range(700))
     result = released(table, data__covariates=WITH_EXTRA, data__missing="drop", data__id="key")
     check_design(result, table)
-    assert (
-        result.metrics
-        == released(table.dropna(), data__covariates=WITH_EXTRA, data__id="key").metrics
-    )
+    complete = released(table.dropna(), data__covariates=WITH_EXTRA, data__id="key").metrics
+    assert result.metrics == complete | {"target_kept": complete["n_treated_kept"] / 230}
     flow = {step.step: tuple(step.counts.values()) for step in result.findings.verdict.flow}
     lost = table.upgraded[100:120].sum()
     assert (flow["rows read"], flow["missing outcome"]) == ((230, 470), (-lost, lost - 20))

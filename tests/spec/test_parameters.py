@@ -29,13 +29,7 @@ from tests.support.study import ROOT
         ({"format": 3}, "format"),
         ({"estimate": {"scale": "hazard_ratio"}}, "needs a follow-up time"),
         ({"data": {**ROLES, "time": "days"}}, "needs estimate.horizon"),
-        (
-            {
-                "data": {**ROLES, "time": "days"},
-                "estimate": {"horizon": 1, "outcome_model": "flexible"},
-            },
-            "cannot model the censored",
-        ),
+        ({"data": {**ROLES, "event": 1}}, "data.event needs a follow-up time"),
         ({"data": {**ROLES, "time": "age"}}, "'age' is both data.time and in data.covariates"),
         (
             {"estimate": {"subgroups": ["spend"]}},

@@ -9,14 +9,11 @@ import numpy as np
 from equipoise.adjust.ipw import tilt
 from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import ESTIMANDS, Cohort, Design, Estimand, Fit, Sample, Score, Terms
-from equipoise.errors import DesignError, listing
+from equipoise.errors import listing
+from equipoise.inference.tilting import minimise, tilted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
-from equipoise.numerics.newton import Loss, newton
 from equipoise.spec.model import Spec
-
-# Where exact balance is infeasible, this ridge on the standardised dual gives the nearest to it.
-PENALTY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class WithTarget(_Balanced):
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
         total = np.zeros(len(gradient))
-        for arm in _weighted_arms(sample.cohort, sample.design.estimand):
+        for arm in weighted_arms(sample.cohort, sample.design.estimand):
             residual = sample.target
             residual[arm] -= sample.design.weight[arm]
             total += residual * self.adjoint(sample, arm, gradient, np.ones(1))
@@ -62,17 +59,13 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     matrix, target = _balanced_terms(terms, score), estimand.target(cohort, base)
     goal = matrix.cross(target) / target.sum()
     weight, penalty = base.copy(), 0.0
-    for arm in _weighted_arms(cohort, estimand):
+    for arm in weighted_arms(cohort, estimand):
         units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
-        share = base[units] / base[units].sum()
-        # All weight on one unit has the least entropy, so a lower value proves infeasibility.
-        floor = 1 + np.log(share.min())
-        predictor, used = _minimise(matrix.rows(units), partial(_exponential, share), goal, floor)
-        # A weight must not underflow to 0: its unit would leave the target that was balanced.
-        weight[units] = share * np.exp(predictor.clip(-600)) * target.sum()
+        share, used = tilted(matrix.rows(units), base[units], goal)
+        weight[units] = share * target.sum()
         penalty = max(penalty, used)
     design = weighted_design(cohort, base, weight, WithTarget(penalty), spec)
-    return replace(design, notes=_shortfall(cohort, terms, weight) if penalty else [])
+    return replace(design, notes=shortfall(cohort, terms, weight) if penalty else [])
 
 
 def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
@@ -83,14 +76,16 @@ def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     units = np.flatnonzero(base)
     treated, matrix = cohort.treated[units], _balanced_terms(terms, score).rows(units)
     loss = partial(_inverse, base[units] / base.sum(), np.where(treated, -1.0, 1.0))
-    logit, penalty = _minimise(matrix, loss, np.zeros(matrix.width), floor=-1e3)
+    zeros = np.zeros(matrix.width)
+    coefficients, penalty = minimise(matrix, loss, zeros, -1e3, 0.0, zeros)
+    logit = matrix.times_keeping_ties(coefficients)
     weight, slope = np.zeros((2, len(cohort)))
     weight[units], slope[units] = tilt(logit, treated, estimand)
     design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
-    return replace(design, notes=_shortfall(cohort, terms, design.weight) if penalty else [])
+    return replace(design, notes=shortfall(cohort, terms, design.weight) if penalty else [])
 
 
-def _weighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
+def weighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
     return [arm for position, arm in enumerate(cohort.arms) if position != estimand.arm]
 
 
@@ -103,34 +98,12 @@ def _balanced_terms(terms: Terms, score: Score) -> Matrix:
     return terms.basis.beside((logit - logit.mean()) / logit.std())
 
 
-def _exponential(share: Floats, predictor: Floats) -> tuple[float, Floats, Floats]:
-    weight = share * np.exp(predictor)
-    return float(weight.sum()), weight, weight
-
-
 def _inverse(share: Floats, away: Floats, logit: Floats) -> tuple[float, Floats, Floats]:
     odds = np.exp(away * logit)
     return float(share @ (odds + away * logit)), share * away * (1 + odds), share * odds
 
 
-def _minimise(matrix: Matrix, loss: Loss, goal: Floats, floor: float) -> tuple[Floats, float]:
-    """The predictor at the minimum, and the penalty that it took to have one."""
-    for penalty in (0.0, PENALTY):
-        for step in newton(
-            matrix, loss, np.zeros(matrix.width), goal, penalty, most=1_000 if penalty else 60
-        ):
-            if np.abs(step.gradient).max() < 1e-9:
-                return matrix.times_keeping_ties(step.coefficients), penalty
-            stuck = np.abs(step.move).max() < 1e-12
-            if not penalty and (stuck or step.value < floor - 1e-6):
-                break
-    raise DesignError(
-        "No weights come near to balancing the arms: they overlap too little for this estimand. "
-        "Try estimand ATT, method overlap, or weight.trim."
-    )
-
-
-def _shortfall(cohort: Cohort, terms: Terms, weight: Floats) -> list[str]:
+def shortfall(cohort: Cohort, terms: Terms, weight: Floats) -> list[str]:
     treated, control = (
         terms.matrix.rows(arm).cross(weight[arm]) / weight[arm].sum() for arm in cohort.arms
     )

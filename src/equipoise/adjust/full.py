@@ -27,7 +27,7 @@ def full(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     centre = np.where(np.bincount(partner)[partner] > 1, partner, focal)
     sets = np.full(len(cohort), -1)
     sets[line.unit[focal]] = sets[line.unit[partner]] = line.unit[centre]
-    design = stratified_design(cohort, sets, spec)
+    design = stratified_design(cohort, score, sets, spec)
     assert design.matching
     return replace(
         design,

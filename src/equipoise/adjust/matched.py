@@ -3,6 +3,7 @@
 import numpy as np
 
 from equipoise.adjust.line import Line, Pairs
+from equipoise.adjust.sampling import in_population
 from equipoise.adjust.variance import DisjointSets, SharedPartners
 from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Links, Matching
 from equipoise.errors import DesignError
@@ -16,9 +17,11 @@ def matched_design(cohort: Cohort, line: Line, pairs: Pairs, spec: Spec) -> Desi
     focal, partner = line.unit[pairs[0]], line.unit[pairs[1]]
     partners = np.bincount(focal, minlength=len(cohort))
     weight = sum_by(partner, 1 / partners[focal], len(cohort)) + (partners > 0)
-    weight *= cohort.sampling
     sets = np.where(partners > 0, np.cumsum(partners > 0) - 1, -1)
     sets[partner[::-1]] = sets[focal[::-1]]  # a reused partner shows its first set
+    logit = np.zeros(len(cohort))
+    logit[line.unit] = line.value
+    weight = in_population(cohort, weight, sets, logit, ESTIMANDS[spec.estimand])
     reused = spec.match.replace
     return Design(
         ESTIMANDS[spec.estimand],

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from equipoise.adjust.sampling import in_population
 from equipoise.adjust.variance import Strata
 from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Matching, Score, Terms
 from equipoise.errors import DesignError, InputError, quoted
-from equipoise.numerics.arrays import Floats, Ints, expit, sum_by
+from equipoise.numerics.arrays import Floats, Ints, expit
 from equipoise.spec.model import Match, Spec
 
 # `exact` takes a numeric covariate with no more values than this as it is.
@@ -20,14 +21,14 @@ def subclass(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     target = ESTIMANDS[spec.estimand].members(cohort) & finite
     classes = _quantile_bins(probability, probability[target], spec.match.subclasses)
     sets = _crossed([classes, exact_strata(cohort, spec.match.exact, spec.match)])
-    return stratified_design(cohort, np.where(finite, sets, -1), spec, "no overlap")
+    return stratified_design(cohort, score, np.where(finite, sets, -1), spec, "no overlap")
 
 
 def exact(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     match = spec.match
     names = list(dict.fromkeys([*cohort.covariates, *match.exact]))
     coarse = [name for name in names if name not in (*match.exact, *cohort.levels)]
-    return stratified_design(cohort, exact_strata(cohort, names, match, coarse), spec)
+    return stratified_design(cohort, score, exact_strata(cohort, names, match, coarse), spec)
 
 
 def exact_strata(
@@ -50,10 +51,12 @@ def exact_strata(
     return _crossed(keys) if keys else np.zeros(len(cohort), dtype=np.int64)
 
 
-def stratified_design(cohort: Cohort, sets: Ints, spec: Spec, alone: str = "no match") -> Design:
+def stratified_design(
+    cohort: Cohort, score: Score, sets: Ints, spec: Spec, alone: str = "no match"
+) -> Design:
     """Weight each arm up to its set's target. A set with one arm is left out."""
     estimand, slot, size = ESTIMANDS[spec.estimand], sets + 1, sets.max() + 2
-    totals = np.array([sum_by(slot[arm], cohort.sampling[arm], size) for arm in cohort.arms])
+    totals = np.array([np.bincount(slot[arm], minlength=size) for arm in cohort.arms])
     both = (totals > 0).all(axis=0) & (np.arange(size) > 0)
     if not both.any():
         raise DesignError(
@@ -61,10 +64,11 @@ def stratified_design(cohort: Cohort, sets: Ints, spec: Spec, alone: str = "no m
             "match.cutpoints), or another method."
         )
     target = (totals.sum(axis=0) if estimand.arm is None else totals[estimand.arm]) * both
-    weight = cohort.sampling.copy()
+    weight = np.ones(len(cohort))
     for arm, total in zip(cohort.arms, totals, strict=True):
         weight[arm] *= (target / np.where(both, total, 1))[slot[arm]]
     matching = Matching(np.where(both, np.cumsum(both) - 1, -1)[slot])
+    weight = in_population(cohort, weight, matching.sets, score.logit, estimand)
     excluded = Attrition.of(len(cohort), {alone: weight == 0})
     return Design(estimand, weight, excluded, Strata(), matching)
 

@@ -3,13 +3,15 @@
 import numpy as np
 
 from equipoise.balance.attrition import describe_dropped
-from equipoise.balance.outliers import hidden_by_extremes
+from equipoise.balance.limits import chance_scale, term_checks
+from equipoise.balance.outliers import wild_value_checks
 from equipoise.balance.products import worst_products
 from equipoise.balance.table import balance_table
 from equipoise.balance.warnings import sample_warnings, shape_warnings
 from equipoise.core import Cohort, Design, Sample, Score
-from equipoise.core.verdict import Failure, FlowStep, TermBalance, Verdict
+from equipoise.core.verdict import Failure, FlowStep, Verdict
 from equipoise.errors import listing
+from equipoise.inference.support import unsupported
 from equipoise.numerics.arrays import effective_size
 from equipoise.spec.model import Balance
 
@@ -20,12 +22,14 @@ def judge(sample: Sample, rules: Balance) -> Verdict:
     products = worst_products(cohort, terms, design.weight)
     overlap = _overlap(cohort, sample.score, design)
     share = max(float(design.weight[arm].max() / design.weight[arm].sum()) for arm in cohort.arms)
-    failures = _failures(sample, table, overlap, share, rules)
-    extremes = hidden_by_extremes(cohort, terms, design.weight)
-    for name, smd in extremes.items():
-        if abs(smd) > 2 * rules.max_smd:
-            message = f"Without its most extreme value, {name} has an SMD of {smd:+.2f}."
-            failures.append(Failure(check="extreme", message=message))
+    unbalanced, small = term_checks(sample, table, rules)
+    wild, extremes = wild_value_checks(sample, rules.max_smd)
+    failures = [
+        *unbalanced,
+        *_without_support(sample),
+        *_failures(sample, overlap, share, rules),
+        *wild,
+    ]
     target, kept = design.estimand.members(cohort), design.weight > 0
     return Verdict(
         verdict="pass" if not failures else "overridden" if rules.override else "fail",
@@ -33,10 +37,8 @@ def judge(sample: Sample, rules: Balance) -> Verdict:
         warnings=[
             *cohort.notes,
             *sample_warnings(sample),
-            *(
-                f"One extreme value holds most of the variance of {name}. Does it mean missing?"
-                for name in extremes
-            ),
+            *extremes,
+            *small,
             *design.notes,
             *shape_warnings(sample, table, products, rules),
         ],
@@ -48,12 +50,41 @@ def judge(sample: Sample, rules: Balance) -> Verdict:
             *design.excluded.flow(cohort.treatment.codes),
             FlowStep(step="kept", counts=cohort.treatment.count(kept)),
         ],
-        target_size=int(target.sum()),
+        target_size=int(target.sum()) + _lost(cohort, design),
         target_kept=int((target & kept).sum()),
+        unsupported=design.unsupported,
+        dropped_size=int((target & ~kept).sum()),
         dropped=describe_dropped(terms, target & kept, target & ~kept),
         overlap=overlap,
         weight_share=share,
     )
+
+
+def _lost(cohort: Cohort, design: Design) -> int:
+    """The rows of the target that were left out for a missing value."""
+    steps = [step for step in cohort.flow if step.step.startswith("missing")]
+    arm = design.estimand.arm
+    if arm is None:
+        return -sum(step.unknown + sum(step.counts.values()) for step in steps)
+    return -sum(step.counts[cohort.treatment.names[arm]] for step in steps)
+
+
+def _without_support(sample: Sample) -> list[Failure]:
+    """Weight on units without a counterpart matters once it could rival the standard error."""
+    cohort, weight, failures = sample.cohort, sample.design.weight, []
+    regions = unsupported(cohort, sample.score.logit)
+    for position, (name, arm) in enumerate(zip(cohort.treatment.plurals, cohort.arms, strict=True)):
+        own = [at for at in regions if at.arm == position and weight[arm] @ at.inside[arm]]
+        inside = np.logical_or.reduce([region.inside[arm] for region in own])
+        share = np.sum(weight[arm] * inside) / weight[arm].sum()
+        if share > np.clip(chance_scale(sample) / 2, 0.01, 0.05):
+            described = listing(dict.fromkeys(region.description for region in own), 3)
+            message = (
+                f"Units without a counterpart in the other arm ({described}) hold {share:.0%} of "
+                f"the weight of the {name}."
+            )
+            failures.append(Failure(check="support", message=message))
+    return failures
 
 
 def _overlap(cohort: Cohort, score: Score, design: Design) -> float:
@@ -68,17 +99,8 @@ def _overlap(cohort: Cohort, score: Score, design: Design) -> float:
     return max(shares) if design.estimand.tilted else min(shares)
 
 
-def _failures(
-    sample: Sample, table: list[TermBalance], overlap: float, share: float, rules: Balance
-) -> list[Failure]:
+def _failures(sample: Sample, overlap: float, share: float, rules: Balance) -> list[Failure]:
     cohort, design, failures = sample.cohort, sample.design, []
-    beyond = [row for row in table if not abs(row.after.smd) <= rules.max_smd]
-    beyond.sort(key=lambda row: -abs(row.after.smd))
-    if beyond:
-        named = listing(f"{row.term} ({row.after.smd:+.3f})" for row in beyond)
-        failures.append(
-            Failure(check="smd", message=f"|SMD| is over {rules.max_smd:g} for {named}.")
-        )
     for name, arm in zip(cohort.treatment.plurals, cohort.arms, strict=True):
         if (size := effective_size(design.weight[arm])) < rules.min_ess - 1e-9:
             message = (
@@ -88,9 +110,8 @@ def _failures(
             failures.append(Failure(check="ess", message=message))
         if cohort.cluster is None:
             continue
-        if (
-            spanned := len(np.unique(cohort.cluster[arm][design.weight[arm] > 0]))
-        ) < rules.min_clusters:
+        spanned = len(np.unique(cohort.cluster[arm][design.weight[arm] > 0]))
+        if spanned < rules.min_clusters:
             message = (
                 f"The {name} come from {spanned} clusters, under balance.min_clusters "
                 f"({rules.min_clusters})."

@@ -1,28 +1,51 @@
-"""Imbalance that one extreme value hides, such as 9999 for an unknown age.
+"""Imbalance that a wild value hides, such as 9999 for an unknown age.
 
 It can supply an arm's whole mean, or so inflate the SD that any difference looks small.
 """
 
 import numpy as np
 
-from equipoise.core import Cohort, Terms
-from equipoise.numerics.arrays import Floats
+from equipoise.balance.limits import chance_scale
+from equipoise.core import Sample
+from equipoise.core.verdict import Failure
+from equipoise.inference.wild import usual_range
+from equipoise.numerics.arrays import Floats, Mask
 
 
-def hidden_by_extremes(cohort: Cohort, terms: Terms, weight: Floats) -> dict[str, float]:
-    """The SMD of the other rows, wherever one value holds most of a covariate's variance."""
-    found = {}
-    for term in terms.terms:
-        values = terms.matrix.column(term.column)
-        if term.binary or term.extra or not term.sd:
+def wild_value_checks(sample: Sample, max_smd: float) -> tuple[list[Failure], list[str]]:
+    """A failure where it hides an imbalance or pulls an arm's mean, and a warning in any case."""
+    cohort, weight, failures, warnings = sample.cohort, sample.design.weight, [], []
+    for term in sample.terms.terms:
+        values = sample.terms.matrix.column(term.column)
+        if term.binary or term.extra or not term.sd or (wild := _wild(values)) is None:
             continue
-        extreme = max(values.min(), values.max(), key=abs)
-        if abs(extreme) < 3 or np.count_nonzero(values == extreme) * extreme**2 < len(values) / 2:
+        warnings.append(
+            f"One extreme value holds most of the variance of {term.name}. Is it an error?"
+        )
+        if not all(weight[arm] @ ~wild[arm] for arm in cohort.arms):
             continue
-        rest = values != extreme
-        if all((weight[arm] @ rest[arm]) > 0 for arm in cohort.arms):
-            treated, control = (
-                np.average(values[arm], weights=weight[arm] * rest[arm]) for arm in cohort.arms
-            )
-            found[term.name] = float((treated - control) / values[rest].std())
-    return found
+        scaled = values / values[~wild].std()
+        rest, whole = (
+            np.array([np.average(scaled[arm], weights=own[arm]) for arm in cohort.arms])
+            for own in (weight * ~wild, weight)
+        )
+        smd, pull = rest[0] - rest[1], np.abs(whole - rest).max()
+        if abs(smd) > max_smd:
+            message = f"Without its most extreme value, {term.name} has an SMD of {smd:+.2f}."
+        elif pull > chance_scale(sample) / 2:
+            message = f"An extreme value moves an arm's mean of {term.name} by {pull:.2f} SD."
+        else:
+            continue
+        failures.append(Failure(check="extreme", message=message))
+    return failures, warnings
+
+
+def _wild(values: Floats) -> Mask | None:
+    """Of a standardised term: values far from the rest, or one that holds half of the variance."""
+    extreme = max(values.min(), values.max(), key=abs)
+    if abs(extreme) < 3:
+        return None
+    if np.count_nonzero(values == extreme) * extreme**2 >= len(values) / 2:
+        return values == extreme
+    usual = usual_range(values) if abs(extreme) > 7 else None
+    return usual and (values < usual[0]) | (values > usual[1])

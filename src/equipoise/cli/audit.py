@@ -22,7 +22,7 @@ def audit_run(run_id: str) -> None:
         say(f"Note: {note}")
     if failure := found.failure():
         raise EquipoiseError(failure)
-    say(
-        f"The audit passed: all {found.numbers} results are the same, and {found.hashes} "
-        "artifacts byte for byte."
-    )
+    same = f"all {found.numbers} results are the same"
+    if found.corrected:
+        same = f"{found.numbers} results are the same, every effect among them"
+    say(f"The audit passed: {same}, and {found.hashes} artifacts byte for byte.")

@@ -47,8 +47,12 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
         rows, notes = describe(table, resolve_blind(params))
     shown = [(*row[:3], f"{row[3]:,}") for row in rows]
     show_table(["Column", "role", "read as", "missing"], shown, text_columns=3)
-    if spec.data.missing == "error" and any(row[3] for row in rows):
-        notes.append("Values are missing. Set data.missing in params.yaml to drop or indicator.")
+    if spec.data.missing == "error" and any(
+        row[3] for row in rows if row[0] not in spec.data.negative_controls
+    ):
+        notes.append(
+            "Values are missing. Before you run, set data.missing in params.yaml to impute."
+        )
     for note in notes:
         say(f"Note: {note}")
     return params

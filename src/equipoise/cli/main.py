@@ -145,7 +145,7 @@ def compare(
 
 @app.command()
 def audit(run_id: Annotated[str, typer.Argument(help="An MLflow run's id, or its start.")]) -> None:
-    """Rebuild a past run from its record. Exits 0 only if it gives the same numbers."""
+    """Rebuild a past run from its record. Exits 0 only if it gives the same effects."""
     from equipoise.cli.audit import audit_run
 
     audit_run(run_id)

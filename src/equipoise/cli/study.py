@@ -14,10 +14,8 @@ _SHOWN |= {"se": ".3f", "rmse": ".3f", "coverage": ".3f", "withheld": ".2f"}
 def compare_methods(
     path: Path, out: Path | None, workers: int | None, scheduler: str | None
 ) -> None:
-    simulation, folder = (
-        read_simulation(read_yaml(path)),
-        out or path.with_name(f"{path.stem}-results"),
-    )
+    simulation = read_simulation(read_yaml(path))
+    folder = out or path.with_name(f"{path.stem}-results")
     everything = jobs(simulation)
     rows = run_jobs(everything, workers, scheduler)
     summary = write_results(rows, folder)

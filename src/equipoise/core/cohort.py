@@ -97,6 +97,7 @@ class Cohort:
     subgroup_columns: list[str] = field(default_factory=list)
     flow: list[FlowStep] = field(default_factory=list)  # from the rows read to these
     missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
+    imputed: dict[str, Ints] = field(default_factory=dict)  # the units, by covariate
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -109,6 +110,14 @@ class Cohort:
     @property
     def treated(self) -> Mask:
         return self.treatment.codes == 0
+
+    def by_cluster(self, values: Floats) -> bool:
+        """Whether these values are constant within every cluster."""
+        if self.cluster is None:
+            return False
+        one = np.zeros(self.cluster.max() + 1)
+        one[self.cluster] = values
+        return np.array_equal(one[self.cluster], values, equal_nan=True)
 
     def subgroups(self) -> dict[Subgroup, Ints]:
         """The units of each level of each subgroup column."""
@@ -130,7 +139,9 @@ class Cohort:
             sampling=self.sampling[units],
             cluster=None if self.cluster is None else self.cluster[units],
             columns={name: values[units] for name, values in self.columns.items()},
+            imputed={name: np.flatnonzero(np.isin(units, at)) for name, at in self.imputed.items()},
             subgroup_columns=[],
+            flow=[],
         )
 
 
@@ -140,12 +151,13 @@ class Outcome:
 
     name: str
     kind: str  # a key of `outcomes.KINDS`
-    values: Floats
-    time: Floats | None = None  # of follow-up; the values then say whether it ended in the event
+    values: Floats  # 0 where it is not observed
+    observed: Mask
+    time: Floats | None = None  # of follow-up; the values then say how it ended
 
     def take(self, units: Ints) -> "Outcome":
         time = None if self.time is None else self.time[units]
-        return replace(self, values=self.values[units], time=time)
+        return replace(self, values=self.values[units], observed=self.observed[units], time=time)
 
 
 @dataclass(frozen=True)

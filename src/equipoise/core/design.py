@@ -38,6 +38,7 @@ class Fit:
     """
 
     standard_error: ClassVar[str] = "is a sandwich that treats the weights as known"
+    small_sample: ClassVar[bool] = False  # whether intervals allow for few effective units
 
     def influence(self, gradient: Floats, sample: "Sample") -> Floats:
         """From a statistic's derivative by each log weight, each unit's influence through the fit.
@@ -70,6 +71,7 @@ class Design:
     fit: Fit
     matching: Matching | None = None
     normalised: bool = True  # False divides by the target's size, as Horvitz and Thompson do
+    unsupported: list[str] = field(default_factory=list)  # the parts of the target that it left out
     notes: list[str] = field(default_factory=list)
 
 

@@ -47,6 +47,7 @@ class Curves(Document):
     survival: dict[str, list[float]]
     ticks: list[float]
     at_risk: dict[str, list[int]]
+    competing: bool = False  # then `survival` is one minus the cumulative incidence
 
 
 class Words(Document):
@@ -76,6 +77,8 @@ class Estimate(Document):
     means: dict[str, float]  # of the target, under each arm's treatment
     words: Words
     details: Details
+    unobserved: int  # kept units that lack the outcome
+    imputations: int
     warnings: list[str]
 
 

@@ -17,9 +17,10 @@ class Term:
     mean: float
     sd: float
     binary: bool
+    by_cluster: bool = False  # whether it is constant within every cluster
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terms:
     """Column 0 is the intercept. Those from `rank` on are combinations of earlier ones."""
 

@@ -65,7 +65,7 @@ class Profile(Document):
 
 
 class Failure(Document):
-    check: Literal["smd", "ess", "weight", "overlap", "extreme"]
+    check: Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme"]
     message: str
 
 
@@ -77,8 +77,10 @@ class Verdict(Document):
     products: list[tuple[str, float]]  # the least balanced squares and interactions, with their SMD
     arm_labels: dict[str, str]
     flow: list[FlowStep]
-    target_size: int
+    target_size: int  # with the rows that were left out for missing values
     target_kept: int
+    unsupported: list[str]  # the parts of the target left out, as in "ldl above 190"
+    dropped_size: int  # the target's units that the design itself left out
     dropped: list[Dropped]  # the most different first
     overlap: float
     weight_share: float

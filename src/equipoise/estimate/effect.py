@@ -1,18 +1,35 @@
 """The `estimate` step: each analysis of the study ends in an effect or a refusal."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from equipoise.core import WHOLE, Analysis, Cohort, Fit, Outcomes, Refusal, Sample, Verdicts
-from equipoise.core.estimate import Effect, Estimate, Estimates, Result
+from equipoise.core.estimate import Curves, Estimate, Estimates, Result
 from equipoise.errors import DesignError, InputError, quoted
-from equipoise.estimate.interaction import Contribution, interaction_p
-from equipoise.inference.interval import effect
+from equipoise.estimate.interaction import cluster_sums, interaction_p
+from equipoise.inference.interval import Measurement, measure, pooled
 from equipoise.inference.statistic import FEW_EVENTS
+from equipoise.numerics.arrays import Floats
 from equipoise.outcomes import KINDS, Kind
 from equipoise.spec.model import Spec
 
+# Gives each design by its key, or raises why there is none.
+Samples = Callable[[str], Sample]
+
 _FEW = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
+
+
+@dataclass
+class _Found:
+    """One analysis, with an entry for each imputation."""
+
+    effects: list[Measurement] = field(default_factory=list)
+    means: list[list[float]] = field(default_factory=list)
+    others: list[dict[str, Measurement]] = field(default_factory=list)
+    curves: list[Curves] = field(default_factory=list)
+    by_cluster: Floats | None = None
 
 
 def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
@@ -25,61 +42,107 @@ def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
 
 
 def estimate(
-    sample: Callable[[str], Sample], verdicts: Verdicts, outcomes: Outcomes, spec: Spec
+    cohort: Cohort,
+    imputations: Iterable[Samples],
+    verdicts: Verdicts,
+    outcomes: Outcomes,
+    spec: Spec,
 ) -> Estimates:
-    """`sample` gives each design by its key."""
-    cohort, main, results = sample(WHOLE).cohort, None, []
-    members = cohort.subgroups()
-    levels: dict[str, list[Contribution]] = {}
-    for analysis in analyses(cohort, spec):
-        outcome, subgroup = outcomes.by_name[analysis.outcome], analysis.subgroup
-        if refusal := verdicts.refusal(analysis.design):
-            results.append(Result(analysis=analysis, refusal=refusal))
-            continue
-        own = outcome.take(members[subgroup]) if subgroup else outcome
-        kind = KINDS[outcome.kind](sample(analysis.design), own, spec)
-        try:
-            results.append(Result(analysis=analysis, effect=_effect(kind, analysis.scale)))
-        except DesignError as error:
+    """Without missing covariates there is one imputation: the cohort itself."""
+    every = list(analyses(cohort, spec))
+    refusals = {analysis: verdicts.refusal(analysis.design) for analysis in every}
+    found = {analysis: _Found() for analysis in every}
+    for samples in imputations:
+        members = samples(WHOLE).cohort.subgroups()
+        for analysis in (analysis for analysis in every if not refusals[analysis]):
+            outcome, subgroup = outcomes.by_name[analysis.outcome], analysis.subgroup
+            try:
+                sample = samples(analysis.design)
+                kind = KINDS[outcome.kind](
+                    sample, outcome.take(members[subgroup]) if subgroup else outcome, spec
+                )
+                _measure(kind, analysis, cohort, found[analysis])
+            except DesignError as error:
+                if analysis.role == "main":
+                    raise
+                refusals[analysis] = Refusal(step="estimate", reason=str(error))
             if analysis.role == "main":
-                raise
-            refusal = Refusal(step="estimate", reason=str(error))
-            results.append(Result(analysis=analysis, refusal=refusal))
-            continue
-        if analysis.role == "main":
-            main = _in_full(kind, analysis.scale, outcomes.notes)
-        if subgroup:
-            found = Contribution.of(kind, analysis.scale, cohort)
-            levels.setdefault(subgroup.column, []).append(found)
-    tests = {column: interaction_p(found) for column, found in levels.items() if len(found) > 1}
-    return Estimates(estimand=spec.estimand, main=main, results=results, interactions=tests)
+                main = kind
+    effects = {
+        analysis: pooled(own.effects) for analysis, own in found.items() if not refusals[analysis]
+    }
+    levels: dict[str, list[tuple[Measurement, Floats | None]]] = {}
+    for analysis, effect in effects.items():
+        if analysis.subgroup:
+            levels.setdefault(analysis.subgroup.column, []).append(
+                (effect, found[analysis].by_cluster)
+            )
+    return Estimates(
+        estimand=spec.estimand,
+        main=_in_full(main, found[every[0]], outcomes.notes),
+        results=[
+            Result(analysis=at, refusal=refusals[at])
+            if at not in effects
+            else Result(analysis=at, effect=effects[at].effect(at.scale))
+            for at in every
+        ],
+        interactions={name: interaction_p(own) for name, own in levels.items() if len(own) > 1},
+    )
 
 
-def _effect(kind: Kind, scale: str) -> Effect:
-    if scale not in kind.scales:
+def _measure(kind: Kind, analysis: Analysis, whole: Cohort, found: _Found) -> None:
+    if analysis.scale not in kind.scales:
         raise InputError(
-            f"estimate.scale is {scale}, which needs an outcome of 0 and 1 (or no and yes), but "
-            f"{quoted(kind.outcome.name)} is {kind.description}. Recode it, or set the scale to "
-            f"{' or '.join(kind.scales)}."
+            f"estimate.scale is {analysis.scale}, which needs an outcome of 0 and 1 (or no and "
+            f"yes), but {quoted(kind.outcome.name)} is {kind.description}. Recode it, or set the "
+            f"scale to {' or '.join(kind.scales)}."
         )
-    return kind.effect(scale)
+    statistic = kind.contrast(analysis.scale)
+    found.effects.append(kind.measure(statistic))
+    if analysis.subgroup:
+        found.by_cluster = cluster_sums(statistic, kind.sample, whole)
+    if analysis.role == "main":
+        found.means.append([mean.value for mean in kind.means(analysis.scale)])
+        found.others.append(kind.others())
+        found.curves += filter(None, [kind.curves()])
 
 
-def _in_full(kind: Kind, scale: str, notes: list[str]) -> Estimate:
-    means = zip(kind.sample.cohort.treatment.names, kind.means(scale), strict=False)
+def _in_full(kind: Kind, found: _Found, notes: list[str]) -> Estimate:
+    scale, means = kind.spec.estimate.scale, np.mean(found.means, axis=0).tolist()
+    effect = pooled(found.effects).effect(scale)
+    everywhere = [name for name in found.others[0] if all(name in own for own in found.others)]
+    others = {name: pooled([own[name] for own in found.others]).effect(name) for name in everywhere}
+    details = kind.details(effect, means, others)
     return Estimate(
-        effect=kind.effect(scale),
-        naive=_unadjusted(kind, scale),
-        means={arm: mean.value for arm, mean in means},
+        effect=effect,
+        naive=_unadjusted(kind, scale).effect(scale),
+        means=dict(zip(kind.sample.cohort.treatment.names, means, strict=False)),
         words=kind.words(scale),
-        details=kind.details(scale),
+        details=details.model_copy(update={"curves": _averaged(found.curves)}),
+        unobserved=int(np.count_nonzero(kind.sample.design.weight[~kind.outcome.observed])),
+        imputations=len(found.effects),
         warnings=[*notes, *([_FEW] if kind.contrast(scale).extra_variance else [])],
     )
 
 
-def _unadjusted(kind: Kind, scale: str) -> Effect:
-    weight = kind.sample.cohort.sampling
+def _averaged(every: list[Curves]) -> Curves | None:
+    """On the first one's grid, and with its numbers at risk."""
+    if len(every) < 2:
+        return next(iter(every), None)
+    times = every[0].times
+    survival = {
+        arm: np.mean([np.interp(times, at.times, at.survival[arm]) for at in every], 0).tolist()
+        for arm in every[0].survival
+    }
+    return every[0].model_copy(update={"survival": survival})
+
+
+def _unadjusted(kind: Kind, scale: str) -> Measurement:
+    """Among those whose outcome is known."""
+    weight = kind.sample.cohort.sampling * kind.outcome.observed
     design = replace(kind.sample.design, weight=weight, fit=Fit(), normalised=True)
     sample = replace(kind.sample, design=design)
-    plain = replace(kind, sample=sample, spec=kind.spec.replace("estimate", outcome_model="none"))
-    return effect(replace(plain.contrast(scale), parameters=1), sample, scale)
+    spec = kind.spec.replace("estimate", outcome_model="none", censoring="independent")
+    return measure(
+        replace(replace(kind, sample=sample, spec=spec).contrast(scale), parameters=1), sample
+    )

@@ -9,6 +9,10 @@ from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Mask, expit, sum_by
 
+NO_RATIO = (
+    "An arm has no event while the other is still followed, so the hazard ratio does not exist."
+)
+
 
 def log_hazard_ratio(
     time: Floats, event: Floats, weight: Floats, treated: Mask
@@ -29,13 +33,10 @@ def log_hazard_ratio(
     )
     mass = (lost[0] + lost[1])[when] / tied[when]
     if not (lost[0][when] @ (risk_control > 0) and lost[1][when] @ (risk_treated > 0)):
-        raise DesignError(
-            "An arm has no event while the other is still followed, so the hazard ratio does not "
-            "exist."
-        )
+        raise DesignError(NO_RATIO)
     with np.errstate(divide="ignore"):
         offset = np.log(risk_treated) - np.log(risk_control)
-    beta = _solve(offset, mass, lost[0].sum())
+    beta = solve_ratio(offset, mass, lost[0].sum())
     probability = expit(beta + offset)
     hazard = mass / (risk_control + np.exp(beta) * risk_treated)
 
@@ -64,7 +65,7 @@ def log_hazard_ratio(
     return Statistic(beta, influence, influence), Statistic(float(drift.sum()), drift, drift)
 
 
-def _solve(offset: Floats, mass: Floats, observed: float) -> float:
+def solve_ratio(offset: Floats, mass: Floats, observed: float) -> float:
     """The log ratio at which the treated are expected to have the events that they had."""
     beta, low, high = 0.0, -50.0, 50.0
     for _ in range(200):

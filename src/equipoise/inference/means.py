@@ -1,5 +1,7 @@
 """The target's mean outcome under each arm's treatment."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from equipoise.core import Sample
@@ -9,6 +11,8 @@ from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
 from equipoise.spec.model import Spec
 
+# On Kang and Schafer's design the bias that remains is two to three times what trees remove.
+_DOUBT = 2.5
 OUTCOME_MODELS = {
     "none": "without an outcome model",
     "linear": "with a weighted linear regression in each arm, averaged over the target",
@@ -18,42 +22,50 @@ OUTCOME_MODELS = {
 
 
 def arm_means(
-    outcome: Floats, sample: Sample, spec: Spec, bounds: tuple[float, float] = (-np.inf, np.inf)
+    outcome: Floats,
+    weight: Floats,
+    sample: Sample,
+    spec: Spec,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> list[Statistic]:
     design, model = sample.design, spec.estimate.outcome_model
 
     def mean(position: int, arm: slice) -> Statistic:
-        if position == design.estimand.arm or (model == "none" and design.normalised):
-            return weighted_mean(outcome, design.weight, arm)
+        is_target = position == design.estimand.arm and np.array_equal(
+            weight[arm], design.weight[arm]
+        )
+        if is_target or (model == "none" and design.normalised):
+            return weighted_mean(outcome, weight, arm)
         if model == "none":
-            return corrected_mean(outcome, np.zeros(len(outcome)), sample, arm, orthogonal=False)
+            return corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm)
         if model == "linear":
-            return regression_mean(outcome, sample, arm)
+            return regression_mean(outcome, weight, sample, arm)
         from equipoise.inference.flexible import predict_outcome
 
-        predicted = predict_outcome(sample.cohort, sample.terms, outcome, arm, spec.seed)
-        return corrected_mean(outcome, predicted.clip(*bounds), sample, arm, orthogonal=True)
+        predicted, by_trees = predict_outcome(sample, outcome, weight > 0, arm)
+        predicted = predicted.clip(*bounds)
+        found = corrected_mean(outcome - predicted, predicted, weight, sample, arm)
+        # Where trees move the estimate, there is confounding that the smooth features miss, and
+        # trees never find all of it. So a multiple of their move counts as uncertain.
+        moved = corrected_mean(-by_trees, by_trees, weight, sample, arm).value
+        return replace(found, doubt=(_DOUBT * moved) ** 2)
 
     return [mean(*each) for each in enumerate(sample.cohort.arms)]
 
 
 def corrected_mean(
-    outcome: Floats, predicted: Floats, sample: Sample, arm: slice, orthogonal: bool
+    residual: Floats, predicted: Floats, weight: Floats, sample: Sample, arm: slice
 ) -> Statistic:
-    """The target's mean prediction, plus the arm's weighted mean residual.
-
-    With a cross-fitted prediction, errors in the weights have no first-order effect on the
-    residuals' mean.
-    """
-    design, counted, share = sample.design, sample.target, np.zeros(len(outcome))
+    """The target's mean prediction, plus the arm's weighted mean residual."""
+    design, counted, share = sample.design, sample.target, np.zeros(len(weight))
     target = counted / counted.sum()
-    share[arm] = design.weight[arm] / (design.weight[arm] if design.normalised else counted).sum()
-    weighted = share * (outcome - predicted)
+    share[arm] = weight[arm] / (weight[arm] if design.normalised else counted).sum()
+    weighted = share * residual
     level, correction = float(target @ predicted), float(weighted.sum())
     of_target = target * (predicted - level)
     of_arm = weighted - correction * share if design.normalised else weighted
     influence = of_target + of_arm - (0 if design.normalised else correction * target)
-    gradient = of_target * design.estimand.tilted + of_arm * (not orthogonal)
+    gradient = of_target * design.estimand.tilted + of_arm
     return Statistic(level + correction, influence, gradient)
 
 
@@ -65,11 +77,11 @@ def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:
     return Statistic(mean, influence, influence)
 
 
-def regression_mean(outcome: Floats, sample: Sample, arm: slice) -> Statistic:
+def regression_mean(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> Statistic:
     """A weighted regression in the arm, averaged over the target."""
     design, terms, counted = sample.design, sample.terms, sample.target
-    units = arm.start + np.flatnonzero(design.weight[arm])
-    weights, target = design.weight[units], counted / counted.sum()
+    units = arm.start + np.flatnonzero(weight[arm])
+    weights, target = weight[units], counted / counted.sum()
     if len(units) <= terms.rank + 1:
         raise DesignError(
             f"An arm keeps {len(units)} units, too few for a regression on "

@@ -5,11 +5,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from equipoise.core import Cohort, Sample, Terms
+from equipoise.core import Cohort, Outcome, Sample, Terms
 from equipoise.core.estimate import Effect, EValue, Robustness, Rosenbaum
+from equipoise.inference.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
 from equipoise.numerics.matrix import Matrix, solve
 
+_MOST_RANKED = 50_000
 _GAMMAS = (1, 1.25, 1.5, 2, 3, 4, 5)
 
 
@@ -24,11 +26,21 @@ def e_value(risk_ratio: float, low: float, high: float, basis: str) -> EValue:
     return EValue(point=of(risk_ratio), limit=limit, basis=basis)
 
 
-def e_value_of_risks(ratio: Effect) -> EValue:
-    return e_value(ratio.estimate, ratio.ci_low, ratio.ci_high, "the risk ratio")
+def e_value_of_risks(effect: Effect, scale: str, control: float) -> EValue | None:
+    """The reported interval as risk ratios, given the controls' risk, or time lost for rmst."""
+    found = np.array([effect.estimate, effect.ci_low, effect.ci_high])
+    if control <= 0:
+        return None
+    if scale == "odds_ratio":
+        found = found / (1 - control + control * found)
+    elif scale != "risk_ratio":
+        found = 1 + (-found if scale == "rmst" else found) / control
+    point, *ends = found.clip(1e-12, 1e12)
+    basis = "the ratio of the times lost to the event" if scale == "rmst" else "the risk ratio"
+    return e_value(point, min(ends), max(ends), basis) if found[0] > 0 else None
 
 
-def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue:
+def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
     """For a rare event the two ratios agree; for a common one, VanderWeele's (2020) conversion."""
     hazards = np.array([ratio.estimate, ratio.ci_low, ratio.ci_high]).clip(1e-12, 1e12)
     converted = (1 - 0.5 ** np.sqrt(hazards)) / (1 - 0.5 ** np.sqrt(1 / hazards))
@@ -47,7 +59,10 @@ def e_value_of_difference(effect: Effect, sd: float) -> EValue:
 
 
 def rosenbaum(differences: Floats) -> Rosenbaum | None:
-    """Normal bounds on the signed-rank test, which for 0/1 outcomes is McNemar's."""
+    """Normal bounds on the signed-rank test, which for 0/1 outcomes is McNemar's.
+
+    The side is chosen after the fact, so each has 2.5%.
+    """
     sizes = np.abs(differences)
     order = stable_order(sizes)
     starts = run_starts(sizes[order])
@@ -65,28 +80,42 @@ def rosenbaum(differences: Floats) -> Rosenbaum | None:
         )
 
     # The deviate equals the critical value where this quadratic in sqrt(gamma) is zero.
-    critical, rest = NormalDist().inv_cdf(0.95) * spread, total - observed
+    critical, rest = NormalDist().inv_cdf(0.975) * spread, total - observed
     root = 2 * observed / (critical + math.sqrt(critical**2 + 4 * rest * observed))
     return Rosenbaum(
         gamma=max(1.0, float(root) ** 2), bounds=[(gamma, p_value(gamma)) for gamma in _GAMMAS]
     )
 
 
-def robustness(effect: Effect, outcome: Floats, sample: Sample) -> Robustness | None:
-    """Cinelli and Hazlett (2020), with partial R2s from regressions in the whole cohort."""
-    cohort, terms = sample.cohort, sample.terms
-    responses = Matrix(np.array([cohort.treated, outcome - outcome.mean()]))
-    cross = terms.basis.cross((responses.block() * cohort.sampling).T)
-    corner = responses.gram(cohort.sampling)
-    square = np.block([[terms.basis.gram(cohort.sampling), cross], [cross.T, corner]])
-    fits = [_partial_r2s(square[:end, :end], cohort, terms) for end in (-1, None)]
-    (treatment_left, by_treatment), (outcome_left, by_outcome) = fits
-    if (
-        not by_treatment
-        or treatment_left < 1e-9 * square[-2, -2]
-        or outcome_left < 1e-9 * square[-1, -1]
-    ):
+def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness | None:
+    """Cinelli and Hazlett (2020), with partial R2s from regressions in the whole cohort.
+
+    The benchmark is taken on normal scores: a line through a skewed covariate understates it.
+    """
+    cohort, terms, weight = sample.cohort, sample.terms, sample.cohort.sampling * outcome.observed
+    values = outcome.values - outcome.values[outcome.observed].mean()
+
+    def regressions(basis: Matrix, units: slice) -> list[tuple[float, dict[str, float]]]:
+        responses = Matrix(np.array([cohort.treated[units], values[units]]))
+        cross = basis.cross((responses.block() * weight[units]).T)
+        corner = responses.gram(weight[units])
+        square = np.block([[basis.gram(weight[units]), cross], [cross.T, corner]])
+        fits = [_partial_r2s(square[:end, :end], cohort, terms) for end in (-1, None)]
+        exact = any(
+            left < 1e-9 * total for (left, _), total in zip(fits, np.diag(corner), strict=True)
+        )
+        return [] if exact or not fits[0][1] else fits
+
+    some = slice(None, None, 1 + len(cohort) // _MOST_RANKED)
+    ranked = terms.basis.block(some).copy()
+    for term in terms.terms:
+        if term.column < terms.rank and not (term.binary or term.extra):
+            ranked[term.column] = normal_scores(ranked[term.column])
+    plain, benchmarks = regressions(terms.basis, slice(None)), regressions(Matrix(ranked), some)
+    if not plain or not benchmarks:
         return None
+    (treatment_left, _), (outcome_left, _) = plain
+    (_, by_treatment), (_, by_outcome) = benchmarks
     scale = math.sqrt(outcome_left / treatment_left)
     biases = {
         name: scale * bias_factor(by_treatment[name], by_outcome[name]) for name in by_treatment

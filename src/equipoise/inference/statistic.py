@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from equipoise.core import Sample
 from equipoise.numerics.arrays import Floats, effective_size
 
 FEW_EVENTS = 10
@@ -17,6 +16,7 @@ class Statistic:
     gradient: Floats  # the derivative by the logarithm of each unit's weight
     parameters: int = 1  # how many were fitted, for the small-sample factor
     extra_variance: float = 0.0  # what a sample with few events cannot show
+    doubt: float = 0.0  # the square of the bias that an outcome model may have left
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return Statistic(
@@ -25,15 +25,17 @@ class Statistic:
             self.gradient - other.gradient,
             self.parameters + other.parameters,
             self.extra_variance + other.extra_variance,
+            self.doubt + other.doubt,
         )
 
     def mapped(self, value: float, slope: float) -> "Statistic":
         """The delta method. On a logarithm, few events widen the interval by themselves."""
-        return Statistic(value, self.influence * slope, self.gradient * slope, self.parameters)
+        parts = self.influence * slope, self.gradient * slope
+        return Statistic(value, *parts, self.parameters, doubt=self.doubt * slope**2)
 
 
 def allow_for_few_events(
-    means: list[Statistic], events: Floats, sample: Sample, size: float = 1.0
+    means: list[Statistic], events: np.ndarray, weight: Floats, arms: list[slice], size: float = 1.0
 ) -> list[Statistic]:
     """An arm with no events shows no variance, which would make any difference significant.
 
@@ -41,10 +43,10 @@ def allow_for_few_events(
     """
 
     def allowed(mean: Statistic, arm: slice) -> Statistic:
-        weights = sample.design.weight[arm]
+        weights = weight[arm]
         count = np.count_nonzero(events[arm][weights > 0])
         if min(count, np.count_nonzero(weights) - count) >= FEW_EVENTS:
             return mean
         return replace(mean, extra_variance=3 * (size / effective_size(weights)) ** 2)
 
-    return list(map(allowed, means, sample.cohort.arms))
+    return list(map(allowed, means, arms))

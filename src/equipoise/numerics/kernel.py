@@ -19,19 +19,19 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(cache=True, nogil=True)(function)
 
 
-def kernel(steps: int) -> Callable[[Function], Function]:
-    """`steps` is the rough work per element of the first argument.
+def kernel(steps: float) -> Callable[[Function], Function]:
+    """`steps` is the rough work per element of the first argument; infinity always compiles.
 
     A kernel calls no other kernel; its helpers are nested in it.
     """
 
     def decorate(function: Function) -> Function:
-        work = 0
+        work = 0.0
 
         @wraps(function)
         def run(first: np.ndarray, *others: Any) -> Any:
             nonlocal work
-            work += steps * first.size
+            work += steps * max(first.size, 1)
             return (function if work < INTERPRETED_STEPS else _compiled(function))(first, *others)
 
         return cast(Function, run)

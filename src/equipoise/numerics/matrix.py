@@ -1,5 +1,6 @@
 """The model matrix X as an operator. Only this module knows how its values are stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,6 +10,8 @@ from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.threads import in_parallel
 
 Positions: TypeAlias = slice | Ints | Mask
+
+_MOST_HELD = 20_000_000  # cells
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Matrix:
     def times(self, coefficients: Floats) -> Floats:
         """X b."""
         return coefficients @ self._columns
+
+    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
+        """X b for several b, where each has a version for each group: by b, group and term."""
+        every = self.times(coefficients.reshape(-1, self.width)).reshape(
+            *coefficients.shape[:2], -1
+        )
+        return every[:, group, np.arange(len(group))]
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         """X b, with equal rows given equal results, which BLAS does not promise."""
@@ -70,10 +80,75 @@ class Matrix:
         return Matrix(self._columns[terms])
 
     def beside(self, *columns: Floats) -> "Matrix":
-        return Matrix(np.vstack([self._columns, *columns]))
+        return Matrix(np.vstack([self._columns, *columns])) if columns else self
 
     def full_rank(self) -> "Matrix":
         return self.columns(independent(self.gram()))
+
+
+@dataclass(frozen=True)
+class _Generated(Matrix):
+    """A matrix too large to hold, whose rows are made a block at a time."""
+
+    _make: Callable[[Positions], Floats]
+    _units: Ints  # the positions that `_make` knows these rows by
+
+    def _each(self, work: Callable[[Matrix, slice], Floats]) -> list[Floats]:
+        rows = max(1024, 500_000 // self.width)
+        blocks = [slice(start, start + rows) for start in range(0, len(self._units), rows)]
+        return in_parallel(lambda at: work(Matrix(self.block(at)), at), blocks, len(self._units))
+
+    def times(self, coefficients: Floats) -> Floats:
+        return np.concatenate(self._each(lambda part, _: part.times(coefficients)), axis=-1)
+
+    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
+        return np.hstack(self._each(lambda part, at: part.times_by(coefficients, group[at])))
+
+    def times_keeping_ties(self, coefficients: Floats) -> Floats:
+        return np.concatenate(self._each(lambda part, _: part.times_keeping_ties(coefficients)))
+
+    def cross(self, values: Floats) -> Floats:
+        return np.sum(self._each(lambda part, at: part.cross(values[at])), axis=0)
+
+    def gram(self, weights: Floats | None = None) -> Floats:
+        def share(rows: slice) -> Floats:
+            total = np.zeros((self.width, self.width))
+            for start in range(rows.start, rows.stop, 4096):
+                at = slice(start, min(start + 4096, rows.stop))
+                part = self.block(at)
+                part *= 1 if weights is None else np.sqrt(weights[at])
+                total += part @ part.T
+            return total
+
+        ends = np.linspace(0, len(self._units), 9).astype(int)
+        return np.sum(in_parallel(share, map(slice, ends[:-1], ends[1:]), ends[-1]), axis=0)
+
+    def column(self, term: int) -> Floats:
+        return np.concatenate(self._each(lambda part, _: part.column(term).copy()))
+
+    def block(self, units: Positions = slice(None)) -> Floats:
+        return self._make(self._units[units])
+
+    def rows(self, units: Positions) -> Matrix:
+        chosen = self._units[units]
+        if len(chosen) * self.width <= _MOST_HELD:
+            return Matrix(self._make(chosen))
+        return _Generated(self._columns, self._make, chosen)
+
+    def columns(self, terms: Positions) -> Matrix:
+        width = len(self._columns[terms])
+        return generated(lambda units: self.block(units)[terms], len(self._units), width)
+
+    def beside(self, *columns: Floats) -> Matrix:
+        def make(units: Positions) -> Floats:
+            return np.vstack([self.block(units), *(column[units] for column in columns)])
+
+        return generated(make, len(self._units), self.width + len(columns)) if columns else self
+
+
+def generated(make: Callable[[Positions], Floats], size: int, width: int) -> Matrix:
+    """The matrix whose rows `make` gives, transposed. It is held whole only if it is small."""
+    return _Generated(np.empty((width, 0)), make, np.arange(size)).rows(slice(None))
 
 
 def solve(square: Floats, right: Floats) -> Floats:

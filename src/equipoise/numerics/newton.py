@@ -28,20 +28,20 @@ def newton(
     loss: Loss,
     start: Floats,
     pull: Floats | None = None,
-    penalty: float = 0.0,
+    penalty: Floats | float = 0.0,
     most: int = 100,
 ) -> Iterator[Step]:
     """Minimise loss(Xb) - pull'b + penalty |b|^2 / 2; the intercept, first, has no penalty.
 
     The caller judges convergence. The steps end after `most`, or when none goes downhill.
     """
-    ridge = np.r_[0.0, np.full(len(start) - 1, penalty)]
+    ridge = penalty * (np.arange(len(start)) > 0)
     linear = np.zeros(len(start)) if pull is None else pull
 
     def evaluate(coefficients: Floats, predictor: Floats) -> tuple[float, Floats, Floats]:
         with np.errstate(over="ignore", invalid="ignore"):
             total, first, second = loss(predictor)
-            return total + coefficients @ (ridge * coefficients / 2 - linear), first, second
+            return total + float(coefficients @ (ridge * coefficients / 2 - linear)), first, second
 
     coefficients, predictor = start, matrix.times(start)
     value, first, second = evaluate(coefficients, predictor)

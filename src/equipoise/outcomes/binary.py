@@ -1,11 +1,11 @@
 """An outcome that is yes or no, whose mean is a risk."""
 
-from contextlib import suppress
 from functools import cached_property
 
+from equipoise.core import Effect
 from equipoise.core.estimate import EValue
-from equipoise.errors import DesignError
 from equipoise.inference import sensitivity
+from equipoise.inference.interval import Measurement
 from equipoise.inference.means import arm_means
 from equipoise.inference.statistic import Statistic, allow_for_few_events
 from equipoise.outcomes.number import Number
@@ -21,10 +21,12 @@ class Binary(Number):
 
     @cached_property
     def _means(self) -> list[Statistic]:
-        risks = arm_means(self.outcome.values, self.sample, self.spec, bounds=(0, 1))
-        return allow_for_few_events(risks, self.outcome.values, self.sample)
+        values = self.outcome.values
+        risks = arm_means(values, self.weight, self.sample, self.spec, bounds=(0, 1))
+        return allow_for_few_events(risks, values, self.weight, self.sample.cohort.arms)
 
-    def e_value(self) -> EValue | None:
-        with suppress(DesignError):  # an arm without events
-            return sensitivity.e_value_of_risks(self.effect("risk_ratio"))
-        return None
+    def others(self) -> dict[str, Measurement]:
+        return {"difference": self.measure(self.contrast("difference"))}
+
+    def e_value(self, effect: Effect, control: float) -> EValue | None:
+        return sensitivity.e_value_of_risks(effect, self.spec.estimate.scale, control)

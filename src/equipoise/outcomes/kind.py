@@ -1,15 +1,21 @@
 """What every kind of outcome provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from equipoise.core import Effect, Outcome, Sample
-from equipoise.core.estimate import Details, Words
+from equipoise.core.estimate import Curves, Details, Words
 from equipoise.errors import InputError, quoted
-from equipoise.inference.interval import contrast, effect
+from equipoise.inference.interval import Measurement, contrast, measure
 from equipoise.inference.statistic import Statistic
+from equipoise.numerics.arrays import Floats
 from equipoise.spec.model import Spec
+
+# A scale's title, and the words before and after the figure in the answer.
+Scales = Mapping[str, tuple[str, str, str]]
 
 
 @dataclass
@@ -17,44 +23,67 @@ class Kind(ABC):
     """One outcome under one design."""
 
     description: ClassVar[str]
-    # For each scale: its title, and the words before and after the figure in the answer.
-    scales: ClassVar[dict[str, tuple[str, str, str]]]
+    scales: ClassVar[Scales]
     sample: Sample
     outcome: Outcome
     spec: Spec
 
     @staticmethod
     def check(outcome: Outcome) -> None:
-        if outcome.values.min() == outcome.values.max():
-            raise InputError(
-                f"The outcome {quoted(outcome.name)} is the same in every row analysed."
-            )
+        values = outcome.values[outcome.observed]
+        if not len(values) or values.min() == values.max():
+            problem = "is the same" if len(values) else "is missing"
+            raise InputError(f"The outcome {quoted(outcome.name)} {problem} in every row analysed.")
+
+    @cached_property
+    def weight(self) -> Floats:
+        """The design's weights, with those of units that lack the outcome handed to their like."""
+        if self.outcome.observed[self.sample.design.weight > 0].all():
+            return self.sample.design.weight
+        from equipoise.inference.response import response_weights
+
+        return response_weights(self.sample, self.outcome, self.spec.balance)
 
     @abstractmethod
     def means(self, scale: str) -> list[Statistic]:
         """The target's mean under each arm's treatment, if the scale compares means."""
 
     @abstractmethod
-    def details(self, scale: str) -> Details:
-        """The sensitivity analyses, and whatever else goes with a main effect."""
+    def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
+        """The sensitivity analyses and summaries, from figures pooled over any imputations."""
 
     @abstractmethod
     def method(self, scale: str) -> str:
         """The end of the sentence "The effect was estimated"."""
 
+    def others(self) -> dict[str, Measurement]:
+        """What `details` needs besides the main effect."""
+        return {}
+
+    def curves(self) -> Curves | None:
+        return None
+
+    def phrases(self) -> Scales:
+        return self.scales
+
     def contrast(self, scale: str) -> Statistic:
         return contrast(self.means(scale), scale)
 
-    def effect(self, scale: str) -> Effect:
-        return effect(self.contrast(scale), self.sample, scale)
+    def measure(self, statistic: Statistic) -> Measurement:
+        """Where R has no counterpart to agree with, the interval allows for a small sample."""
+        ours = self.sample.design.fit.small_sample or self.spec.estimate.outcome_model == "flexible"
+        return measure(statistic, self.sample, ours)
 
     def words(self, scale: str) -> Words:
         data, horizon = self.spec.data, self.spec.estimate.horizon
-        names = {"outcome": self.outcome.name, "time": data.time, "horizon": f"{horizon or 0:g}"}
-        filled = {key: [part.format(**names) for part in own] for key, own in self.scales.items()}
+        named = self.outcome.name + (
+            f" = {data.event}" if data.time and data.event is not None else ""
+        )
+        names = {"outcome": named, "time": data.time, "horizon": f"{horizon or 0:g}"}
+        filled = {
+            key: [part.format(**names) for part in own] for key, own in self.phrases().items()
+        }
         errors = self.sample.design.fit.standard_error
-        if self.spec.estimate.outcome_model == "flexible" and not self.sample.design.matching:
-            errors = "comes from the influence function"
         clusters = f", and allows for clustering by {data.cluster}" if data.cluster else ""
         return Words(
             titles={key: own[0] for key, own in filled.items()},

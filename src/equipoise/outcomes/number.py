@@ -2,11 +2,17 @@
 
 from functools import cached_property
 
-from equipoise.core.estimate import Details, EValue
+import numpy as np
+
+from equipoise.core.estimate import Details, Effect, EValue
+from equipoise.errors import DesignError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.means import OUTCOME_MODELS, arm_means
 from equipoise.inference.statistic import Statistic
+from equipoise.inference.wild import usual_range
 from equipoise.outcomes.kind import Kind
+
+_WILD_RANGES = 20  # far enough that a long natural tail does not reach it
 
 
 class Number(Kind):
@@ -15,24 +21,38 @@ class Number(Kind):
 
     @cached_property
     def _means(self) -> list[Statistic]:
-        return arm_means(self.outcome.values, self.sample, self.spec)
+        known = np.flatnonzero(self.outcome.observed)
+        values = self.outcome.values[known]
+        if not self.spec.balance.override and (usual := usual_range(values, _WILD_RANGES)):
+            row = self.sample.cohort.row[known[np.abs(values - values.clip(*usual)).argmax()]] + 1
+            raise DesignError(
+                f"In data row {row}, {quoted(self.outcome.name)} lies over {_WILD_RANGES} times "
+                "the range of the other values beyond them, and would decide the result. Correct "
+                "it; or, if it is right, say so in balance.override."
+            )
+        return arm_means(self.outcome.values, self.weight, self.sample, self.spec)
 
     def means(self, scale: str) -> list[Statistic]:
         return self._means
 
-    def details(self, scale: str) -> Details:
-        values, design = self.outcome.values, self.sample.design
-        pairs = design.fit.pairs(design)
-        differences = values[pairs.treated] - values[pairs.control] if pairs else values[:0]
+    def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
+        values, cohort, design = self.outcome.values, self.sample.cohort, self.sample.design
+        # Rosenbaum's bound takes the pairs as independent, fixed and observed.
+        plain = cohort.cluster is None and not cohort.imputed and self.weight is design.weight
+        pairs = design.fit.pairs(design) if plain else None
         return Details(
-            e_value=self.e_value(),
-            rosenbaum=sensitivity.rosenbaum(differences) if pairs else None,
-            robustness=sensitivity.robustness(self.effect("difference"), values, self.sample),
+            e_value=self.e_value(effect, means[-1]),
+            rosenbaum=sensitivity.rosenbaum(values[pairs.treated] - values[pairs.control])
+            if pairs
+            else None,
+            robustness=sensitivity.robustness(
+                others.get("difference", effect), self.outcome, self.sample
+            ),
         )
 
-    def e_value(self) -> EValue | None:
-        spread = self.outcome.values.std()
-        return sensitivity.e_value_of_difference(self.effect("difference"), spread)
+    def e_value(self, effect: Effect, control: float) -> EValue | None:
+        spread = self.outcome.values[self.outcome.observed].std()
+        return sensitivity.e_value_of_difference(effect, spread)
 
     def method(self, scale: str) -> str:
         return OUTCOME_MODELS[self.spec.estimate.outcome_model]

@@ -1,28 +1,35 @@
-"""A time to an event, with censoring."""
+"""A time to an event. The values are 0 for censored, 1 for the event and 2 for a competing one."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from equipoise.core import Effect, Outcome
-from equipoise.core.estimate import Details
-from equipoise.errors import DesignError
+from equipoise.core.estimate import Curves, Details
+from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.cox import log_hazard_ratio
-from equipoise.inference.interval import effect
-from equipoise.inference.kaplan_meier import KaplanMeier, curves
+from equipoise.inference.incidence import AalenJohansen, curves
+from equipoise.inference.interval import Measurement
 from equipoise.inference.statistic import Statistic, allow_for_few_events
 from equipoise.numerics.arrays import Floats
-from equipoise.outcomes.kind import Kind
+from equipoise.outcomes.kind import Kind, Scales
+
+if TYPE_CHECKING:
+    from equipoise.inference.augmented import Augmented
 
 _BY, _WITHIN = "{outcome} by {horizon}", "{outcome} within {horizon} ({time}) by"
+_RISK = f"the risk of {_WITHIN}"
 
 
 class Survival(Kind):
     description = "a time to an event"
     scales = {
         "hazard_ratio": ("Hazard ratio for {outcome}", "multiplied the hazard of {outcome} by", ""),
-        "difference": (f"Risk difference for {_BY}", f"changed the risk of {_WITHIN}", ""),
-        "risk_ratio": (f"Risk ratio for {_BY}", f"multiplied the risk of {_WITHIN}", ""),
+        "difference": (f"Risk difference for {_BY}", f"changed {_RISK}", ""),
+        "risk_ratio": (f"Risk ratio for {_BY}", f"multiplied {_RISK}", ""),
         "odds_ratio": (f"Odds ratio for {_BY}", f"multiplied the odds of {_WITHIN}", ""),
         "rmst": (
             f"Difference in mean time free of {_BY}",
@@ -33,52 +40,141 @@ class Survival(Kind):
 
     @staticmethod
     def check(outcome: Outcome) -> None:
-        if not outcome.values.all():  # everyone may have had the event
-            Kind.check(outcome)
+        if not (outcome.values == 1).any():
+            raise InputError(
+                f"In the outcome {quoted(outcome.name)}, no row analysed has the event."
+            )
+
+    def phrases(self) -> Scales:
+        if not self._competing:
+            return self.scales
+        incidence, hazard = "cumulative incidence", "ause-specific hazard"
+        return {
+            "hazard_ratio": (
+                f"C{hazard} ratio for {{outcome}}",
+                f"multiplied the c{hazard} of {{outcome}} by",
+                "",
+            ),
+            "difference": (
+                f"Difference in {incidence} of {_BY}",
+                f"changed the {incidence} of {_WITHIN}",
+                "",
+            ),
+            "risk_ratio": (
+                f"Ratio of {incidence} of {_BY}",
+                f"multiplied the {incidence} of {_WITHIN}",
+                "",
+            ),
+            "odds_ratio": self.scales["odds_ratio"],
+            "rmst": (
+                f"Difference in mean time not lost to {_BY}",
+                f"changed the mean time not lost to {_WITHIN}",
+                "",
+            ),
+        }
+
+    @cached_property
+    def _competing(self) -> bool:
+        return bool((self.outcome.values == 2).any())
 
     @property
-    def _follow_up(self) -> tuple[Floats, Floats, Floats]:
+    def _time(self) -> Floats:
         assert self.outcome.time is not None
-        return self.outcome.time, self.outcome.values, self.sample.design.weight
+        return self.outcome.time
 
     @cached_property
-    def _curves(self) -> list[KaplanMeier]:
-        return [KaplanMeier.fit(*self._follow_up, arm) for arm in self.sample.cohort.arms]
+    def _plain(self) -> list[AalenJohansen]:
+        given = self._time, self.outcome.values, self.weight
+        return [AalenJohansen.fit(*given, arm) for arm in self.sample.cohort.arms]
 
     @cached_property
-    def _cox(self) -> tuple[Statistic, Statistic]:
-        return log_hazard_ratio(*self._follow_up, self.sample.cohort.treated)
+    def _modelled(self) -> "Augmented | None":
+        chosen = self.spec.estimate
+        if chosen.outcome_model == "none" and not self.spec.models_censoring:
+            return None
+        from equipoise.inference.augmented import Augmented
+
+        models = chosen.outcome_model, self.spec.models_censoring
+        return Augmented(self.sample, self.outcome, self.weight, chosen.horizon, *models)
+
+    @cached_property
+    def _ratio(self) -> tuple[Statistic, Statistic]:
+        if self._modelled:
+            return self._modelled.log_hazard_ratio()
+        event = (self.outcome.values == 1).astype(np.float64)
+        return log_hazard_ratio(self._time, event, self.weight, self.sample.cohort.treated)
 
     def means(self, scale: str) -> list[Statistic]:
-        horizon, (time, event, _) = self.spec.estimate.horizon, self._follow_up
+        horizon, restricted = self.spec.estimate.horizon, scale == "rmst"
         if scale == "hazard_ratio" or horizon is None:
             return []
-        summary = KaplanMeier.restricted_mean if scale == "rmst" else KaplanMeier.risk
-        means = [summary(curve, horizon) for curve in self._curves]
-        size = horizon / 2 if scale == "rmst" else 1
-        return allow_for_few_events(means, event * (time <= horizon), self.sample, size)
+        for arm in self.sample.cohort.arms:
+            time, kept = self._time[arm], self.weight[arm] > 0
+            last = time[kept].max()
+            if horizon > last and not self.outcome.values[arm][kept & (time == last)].all():
+                raise DesignError(
+                    f"estimate.horizon ({horizon:g}) is past the end of an arm's follow-up. Choose "
+                    "an earlier one."
+                )
+        if self._modelled:
+            means = self._modelled.means(restricted)
+        else:
+            means = [
+                at.restricted_mean(horizon) if restricted else at.risk(horizon)
+                for at in self._plain
+            ]
+        events = (self.outcome.values == 1) & (self._time <= horizon)
+        size = horizon / 2 if restricted else 1
+        return allow_for_few_events(means, events, self.weight, self.sample.cohort.arms, size)
 
     def contrast(self, scale: str) -> Statistic:
-        return self._cox[0] if scale == "hazard_ratio" else super().contrast(scale)
+        return self._ratio[0] if scale == "hazard_ratio" else super().contrast(scale)
 
-    def details(self, scale: str) -> Details:
-        """The curves, and every summary of them that exists."""
-        horizon, (_, event, weight) = self.spec.estimate.horizon, self._follow_up
-        found: dict[str, Effect] = {}
-        for other in ("hazard_ratio", "difference", "risk_ratio", "rmst")[: 4 if horizon else 1]:
+    def others(self) -> dict[str, Measurement]:
+        """Every summary of the curves that exists, and the test of proportional hazards."""
+        found = {}
+        with suppress(DesignError):
+            found["hazard_ratio"], found["drift"] = map(self.measure, self._ratio)
+        for scale in ("difference", "risk_ratio", "rmst") if self.spec.estimate.horizon else ():
             with suppress(DesignError):
-                found[other] = self.effect(other)
-        e_value = (
-            sensitivity.e_value_of_risks(found["risk_ratio"]) if "risk_ratio" in found else None
-        )
+                found[scale] = self.measure(self.contrast(scale))
+        return found
+
+    def curves(self) -> Curves:
+        arms, model = self.sample.cohort.treatment.named_arms, self._modelled
+        free = [
+            partial(model.free, at) if model else self._plain[at].free for at in range(len(arms))
+        ]
+        followed = {name: self._time[arm][self.weight[arm] > 0] for name, arm in arms.items()}
+        drawn = curves(dict(zip(arms, free, strict=True)), followed, self.spec.estimate.horizon)
+        return drawn.model_copy(update={"competing": self._competing})
+
+    def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
+        scale, horizon = self.spec.estimate.scale, self.spec.estimate.horizon or 0
         if scale == "hazard_ratio":
-            e_value = sensitivity.e_value_of_hazards(found[scale], weight @ event / weight.sum())
-        drift = effect(self._cox[1], self.sample).p_value if "hazard_ratio" in found else None
-        named = dict(zip(self.sample.cohort.treatment.names, self._curves, strict=True))
-        drawn = curves(named, horizon)
-        return Details(e_value=e_value, curves=drawn, summaries=found, proportional_hazards_p=drift)
+            share = np.average(self.outcome.values == 1, weights=self.weight)
+            e_value = sensitivity.e_value_of_hazards(effect, float(share))
+        else:
+            control = horizon - means[-1] if scale == "rmst" else means[-1]
+            e_value = sensitivity.e_value_of_risks(effect, scale, control)
+        drift = others.get("drift")
+        summaries = {scale: found for scale, found in others.items() if scale != "drift"}
+        return Details(
+            e_value=e_value,
+            summaries=summaries,
+            proportional_hazards_p=drift.p_value if drift else None,
+        )
 
     def method(self, scale: str) -> str:
-        if scale == "hazard_ratio":
+        model = self.spec.estimate.outcome_model
+        if self._modelled is None and scale == "hazard_ratio":
             return "by a weighted Cox model of the treatment alone, with Efron's method for ties"
-        return "from weighted Kaplan-Meier curves"
+        if self._modelled is None:
+            return f"from weighted {'Aalen-Johansen' if self._competing else 'Kaplan-Meier'} curves"
+        events = ["the event", *["competing events"] * self._competing] if model != "none" else []
+        modelled = " and of ".join([*events, *["censoring"] * self.spec.models_censoring])
+        terms = "the terms" if model == "linear" else "the terms, their curves and their products"
+        return (
+            "from curves by augmented inverse probability of censoring weighting, with "
+            f"cross-fitted Cox models in each arm of {modelled}, on {terms}"
+        )

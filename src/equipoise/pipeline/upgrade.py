@@ -18,6 +18,7 @@ from equipoise.errors import InputError, listing
 from equipoise.pipeline import layout, lineage
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import FORMAT
+from equipoise.spec.names import fold
 from equipoise.spec.resolve import resolve
 from equipoise.steps import STEPS
 
@@ -44,9 +45,14 @@ def upgrade(say: Callable[[str], None]) -> bool:
     if ".equipoise/plan" in text and (pipeline := _pipeline(text)) != text:
         changes[files.PIPELINE] = pipeline
     written = read_text(files.PARAMS)
-    if changes or re.search(r"^format *: *1\b", written, re.MULTILINE | re.IGNORECASE):
-        resolve(parse_yaml(written, files.PARAMS.name))
-        params = completed(edited(written, {"format": FORMAT}), files.script("simulate").exists())
+    old_params = re.search(r"^format *: *1\b", written, re.MULTILINE | re.IGNORECASE)
+    if changes or old_params:
+        given = parse_yaml(written, files.PARAMS.name)
+        resolve(given)
+        settings: dict[str, object] = {"format": FORMAT}
+        if "method" not in map(fold, given) and (files.PIPELINE in changes or old_params):
+            settings["method"] = "entropy"  # format 1's default, which the study has used so far
+        params = completed(edited(written, settings), files.script("simulate").exists())
         changes = {files.PARAMS: params, **changes} if params != written else changes
     if files.PIPELINE in changes and (removed := _remove_artifacts()):
         say(f"Removed {listing(removed, 12)}. DVC's cache keeps them for audits.")

@@ -9,6 +9,7 @@ from equipoise.numerics.arrays import Floats
 from equipoise.outcomes import KINDS
 from equipoise.prepare import numbers
 from equipoise.prepare.encode import encode
+from equipoise.prepare.events import statuses
 from equipoise.prepare.split import prepare
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
@@ -28,18 +29,25 @@ def coded_columns(table: Table, spec: Spec) -> list[str]:
 def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]], list[str]]:
     """For each column its name, role, reading and number of missing values; and warnings."""
     data = spec.data
-    _, cohort, outcomes = prepare(table, spec.replace("data", missing="indicator"))
+    _, cohort, outcomes = prepare(
+        table, spec.replace("data", missing="impute" if data.missing == "error" else data.missing)
+    )
     encode(cohort, spec.propensity.terms)
     reader, outcome, read = Interpreter(table, data), outcomes.by_name[data.outcome], cohort.flow[0]
     arms = ", ".join(
         f"{name} is {quoted(label)} ({count:,} rows)"
         for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
     )
-    low, high = outcome.values.min(), outcome.values.max()
+    low, high = np.quantile(outcome.values[outcome.observed], [0, 1])
     reading = f"{KINDS[outcome.kind].description}, from {low:g} to {high:g}"
     rows = [
         (data.treatment, "treatment", arms, read.unknown),
-        (data.outcome, "outcome", reading, int(np.isnan(reader.quantity(data.outcome)).sum())),
+        (
+            data.outcome,
+            "outcome",
+            reading,
+            int(np.isnan(statuses(reader) if data.time else reader.quantity(data.outcome)).sum()),
+        ),
     ]
     if data.id:
         rows.append((data.id, "id", "one per row", 0))

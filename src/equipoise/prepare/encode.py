@@ -1,7 +1,7 @@
 """Covariates and extra terms as one standardised matrix, which every later step shares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from math import prod
@@ -23,7 +23,9 @@ class _Recipe:
     make: Callable[[], Floats]
     sources: tuple[str, ...]
     extra: bool = False
-    reference: bool = False  # a category's first level: in the balance table, not in a model
+    first: bool = False  # a category's first level, which a product leaves out, as R does
+    place: int = 0  # among its category's columns: by size, so that no model depends on the labels
+    reference: bool = False  # its commonest level: in the balance table, not in a model
 
 
 def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
@@ -35,8 +37,13 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     limits.enforce(len(recipes), limits.TERMS, "terms once categories are expanded", advice)
     limits.enforce(len(recipes) * len(cohort), limits.CELLS, "cells (rows times terms)", advice)
 
+    owner = np.cumsum(
+        [at.extra or not n or at.sources != recipes[n - 1].sources for n, at in enumerate(recipes)]
+    )
     # Reference levels go last, where they are already known to be redundant.
-    order = sorted(range(len(recipes)), key=lambda at: recipes[at].reference)
+    order = sorted(
+        range(len(recipes)), key=lambda at: (recipes[at].reference, owner[at], recipes[at].place)
+    )
     rows = 1 + np.argsort(order)
     matrix = np.empty((len(recipes) + 1, len(cohort)))
     matrix[0] = 1
@@ -49,6 +56,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
         matrix, rows = matrix[moved], np.argsort(moved)[rows]
     named = zip(_distinct_names(recipes), recipes, rows, moments, strict=True)
     terms = [Term(name, at.sources, at.extra, int(row), *moment) for name, at, row, moment in named]
+    terms = [replace(at, by_cluster=cohort.by_cluster(matrix[at.column])) for at in terms]
     return Terms(Matrix(matrix), terms, len(basis))
 
 
@@ -63,11 +71,24 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
             return [_Recipe(name, lambda: values, (name,))]
         fill = 0.0 if missing.all() else np.nanmean(values)
         return [_Recipe(name, lambda: np.where(missing, fill, values), (name,)), *indicator]
+    codes = values[~missing].astype(np.int64)
+    earliest = np.full(len(levels), len(codes))
+    earliest[codes[::-1]] = np.arange(len(codes))[::-1]
+    places = np.argsort(np.lexsort((earliest, -np.bincount(codes, minlength=len(levels)))))
+    alone = len(levels) == 2 and not indicator
     dummies = [
-        _Recipe(f"{name}_{level}", partial(_dummy, values, code), (name,), reference=code == 0)
-        for code, level in enumerate(levels)
+        _Recipe(
+            f"{name}_{level}",
+            partial(_dummy, values, code),
+            (name,),
+            first=code == 0,
+            place=place,
+            reference=place == 0 and not alone,
+        )
+        for code, (level, place) in enumerate(zip(levels, places.tolist(), strict=True))
     ]
-    return dummies[1:] if len(levels) == 2 and not indicator else [*dummies, *indicator]
+    indicator = [replace(recipe, place=len(levels)) for recipe in indicator]
+    return dummies[1:] if alone else [*dummies, *indicator]
 
 
 def _dummy(codes: Floats, code: int) -> Floats:
@@ -84,7 +105,7 @@ def _products(
             raise InputError(
                 f"propensity.terms: {quoted(text)} raises the category {quoted(name)} to a power."
             )
-        dummies = [part for part in plain[name] if not part.reference]
+        dummies = [part for part in plain[name] if not part.first]
         parts = dummies if name in cohort.levels else plain[name][:1]
         choices.append([(part, power) for part in parts])
     count = prod(map(len, choices))

@@ -61,6 +61,17 @@ def two_sided(column: pd.Series) -> pd.Categorical:
     )
 
 
+def meanings(levels: list[str], labels: dict[object, str]) -> list[str]:
+    """Each level's label in the file, or else the level itself."""
+    named = {label(code): text for code, text in labels.items()}
+    return [label(named.get(level, level)) for level in levels]
+
+
+def plain_level(levels: list[str], called: list[str]) -> str | None:
+    yes = plain_yes(called)
+    return levels[called.index(yes)] if yes else plain_yes(levels)
+
+
 def arms(
     column: pd.Series, name: str, treated: bool | str | None, labels: dict[object, str]
 ) -> tuple[Floats, tuple[str, str]]:
@@ -68,20 +79,18 @@ def arms(
     values = two_sided(column)
     levels = list(values.categories)
     _require_two(values, name)
-    named = {label(code): text for code, text in labels.items()}
-    meanings = [label(named.get(level, level)) for level in levels]
-    yes = plain_yes(meanings)
-    plain = levels[meanings.index(yes)] if yes else plain_yes(levels)
-    chosen = plain if treated is None else _named_level(treated, levels, meanings, plain)
+    called = meanings(levels, labels)
+    plain = plain_level(levels, called)
+    chosen = plain if treated is None else named_level(treated, levels, called, plain)
     if chosen is None:
         problem = f"data.treated is {quoted(treated)}"
         problem = "nothing says which is treated" if treated is None else problem
         raise InputError(
-            f"The treatment {quoted(name)} has the values {' and '.join(map(quoted, meanings))}, "
+            f"The treatment {quoted(name)} has the values {' and '.join(map(quoted, called))}, "
             f"but {problem}. Set data.treated (--treated, for `equipoise init`) to one of them."
         )
     at = levels.index(chosen)
-    return np.array([at == 0, at == 1, np.nan])[values.codes], (meanings[at], meanings[1 - at])
+    return np.array([at == 0, at == 1, np.nan])[values.codes], (called[at], called[1 - at])
 
 
 def _require_two(values: pd.Categorical, name: str) -> None:
@@ -98,11 +107,12 @@ def _require_two(values: pd.Categorical, name: str) -> None:
         )
 
 
-def _named_level(
-    treated: bool | str, levels: list[str], meanings: list[str], plain: str | None
+def named_level(
+    value: bool | int | str, levels: list[str], called: list[str], plain: str | None
 ) -> str | None:
-    asked = label(treated)
-    for options in (meanings, levels):
+    # The parameters' model reads 1 as true.
+    asked = str(int(value)) if isinstance(value, bool) and not plain else label(value)
+    for options in (called, levels):
         if len(found := Names(options).find(asked)) == 1:
             return levels[found[0]]
     # YAML reads 007 as 7.

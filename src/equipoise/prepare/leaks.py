@@ -4,7 +4,7 @@ import numpy as np
 
 from equipoise.core import Cohort
 from equipoise.errors import InputError, quoted
-from equipoise.numerics.arrays import Floats, sum_by
+from equipoise.numerics.arrays import Floats, Mask, sum_by
 
 # The cohort is in random order, so its first rows are a sample. A refusal is confirmed on all.
 _SAMPLE = 2_000
@@ -18,13 +18,19 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     warnings = []
     for name in cohort.covariates:
         treated, controls = (cohort.columns[name][arm] for arm in cohort.arms)
+        if cohort.cluster is not None and cohort.by_cluster(cohort.columns[name]):
+            # A cluster's own value tells its arm if the treatment went by cluster, and is no leak.
+            firsts = (np.unique(cohort.cluster[arm], return_index=True)[1] for arm in cohort.arms)
+            treated, controls = (
+                own[at] for own, at in zip((treated, controls), firsts, strict=True)
+            )
         apart = _separation(treated[:_SAMPLE], controls[:_SAMPLE], name in cohort.levels)
         if apart > _EXACTLY and _separation(treated, controls, name in cohort.levels) > _EXACTLY:
             raise InputError(
                 f"The covariate {quoted(name)} predicts the treatment {quoted(treatment)} "
                 "perfectly, so no unit has a counterpart. If it copies or follows from the "
                 "treatment, remove it from data.covariates; if it decides the treatment, these "
-                "data cannot show the effect."
+                "data cannot show the effect. If whole clusters were treated, set data.cluster."
             )
         if apart > _NEARLY_SEPARATES:
             warnings.append(
@@ -34,16 +40,20 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     return warnings
 
 
-def check_outcome(cohort: Cohort, outcome: Floats, outcome_name: str, binary: bool) -> list[str]:
+def check_outcome(
+    cohort: Cohort, outcome: Floats, known: Mask, outcome_name: str, events: bool
+) -> list[str]:
     # Events and non-events are sampled apart, so that a rare event is in the sample.
-    whole = [np.arange(len(outcome))]
-    groups = [np.flatnonzero(outcome == value) for value in (0, 1)] if binary else whole
+    groups = [
+        np.flatnonzero(known & own)
+        for own in ((outcome == 0, outcome != 0) if events else (known,))
+    ]
     sample = np.concatenate([rows[:: 1 + len(rows) // _SAMPLE] for rows in groups])
     warnings = []
     for name in cohort.covariates:
         values, category = cohort.columns[name], name in cohort.levels
         alike = _likeness(values[sample], outcome[sample], category)
-        if alike > _EXACTLY and _likeness(values, outcome, category) > _EXACTLY:
+        if alike > _EXACTLY and _likeness(values[known], outcome[known], category) > _EXACTLY:
             raise InputError(
                 f"The covariate {quoted(name)} is a copy of the outcome {quoted(outcome_name)}, "
                 "in the same or other units. Adjusting for it would hide any effect. Remove it "

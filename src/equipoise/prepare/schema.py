@@ -14,8 +14,8 @@ from equipoise.spec.model import Spec
 
 _MOST_SHOWN = 12
 _IF_MISSING = (
-    "Fill in the missing values, or set data.missing to drop (leave those rows out) or indicator "
-    "(keep rows that lack a covariate, and balance that too)."
+    "Fill in the missing values, or set data.missing to impute. drop and indicator also run, but "
+    "can bias the effect."
 )
 
 
@@ -37,11 +37,6 @@ NOT_NEGATIVE = never(lambda column: column < 0, "is negative")
 UNIQUE = never(
     lambda column: column.duplicated(keep=False), "has a duplicate id", "A unit must have one row."
 )
-EVENT_OR_CENSORED = never(
-    lambda column: column.notna() & (column != 0) & (column != 1),
-    "is not 0 or 1",
-    "With data.time, the outcome is 1 for the event and 0 for censoring.",
-)
 
 
 def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
@@ -57,11 +52,13 @@ def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
     totals = f"A row without a treatment may hold units or totals; if so, delete it.\n{_IF_MISSING}"
     by_role = {
         data.treatment: pa.Column("float64", complete(totals), nullable=True),
-        data.outcome: number(EVENT_OR_CENSORED) if data.time else number(),
+        data.outcome: number(),
         data.time: number(NOT_NEGATIVE),
         data.weights: number(NOT_NEGATIVE),
         data.id: pa.Column(None, [never(pd.Series.isna, "is missing"), UNIQUE], nullable=True),
     }
+    # A negative control that is missing in some rows must cost the main analysis nothing.
+    by_role |= dict.fromkeys(data.negative_controls, pa.Column("float64", [FINITE], nullable=True))
     category = pa.Column("category", complete(), nullable=True)
     return pa.DataFrameSchema(
         {

@@ -14,6 +14,8 @@ from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.threads import in_parallel
 from equipoise.outcomes import KINDS, kind_of
 from equipoise.prepare import labels, leaks
+from equipoise.prepare.complete import completed
+from equipoise.prepare.events import statuses
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
@@ -33,7 +35,12 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
     design = _design_columns(reader, spec)
     names = filter(None, (data.outcome, data.time, *data.negative_controls))
-    hidden = {name: outcome_reader.quantity(name) for name in names}
+    hidden = {
+        name: statuses(outcome_reader)
+        if data.time and name == data.outcome
+        else outcome_reader.quantity(name)
+        for name in names
+    }
     if outcome_reader.dated:
         raise InputError(
             f"The column {quoted(outcome_reader.dated[0])} holds dates, but an outcome or a "
@@ -51,7 +58,11 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     notes = [*table.notes, *reader.notes, *leaks.check_treatment(cohort, data.treatment)]
     outcomes, warnings = _outcomes(hidden, cohort, spec)
     remarks = [*outcome_reader.notes, *warnings]
-    return roster, replace(cohort, notes=notes), Outcomes(outcomes, remarks, table.origin)
+    return (
+        roster,
+        completed(replace(cohort, notes=notes), spec),
+        Outcomes(outcomes, remarks, table.origin),
+    )
 
 
 def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:
@@ -72,14 +83,14 @@ def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
     data, steps = spec.data, {}
     if data.missing != "error":
         missing = frame.isna()
-        for name in frame.columns[missing.all()]:
+        for name in frame.columns[missing.all()].difference(data.negative_controls):
             raise InputError(f"The column {quoted(name)} has no values. Leave it out.")
         adjusted_for = [*data.covariates, *(spec.match.exact if spec.matches else ())]
         needed: dict[str, list[str | None]] = {
             "treatment": [data.treatment],
             "weight or cluster": [data.weights, data.cluster],
             "covariate": [*adjusted_for] if data.missing == "drop" else [],
-            "outcome": [data.outcome, data.time, *data.negative_controls],
+            "outcome": [data.outcome, data.time] if data.missing != "impute" else [],
         }
         for role, names in needed.items():
             steps[f"missing {role}"] = missing[list(filter(None, names))].any(axis=1).to_numpy()
@@ -94,7 +105,7 @@ def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], sp
     if 0 in treatment.sizes:
         raise InputError(
             f"No {treatment.names[treatment.sizes.index(0)]} row is left after dropping those with "
-            "missing values. Leave out the columns with most, or set data.missing to indicator."
+            "missing values. Leave out the columns with most, or set data.missing to impute."
         )
     taken = in_parallel(lambda name: _take(design[name], row), design, len(row))
     columns = dict(zip(design, taken, strict=True))
@@ -110,7 +121,9 @@ def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], sp
     flow = [FlowStep(step="rows read", counts=counts, unknown=unknown)]
     flow += roster.excluded.flow(roster.arm)
     if filled.any():
-        flow.append(FlowStep(step="(kept with a missing value)", counts=treatment.count(filled)))
+        flow.append(
+            FlowStep(step="(kept with a missing covariate)", counts=treatment.count(filled))
+        )
     coded = {name: own for name, own in columns.items() if not isinstance(own, np.ndarray)}
     codes = {name: np.where(own.codes < 0, np.nan, own.codes) for name, own in coded.items()}
     return Cohort(
@@ -135,15 +148,18 @@ def _outcomes(
     outcomes, warnings = {}, []
     for name, values in taken.items():
         time = taken[data.time] if data.time and name == data.outcome else None
+        observed = ~np.isnan(values if time is None else values + time)
+        values = np.where(observed, values, 0)
+        time = None if time is None else np.where(observed, time, 0)
         kind = kind_of(values, time)
         if name != data.time:
-            outcomes[name] = Outcome(name, kind, values, time)
+            outcomes[name] = Outcome(name, kind, values, observed, time)
             KINDS[kind].check(outcomes[name])
         if not 1e-100 < (np.abs(values).max() or 1) < 1e100:
             raise InputError(
                 f"The column {quoted(name)} is too large or too small to square. Rescale it."
             )
-        warnings += leaks.check_outcome(cohort, values, name, binary=kind != "number")
+        warnings += leaks.check_outcome(cohort, values, observed, name, kind != "number")
     return outcomes, warnings
 
 

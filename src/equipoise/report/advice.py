@@ -11,13 +11,12 @@ def remedies(findings: Findings) -> list[str]:
     """What to try when the verdict fails. None of it needs the outcomes."""
     spec, checks = findings.spec, {failure.check for failure in findings.verdict.failures}
     tips = [
-        "many designs at once, still blind: equipoise sweep method=nearest,full,entropy,overlap"
+        "many designs at once, still blind: equipoise sweep method=flexible,nearest,full,overlap"
     ]
     if "extreme" in checks:
-        tips.insert(
-            0,
-            "emptying that value if it means missing, or else the covariate's logarithm",
-        )
+        tips.insert(0, "correcting or emptying that value, or -S method=flexible, which caps it")
+    if checks & {"ks", "support"} and spec.method != "flexible":
+        tips.insert(0, "weights that balance distributions (-S method=flexible -S estimand=auto)")
     if "smd" in checks and {"match.subclasses", "match.bins"} & set(spec.used()):
         tips.append("finer strata (match.subclasses, match.bins)")
     if "smd" in checks and spec.used().get("match.distance") == "logit":
@@ -27,7 +26,7 @@ def remedies(findings: Findings) -> list[str]:
             "a narrower caliper (-S match.caliper=0.1), or replacement (-S match.replace=true)"
         )
     if "smd" in checks and not METHODS[spec.method].exact_means:
-        tips.append("weights that balance the means exactly (-S method=entropy)")
+        tips.append("weights that balance the means exactly (-S method=flexible)")
         tips.append("squares or interactions of those terms in propensity.terms")
     if not spec.matches and spec.estimand != "ATO":
         tips.append(
@@ -67,7 +66,7 @@ def warnings(findings: Findings) -> list[str]:
     differing = [row for row in verdict.dropped if abs(row.smd) > 0.25]
     if differing:
         named = listing((f"{row.term} ({row.smd:+.2f} SD)" for row in differing), 4)
-        left_out = verdict.target_size - verdict.target_kept
+        left_out = verdict.dropped_size
         found.append(
             f"The effect is not about the {left_out:,} who were left out. They differ in {named}."
         )
@@ -77,10 +76,8 @@ def warnings(findings: Findings) -> list[str]:
         and (spec.used().get("match.order") == "largest" or spec.method == "optimal")
         and not spec.match.replace
     ):
-        remedy = "Set estimate.outcome_model to linear."
-        remedy = "Use nearest, in random order." if spec.data.time else remedy
         found.append(
             "Under a caliper, this way of matching leaves small differences of one sign that "
-            f"bias a plain comparison. {remedy}"
+            "bias a plain comparison. Set estimate.outcome_model to linear."
         )
     return found

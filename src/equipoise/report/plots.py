@@ -42,8 +42,12 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
             labelled = [(row[label], row) for row in tables[name]]
             yield name, forest_plot([(main.words.titles[scale], scale, labelled)])
     if "survival" in tables:
+        competing = bool(main and main.details.curves and main.details.curves.competing)
         time, event = str(findings.spec.data.time), findings.spec.data.outcome
-        yield "survival", survival_plot(tables["survival"], tables["at_risk"], time, event)
+        yield (
+            "survival",
+            survival_plot(tables["survival"], tables["at_risk"], time, event, competing),
+        )
 
 
 def _figure(height: float, width: float = WIDTH) -> Figure:
@@ -120,15 +124,23 @@ def distributions_plot(rows: Rows) -> Figure:
     return _arm_legend(figure)
 
 
-def survival_plot(curves: Rows, at_risk: Rows, time: str, event: str) -> Figure:
+def survival_plot(curves: Rows, at_risk: Rows, time: str, event: str, competing: bool) -> Figure:
     figure = _figure(3.9)
     axes, below = figure.subplots(2, sharex=True, height_ratios=(6, 1))
     for place, (arm, colour, line) in enumerate(_ARMS):
         times, shares = ([row[key] for row in curves] for key in ("time", arm))
-        axes.step(times, shares, line, where="post", color=colour, label=arm)
+        axes.step(
+            times,
+            [1 - share for share in shares] if competing else shares,
+            line,
+            where="post",
+            color=colour,
+            label=arm,
+        )
         for row in at_risk:
             below.text(row["time"], place, f"{row[arm]:,}", color=colour, fontsize=8, **_CENTRED)
-    ticks, label = [row["time"] for row in at_risk], f"Free of {clip(event, 24)}, weighted"
+    ticks = [row["time"] for row in at_risk]
+    label = f"{'Incidence' if competing else 'Free'} of {clip(event, 24)}"
     axes.set(xticks=ticks, xlabel=clip(time), ylabel=label, xmargin=0.07)
     axes.tick_params(labelbottom=True)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -18,6 +18,7 @@ def methods(findings: Findings) -> str:
         f"We analysed {design['n_treated']:,} treated units and {design['n_control']:,} controls.",
         {
             "drop": "Rows with a missing value were left out.",
+            "impute": _imputation(findings),
             "indicator": "Missing covariates were filled in, with an indicator for each.",
         }.get(spec.data.missing, ""),
         f"The propensity score was fitted by {score} on "
@@ -26,7 +27,9 @@ def methods(findings: Findings) -> str:
         f"{', '.join([METHODS[spec.method].title, *_options(spec)])}, which kept "
         f"{design['n_treated_kept']:,} treated units and {design['n_control_kept']:,} controls.",
         "Before the outcomes were opened, the design had to show standardised mean differences "
-        f"of at most {rules.max_smd:g}, an effective sample of {rules.min_ess:g} in each arm, no "
+        f"of at most {rules.max_smd:g}, Kolmogorov-Smirnov distances of at most {rules.max_ks:g} "
+        "beyond chance, next to no weight on units without a counterpart, an effective sample of "
+        f"{rules.min_ess:g} in each arm, no "
         f"unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "
         f"{rules.min_overlap:.0%} of the target.",
         {
@@ -48,6 +51,25 @@ def methods(findings: Findings) -> str:
     if main := findings.estimates.main:
         sentences.append(f"The effect was estimated {main.words.method}.")
     return " ".join(filter(None, sentences))
+
+
+def _imputation(findings: Findings) -> str:
+    main, sentences = findings.estimates.main, []
+    if any(row.missing for row in findings.verdict.table):
+        sentences.append(
+            "Missing covariates were imputed within each arm by chained equations with predictive "
+            "mean matching. The design was judged on an imputation made without the outcomes."
+        )
+    if main and main.imputations > 1:
+        sentences.append(
+            f"It was then refitted on {main.imputations} imputations made with them, and the "
+            "results were pooled by Rubin's rules."
+        )
+    if main and main.unobserved:
+        sentences.append(
+            "Units without an outcome stayed in the target, and those with one were weighted to it."
+        )
+    return " ".join(sentences)
 
 
 def _options(spec: Spec) -> list[str]:
@@ -101,7 +123,7 @@ def sensitivity(details: Details) -> list[tuple[str, str]]:
         found.append((f"Robustness value {r.value:.1%}", meaning))
     if bounds := details.rosenbaum:
         meaning = (
-            "The signed-rank test on the pairs stays significant (one-sided, 5%) unless hidden "
+            "The signed-rank test on the pairs stays significant (two-sided, 5%) unless hidden "
             f"bias makes one unit of a pair over {bounds.gamma:.2f} times as likely, in odds, to "
             "be treated."
             if bounds.gamma > 1

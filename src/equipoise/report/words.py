@@ -21,6 +21,9 @@ def answer(findings: Findings) -> str:
     who = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
     if verdict.target_kept < verdict.target_size:
         who += f" that were kept, of {verdict.target_size:,}"
+    if verdict.unsupported:
+        described = listing(verdict.unsupported, 3)
+        who += f" (leaving out those with {described}, who have no counterpart in the other arm)"
     who = f"the population represented by the {who}" if data.weights else f"the {who}"
     treated, control = verdict.arm_labels.values()
     lead = "Among"
@@ -34,6 +37,10 @@ def answer(findings: Findings) -> str:
         f"{lead} {who}, {data.treatment} = {treated} rather than {control} "
         f"{main.words.change[0]} {with_interval(main.effect)}{main.words.change[1]}."
     )
+    if main.unobserved:
+        sentence += (
+            f" The outcome is missing for {main.unobserved:,} units; similar ones stand for them."
+        )
     if verdict.verdict == "overridden":
         sentence += (
             f" The design failed its checks: {verdict.reason} It was released for this reason: "

@@ -4,7 +4,6 @@ A record supplies parameters and hashes only. The code that runs is the installe
 """
 
 import math
-import re
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import chdir
@@ -17,6 +16,7 @@ from pydantic import ValidationError
 from equipoise import environment, files
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline.stage import produce
+from equipoise.record import corrections
 from equipoise.record.entry import FILE, Entry, Run
 from equipoise.record.store import open_store
 from equipoise.review.objects import Altered, Missing, Objects
@@ -33,6 +33,7 @@ class Audit:
     differences: list[str] = field(default_factory=list)  # between the record and the rebuild
     changed: str = ""  # what has changed since the run, and how to reproduce it
     notes: list[str] = field(default_factory=list)
+    corrected: int = 0  # figures beside the effects that a later release has corrected
     numbers: int = 0  # rebuilt and found equal
     hashes: int = 0
 
@@ -129,9 +130,7 @@ def _compare_versions(found: Audit, entry: Entry) -> None:
     ]
     causes = ["other package versions give other numbers"] * bool(set(others) - {"equipoise"})
     if environment.code() != entry.code:
-        now, before = (
-            [int(at) for at in re.findall(r"\d+", own)] for own in (installed["equipoise"], then)
-        )
+        now, before = map(corrections.release_order, (installed["equipoise"], then))
         causes.insert(
             0, "the method has been corrected since" if now > before else "other code is installed"
         )
@@ -186,6 +185,8 @@ def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
             found.differences.append(f"The stage {step.name} now fails: {error}")
             return
         rebuilt |= files.read_json(step.metrics) if step.metrics else {}
+    then = entry.versions.get("equipoise", "")
+    since = corrections.since(then, entry.used) if found.changed else []
     for key, recorded in entry.metrics.items():
         now = rebuilt.get(key, "absent")
         # Processors differ in the last bits.
@@ -195,8 +196,18 @@ def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
             and math.isclose(now, recorded, rel_tol=1e-7, abs_tol=1e-9)
         ):
             found.numbers += 1
+            continue
+        difference = f"{key} was recorded as {recorded}, but is rebuilt as {now}"
+        if known := next((at for at in since if at.spares_effects(key)), None):
+            found.corrected += 1
+            found.notes.append(
+                f"{difference}: since {known.release}, {known.what}. "
+                f"Equipoise {then} reproduces it."
+            )
         else:
-            found.differences.append(f"{key} was recorded as {recorded}, but is rebuilt as {now}.")
+            found.differences.append(f"{difference}.")
+    if found.differences:
+        found.notes += [f"Since {at.release}, {at.what}." for at in since if not at.metrics]
     written = {path.as_posix() for step in between(first, "estimate") for path in step.writes}
     names = [name for name in entry.artifacts if name in written and Path(name).is_file()]
     differing = [name for name in names if files.md5(Path(name)) != entry.artifacts[name]]

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from equipoise.numerics.arrays import Columns
-from equipoise.simulate import kang_schafer, loyalty, setoguchi, structured, survival
+from equipoise.simulate import (
+    clinical,
+    imperfect,
+    kang_schafer,
+    loyalty,
+    setoguchi,
+    structured,
+    survival,
+)
+from equipoise.simulate.clinical import PATIENT
 from equipoise.spec.model import ORIGIN, Simulate, Spec
 
 
@@ -24,6 +33,17 @@ _BASE = structured.ROLES
 _SURVEY = {**_BASE, "covariates": [*structured.COVARIATES, "urban"], "weights": "w"}
 _LEVELS = {"subgroup.group.a": 0.0, "subgroup.group.b": 2.0}
 
+
+def _hard(
+    design: clinical.FollowUp | imperfect.Planted, covariates: list[str], **roles: object
+) -> Generator:
+    timed = isinstance(design, clinical.FollowUp)
+    data = {**_BASE, "covariates": covariates, **({"time": "days"} if timed else {}), **roles}
+    asked: dict[str, object] = {"horizon": clinical.FIVE_YEARS} if timed else {}
+    asked = {"scale": "hazard_ratio"} if design is clinical.null_hazard else asked
+    return Generator(design.draw, data, design.truth, asked)
+
+
 GENERATORS = {
     "loyalty": Generator(loyalty.draw, loyalty.ROLES, loyalty.EFFECT),
     "setoguchi": Generator(setoguchi.draw, setoguchi.ROLES, setoguchi.truth),
@@ -38,6 +58,20 @@ GENERATORS = {
         1.0,
         secondary={"negative_control.before": 0.0},
     ),
+    "skewed_lab": _hard(clinical.skewed_lab, [*PATIENT, "crp"]),
+    "u_shape": _hard(clinical.u_shape, [*PATIENT, "potassium"]),
+    "dropout": _hard(clinical.dropout, [*PATIENT, "frailty"]),
+    "null_hazard": _hard(clinical.null_hazard, [*PATIENT, "nt_probnp"]),
+    "competing": _hard(clinical.competing, [*PATIENT, "stage"], event=1),
+    "missing_covariate": _hard(imperfect.missing_covariate, [*PATIENT, "hba1c"], missing="impute"),
+    "missing_outcome": _hard(imperfect.missing_outcome, [*PATIENT, "pressure"], missing="impute"),
+    "guideline": _hard(imperfect.guideline, [*PATIENT, "ldl"]),
+    "case_control": _hard(imperfect.case_control, [*PATIENT, "bmi"], weights="w"),
+    "idle_category": _hard(imperfect.idle_category, [*imperfect.CUSTOMER, "region"]),
+    "cluster_treatment": _hard(
+        imperfect.cluster_treatment, [*PATIENT, "list_size"], cluster="clinic"
+    ),
+    "store_trial": _hard(imperfect.store_trial, ["age", "spend_before", "store"]),
 }
 
 

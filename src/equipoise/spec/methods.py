@@ -21,6 +21,7 @@ class Method(Registered):
     estimands: tuple[str, ...]  # the first is what `auto` means
     options: tuple[str, ...]  # the keys of `match` or `weight` that it reads
     exact_means: bool = False  # whether it balances the terms' means by construction
+    caps_wild_values: bool = False  # a classical method keeps R's sample, and is judged on them
 
 
 _ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")
@@ -30,6 +31,15 @@ _PAIRS = ("match.ratio", "match.replace", *_CLOSE)
 _TRIM = ("weight.trim",)
 
 METHODS = {
+    "flexible": Method(
+        "adjust.flexible:flexible",
+        "entropy weights that balance the terms' means exactly, and their distributions and "
+        "pairwise products under a ridge penalty",
+        _ALL,
+        _TRIM,
+        exact_means=True,
+        caps_wild_values=True,
+    ),
     "nearest": Method(
         "adjust.nearest:nearest",
         "greedy nearest-neighbour matching",

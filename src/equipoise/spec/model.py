@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
 from equipoise import limits
 from equipoise.spec.fields import Name, NameList, Number, Section, Whole, one_of
@@ -17,7 +17,9 @@ RATIOS = ("risk_ratio", "odds_ratio", "hazard_ratio")
 SCALES = ("difference", *RATIOS, "rmst")
 GENERATORS = (
     "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
-    "negative_control",
+    "negative_control", "skewed_lab", "u_shape", "dropout", "null_hazard", "competing",
+    "missing_covariate", "missing_outcome", "guideline", "case_control", "idle_category",
+    "cluster_treatment", "store_trial",
 )  # fmt: skip
 # The keys of format 1. Any other, at its default, does not make an old analysis a new one.
 _FIRST_KEYS = """
@@ -80,10 +82,17 @@ class Data(Section):
     categorical: NameList = Field(
         (), description="covariates stored as numbers that are categories"
     )
-    missing: Annotated[str, one_of("error", "drop", "indicator")] = Field(
-        "error", description="error | drop | indicator"
+    missing: Annotated[str, one_of("error", "impute", "drop", "indicator")] = Field(
+        "error", description="error | impute | drop | indicator; the last two can bias the effect"
     )
+    imputations: Whole = Field(20, ge=2, le=1_000, description="for missing: impute")
     time: Name | None = Field(None, description="follow-up time; the outcome is then the event")
+    event: StrictBool | StrictInt | str | None = Field(
+        None, description="with time: the outcome's value that is the event of interest"
+    )
+    censored: StrictBool | StrictInt | str | None = Field(
+        0, description="the value that means censored; any other is a competing event"
+    )
     weights: Name | None = Field(None, description="sampling weights")
     cluster: Name | None = Field(
         None, description="such as a hospital, whose units are not independent"
@@ -143,6 +152,9 @@ class Match(Section):
 
 class Balance(Section):
     max_smd: Number = Field(0.1, gt=0, description="the largest |SMD| that passes")
+    max_ks: Number = Field(
+        0.1, gt=0, description="the largest KS distance that passes, beyond what chance adds"
+    )
     min_ess: Number = Field(30, ge=0, description="the smallest effective sample in an arm")
     max_weight_share: Number = Field(
         0.1, gt=0, le=1, description="the most of its arm's weight that one unit may hold"
@@ -169,6 +181,9 @@ class Estimation(Section):
     horizon: Number | None = Field(
         None, gt=0, description="with data.time: when risks are compared"
     )
+    censoring: Annotated[str, one_of("auto", "independent", "covariates")] = Field(
+        "auto", description="with data.time: auto | independent | covariates"
+    )
     subgroups: NameList = Field(
         (), description="columns whose levels each get their own design and effect"
     )
@@ -180,7 +195,7 @@ class Spec(Section):
     estimand: Annotated[str, one_of("auto", "ATT", "ATC", "ATE", "ATO")] = Field(
         "auto", description="auto | ATT | ATC | ATE | ATO"
     )
-    method: Annotated[str, one_of(*METHODS)] = Field("entropy", description=" | ".join(METHODS))
+    method: Annotated[str, one_of(*METHODS)] = Field("flexible", description=" | ".join(METHODS))
     simulate: Simulate = Field(default_factory=lambda: Simulate.model_validate({}))
     data: Data
     propensity: Propensity = Field(default_factory=lambda: Propensity.model_validate({}))
@@ -192,6 +207,11 @@ class Spec(Section):
     @property
     def matches(self) -> bool:
         return "match.exact" in METHODS[self.method].options
+
+    @property
+    def models_censoring(self) -> bool:
+        asked = self.estimate.censoring
+        return self.estimate.outcome_model != "none" if asked == "auto" else asked == "covariates"
 
     def replace(self, section: str, **values: object) -> "Spec":
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
@@ -213,6 +233,10 @@ class Spec(Section):
         idle, read = {"format", "match", "weight"}, METHODS[self.method].options
         if self.data.path != SIMULATED:
             idle.add("simulate")
+        if not self.data.time:
+            idle |= {"data.event", "data.censored", "estimate.censoring"}
+        if self.data.missing != "impute":
+            idle.add("data.imputations")
         if self.propensity.model != "submodels":
             idle.add("propensity.groups")
         if self.simulate.design != "setoguchi":

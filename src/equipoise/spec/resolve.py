@@ -157,6 +157,8 @@ def _check_cutpoints(spec: Spec) -> None:
 def _check_follow_up(spec: Spec) -> None:
     chosen = spec.estimate
     if not spec.data.time:
+        if spec.data.event is not None:
+            raise InputError("data.event needs a follow-up time. Name its column in data.time.")
         if chosen.scale in ("hazard_ratio", "rmst") or chosen.horizon:
             asked = "estimate.horizon" if chosen.horizon else f"estimate.scale {chosen.scale}"
             raise InputError(f"{asked} needs a follow-up time. Name its column in data.time.")
@@ -165,11 +167,6 @@ def _check_follow_up(spec: Spec) -> None:
         raise InputError(
             f"With data.time, estimate.scale {chosen.scale} needs estimate.horizon, the time at "
             "which to compare. Set it, or set estimate.scale to hazard_ratio."
-        )
-    if chosen.outcome_model in ("linear", "flexible"):
-        raise InputError(
-            f"estimate.outcome_model {chosen.outcome_model} cannot model the censored times of "
-            "data.time. Set it to auto or none."
         )
     if spec.used().get("weight.normalise") is False:
         raise InputError(
@@ -208,6 +205,4 @@ def _outcome_model(spec: Spec) -> str:
     chosen = spec.estimate.outcome_model
     if chosen != "auto":
         return chosen
-    if spec.data.time:
-        return "none"
     return "linear" if spec.matches else "flexible"

@@ -1,0 +1,35 @@
+"""Units that lack the outcome stay in the target: in each arm, those observed stand for them."""
+
+import numpy as np
+
+from equipoise.core import Outcome, Sample
+from equipoise.errors import DesignError, quoted
+from equipoise.inference.features import TERM, features
+from equipoise.inference.tilting import tilted
+from equipoise.numerics.arrays import Floats, effective_size
+from equipoise.spec.model import Balance
+
+_TERMS, _OTHERS = 1.0, 60.0  # ridges, each over the effective sample size
+
+
+def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats:
+    """Tilted so that each arm's observed units have the distribution of the whole weighted arm."""
+    cohort, design = sample.cohort, sample.design.weight
+    expanded, weight = features(cohort, sample.terms), design * outcome.observed
+    for arm, name in zip(cohort.arms, cohort.treatment.plurals, strict=True):
+        units, size = arm.start + np.flatnonzero(weight[arm]), 0.0
+        if len(units) and len(units) < np.count_nonzero(design[arm]):
+            goal = expanded.matrix.rows(arm).cross(design[arm]) / design[arm].sum()
+            ridge = np.where(expanded.family <= TERM, _TERMS, _OTHERS) / effective_size(
+                weight[units]
+            )
+            share = tilted(expanded.matrix.rows(units), weight[units], goal, ridge)[0]
+            weight[units], size = share * design[arm].sum(), effective_size(share)
+        elif len(units):
+            continue
+        if size < (2 if rules.override else max(rules.min_ess, 2)):
+            raise DesignError(
+                f"{quoted(outcome.name)} is known for too few of the {name} to stand for the rest: "
+                f"their effective sample is {size:.1f}, under balance.min_ess ({rules.min_ess:g})."
+            )
+    return weight

@@ -1,0 +1,114 @@
+"""Ranges and levels that one arm holds alone, where that is more than chance explains.
+
+In any study a few units lie past the other arm's range. They stay, so that an ATT is the ATT.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+from math import lgamma, log, sqrt
+
+import numpy as np
+
+from equipoise.core import Cohort
+from equipoise.numerics.arrays import Floats, Ints, Mask
+
+_SAMPLE = 50_000  # of each arm, which is in random order
+_NEIGHBOURS = 20
+# Low, since many ends are tested and the arms' mix may drift towards each.
+_RARELY = log(1e-5)
+
+
+@dataclass(frozen=True)
+class Region:
+    arm: int  # the one that holds it
+    inside: Mask
+    description: str  # as in "ldl above 190"
+
+
+def unsupported(cohort: Cohort, *scores: Floats) -> list[Region]:
+    """On each covariate and each score: when all over a threshold are treated, a logit overlaps."""
+    heads = [slice(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.arms]
+    # Where the treatment was given to whole clusters, chance works on those.
+    clusters = cohort.cluster if cohort.by_cluster(cohort.treatment.codes.astype(float)) else None
+    found, explained = [], np.zeros(len(cohort), dtype=bool)
+    columns = [(name, cohort.columns[name]) for name in cohort.covariates]
+    for name, values in [*columns, *(("", score) for score in scores)]:
+        # Imputed values repeat their donors', and a level's units share an extreme score. Either
+        # would make a run out of what is one observation, or is judged as a level.
+        levels = cohort.levels.get(name)
+        seen = values if name else np.where(explained, np.nan, values)
+        if name in cohort.imputed:
+            seen, explained[cohort.imputed[name]] = values.copy(), True
+            seen[cohort.imputed[name]] = np.nan
+        arms = [_Arm.of(seen, clusters, head) for head in heads]
+        for (arm, own), (_, rest) in permutations(enumerate(arms), 2):
+            if levels:
+                explained |= np.isin(values, np.setdiff1d(own.values, rest.values))
+                lone = _lone_levels(own, rest)
+                found += [Region(arm, values == at, f"{name} = {levels[at]}") for at in lone]
+                continue
+            for low, high in _lone_ranges(own, rest):
+                inside = ((values > low) | (low == -np.inf)) & ((values < high) | (high == np.inf))
+                words = _range(name, low, high, own) if name else "an extreme propensity score"
+                found.append(Region(arm, inside & ~np.isnan(values), words))
+    return found
+
+
+@dataclass(frozen=True)
+class _Arm:
+    values: Floats  # sorted, without the missing
+    cluster: Ints | None
+
+    @classmethod
+    def of(cls, values: Floats, cluster: Ints | None, units: slice) -> "_Arm":
+        known = ~np.isnan(values[units])
+        if cluster is None:
+            return cls(np.sort(values[units][known]), None)
+        order = np.argsort(values[units][known], kind="stable")
+        return cls(values[units][known][order], cluster[units][known][order])
+
+    def count(self, first: int = 0, last: int | None = None) -> int:
+        if self.cluster is None:
+            return len(self.values[first:last])
+        return len(np.unique(self.cluster[first:last]))
+
+    def between(self, low: float, high: float) -> int:
+        ends = np.searchsorted(self.values, low), np.searchsorted(self.values, high, "right")
+        return self.count(*map(int, ends))
+
+
+def _lone_levels(own: _Arm, rest: _Arm) -> Iterator[int]:
+    share, held = own.count() / max(own.count() + rest.count(), 1), np.unique(own.values)
+    for code in np.setdiff1d(held, rest.values) if len(rest.values) else ():
+        if own.between(code, code) * log(share) + log(len(held) / 100) < _RARELY:
+            yield int(code)
+
+
+def _lone_ranges(own: _Arm, rest: _Arm) -> Iterator[tuple[float, float]]:
+    """Open intervals between neighbouring values of the other arm, or beyond its ends."""
+    edges, size = np.r_[-np.inf, rest.values, np.inf], own.count()
+    firsts = np.r_[0, np.searchsorted(own.values, rest.values, "right")]
+    lasts = np.r_[np.searchsorted(own.values, rest.values), len(own.values)]
+    # Fewer than this move an estimate by a fraction of its standard error.
+    fewest = max(5, sqrt(size) / 2)
+    for gap in np.flatnonzero(lasts - firsts > fewest) if len(rest.values) else ():
+        run, end = own.count(firsts[gap], lasts[gap]), gap in (0, len(rest.values))
+        low = edges[max(gap + 1 - _NEIGHBOURS, 0)]
+        high = edges[min(gap + _NEIGHBOURS, len(edges) - 1)]
+        # The chance of so long a run, given how the arms mix beside it (a beta-geometric tail).
+        a, b = max(own.between(low, high) - run, 0) + 1, rest.between(low, high) + 1
+        chance = lgamma(a + run) - lgamma(a) + lgamma(a + b) - lgamma(a + b + run)
+        sudden = chance + (0 if end else log(len(edges))) < _RARELY
+        long_tail = end and run > max(3 * fewest, size / 10, -_RARELY * size / rest.count())
+        if run > fewest and (sudden or long_tail):
+            yield edges[gap], edges[gap + 1]
+
+
+def _range(name: str, low: float, high: float, own: _Arm) -> str:
+    """The bounds are rounded, since each is one person's value."""
+    spread = np.ptp(np.quantile(own.values, [0.1, 0.9])) or np.ptp(own.values) or 1
+    low, high = (round(float(end), -int(np.floor(np.log10(spread / 10)))) for end in (low, high))
+    if np.isinf(low) or np.isinf(high):
+        return f"{name} above {low:g}" if np.isinf(high) else f"{name} below {high:g}"
+    return f"{name} between {low:g} and {high:g}"

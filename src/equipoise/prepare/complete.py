@@ -1,0 +1,51 @@
+"""Covariates made fit for the design: wild values capped, and missing ones imputed blind."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from equipoise.core import Cohort
+from equipoise.errors import listing, quoted
+from equipoise.inference.wild import usual_range
+from equipoise.prepare.table import where
+from equipoise.spec.methods import METHODS
+from equipoise.spec.model import Spec
+
+_BIASED = {
+    "drop": "Leaving out rows with missing values changes whom the effect is about, and biases it "
+    "if being missing goes with the outcome.",
+    "indicator": "An indicator leaves a covariate's confounding in the rows that lack it, so the "
+    "effect is biased unless the value was also unknown to whoever chose the treatment.",
+}
+
+
+def completed(cohort: Cohort, spec: Spec) -> Cohort:
+    cohort = _capped(cohort) if METHODS[spec.method].caps_wild_values else cohort
+    absent = {name: np.flatnonzero(np.isnan(cohort.columns[name])) for name in cohort.missing}
+    absent = {name: units for name, units in absent.items() if len(units)}
+    if spec.data.missing == "impute" and absent:
+        from equipoise.inference.impute import impute
+
+        return impute(replace(cohort, imputed=absent), [], [spec.seed])
+    dropped = any(step.step in ("missing covariate", "missing outcome") for step in cohort.flow)
+    reasons = [
+        text for text, applies in zip(_BIASED.values(), (dropped, absent), strict=True) if applies
+    ]
+    advice = [f"{' '.join(reasons)} Prefer data.missing: impute."] if reasons else []
+    return replace(cohort, notes=[*cohort.notes, *advice])
+
+
+def _capped(cohort: Cohort) -> Cohort:
+    """Just past the others, so that they keep their rank and cannot move a mean."""
+    columns, found = dict(cohort.columns), []
+    for name in cohort.covariates:
+        if name not in cohort.levels and (usual := usual_range(values := columns[name])):
+            margin = (usual[1] - usual[0]) / 10
+            columns[name] = values.clip(usual[0] - margin, usual[1] + margin)
+            rows = np.zeros(cohort.row.max() + 1, dtype=bool)
+            rows[cohort.row] = (values < usual[0]) | (values > usual[1])
+            found.append(f"{quoted(name)} in {where(rows)}")
+    note = (
+        f"Far beyond all other values, so set just past them: {listing(found)}. Is that an error?"
+    )
+    return replace(cohort, columns=columns, notes=[*cohort.notes, note]) if found else cohort

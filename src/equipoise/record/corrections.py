@@ -1,0 +1,57 @@
+"""Where a later release gives other numbers on purpose. The changelog has the reasons."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Correction:
+    release: str
+    what: str
+    metrics: str = ""  # a pattern for the only metrics that it changes, if the effects stand
+    applies: Callable[[Mapping[str, Any]], object] = lambda used: True
+
+    def spares_effects(self, metric: str) -> bool:
+        return bool(self.metrics and re.fullmatch(self.metrics, metric))
+
+
+CORRECTIONS = (
+    Correction(
+        "0.2.0", "Rosenbaum's bound has 2.5% a side, and none with clusters", "rosenbaum_gamma"
+    ),
+    Correction("0.2.0", "the E-value follows the reported interval", "e_value(_ci)?"),
+    Correction("0.2.0", "target_kept counts the rows with missing values", "target_kept"),
+    Correction("0.2.0", "the test of interaction allows for few clusters", r"interaction_p\..*"),
+    Correction("0.2.0", "the verdict judges distributions, support and wild values"),
+    Correction(
+        "0.2.0",
+        "the flexible outcome model works on ranks and uses the sampling weights",
+        applies=lambda used: used["estimate.outcome_model"] == "flexible",
+    ),
+    Correction(
+        "0.2.0",
+        "matched controls stand for their treated units' sampling weights",
+        applies=lambda used: used["data.weights"] and "match.exact" in used,
+    ),
+    Correction(
+        "0.2.0",
+        "a penalised or learned score does not depend on the order of a category's labels",
+        applies=lambda used: used["propensity.model"] in ("ridge", "boosting", "forest"),
+    ),
+    Correction(
+        "0.2.0",
+        "a missing negative control leaves out no row",
+        applies=lambda used: used["data.negative_controls"] and used["data.missing"] != "error",
+    ),
+)
+
+
+def release_order(release: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", release)]
+
+
+def since(release: str, used: Mapping[str, Any]) -> list[Correction]:
+    later = (at for at in CORRECTIONS if release_order(at.release) > release_order(release))
+    return [correction for correction in later if correction.applies(used)]

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from equipoise import DesignError, InputError
+from equipoise.inference.interval import Measurement, pooled
+from equipoise.simulate.generators import GENERATORS
+from tests.support.tables import analyze, planted, simulated
+
+ROLES = {"data": GENERATORS["missing_covariate"].roles}
+
+
+def test_rubins_rules_with_barnard_and_rubins_degrees_of_freedom():
+    parts = zip((3.1, 3.4, 3.6, 3.3, 3.5), (0.25, 0.27, 0.26, 0.28, 0.24), strict=True)
+    found = pooled([Measurement(value, variance, 98) for value, variance in parts])
+    assert (found.value, found.variance, found.freedom) == pytest.approx((3.38, 0.3044, 57.12064))
+
+
+def test_imputing_removes_the_bias_that_an_indicator_leaves_and_says_so():
+    imputed, flagged = (
+        planted("missing_covariate", 8000, data__missing=how, data__imputations=5)
+        for how in ("impute", "indicator")
+    )
+    assert abs(imputed.metrics["error"]) < 3 * imputed.metrics["se"]
+    assert flagged.metrics["error"] > 4 * flagged.metrics["se"]
+    assert "biased" in repr(flagged)
+    assert "biased" not in repr(imputed)
+
+
+def test_the_design_and_its_verdict_do_not_see_the_outcomes_or_who_lacks_them():
+    table = simulated("missing_covariate", 1000)
+    other = table.assign(y=table.age.mask(table.index % 5 == 0) + table.index % 11)
+    one, two = (
+        analyze(rows, ROLES, method="flexible", data__imputations=2) for rows in (table, other)
+    )
+    assert one.units.equals(two.units)
+    assert one.findings.verdicts == two.findings.verdicts
+
+
+def test_units_without_an_outcome_stay_in_the_target():
+    kept, dropped = (
+        planted("missing_outcome", 10_000, data__missing=how) for how in ("impute", "drop")
+    )
+    assert kept.metrics["target_kept"] == 1
+    assert abs(kept.metrics["error"]) < 3 * kept.metrics["se"]
+    assert "The outcome is missing for" in repr(kept)
+    assert dropped.metrics["target_kept"] < 0.8
+    assert dropped.metrics["error"] < -3 * dropped.metrics["se"]
+
+
+@pytest.mark.parametrize("method", ["flexible", "nearest", "ipw"])
+def test_a_follow_up_with_missing_covariates_times_and_subgroups(method):
+    table, rng = simulated("survival", 3000), np.random.default_rng(0)
+    table["x1"] = table.x1.mask(rng.random(3000) < 0.15 + 0.2 * (table.x2 > 0))
+    table["time"] = table.time.mask(rng.random(3000) < 0.1 + 0.2 * (table.x3 > 0))
+    table["part"] = np.where(table.x3 > 0, "high", "low")
+    options = {"data__missing": "impute", "data__imputations": 3, "estimate__horizon": 3}
+    roles = {"data": GENERATORS["survival"].roles, "balance": {"override": "a test"}}
+    found = analyze(table, roles, method=method, estimate__subgroups=["part"], **options).metrics
+    assert abs(found["error"]) < 3 * found["se"] < 0.15
+    assert found["subgroup.part.low.se"] > found["se"]
+
+
+@pytest.mark.parametrize("missing", ["error", "drop", "impute"])
+def test_a_missing_negative_control_costs_the_main_analysis_nothing(missing):
+    table = simulated("negative_control", 2000)
+    roles = {"data": GENERATORS["negative_control"].roles}
+    whole, holed = (
+        analyze(rows, roles, method="flexible", data__missing=missing).metrics
+        for rows in (
+            table,
+            table.assign(before=table.before.mask(table.x1 + table.index % 3 > 1.5)),
+        )
+    )
+    assert [holed[key] for key in ("att", "se", "target_kept")] == [whole["att"], whole["se"], 1]
+    assert abs(holed["negative_control.before.estimate"]) < 3 * holed["negative_control.before.se"]
+
+
+def test_too_little_to_go_on_is_refused_by_name():
+    table = simulated("missing_covariate", 1000)
+    with pytest.raises(InputError, match="of the treated have a value of 'hba1c'"):
+        analyze(table.assign(hba1c=table.hba1c.mask((table.t == 1) & (table.index > 15))), ROLES)
+    with pytest.raises(DesignError, match="'y' is known for too few of the treated"):
+        analyze(
+            table.assign(y=table.y.mask((table.t == 1) & (table.index > 60))),
+            ROLES,
+            method="flexible",
+        )
+
+
+def test_the_message_advises_imputation():
+    with pytest.raises(InputError, match=r"set data\.missing to impute.*can bias"):
+        analyze(simulated("missing_covariate"), ROLES, data__missing="error")

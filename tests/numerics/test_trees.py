@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from equipoise.numerics import matrix, trees
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 10**6))
+def test_the_first_split_is_the_best_of_all(seed):
+    rng = np.random.default_rng(seed)
+    bins, weight = rng.integers(9, size=(150, 3), dtype=np.uint8), rng.uniform(0.5, 2, 150)
+    response = rng.normal(3.0 * (bins[:, rng.integers(3)] > rng.integers(1, 7)))
+    columns, cuts, _ = trees.boost(bins, response, weight, np.zeros(150), 120, False)
+
+    def gain(split):
+        left = bins[:120, split[0]] <= split[1]
+        sides = [(weight[:120][side], response[:120][side]) for side in (left, ~left)]
+        return sum((own @ values) ** 2 / (own.sum() + trees._RIDGE) for own, values in sides)
+
+    assert (columns[0, 1], cuts[0, 1]) == max(np.ndindex(3, 8), key=gain)
+
+
+@pytest.mark.parametrize("logistic", [False, True])
+def test_it_learns_an_interaction_and_adds_little_to_noise(logistic):
+    rng = np.random.default_rng(0)
+    bins = rng.integers(50, size=(6000, 4), dtype=np.uint8)
+
+    def error(truth):
+        noisy = rng.logistic(truth) > 0 if logistic else rng.normal(truth)
+        fitted = trees.boost(bins, noisy * 1.0, np.ones(6000), np.zeros(6000), 5000, logistic)
+        return np.std(trees.predict(bins, fitted) - truth)
+
+    assert error(2.0 * ((bins[:, 0] > 20) & (bins[:, 1] > 30))) < 0.3
+    assert error(np.zeros(6000)) < 0.1
+
+
+def test_a_generated_matrix_equals_the_held_one(monkeypatch):
+    monkeypatch.setattr(matrix, "_MOST_HELD", 0)
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(5, 120_000))
+    weight = rng.random(120_000)
+    fits = rng.normal(size=(2, 3, 6))
+    units, group = np.flatnonzero(weight > 0.1), rng.integers(3, size=120_000)
+    results = []
+    for whole in (matrix.Matrix(values), matrix.generated(lambda at: values[:, at], 120_000, 5)):
+        part = whole.beside(weight).rows(units)
+        results.append(
+            [
+                part.gram(weight[units]),
+                part.cross(weight[units]),
+                part.times_keeping_ties(fits[0, 0]),
+                part.times_by(fits, group[units]),
+                part.columns(slice(1, 3)).column(1),
+            ]
+        )
+    for held, made in zip(*results, strict=True):
+        assert_allclose(made, held, rtol=1e-9, atol=1e-9)
