@@ -183,3 +183,16 @@ def test_the_test_of_interaction_holds_its_level_with_few_clusters():
         ]
 
     assert 0.015 <= np.mean([p_value(seed) < 0.05 for seed in range(200)]) <= 0.08
+
+
+def test_a_product_is_found_among_many_covariates_when_neither_factor_differs():
+    def error(seed):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.normal(size=(3000, 30))).add_prefix("x")
+        roles = {"treatment": "t", "outcome": "y", "covariates": list(table)}
+        risk = table.iloc[:, :22].sum(axis=1) / 6 + table.x24 * table.x29 / 2
+        table["t"] = rng.logistic(size=3000) < risk - 1
+        found = equipoise.analyze(table.assign(y=rng.normal(2 * risk)), {"data": roles}).metrics
+        return found["att"] / found["se"]
+
+    assert abs(np.mean([error(seed) for seed in range(4)])) < 1.5

@@ -20,7 +20,7 @@ from equipoise.numerics.trees import Bins
 INTERCEPT, TERM, CURVE, PRODUCT = range(4)
 
 _SAMPLE = 50_000  # of each arm, which is in random order
-_MOST_CURVED, _MOST_CROSSED, _MOST_BENT = 60, 20, 4
+_MOST_CURVED, _MOST_CROSSED, _MOST_PRODUCTS, _MOST_BENT = 60, 300, 120, 4
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,7 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     common = [term for term in chosen if not term.binary or 0.08 <= term.mean <= 0.92]
     crossed = [term for term in common if term.column < terms.rank][:_MOST_CROSSED]
     normals = [(ranks[term].normal, ranks[term].slot) for term in crossed]
-    pairs = combinations(enumerate(crossed), 2)
-    ends = [
-        (i, j)
-        for (i, one), (j, other) in pairs
-        if not (one.binary and other.binary and one.sources == other.sources)
-    ]
+    ends = _pairs(crossed, normals, heads)
     # A product says that one covariate's slope is linear in another. For the first few it may also
     # level off, or turn.
     for one in [at for at, term in enumerate(crossed) if not term.binary][:_MOST_BENT]:
@@ -88,13 +83,15 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     later = np.repeat(np.arange(len(sizes) + len(ends)), [*sizes, *[1] * len(ends)]).astype(int)
     group = np.r_[0, [sources[t.sources, t.extra] for t in in_order], 1 + len(sources) + later]
 
+    factors = {at for pair in ends for at in pair}
+
     def block(units: Positions) -> Floats:
         own = plain.block(units)
         made, at = np.empty((len(family), own.shape[1])), plain.width
         made[:at] = own
         for table, slot in curved:
             table.take(slot[units], axis=1, out=made[at : (at := at + len(table))], mode="clip")
-        scores = [normal.take(slot[units]) for normal, slot in normals]
+        scores = {at: normals[at][0].take(normals[at][1][units]) for at in factors}
         for row, (one, other) in enumerate(ends, start=at):
             np.multiply(scores[one], scores[other], out=made[row])
         return made
@@ -103,3 +100,22 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     for at, term in enumerate(varying):
         bins[:, at] = ranks[term].bins()
     return Features(generated(block, len(cohort), len(family)), family, group, bins)
+
+
+def _pairs(
+    crossed: list[Term], normals: list[tuple[Floats, np.ndarray]], heads: list[Ints]
+) -> list[tuple[int, int]]:
+    """Every product, or if there are too many, those in which the arms differ most.
+
+    Two covariates can drive the treatment together while neither differs between the arms.
+    """
+    pairs = [
+        (i, j)
+        for (i, one), (j, other) in combinations(enumerate(crossed), 2)
+        if not (one.binary and other.binary and one.sources == other.sources)
+    ]
+    if len(pairs) <= _MOST_PRODUCTS:
+        return pairs
+    arms = (np.array([normal[slot[head]] for normal, slot in normals]) for head in heads)
+    apart = np.ptp([own @ own.T / own.shape[1] for own in arms], axis=0).round(9)
+    return sorted(sorted(pairs, key=lambda pair: -apart[pair])[:_MOST_PRODUCTS])
