@@ -206,6 +206,20 @@ def test_weighting_through_the_stages_equals_analyze(study):
     assert "blind" in study.equipoise("run", "-S", "propensity.groups=auto", status=2).stderr
 
 
+def test_the_default_with_imputation_and_competing_events_equals_analyze(tmp_path):
+    table = simulated("competing", 1500)
+    table["y"] = table.y.map({0: "alive", 1: "relapse", 2: "died"})
+    table.assign(age=table.age.mask(table.index % 5 == 0)).to_csv(tmp_path / "t.csv", index=False)
+    settings = "data.time=days data.event=relapse data.censored=alive data.missing=impute"
+    settings += " data.imputations=3 estimate.horizon=1826"
+    roles = ["--treatment", "t", "--outcome", "y", "--covariates", "age,diabetes,stage"]
+    options = [f"--set={setting}" for setting in settings.split()]
+    study = Study.create(tmp_path / "study", "--data", tmp_path / "t.csv", *roles, *options)
+    assert "cumulative incidence of y = relapse" in study.equipoise("run").stdout
+    result = equipoise.analyze(tmp_path / "t.csv", read_yaml(study / "params.yaml"))
+    assert study.metrics() == result.metrics
+
+
 def test_survival_with_everything_reaches_metrics_mlflow_report_and_audit(tmp_path):
     table = simulated("survival", 3000).assign(
         w=lambda rows: 1 + rows.index % 3, site=lambda rows: rows.index // 30
