@@ -24,7 +24,7 @@ data:
   imputations: 20           # for missing: impute
   time: null                # follow-up time; the outcome is then the event
   event: null               # with time: the outcome's value that is the event of interest
-  censored: 0               # the value that means censored; any other is a competing event
+  censored: 0               # the value, or values, for censored; any other is a competing event
   weights: null             # sampling weights
   cluster: null             # such as a hospital, whose units are not independent
   negative_controls: []     # outcomes that the treatment cannot affect

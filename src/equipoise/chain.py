@@ -117,9 +117,11 @@ class Chain:
             return
         from equipoise.inference.impute import impute
 
+        designs = [design for design in self.designs.values() if isinstance(design, Design)]
+        cohort = replace(self.cohort, supported=all(design.weight.all() for design in designs))
         for number in range(1, self.spec.data.imputations + 1):
             given = partial(
-                impute, self.cohort, self.outcomes.by_name.values(), [self.spec.seed, number]
+                impute, cohort, self.outcomes.by_name.values(), [self.spec.seed, number]
             )
             yield Chain(self.spec, {"cohort": given}).run("propensity", "adjust").sample
 

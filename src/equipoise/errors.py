@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 class EquipoiseError(Exception):
@@ -42,6 +46,21 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     shown = [str(item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def where(mask: "ArrayLike") -> str:
+    """Which rows, counted from 1 below the header. It never shows what they hold."""
+    import numpy as np
+
+    rows = np.flatnonzero(mask) + 1
+    if len(rows) == 1:
+        return f"1 row (data row {rows[0]})"
+    first = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    return f"{len(rows):,} rows (data rows {first})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def nearest(word: str, options: Iterable[str], cutoff: float = 0.0) -> str:

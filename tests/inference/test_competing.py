@@ -6,7 +6,7 @@ import pytest
 from equipoise import InputError
 from equipoise.inference.incidence import AalenJohansen
 from equipoise.simulate.generators import GENERATORS
-from tests.support.tables import analyze, planted, released, simulated
+from tests.support.tables import analyze, planted, public, released, simulated
 
 ROLES = {"data": GENERATORS["competing"].roles, "estimate": {"horizon": 1826}, "method": "flexible"}
 
@@ -99,3 +99,16 @@ def test_competing_events_are_named_as_such_and_may_be_words():
 def test_codes_that_do_not_fit_are_refused_by_name(shift, changes, message):
     with pytest.raises(InputError, match=message):
         analyze(simulated("competing").eval(f"y = y + {shift}"), ROLES, **changes)
+
+
+def test_several_values_can_mean_censored_and_the_competing_ones_are_named():
+    table, params = public("recurrence")
+    worded = table.assign(status=table.status.map({0: "alive", 1: "relapse", 2: "died"}))
+    worded.loc[(table.status == 0) & (table.pid % 2 == 0), "status"] = "lost"
+    options = {"method": "flexible", "estimate__horizon": 1826}
+    one = analyze(worded, params, data__event="relapse", data__censored="alive", **options)
+    assert "competing events: 'died', 'lost'." in repr(one)
+    both = analyze(
+        worded, params, data__event="relapse", data__censored=["alive", "lost"], **options
+    )
+    assert both.metrics == analyze(table, params, **options).metrics

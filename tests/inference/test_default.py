@@ -196,3 +196,24 @@ def test_a_product_is_found_among_many_covariates_when_neither_factor_differs():
         return found["att"] / found["se"]
 
     assert abs(np.mean([error(seed) for seed in range(4)])) < 1.5
+
+
+@pytest.mark.parametrize(("binary", "rows", "code"), [(True, 1, 99), (False, 60, 99999)])
+def test_a_code_among_the_outcomes_is_refused(binary, rows, code):
+    table = simulated(n=2000)
+    table["spend"] = 1.0 * (table.spend > table.spend.median()) if binary else table.spend
+    table.loc[: rows - 1, "spend"] = code
+    with pytest.raises(equipoise.DesignError, match=f"In {rows} row.*'spend' lies"):
+        analyze(table, method="flexible")
+
+
+def test_yearly_times_do_not_shrink_the_hazard_ratio():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=20_000), "b": rng.random(20_000) < 0.5})
+    table["t"] = rng.logistic(size=20_000) < table.a
+    years = np.ceil(rng.exponential(1 / (0.7 * 2.0**table.t)))
+    table = table.assign(years=years.clip(max=3), y=years <= 3)
+    found = analyze(
+        table, AB, method="flexible", data__time="years", estimate__scale="hazard_ratio"
+    )
+    assert found.metrics["ci_low"] < 2 < found.metrics["ci_high"] < 2.15

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import equipoise
 from equipoise import DesignError, InputError
 from equipoise.inference.interval import Measurement, pooled
 from equipoise.simulate.generators import GENERATORS
@@ -68,7 +69,7 @@ def test_a_missing_negative_control_costs_the_main_analysis_nothing(missing):
         analyze(rows, roles, method="flexible", data__missing=missing).metrics
         for rows in (
             table,
-            table.assign(before=table.before.mask(table.x1 + table.index % 3 > 1.5)),
+            table.assign(before=table.before.mask(table.x1 + table.index % 9 > 6)),
         )
     )
     assert [holed[key] for key in ("att", "se", "target_kept")] == [whole["att"], whole["se"], 1]
@@ -90,3 +91,40 @@ def test_too_little_to_go_on_is_refused_by_name():
 def test_the_message_advises_imputation():
     with pytest.raises(InputError, match=r"set data\.missing to impute.*can bias"):
         analyze(simulated("missing_covariate"), ROLES, data__missing="error")
+
+
+@pytest.mark.parametrize("missing", ["error", "impute", "drop"])
+@pytest.mark.parametrize(("column", "message"), [("days", "last contact"), ("y", "write 0")])
+def test_a_follow_up_that_is_blank_without_the_event_is_refused(missing, column, message):
+    table = simulated("u_shape", 1000)
+    table[column] = table[column].where(table.y == 1)
+    params = {"data": GENERATORS["u_shape"].roles, "estimate": {"horizon": 900}}
+    with pytest.raises(equipoise.InputError, match=message):
+        analyze(table, params, data__missing=missing)
+
+
+def test_nobody_stands_for_a_range_without_outcomes():
+    table = simulated(n=3000)
+    table["spend"] = table.spend.mask((table.age > 50) & (table.upgraded == 1))
+    with pytest.raises(equipoise.DesignError, match="all the treated with age above"):
+        analyze(table, method="flexible", data__missing="impute")
+
+
+def test_a_subgroup_or_a_negative_control_without_values_is_withheld_alone():
+    table = simulated(n=2000).assign(part=lambda rows: rows.index % 3, flat=0, blank=np.nan)
+    table["spend"] = table.spend.mask(table.part == 0)
+    options = {"data__negative_controls": ["flat", "blank"], "estimate__subgroups": ["part"]}
+    result = analyze(table, method="flexible", data__missing="impute", **options)
+    assert result.metrics["subgroup.part.1.status"] == "released"
+    assert sum("is withheld" in note for note in result.warnings) == 3
+
+
+def test_a_gap_in_a_clusters_own_covariate_takes_the_clusters_value():
+    table, params = (
+        simulated("cluster_treatment", 2400),
+        {"data": GENERATORS["cluster_treatment"].roles},
+    )
+    gaps = table.assign(list_size=table.list_size.mask(table.index % 30 == 0))
+    options = {"method": "flexible", "data__missing": "impute", "data__imputations": 2}
+    whole, filled = (analyze(rows, params, **options).metrics for rows in (table, gaps))
+    assert filled["att"] == pytest.approx(whole["att"])

@@ -66,7 +66,7 @@ class Penalised(Fit):
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     estimand, eligible = ESTIMANDS[spec.estimand], base_weights(cohort, score, spec)
     learned = _learned(cohort, terms, score)
-    regions = unsupported(cohort, score.logit, *learned)
+    regions = [] if cohort.supported else unsupported(cohort, score.logit, *learned)
     outside = np.logical_or.reduce([np.zeros(len(cohort), bool), *(at.inside for at in regions)])
     base = eligible * ~outside
     if not all(base[arm].any() for arm in cohort.arms):

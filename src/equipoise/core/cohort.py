@@ -99,6 +99,7 @@ class Cohort:
     missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
     imputed: dict[str, Ints] = field(default_factory=dict)  # the units, by covariate
     notes: list[str] = field(default_factory=list)
+    supported: bool = False  # settled by the blind design, so that no refit changes the target
 
     def __len__(self) -> int:
         return len(self.row)
@@ -112,12 +113,13 @@ class Cohort:
         return self.treatment.codes == 0
 
     def by_cluster(self, values: Floats) -> bool:
-        """Whether these values are constant within every cluster."""
+        """Whether these values are constant within every cluster, where they are known."""
         if self.cluster is None:
             return False
         one = np.zeros(self.cluster.max() + 1)
-        one[self.cluster] = values
-        return np.array_equal(one[self.cluster], values, equal_nan=True)
+        known = ~np.isnan(values)
+        one[self.cluster[known]] = values[known]
+        return np.array_equal(one[self.cluster[known]], values[known])
 
     def subgroups(self) -> dict[Subgroup, Ints]:
         """The units of each level of each subgroup column."""
@@ -130,7 +132,7 @@ class Cohort:
         return found
 
     def take(self, units: Ints) -> "Cohort":
-        """These units, given in ascending order, as a cohort of their own."""
+        """These units, given arm by arm, as a cohort of their own."""
         sizes = np.bincount(self.treatment.codes[units], minlength=len(self.arms)).tolist()
         return replace(
             self,

@@ -97,6 +97,11 @@ def _measure(kind: Kind, analysis: Analysis, whole: Cohort, found: _Found) -> No
             f"yes), but {quoted(kind.outcome.name)} is {kind.description}. Recode it, or set the "
             f"scale to {' or '.join(kind.scales)}."
         )
+    if analysis.role == "negative_control":
+        try:
+            kind.check(kind.outcome)
+        except InputError as error:
+            raise DesignError(str(error)) from None
     statistic = kind.contrast(analysis.scale)
     found.effects.append(kind.measure(statistic))
     if analysis.subgroup:

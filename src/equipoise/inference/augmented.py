@@ -61,6 +61,19 @@ class _Hazard:
     relative: Floats  # of each unit
 
 
+def _exposure(survival: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean share at risk in each interval, and its derivatives by those at its start and end.
+
+    Under a constant hazard that is the logarithmic mean. The plain mean would pull the ratio
+    towards 1 when times are coarse.
+    """
+    ends = np.r_[1, survival].clip(1e-4)
+    fall = -np.diff(np.log(ends)).clip(-3, 3)
+    fall = np.where(np.abs(fall) < 1e-5, 1e-5, fall)
+    mean = -np.expm1(-fall) / fall
+    return ends[:-1] * mean, (1 - mean) / fall, (mean * np.exp(fall) - 1) / fall
+
+
 class Augmented:
     """Each arm's cumulative incidence and survival, and statistics that are linear in them."""
 
@@ -109,7 +122,7 @@ class Augmented:
 
         Also returns the score for the ratio's drift over time.
         """
-        followed, events, risk = [], [], []
+        followed, events, risk, slopes = [], [], [], []
         for curves, arm in zip(self._curves, self._sample.cohort.arms, strict=True):
             incidence, survival = np.split(curves, 2)
             leaving, exposed, weight = *self._leaving(arm), self._weight[arm]
@@ -117,7 +130,9 @@ class Augmented:
             rate /= at_risk(exposed, weight, self._size + 1)[1:].clip(1e-300)
             followed.append(weight.sum() * np.cumprod(1 - rate).clip(1e-12))
             events.append(followed[-1] * np.diff(np.r_[0, incidence]))
-            risk.append(followed[-1] * ((np.r_[1, survival[:-1]] + survival) / 2).clip(1e-6))
+            exposure, *by_ends = _exposure(survival)
+            risk.append(followed[-1] * exposure)
+            slopes.append(by_ends)
             if not (events[-1].sum() > 0 and weight @ (self._status[arm] == 1)):
                 raise DesignError(NO_RATIO)
         mass, offset = events[0] + events[1], np.log(risk[0] / risk[1])
@@ -131,7 +146,9 @@ class Augmented:
         for at, (sign, by_events) in enumerate(((1, 1 - share), (-1, -share))):
             by_step = np.c_[factors * by_events * followed[at], np.zeros(2)]
             by_risk = np.c_[-sign * factors * information * followed[at] / risk[at], np.zeros(2)]
-            sums = np.c_[-np.diff(by_step), (by_risk[:, :-1] + by_risk[:, 1:]) / 2]
+            start, end = slopes[at]
+            by_survival = by_risk[:, :-1] * end + by_risk[:, 1:] * np.r_[start[1:], 0]
+            sums = np.c_[-np.diff(by_step), by_survival]
             parts.append(self._sweep(at, sign * sums)[1])
         ratio, slope = (treated - control for treated, control in zip(*parts, strict=True))
         score = float(drift @ (events[0] - mass * share))

@@ -46,7 +46,23 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
         for name, values in zip(variables, filled, strict=False):
             if name in columns:
                 columns[name][arm] = values
+    for name, units in cohort.imputed.items():
+        _share_in_clusters(cohort, columns[name], units)
     return replace(cohort, columns=cohort.columns | columns)
+
+
+def _share_in_clusters(cohort: Cohort, values: Floats, imputed: Ints) -> None:
+    """A cluster's own covariate keeps one value in each: the known one, or else one imputed."""
+    given = values.copy()
+    given[imputed] = np.nan
+    if cohort.cluster is None or not cohort.by_cluster(given):
+        return
+    known = np.flatnonzero(~np.isnan(given))
+    if len(known) >= 2 * len(np.unique(cohort.cluster[known])):  # else it is constant by default
+        one = np.empty(cohort.cluster.max() + 1)
+        for units in (imputed, known):
+            one[cohort.cluster[units]] = values[units]
+        values[:] = one[cohort.cluster]
 
 
 def _signs(outcome: Outcome, arm: slice) -> list[Floats]:

@@ -11,8 +11,8 @@ from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
 from equipoise.spec.model import Spec
 
-# On Kang and Schafer's design the bias that remains is two to three times what trees remove.
-_DOUBT = 2.5
+# On Kang and Schafer's design the bias that remains is about twice what trees remove.
+_DOUBT = 2.0
 OUTCOME_MODELS = {
     "none": "without an outcome model",
     "linear": "with a weighted linear regression in each arm, averaged over the target",
@@ -47,8 +47,9 @@ def arm_means(
         found = corrected_mean(outcome - predicted, predicted, weight, sample, arm)
         # Where trees move the estimate, there is confounding that the smooth features miss, and
         # trees never find all of it. So a multiple of their move counts as uncertain.
-        moved = corrected_mean(-by_trees, by_trees, weight, sample, arm).value
-        return replace(found, doubt=(_DOUBT * moved) ** 2)
+        moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
+        square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
+        return replace(found, doubt=_DOUBT**2 * square)
 
     return [mean(*each) for each in enumerate(sample.cohort.arms)]
 

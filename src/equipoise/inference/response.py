@@ -3,13 +3,15 @@
 import numpy as np
 
 from equipoise.core import Outcome, Sample
-from equipoise.errors import DesignError, quoted
+from equipoise.errors import DesignError, listing, quoted
 from equipoise.inference.features import TERM, features
+from equipoise.inference.support import unobserved
 from equipoise.inference.tilting import tilted
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.spec.model import Balance
 
 _TERMS, _OTHERS = 1.0, 60.0  # ridges, each over the effective sample size
+_MOST_EXTRAPOLATED = 0.05  # of an arm's weight
 
 
 def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats:
@@ -19,6 +21,8 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
     for arm, name in zip(cohort.arms, cohort.treatment.plurals, strict=True):
         units, size = arm.start + np.flatnonzero(weight[arm]), 0.0
         if len(units) and len(units) < np.count_nonzero(design[arm]):
+            if not rules.override:
+                _require_support(sample, outcome, arm, name)
             goal = expanded.matrix.rows(arm).cross(design[arm]) / design[arm].sum()
             ridge = np.where(expanded.family <= TERM, _TERMS, _OTHERS) / effective_size(
                 weight[units]
@@ -33,3 +37,14 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
                 f"their effective sample is {size:.1f}, under balance.min_ess ({rules.min_ess:g})."
             )
     return weight
+
+
+def _require_support(sample: Sample, outcome: Outcome, arm: slice, name: str) -> None:
+    weight = sample.design.weight
+    regions = unobserved(sample.cohort, arm.start + np.flatnonzero(weight[arm]), outcome.observed)
+    most = _MOST_EXTRAPOLATED * weight[arm].sum()
+    if lone := [at.description for at in regions if weight @ at.inside > most]:
+        raise DesignError(
+            f"{quoted(outcome.name)} is missing for all the {name} with {listing(lone, 3)}, so "
+            "nobody can stand for them. Leave such rows out of the table, in both arms."
+        )

@@ -4,7 +4,7 @@ In any study a few units lie past the other arm's range. They stay, so that an A
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from math import lgamma, log, sqrt
 
@@ -52,6 +52,19 @@ def unsupported(cohort: Cohort, *scores: Floats) -> list[Region]:
                 inside = ((values > low) | (low == -np.inf)) & ((values < high) | (high == np.inf))
                 words = _range(name, low, high, own) if name else "an extreme propensity score"
                 found.append(Region(arm, inside & ~np.isnan(values), words))
+    return found
+
+
+def unobserved(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
+    """Among these units, the regions in which nobody has an outcome."""
+    parts = units[~observed[units]], units[observed[units]]
+    split = cohort.take(np.concatenate(parts))
+    split = replace(split, treatment=replace(split.treatment, sizes=list(map(len, parts))))
+    found = []
+    for region in unsupported(split):
+        inside = np.zeros(len(cohort), dtype=bool)
+        inside[np.concatenate(parts)] = region.inside
+        found += [replace(region, inside=inside)] * (region.arm == 0)
     return found
 
 

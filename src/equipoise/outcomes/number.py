@@ -5,14 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from equipoise.core.estimate import Details, Effect, EValue
-from equipoise.errors import DesignError, quoted
+from equipoise.errors import DesignError, quoted, where
 from equipoise.inference import sensitivity
 from equipoise.inference.means import OUTCOME_MODELS, arm_means
 from equipoise.inference.statistic import Statistic
-from equipoise.inference.wild import usual_range
+from equipoise.inference.wild import OUTCOME_RANGES, usual_outcomes
 from equipoise.outcomes.kind import Kind
-
-_WILD_RANGES = 20  # far enough that a long natural tail does not reach it
 
 
 class Number(Kind):
@@ -21,16 +19,16 @@ class Number(Kind):
 
     @cached_property
     def _means(self) -> list[Statistic]:
-        known = np.flatnonzero(self.outcome.observed)
-        values = self.outcome.values[known]
-        if not self.spec.balance.override and (usual := usual_range(values, _WILD_RANGES)):
-            row = self.sample.cohort.row[known[np.abs(values - values.clip(*usual)).argmax()]] + 1
+        weight, values = self.weight, np.where(self.outcome.observed, self.outcome.values, np.nan)
+        if not self.spec.balance.override and (usual := usual_outcomes(values)):
+            rows = np.zeros(self.sample.cohort.row.max() + 1, dtype=bool)
+            rows[self.sample.cohort.row] = (values < usual[0]) | (values > usual[1])
             raise DesignError(
-                f"In data row {row}, {quoted(self.outcome.name)} lies over {_WILD_RANGES} times "
+                f"In {where(rows)}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times "
                 "the range of the other values beyond them, and would decide the result. Correct "
                 "it; or, if it is right, say so in balance.override."
             )
-        return arm_means(self.outcome.values, self.weight, self.sample, self.spec)
+        return arm_means(self.outcome.values, weight, self.sample, self.spec)
 
     def means(self, scale: str) -> list[Statistic]:
         return self._means

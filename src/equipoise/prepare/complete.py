@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from equipoise.core import Cohort
-from equipoise.errors import listing, quoted
+from equipoise.errors import listing, quoted, where
 from equipoise.inference.wild import usual_range
-from equipoise.prepare.table import where
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from equipoise.errors import InputError, quoted
+from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
 from equipoise.prepare.numbers import sample
-from equipoise.prepare.table import where
 
 _TIME = r"([T ]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm]|Z|UTC|[-+]\d\d:?\d\d)?)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"

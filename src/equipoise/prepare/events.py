@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from equipoise.errors import InputError, listing, quoted
+from equipoise.errors import InputError, listing, quoted, where
 from equipoise.numerics.arrays import Floats
 from equipoise.prepare import labels
-from equipoise.prepare.table import where
 from equipoise.prepare.values import Interpreter
+from equipoise.spec.model import Data
 
 
 def statuses(reader: Interpreter) -> Floats:
@@ -35,11 +35,37 @@ def statuses(reader: Interpreter) -> Floats:
     if data.event is None and len(levels) < 2:
         return np.sign(reader.quantity(name))
     nobody = data.censored is None or (len(levels) == 1 and data.event is not None)
-    censored = None if nobody or data.censored is None else level("censored", data.censored)
-    if data.event is None and censored is None:
+    given = data.censored if isinstance(data.censored, tuple) else (data.censored,)
+    censored = [level("censored", value) for value in given if value is not None and not nobody]
+    if data.event is None and not censored:
         raise InputError("With data.censored null, set data.event to the event of interest.")
-    event = levels[levels[0] == censored] if data.event is None else level("event", data.event)
-    if event == censored:
+    event = levels[levels[0] in censored] if data.event is None else level("event", data.event)
+    if event in censored:
         raise InputError(f"data.event and data.censored are both {quoted(event)}.")
-    codes = [{censored: 0, event: 1}.get(own, 2) for own in levels]
+    codes = [0 if own in censored else 1 if own == event else 2 for own in levels]
+    if rivals := [quoted(own) for own, code in zip(meanings, codes, strict=True) if code == 2]:
+        reader.notes.append(
+            f"In {quoted(name)}, these count as competing events: {listing(rivals)}. If one only "
+            "means that follow-up ended, list it in data.censored."
+        )
     return np.array([*codes, np.nan])[values.codes]
+
+
+def require_fair_gaps(status: Floats, time: Floats, data: Data) -> None:
+    """Refuse gaps that go with how follow-up ended: no way of handling missing values is right."""
+    known, untimed = ~np.isnan(status), np.isnan(time)
+    if known.any() and not known.all() and (status[known] > 0).all():
+        raise InputError(
+            f"The outcome {quoted(data.outcome)} is empty in {where(~known)}, and an event in all "
+            "the others. If empty means censored, write 0 there."
+        )
+    share = untimed[known].mean() if known.any() else 0
+    for rows in (status == code for code in range(3) if 0 < share < 1):
+        spread = np.sqrt(share * (1 - share) * rows.sum() * (1 - rows.sum() / known.sum()))
+        if untimed[rows].sum() - share * rows.sum() > 2 + 3 * spread:
+            raise InputError(
+                f"The time {quoted(data.time)} is missing in {where(untimed & rows)} with one "
+                f"value of {quoted(data.outcome)}, far more often than with the others, which "
+                "would bias any result. Give each row its time: to the event, or else to the last "
+                "contact."
+            )

@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from equipoise.errors import InputError, listing, quoted
+from equipoise.errors import InputError, listing, quoted, where
 from equipoise.numerics.arrays import Floats
 from equipoise.prepare.numbers import MISSING, is_text
-from equipoise.prepare.table import where
 from equipoise.spec.names import Names, fold, tidy
 
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from equipoise.errors import InputError, quoted
+from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare.table import Table, where
+from equipoise.prepare.table import Table
 
 # Among numbers or dates these mean a missing value. Among labels they are labels.
 MISSING = (

@@ -7,9 +7,8 @@ import pandas as pd
 import pandera.pandas as pa
 from pandera.config import ValidationDepth, config_context
 
-from equipoise.errors import InputError, quoted
+from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Mask
-from equipoise.prepare.table import where
 from equipoise.spec.model import Spec
 
 _MOST_SHOWN = 12

@@ -15,7 +15,7 @@ from equipoise.numerics.threads import in_parallel
 from equipoise.outcomes import KINDS, kind_of
 from equipoise.prepare import labels, leaks
 from equipoise.prepare.complete import completed
-from equipoise.prepare.events import statuses
+from equipoise.prepare.events import require_fair_gaps, statuses
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
@@ -46,6 +46,8 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
             f"The column {quoted(outcome_reader.dated[0])} holds dates, but an outcome or a "
             "follow-up time is a number. Subtract the start date first."
         )
+    if data.time:
+        require_fair_gaps(hidden[data.outcome], hidden[data.time], data)
     ids = {data.id: labels.identifiers(reader.column(data.id), table.typed)} if data.id else {}
     frame = pd.DataFrame({data.treatment: treatment, **design, **hidden, **ids}, copy=False)
     validate_input(frame, spec)
@@ -154,12 +156,14 @@ def _outcomes(
         kind = kind_of(values, time)
         if name != data.time:
             outcomes[name] = Outcome(name, kind, values, observed, time)
+        if name == data.outcome:  # a negative control that cannot be used is withheld alone
             KINDS[kind].check(outcomes[name])
         if not 1e-100 < (np.abs(values).max() or 1) < 1e100:
             raise InputError(
                 f"The column {quoted(name)} is too large or too small to square. Rescale it."
             )
-        warnings += leaks.check_outcome(cohort, values, observed, name, kind != "number")
+        if observed.any():
+            warnings += leaks.check_outcome(cohort, values, observed, name, kind != "number")
     return outcomes, warnings
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from equipoise import limits
 from equipoise.errors import InputError, listing, nearest, quoted
-from equipoise.numerics.arrays import Mask
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names, tidy
 from equipoise.spec.resolve import check_roles
@@ -60,12 +59,3 @@ def header_row(rows: Sequence[Sequence[object]], spec: Spec) -> tuple[int, int]:
         if scores[-1] == len(wanted):
             break
     return (max(scores), int(np.argmax(scores))) if scores else (0, 0)
-
-
-def where(mask: Mask | pd.Series) -> str:
-    """Which rows, counted from 1 below the header. It never shows what they hold."""
-    rows = np.flatnonzero(mask) + 1
-    if len(rows) == 1:
-        return f"1 row (data row {rows[0]})"
-    first = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
-    return f"{len(rows):,} rows (data rows {first})"

@@ -14,7 +14,7 @@ def remedies(findings: Findings) -> list[str]:
         "many designs at once, still blind: equipoise sweep method=flexible,nearest,full,overlap"
     ]
     if "extreme" in checks:
-        tips.insert(0, "correcting or emptying that value, or -S method=flexible, which caps it")
+        tips.insert(0, "correcting or emptying the extreme values")
     if checks & {"ks", "support"} and spec.method != "flexible":
         tips.insert(0, "weights that balance distributions (-S method=flexible -S estimand=auto)")
     if "smd" in checks and {"match.subclasses", "match.bins"} & set(spec.used()):

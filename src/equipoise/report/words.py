@@ -1,7 +1,7 @@
 """The answer, or why there is none, in plain sentences."""
 
 from equipoise.core import ESTIMANDS, Findings
-from equipoise.errors import listing
+from equipoise.errors import counted, listing
 from equipoise.report.digits import effect_cells, p_value, with_interval
 
 
@@ -22,7 +22,7 @@ def answer(findings: Findings) -> str:
     if verdict.target_kept < verdict.target_size:
         who += f" that were kept, of {verdict.target_size:,}"
     if verdict.unsupported:
-        described = listing(verdict.unsupported, 3)
+        described = listing(verdict.unsupported, 3).replace(", ", " or ")
         who += f" (leaving out those with {described}, who have no counterpart in the other arm)"
     who = f"the population represented by the {who}" if data.weights else f"the {who}"
     treated, control = verdict.arm_labels.values()
@@ -38,9 +38,8 @@ def answer(findings: Findings) -> str:
         f"{main.words.change[0]} {with_interval(main.effect)}{main.words.change[1]}."
     )
     if main.unobserved:
-        sentence += (
-            f" The outcome is missing for {main.unobserved:,} units; similar ones stand for them."
-        )
+        lacking = counted(main.unobserved, "unit")
+        sentence += f" The outcome is missing for {lacking}; similar ones stand for them."
     if verdict.verdict == "overridden":
         sentence += (
             f" The design failed its checks: {verdict.reason} It was released for this reason: "

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
 
 from equipoise import limits
 from equipoise.errors import nearest, quoted
@@ -36,6 +44,7 @@ def _listed(value: object) -> object:
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Level = StrictBool | StrictInt | str
 Name = Annotated[str, Field(pattern=r"\S")]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=limits.TERMS)]
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt
+from pydantic import BeforeValidator, Field
 
 from equipoise import limits
-from equipoise.spec.fields import Name, NameList, Number, Section, Whole, one_of
+from equipoise.spec.fields import Level, Name, NameList, Number, Section, Whole, one_of
 from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.names import fold
 
@@ -87,11 +87,11 @@ class Data(Section):
     )
     imputations: Whole = Field(20, ge=2, le=1_000, description="for missing: impute")
     time: Name | None = Field(None, description="follow-up time; the outcome is then the event")
-    event: StrictBool | StrictInt | str | None = Field(
+    event: Level | None = Field(
         None, description="with time: the outcome's value that is the event of interest"
     )
-    censored: StrictBool | StrictInt | str | None = Field(
-        0, description="the value that means censored; any other is a competing event"
+    censored: Level | tuple[Level, ...] | None = Field(
+        0, description="the value, or values, for censored; any other is a competing event"
     )
     weights: Name | None = Field(None, description="sampling weights")
     cluster: Name | None = Field(
