@@ -2,7 +2,7 @@
 # .equipoise/library links to the installed package, so an edit or upgrade reruns `check`.
 stages:
   check:
-    cmd: python stages/check.py
+    cmd: python3 stages/check.py
     deps:
       - stages/check.py
     params:
@@ -15,7 +15,7 @@ stages:
           cache: false
           persist: true
   simulate:
-    cmd: python stages/simulate.py
+    cmd: python3 stages/simulate.py
     deps:
       - stages/simulate.py
       - .equipoise/environment.json
@@ -26,7 +26,7 @@ stages:
       - data/simulated.parquet
       - .equipoise/signatures/simulate.json
   prepare:
-    cmd: python stages/prepare.py
+    cmd: python3 stages/prepare.py
     deps:
       - stages/prepare.py
       - .equipoise/environment.json
@@ -38,6 +38,7 @@ stages:
       - match.exact
       - match.cutpoints
       - estimate.subgroups
+      - report.min_cell
     outs:
       - .equipoise/artifacts/source
       - .equipoise/artifacts/roster.npz
@@ -45,7 +46,7 @@ stages:
       - .equipoise/artifacts/outcomes.npz
       - .equipoise/signatures/prepare.json
   propensity:
-    cmd: python stages/propensity.py
+    cmd: python3 stages/propensity.py
     deps:
       - stages/propensity.py
       - .equipoise/environment.json
@@ -57,7 +58,7 @@ stages:
       - .equipoise/artifacts/scores.npz
       - .equipoise/signatures/propensity.json
   adjust:
-    cmd: python stages/adjust.py
+    cmd: python3 stages/adjust.py
     deps:
       - stages/adjust.py
       - .equipoise/environment.json
@@ -79,7 +80,7 @@ stages:
       - metrics/adjust.json:
           cache: false
   balance:
-    cmd: python stages/balance.py
+    cmd: python3 stages/balance.py
     deps:
       - stages/balance.py
       - .equipoise/environment.json
@@ -89,6 +90,7 @@ stages:
     params:
       - balance
       - propensity.terms
+      - report.min_cell
     outs:
       - .equipoise/artifacts/verdict.json
       - .equipoise/artifacts/profile.json
@@ -97,7 +99,7 @@ stages:
       - metrics/balance.json:
           cache: false
   estimate:
-    cmd: python stages/estimate.py
+    cmd: python3 stages/estimate.py
     deps:
       - stages/estimate.py
       - .equipoise/environment.json
@@ -117,6 +119,7 @@ stages:
       - estimate
       - balance.min_ess
       - balance.override
+      - report.min_cell
     outs:
       - .equipoise/artifacts/effect.json
       - .equipoise/signatures/estimate.json
@@ -124,7 +127,7 @@ stages:
       - metrics/estimate.json:
           cache: false
   report:
-    cmd: python stages/report.py
+    cmd: python3 stages/report.py
     deps:
       - stages/report.py
       - .equipoise/environment.json
@@ -137,14 +140,19 @@ stages:
       - params.yaml:
     outs:
       - reports/report.html
-      - reports/tables
-      - reports/figures
-      - reports/plots
+      - reports/tables:
+          persist: true
+      - reports/figures:
+          persist: true
+      - reports/plots:
+          persist: true
+      - reports/.contents.json:
+          persist: true
       - .equipoise/tally.json:
           cache: false
           persist: true
   record:
-    cmd: python stages/record.py
+    cmd: python3 stages/record.py
     deps:
       - stages/record.py
       - .equipoise/environment.json

@@ -21,6 +21,7 @@ data:
   covariates: [age, income, visits, devices] # measured before the treatment
   categorical: []           # covariates stored as numbers that are categories
   missing: error            # error | impute | drop | indicator; the last two can bias the effect
+  missing_values: []        # further codes for a missing value: [-99], or {column: [values]}
   imputations: 20           # for missing: impute
   time: null                # follow-up time; the outcome is then the event
   event: null               # with time: the outcome's value that is the event of interest
@@ -69,3 +70,6 @@ estimate:
   horizon: null             # with data.time: when risks are compared
   censoring: auto           # with data.time: auto | independent | covariates
   subgroups: []             # columns whose levels each get their own design and effect
+
+report:
+  min_cell: 5               # nothing that leaves data/ describes fewer people; 0 turns it off

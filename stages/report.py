@@ -2,7 +2,8 @@
 
 Reads params.yaml, .equipoise/artifacts/source, .equipoise/artifacts/verdict.json,
 .equipoise/artifacts/effect.json, metrics/adjust.json, .equipoise/artifacts/profile.json.
-Writes reports/report.html, reports/tables, reports/figures, reports/plots, .equipoise/tally.json.
+Writes reports/report.html, reports/tables, reports/figures, reports/plots, reports/.contents.json,
+.equipoise/tally.json.
 """
 
 import equipoise

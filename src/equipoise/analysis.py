@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,11 @@ class Result:
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self.findings = chain, chain.findings
-        self.metrics: dict[str, Any] = self.findings.metrics()
+        aliases = chain.cohort.aliases.values()
+        self._labels = {alias: label for own in aliases for label, alias in own.items()}
+        self.metrics: dict[str, Any] = {
+            self._revealed(key): value for key, value in self.findings.metrics().items()
+        }
 
     @property
     def units(self) -> pd.DataFrame:
@@ -33,11 +38,12 @@ class Result:
 
     @cached_property
     def balance(self) -> pd.DataFrame:
-        return pd.DataFrame([term.row() for term in self.findings.verdict.table])
+        table = self.findings.verdict.table
+        return pd.DataFrame([row.row() | {"term": self._revealed(row.term)} for row in table])
 
     @property
     def warnings(self) -> list[str]:
-        return advice.warnings(self.findings)
+        return list(map(self._revealed, advice.warnings(self.findings)))
 
     def save_report(self, path: str | os.PathLike[str]) -> Path:
         """Write a `.html` file, or a folder that also gets the tables and plots."""
@@ -55,7 +61,12 @@ class Result:
 
         tally = "This analysis ran outside a study, so nothing records what else was tried."
         software = {"Software": environment.describe(environment.versions())}
-        return report_files(self.findings, self._chain.profile, software, tally)
+        published = self._chain.published()
+        return report_files(published.findings, published.profile, software, tally)
+
+    def _revealed(self, text: str) -> str:
+        """Whoever holds the table may see its rare labels."""
+        return re.sub(r"\(rare \d+\)", lambda alias: self._labels.get(alias[0], alias[0]), text)
 
     def _repr_html_(self) -> str:
         page = html.escape(self._report["report.html"].decode())
@@ -64,13 +75,14 @@ class Result:
 
     def __repr__(self) -> str:
         lead = words.answer if self.findings.estimates.main else advice.refusal
-        return "\n".join([lead(self.findings), *(f"Note: {warning}" for warning in self.warnings)])
+        notes = (f"Note: {warning}" for warning in self.warnings)
+        return "\n".join([self._revealed(lead(self.findings)), *notes])
 
 
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
-    chain = Chain(resolve(params).replace("data", path=path), {})
+    chain = Chain(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table
     chain.run("prepare", "estimate")
     del chain.source, chain.outcomes  # a result need not keep them in memory

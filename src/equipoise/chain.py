@@ -41,9 +41,14 @@ class Chain:
     verdict: Verdicts
     effect: Estimates
 
-    def __init__(self, spec: Spec, given: Mapping[str, Callable[[], object]]) -> None:
-        """`given` opens artifacts that were made before. None is opened until a step needs it."""
-        self.spec, self._given = spec, given
+    def __init__(
+        self, spec: Spec, given: Mapping[str, Callable[[], object]], exact: bool = False
+    ) -> None:
+        """`given` opens artifacts that were made before. None is opened until a step needs it.
+
+        Unless they are `exact`, the verdict and the effect keep to report.min_cell.
+        """
+        self.spec, self._given, self._exact = spec, given, exact
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("_given", ()):
@@ -88,7 +93,8 @@ class Chain:
         from equipoise.balance.judge import judge
 
         rules, made = self.spec.balance, (self.scores, self.designs)
-        judged = self._each("balance", lambda *parts: judge(Sample(*parts), rules), *made)
+        fewest = 0 if self._exact else self.spec.report.min_cell
+        judged = self._each("balance", lambda *parts: judge(Sample(*parts), rules, fewest), *made)
         subgroups = [
             SubgroupVerdict.of(subgroup, len(units), judged[subgroup.design])
             for subgroup, units in self.cohort.subgroups().items()
@@ -109,6 +115,20 @@ class Chain:
 
             truth = planted_truth(self.outcomes.origin, self.spec)
             self.effect = self.effect.model_copy(update={"truth": truth})
+        if not self._exact:
+            self.effect = self._disclosed()
+
+    def published(self) -> "Chain":
+        """Of an exact chain that has run, what its stages would have written."""
+        names = ("cohort", "scores", "designs")
+        chain = Chain(self.spec, {name: partial(getattr, self, name) for name in names})
+        chain.run("balance", "balance").effect = self._disclosed()
+        return chain
+
+    def _disclosed(self) -> Estimates:
+        from equipoise.estimate.disclosure import disclosed
+
+        return disclosed(self.effect, self.sample(), self.spec.report.min_cell)
 
     def _imputations(self) -> Iterator[Callable[[str], Sample]]:
         """The frozen design, refitted on each imputation that has seen the outcomes."""
@@ -157,7 +177,7 @@ class Chain:
     def profile(self) -> Profile:
         from equipoise.balance.profile import profile
 
-        return profile(self.sample(), self.verdict.whole)
+        return profile(self.sample(), self.verdict.whole, self.spec.report.min_cell)
 
     @cached_property
     def _terms(self) -> Terms:

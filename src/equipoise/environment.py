@@ -13,6 +13,7 @@ PACKAGE = Path(equipoise.__file__).resolve().parent
 
 _COMPUTING = (
     "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "numba", "pandera", "matplotlib",
+    "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4",
 )  # fmt: skip
 
 

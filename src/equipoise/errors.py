@@ -1,11 +1,17 @@
 """Expected failures, each with its exit status, and the phrases that their messages share."""
 
+import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+
+_SECRET_OPTION = r"(?i)(?:password|pwd|token|secret|key)(?:=|%3D)([^&;]+)"
 
 
 class EquipoiseError(Exception):
@@ -67,6 +73,17 @@ def nearest(word: str, options: Iterable[str], cutoff: float = 0.0) -> str:
     """A sentence that suggests the option closest to `word`, or nothing."""
     close = get_close_matches(word[:200], list(options), n=1, cutoff=cutoff)
     return f" Did you mean {quoted(close[0])}?" if close else ""
+
+
+def without_secrets(text: str) -> str:
+    """A library's message may repeat the address or the credentials that it was given."""
+    address = os.environ.get("MLFLOW_TRACKING_URI", "")
+    secrets = re.findall(r"//[^:/]*:(.+)@", address) + re.findall(_SECRET_OPTION, address)
+    secrets += [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
+    for secret in filter(None, secrets):
+        for spelling in (secret, unquote(secret), quote(secret)):
+            text = text.replace(spelling, "***")
+    return re.sub(r"(?<=://)[^\s/]*@", "", text)
 
 
 def as_failure(error: BaseException) -> EquipoiseError:

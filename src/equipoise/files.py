@@ -30,6 +30,8 @@ REPORT = Path("reports/report.html")
 TABLES = Path("reports/tables")
 FIGURES = Path("reports/figures")
 PLOTS = Path("reports/plots")
+CONTENTS = Path("reports/.contents.json")  # which files in those three folders are the report's
+COMPARISON = Path("reports/compare.svg")
 
 # All that is private to the stages. No file of the user's belongs here.
 STATE = Path(".equipoise")
@@ -38,6 +40,7 @@ LIBRARY = STATE / "library"
 TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
+NEVER_RUN = STATE / "never-run"
 FAILURE = STATE / "failure.json"
 ARTIFACTS = STATE / "artifacts"
 SOURCE = ARTIFACTS / "source"
@@ -50,9 +53,8 @@ VERDICT = ARTIFACTS / "verdict.json"
 PROFILE = ARTIFACTS / "profile.json"
 EFFECT = ARTIFACTS / "effect.json"
 
-# What must not outlive the parameters or the data that it came from.
 ESTIMATE = (ESTIMATE_METRICS, EFFECT)
-REPORTS = (REPORT, TABLES, FIGURES, PLOTS)
+REPORT_FOLDERS = (TABLES, FIGURES, PLOTS)
 # What describes this computer or its store, and so is not DVC's to cache.
 UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
 # What MLflow gets besides the record and the parameters. All are aggregates.

@@ -16,7 +16,7 @@ class Step:
     metrics: Path | None = None
 
 
-_TERMS = "propensity.terms"
+_TERMS, _MIN_CELL = "propensity.terms", "report.min_cell"
 _SAMPLE = (files.COHORT, files.SCORES, files.DESIGNS)
 _FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS)
 
@@ -28,7 +28,8 @@ _IN_ORDER = (
          writes=(files.SIMULATED,)),
     Step("prepare", "Read and validate the table, and part the cohort from its outcomes.",
          # `method` decides whether the columns of match.exact are read.
-         params=("seed", "data", "method", "match.exact", "match.cutpoints", "estimate.subgroups"),
+         params=("seed", "data", "method", "match.exact", "match.cutpoints", "estimate.subgroups",
+                 _MIN_CELL),
          reads=(files.INPUT,),
          writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES)),
     Step("propensity", "Fit the propensity score.",
@@ -41,20 +42,20 @@ _IN_ORDER = (
          writes=(files.DESIGNS, files.UNITS, files.LINKS),
          metrics=files.ADJUST_METRICS),
     Step("balance", "Measure balance, and judge the design.",
-         params=("balance", _TERMS),
+         params=("balance", _TERMS, _MIN_CELL),
          reads=_SAMPLE,
          writes=(files.VERDICT, files.PROFILE),
          metrics=files.BALANCE_METRICS),
     Step("estimate", "Estimate the effect. The outcomes are opened only if the verdict allows.",
          # With imputation it refits the design.
          params=("seed", "estimand", "method", "data", "propensity", "match", "weight", "estimate",
-                 "balance.min_ess", "balance.override"),
+                 "balance.min_ess", "balance.override", _MIN_CELL),
          reads=(*_SAMPLE, files.VERDICT, files.OUTCOMES),
          writes=(files.EFFECT,),
          metrics=files.ESTIMATE_METRICS),
     Step("report", "Write the report, with its tables and plots as files.",
          reads=(*_FINDINGS, files.PROFILE),
-         writes=(*files.REPORTS, files.TALLY)),
+         writes=(files.REPORT, *files.REPORT_FOLDERS, files.CONTENTS, files.TALLY)),
     Step("record", "Log one MLflow run for this analysis. Fails if the estimate was withheld.",
          reads=(*_FINDINGS, files.BALANCE_METRICS, files.ESTIMATE_METRICS, files.REPORT),
          writes=(files.RECEIPT,)),

@@ -3,14 +3,18 @@
 import multiprocessing
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from typing import TypeVar
 
 from equipoise import environment
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.numerics.threads import cores
+
+PATIENCE = 20  # seconds
 
 Job = TypeVar("Job")
 Value = TypeVar("Value")
@@ -72,13 +76,23 @@ def _on_cluster(
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
+    with client, client.as_current():
         installed = environment.installed()
         futures = {
             client.submit(_if_same_code, installed, work, job, pure=False): job for job in jobs
         }
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield futures[future], future.result()
+        alone_since = time.monotonic()
+        while futures:
+            with suppress(TimeoutError):
+                for future in distributed.wait(list(futures), 1, "FIRST_COMPLETED").done:
+                    yield futures.pop(future), future.result()
+            if client.nthreads():
+                alone_since = time.monotonic()
+            elif time.monotonic() - alone_since > PATIENCE:
+                raise EquipoiseError(
+                    f"The Dask scheduler at {address} has had no workers for {PATIENCE} s. Start "
+                    "some with `dask worker`, and run again."
+                )
 
 
 def _if_same_code(installed: dict[str, object], work: Callable[[Job], Value], job: Job) -> Value:

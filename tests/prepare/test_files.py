@@ -108,7 +108,7 @@ def test_excel_finds_its_sheet_and_header_but_does_not_choose_between_two(table,
         pd.DataFrame({"notes": ["age"]}).to_excel(book, sheet_name="Notes")
         table.to_excel(book, sheet_name="2024", startrow=3, startcol=1, index=False)
     assert_same(path, table)
-    with pd.ExcelWriter(path, mode="a") as book:
+    with pd.ExcelWriter(path, mode="a", engine="openpyxl") as book:
         table[:50].to_excel(book, sheet_name="2023")
     with pytest.raises(InputError, match=r"data\.sheet"):
         released(path, PARAMS)
@@ -149,7 +149,7 @@ def test_sas_transport(tmp_path):
 )
 def test_a_damaged_file_is_an_input_error(ending, tmp_path):
     (tmp_path / f"t.{ending}").write_bytes(bytes(64) + np.random.default_rng(0).bytes(3000))
-    with pytest.raises(InputError, match=r"cannot be|not text|not a text"):
+    with pytest.raises(InputError, match=r"cannot be|not text|not a text|an R data file"):
         released(tmp_path / f"t.{ending}")
 
 

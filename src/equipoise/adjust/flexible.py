@@ -15,7 +15,7 @@ from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Sample, Sc
 from equipoise.errors import DesignError, listing
 from equipoise.inference import ridge
 from equipoise.inference.features import CURVE, PRODUCT, features
-from equipoise.inference.support import unsupported
+from equipoise.inference.support import unbalanceable, unsupported
 from equipoise.inference.tilting import tilted
 from equipoise.numerics.arrays import Floats, effective_size, expit, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
@@ -67,6 +67,7 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     estimand, eligible = ESTIMANDS[spec.estimand], base_weights(cohort, score, spec)
     learned = _learned(cohort, terms, score)
     regions = [] if cohort.supported else unsupported(cohort, score.logit, *learned)
+    regions += [] if cohort.supported else unbalanceable(cohort, estimand.arm)
     outside = np.logical_or.reduce([np.zeros(len(cohort), bool), *(at.inside for at in regions)])
     base = eligible * ~outside
     if not all(base[arm].any() for arm in cohort.arms):

@@ -7,8 +7,7 @@ from equipoise.numerics.arrays import Mask
 
 
 def describe_dropped(terms: Terms, kept: Mask, dropped: Mask) -> list[Dropped]:
-    # The means of fewer than five would come close to showing a person's row.
-    if min(dropped.sum(), kept.sum()) < 5:
+    if not (dropped.any() and kept.any()):
         return []
     means = [terms.matrix.cross(mask / mask.sum()) for mask in (kept, dropped)]
     rows = [

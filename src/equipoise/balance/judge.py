@@ -3,6 +3,7 @@
 import numpy as np
 
 from equipoise.balance.attrition import describe_dropped
+from equipoise.balance.disclosure import Disclosure
 from equipoise.balance.limits import chance_scale, term_checks
 from equipoise.balance.outliers import wild_value_checks
 from equipoise.balance.products import worst_products
@@ -11,19 +12,25 @@ from equipoise.balance.warnings import sample_warnings, shape_warnings
 from equipoise.core import Cohort, Design, Sample, Score
 from equipoise.core.verdict import Failure, FlowStep, Verdict
 from equipoise.errors import listing
+from equipoise.inference.disclosure import without_rows
 from equipoise.inference.support import unsupported
 from equipoise.numerics.arrays import effective_size
 from equipoise.spec.model import Balance
 
+_BLURRED = "Some figures are rounded or left blank, so that no group under {} people shows in them."
 
-def judge(sample: Sample, rules: Balance) -> Verdict:
+
+def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
+    """The ruling rests on exact figures. Those that it hands on keep to `min_cell`."""
     cohort, terms, design = sample.cohort, sample.terms, sample.design
     table = balance_table(cohort, terms, design.weight, design.estimand, rules.denominator)
-    products = worst_products(cohort, terms, design.weight)
+    disclosure = Disclosure(sample, table, min_cell)
+    shown = disclosure.table()
+    products = disclosure.products(worst_products(cohort, terms, design.weight))
     overlap = _overlap(cohort, sample.score, design)
     share = max(float(design.weight[arm].max() / design.weight[arm].sum()) for arm in cohort.arms)
-    unbalanced, small = term_checks(sample, table, rules)
-    wild, extremes = wild_value_checks(sample, rules.max_smd)
+    unbalanced, small = term_checks(sample, table, shown, rules)
+    wild, extremes = wild_value_checks(sample, table, rules.max_smd)
     failures = [
         *unbalanced,
         *_without_support(sample),
@@ -31,19 +38,21 @@ def judge(sample: Sample, rules: Balance) -> Verdict:
         *wild,
     ]
     target, kept = design.estimand.members(cohort), design.weight > 0
+    stay, leave = target & kept, target & ~kept
     return Verdict(
         verdict="pass" if not failures else "overridden" if rules.override else "fail",
         failures=failures,
         warnings=[
-            *cohort.notes,
+            *(without_rows(note) if min_cell > 1 else note for note in cohort.notes),
             *sample_warnings(sample),
             *extremes,
             *small,
             *design.notes,
-            *shape_warnings(sample, table, products, rules),
+            *shape_warnings(sample, shown, products, rules),
+            *[_BLURRED.format(min_cell)] * disclosure.blurred,
         ],
-        table=table,
-        products=products,
+        table=shown,
+        products=products[:10],
         arm_labels=dict(zip(cohort.treatment.names, cohort.treatment.labels, strict=True)),
         flow=[
             *cohort.flow,
@@ -51,10 +60,12 @@ def judge(sample: Sample, rules: Balance) -> Verdict:
             FlowStep(step="kept", counts=cohort.treatment.count(kept)),
         ],
         target_size=int(target.sum()) + _lost(cohort, design),
-        target_kept=int((target & kept).sum()),
-        unsupported=design.unsupported,
-        dropped_size=int((target & ~kept).sum()),
-        dropped=describe_dropped(terms, target & kept, target & ~kept),
+        target_kept=int(stay.sum()),
+        unsupported=design.unsupported
+        if leave.sum() >= min_cell
+        else ["a rare value"] * bool(design.unsupported),
+        dropped_size=int(leave.sum()),
+        dropped=disclosure.dropped(describe_dropped(terms, stay, leave), stay, leave),
         overlap=overlap,
         weight_share=share,
     )
@@ -124,9 +135,13 @@ def _failures(sample: Sample, overlap: float, share: float, rules: Balance) -> l
         )
         failures.append(Failure(check="weight", message=message))
     if overlap < rules.min_overlap:
-        message = (
-            f"Only {overlap:.0%} of the target are kept and have comparable units in the other "
-            f"arm, under balance.min_overlap ({rules.min_overlap:.0%})."
-        )
+        target = design.estimand.members(cohort)
+        kept = np.average(design.weight[target] > 0, weights=cohort.sampling[target])
+        found = f"Only {overlap:.0%} of the target have a score within the other arm's range"
+        if kept < rules.min_overlap:
+            found = f"The design keeps only {kept:.0%} of the target"
+        elif kept < 1:
+            found += " and stay in the design"
+        message = f"{found}; balance.min_overlap asks for {rules.min_overlap:.0%}."
         failures.append(Failure(check="overlap", message=message))
     return failures

@@ -7,40 +7,42 @@ import numpy as np
 
 from equipoise.balance.limits import chance_scale
 from equipoise.core import Sample
-from equipoise.core.verdict import Failure
+from equipoise.core.verdict import Failure, TermBalance
 from equipoise.inference.wild import usual_range
 from equipoise.numerics.arrays import Floats, Mask
 
 
-def wild_value_checks(sample: Sample, max_smd: float) -> tuple[list[Failure], list[str]]:
+def wild_value_checks(
+    sample: Sample, table: list[TermBalance], max_smd: float
+) -> tuple[list[Failure], list[str]]:
     """A failure where it hides an imbalance or pulls an arm's mean, and a warning in any case."""
     cohort, weight, failures, warnings = sample.cohort, sample.design.weight, [], []
-    for term in sample.terms.terms:
+    for term, row in zip(sample.terms.terms, table, strict=True):
         values = sample.terms.matrix.column(term.column)
-        if term.binary or term.extra or not term.sd or (wild := _wild(values)) is None:
+        if row.binary or term.extra or not term.sd or (far := wild(values)) is None:
             continue
         warnings.append(
             f"One extreme value holds most of the variance of {term.name}. Is it an error?"
         )
-        if not all(weight[arm] @ ~wild[arm] for arm in cohort.arms):
+        if not all(weight[arm] @ ~far[arm] for arm in cohort.arms):
             continue
-        scaled = values / values[~wild].std()
+        scaled = values / values[~far].std()
         rest, whole = (
             np.array([np.average(scaled[arm], weights=own[arm]) for arm in cohort.arms])
-            for own in (weight * ~wild, weight)
+            for own in (weight * ~far, weight)
         )
         smd, pull = rest[0] - rest[1], np.abs(whole - rest).max()
         if abs(smd) > max_smd:
             message = f"Without its most extreme value, {term.name} has an SMD of {smd:+.2f}."
         elif pull > chance_scale(sample) / 2:
-            message = f"An extreme value moves an arm's mean of {term.name} by {pull:.2f} SD."
+            message = f"An extreme value moves an arm's mean of {term.name} beyond chance."
         else:
             continue
         failures.append(Failure(check="extreme", message=message))
     return failures, warnings
 
 
-def _wild(values: Floats) -> Mask | None:
+def wild(values: Floats) -> Mask | None:
     """Of a standardised term: values far from the rest, or one that holds half of the variance."""
     extreme = max(values.min(), values.max(), key=abs)
     if abs(extreme) < 3:

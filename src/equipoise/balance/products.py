@@ -12,9 +12,7 @@ _SD_ROWS = 50_000  # of each arm, which is in random order: ample for a denomina
 _FEWEST_EFFECTIVE = 20
 
 
-def worst_products(
-    cohort: Cohort, terms: Terms, weight: Floats, most: int = 10
-) -> list[tuple[str, float]]:
+def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[str, float]]:
     """SMDs after adjustment, over the pooled SD before it."""
     means, variances, fourth = [], [], []
     for arm in cohort.arms:
@@ -39,4 +37,4 @@ def worst_products(
         if one.sources != other.sources or (one is other and not one.binary):
             name = f"{one.name}^2" if one is other else f"{one.name}:{other.name}"
             found.append((name, float(smd[one.column, other.column])))
-    return sorted(found, key=lambda product: -abs(product[1]))[:most]
+    return sorted(found, key=lambda product: -abs(product[1]))

@@ -44,15 +44,13 @@ def balance_table(
 ) -> list[TermBalance]:
     stages = [[_Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
 
-    def compare(term: Term, arms: list[_Arm], found: list[_Distribution], sd: float) -> Comparison:
+    def compare(term: Term, found: list[_Distribution], sd: float) -> Comparison:
         treated, control = found
-        # The means of one or two units would show a person's row.
-        shown = 1 if max(arm.concentration for arm in arms) < 0.34 else math.nan
         named = dict(zip(cohort.treatment.names, found, strict=True))
         comparable = treated.variance and control.variance and not term.binary
         return Comparison(
-            means={name: shown * (term.mean + term.sd * arm.mean) for name, arm in named.items()},
-            sds={name: shown * term.sd * math.sqrt(arm.variance) for name, arm in named.items()},
+            means={name: term.mean + term.sd * arm.mean for name, arm in named.items()},
+            sds={name: term.sd * math.sqrt(arm.variance) for name, arm in named.items()},
             smd=standardised(treated.mean - control.mean, sd),
             variance_ratio=treated.variance / control.variance if comparable else None,
             ks=ks_distance(treated.values, treated.cumulative, control.values, control.cumulative),
@@ -63,15 +61,38 @@ def balance_table(
         found = [[_describe(values, arm, term.binary) for arm in arms] for arms in stages]
         original = _spread(found[0], estimand.arm)
         before, after = (
-            compare(term, arms, own, original if denominator == "original" else _spread(own, None))
-            for arms, own in zip(stages, found, strict=True)
+            compare(term, own, original if denominator == "original" else _spread(own, None))
+            for own in found
         )
         missing = max(cohort.missing.get(name, 0) for name in term.sources)
-        return TermBalance(
+        filled = TermBalance(
             term=term.name, binary=term.binary, missing=missing, before=before, after=after
         )
+        return _as_observed(filled, values, term, cohort, weight) if missing else filled
 
     return in_parallel(row, terms.terms, len(cohort))
+
+
+def _as_observed(
+    row: TermBalance, values: Floats, term: Term, cohort: Cohort, weight: Floats
+) -> TermBalance:
+    """Balance is judged on what the models saw, but a mean or SD is of the recorded values."""
+    known = np.logical_and.reduce([cohort.known(name) for name in term.sources])
+    distinct = np.unique(values[known])
+    if len(distinct) < 2:  # as for the indicator itself
+        return row
+    binary, changes = len(distinct) == 2, dict[str, object]()
+    raw = 1.0 * (values == distinct[1]) if binary else term.mean + term.sd * values
+    for when, own in (("before", cohort.sampling * known), ("after", weight * known)):
+        means, sds = (dict.fromkeys(cohort.treatment.names, math.nan) for _ in range(2))
+        for name, arm in cohort.treatment.named_arms.items():
+            if own[arm].any():
+                found = _describe(raw, _Arm.of(own, arm), binary)
+                means[name], sds[name] = found.mean, math.sqrt(found.variance)
+        ratio = None if binary else getattr(row, when).variance_ratio
+        figures = {"means": means, "sds": sds, "variance_ratio": ratio}
+        changes[when] = getattr(row, when).model_copy(update=figures)
+    return row.model_copy(update={**changes, "binary": binary})
 
 
 def standardised(difference: float, spread: float) -> float:

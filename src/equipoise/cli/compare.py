@@ -1,5 +1,6 @@
 """`equipoise compare`."""
 
+import gc
 import json
 from collections import Counter
 from itertools import groupby
@@ -7,17 +8,18 @@ from typing import Any
 
 from equipoise import files
 from equipoise.errors import InputError
-from equipoise.record import location
+from equipoise.record.entry import DATA, Run
 from equipoise.report import digits
-from equipoise.spec.file import read_yaml
-from equipoise.spec.resolve import resolve
+from equipoise.review.runs import recorded_runs
 from equipoise.terminal import say, show_table
 
-_PLOTTED = 60
+_SHOWN = 60
 
 
-def compare_runs(as_json: bool, sweeps: bool) -> None:
-    runs = _runs(sweeps)
+def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
+    last = last or (None if as_json else _SHOWN)
+    gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time
+    runs = _described(recorded_runs(sweeps, last))
     if as_json:
         print(json.dumps(runs, indent=2))
         return
@@ -25,25 +27,21 @@ def compare_runs(as_json: bool, sweeps: bool) -> None:
         raise InputError("No run is recorded for this study yet. `equipoise run` records one.")
     keys = list(dict.fromkeys(key for run in runs for key in run["params"]))
     header = ["Run", *keys, "verdict", "max |SMD|", "kept", "estimate (95% CI)"]
-    named = [[run["run_id"][:8], *(run["params"].get(key, "") for key in keys)] for run in runs]
+    named = [[_mark(run), *(run["params"].get(key, "") for key in keys)] for run in runs]
     rows = [[*name, *_outcome(run)] for name, run in zip(named, runs, strict=True)]
     show_table(header, rows, text_columns=len(keys) + 2)
-    say(f"Forest plot: {_plot(runs[-_PLOTTED:])}")
+    if len(runs) == last:
+        say(f"These are the latest {last:,} runs. --last sets how many.")
+    try:
+        say(f"Forest plot: {_plot(runs[-_SHOWN:])}")
+    except OSError as error:
+        say(
+            f"There is no forest plot, since {files.COMPARISON} cannot be written: {error.strerror}."
+        )
 
 
-def _runs(sweeps: bool) -> list[dict[str, Any]]:
-    """Oldest first, each with only the parameters on which the runs that read them differ."""
-    if not location.has_store():
-        return []
-    from equipoise.record.entry import DATA, DESIGN
-    from equipoise.record.store import open_store
-
-    with open_store(read_only=True) as store:
-        runs = [run for run in store.runs({}) if DESIGN in run.tags and run.complete]
-        runs = [run for run in runs if sweeps or "status" in run.tags]
-    if location.server():  # which other studies may share
-        treatment = resolve(read_yaml(files.PARAMS)).data.treatment
-        runs = [run for run in runs if run.params["data.treatment"] == treatment]
+def _described(runs: list[Run]) -> list[dict[str, Any]]:
+    """Each with only the parameters on which the runs that read them differ."""
     settings = [{**dict(sorted(run.params.items())), "data": run.tags[DATA][:8]} for run in runs]
     values = {pair for own in settings for pair in own.items()}
     differing = {key for key, count in Counter(key for key, _ in values).items() if count > 1}
@@ -53,6 +51,7 @@ def _runs(sweeps: bool) -> list[dict[str, Any]]:
             "name": run.name,
             "verdict": run.tags["verdict"],
             "status": run.tags.get("status", "design only"),
+            "deleted": not run.active,
             "estimand": run.params["estimand"],
             "outcome": run.params["data.outcome"],
             "scale": run.params["estimate.scale"],
@@ -61,6 +60,10 @@ def _runs(sweeps: bool) -> list[dict[str, Any]]:
         }
         for run, own in zip(runs, settings, strict=True)
     ]
+
+
+def _mark(run: dict[str, Any]) -> str:
+    return run["run_id"][:8] + " (deleted)" * run["deleted"]
 
 
 def _outcome(run: dict[str, Any]) -> list[str]:
@@ -80,7 +83,7 @@ def _plot(runs: list[dict[str, Any]]) -> str:
 
     def label(run: dict[str, Any]) -> str:
         settings = (f"{key.split('.')[-1]}={value}" for key, value in run["params"].items())
-        return " ".join([run["run_id"][:8], *settings])
+        return " ".join([_mark(run), *settings])
 
     def measure(run: dict[str, Any]) -> tuple[str, str]:
         return run["outcome"], run["scale"]
@@ -89,7 +92,7 @@ def _plot(runs: list[dict[str, Any]]) -> str:
     for (outcome, scale), alike in groupby(sorted(runs, key=measure), key=measure):
         rows = [(label(run), run["metrics"]) for run in alike]
         panels.append((f"{outcome}: {scale.replace('_', ' ')}", scale, rows))
-    path = files.REPORT.with_name("compare.svg")
+    path = files.COMPARISON
     with drawing():
-        files.write_bytes(path, rendered(forest_plot(panels, room=70), "svg"))
+        files.write_bytes(path, rendered(forest_plot(panels, room=56), "svg"))
     return str(path)

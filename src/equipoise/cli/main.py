@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import equipoise
-from equipoise.errors import EquipoiseError, as_failure
+from equipoise.errors import EquipoiseError, as_failure, without_secrets
 from equipoise.terminal import say
 
 app = typer.Typer(
@@ -136,19 +136,32 @@ def compare(
     sweeps: Annotated[
         bool, typer.Option("--sweeps", help="Include the designs of sweeps.")
     ] = False,
+    last: Annotated[
+        int | None, typer.Option(min=1, help="How many of the latest; 60, or all with --json.")
+    ] = None,
 ) -> None:
     """Show the recorded runs side by side, with a forest plot."""
     from equipoise.cli.compare import compare_runs
 
-    compare_runs(as_json, sweeps)
+    compare_runs(as_json, sweeps, last)
 
 
 @app.command()
-def audit(run_id: Annotated[str, typer.Argument(help="An MLflow run's id, or its start.")]) -> None:
+def audit(
+    run_id: Annotated[str, typer.Argument(help="The start of a run's id, or its #mark.")],
+) -> None:
     """Rebuild a past run from its record. Exits 0 only if it gives the same effects."""
     from equipoise.cli.audit import audit_run
 
     audit_run(run_id)
+
+
+@app.command()
+def keep() -> None:
+    """Keep every recorded run's input from `dvc gc`, and send it to the remote, for audits."""
+    from equipoise.cli.keep import keep_inputs
+
+    keep_inputs()
 
 
 def main() -> None:
@@ -160,5 +173,5 @@ def main() -> None:
         app()
     except (EquipoiseError, OSError, MemoryError) as error:
         failure = as_failure(error)
-        say(str(failure), stderr=True)
+        say(without_secrets(str(failure)), stderr=True)
         sys.exit(failure.status)

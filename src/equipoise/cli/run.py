@@ -1,12 +1,13 @@
 """`equipoise run`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from equipoise import files
 from equipoise.errors import EquipoiseError, Withheld
-from equipoise.pipeline import dvc
-from equipoise.pipeline.run import get_ready, run_study
+from equipoise.pipeline import dvc, results
+from equipoise.pipeline.run import get_ready, run_study, track_input
+from equipoise.pipeline.upgrade import upgrade
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
 from equipoise.steps import STEPS
@@ -35,14 +36,18 @@ def stage_progress() -> Iterator[dvc.Say]:
 def run_here(settings: list[str]) -> None:
     changes = dict(map(parse_setting, settings))
     with dvc.exclusive(say):
-        spec = get_ready(changes, say)
+        upgrade(say)
         try:
-            with stage_progress() as progress:
-                ran = run_study(progress)
+            with results.undone_if_rejected() if changes else nullcontext():
+                spec = get_ready(changes)
+                with stage_progress() as progress:
+                    ran = run_study(progress)
         except EquipoiseError as failure:
             if failure.status == Withheld.status and files.EFFECT.exists():
+                track_input(spec)
                 _summarise(spec)
             raise
+        track_input(spec)
         if not ran:
             say("Nothing has changed since the last run.\n")
         _summarise(spec)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from equipoise.montecarlo.plan import jobs, read_simulation
-from equipoise.montecarlo.run import log_simulation, run_jobs, write_results
+from equipoise.montecarlo.run import log_simulation, require_room, run_jobs, write_results
 from equipoise.spec.file import read_yaml
 from equipoise.terminal import say, show_table
 
@@ -16,6 +16,7 @@ def compare_methods(
 ) -> None:
     simulation = read_simulation(read_yaml(path))
     folder = out or path.with_name(f"{path.stem}-results")
+    require_room(folder)
     everything = jobs(simulation)
     rows = run_jobs(everything, workers, scheduler)
     summary = write_results(rows, folder)

@@ -9,9 +9,10 @@ from typing import Any
 from equipoise import files
 from equipoise.cli.run import stage_progress
 from equipoise.errors import Withheld
-from equipoise.pipeline import dvc, lineage
+from equipoise.pipeline import artifacts, dvc, lineage
 from equipoise.pipeline.current import current_entry
 from equipoise.pipeline.run import get_ready
+from equipoise.pipeline.upgrade import upgrade
 from equipoise.record.entry import FILE, FINGERPRINT, experiment_name
 from equipoise.review.sweep import Trial, grid, run_trials
 from equipoise.spec.file import read_yaml
@@ -22,7 +23,8 @@ from equipoise.terminal import progress, say, show_table
 
 def sweep_here(axes: list[str], workers: int | None) -> None:
     with dvc.exclusive(say):
-        spec = get_ready({}, say)
+        upgrade(say)
+        spec = get_ready({})
         trials = grid(axes, read_yaml(files.PARAMS))
         with stage_progress() as stage:
             dvc.repro(stage, "prepare")
@@ -62,6 +64,7 @@ def _row(trial: Trial) -> list[str]:
 def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
     from equipoise.record.store import open_store
 
+    read = artifacts.load(files.COHORT).flow[0]
     identity = files.digest([axes, spec.used(), lineage.input_hash(spec)])
     with open_store() as store, TemporaryDirectory() as folder:
         experiment, listed = experiment_name(spec.data.treatment), " ".join(axes)
@@ -69,7 +72,7 @@ def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
         parent = store.log(experiment, f"sweep {listed}"[:200], {"grid": listed[:6000]}, {}, tags)
         for trial in trials:
             if trial.params and trial.metrics:
-                entry = current_entry(resolve(trial.params), trial.metrics, last="prepare")
+                entry = current_entry(resolve(trial.params), trial.metrics, read, last="prepare")
                 entry = entry.model_copy(update={"parent": parent})
                 files.write_document(Path(folder, FILE), entry)
                 store.log_entry(entry, Path(folder))

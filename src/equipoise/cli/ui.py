@@ -29,6 +29,7 @@ def serve(port: int) -> None:
         uri = server or location.sqlite_uri(location.database())
     address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
     say(f"The MLflow UI is starting at {address}\nStop it with Ctrl+C.")
-    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", f"--port={port}", "--workers=1"]
+    options = ["--host", "127.0.0.1", f"--port={port}", "--workers=1"]
     command = [sys.executable, "-m", "mlflow", "ui", *options]
-    os.execve(sys.executable, command, dvc.variables() | _LEAN)
+    store = {"MLFLOW_BACKEND_STORE_URI": uri}  # other users can read a command line
+    os.execve(sys.executable, command, dvc.variables() | _LEAN | store)

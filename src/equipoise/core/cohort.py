@@ -99,6 +99,7 @@ class Cohort:
     missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
     imputed: dict[str, Ints] = field(default_factory=dict)  # the units, by covariate
     notes: list[str] = field(default_factory=list)
+    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, of rare labels
     supported: bool = False  # settled by the blind design, so that no refit changes the target
 
     def __len__(self) -> int:
@@ -121,14 +122,25 @@ class Cohort:
         one[self.cluster[known]] = values[known]
         return np.array_equal(one[self.cluster[known]], values[known])
 
+    def label(self, column: str, value: float) -> str:
+        if column in self.levels:
+            return self.levels[column][int(value)]
+        return self.aliases.get(column, {}).get(f"{value:.12g}", f"{value:.12g}")
+
+    def known(self, covariate: str) -> Mask:
+        """Whose value is their own, not filled in."""
+        known = ~np.isnan(self.columns[covariate])
+        known[self.imputed.get(covariate, [])] = False
+        return known
+
     def subgroups(self) -> dict[Subgroup, Ints]:
         """The units of each level of each subgroup column."""
         found = {}
         for column in self.subgroup_columns:
-            values, levels = self.columns[column], self.levels.get(column)
+            values = self.columns[column]
             for value in np.unique(values[~np.isnan(values)]):
-                level = levels[int(value)] if levels else f"{value:.12g}"
-                found[Subgroup(column=column, level=level)] = np.flatnonzero(values == value)
+                subgroup = Subgroup(column=column, level=self.label(column, value))
+                found[subgroup] = np.flatnonzero(values == value)
         return found
 
     def take(self, units: Ints) -> "Cohort":

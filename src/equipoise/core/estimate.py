@@ -88,6 +88,7 @@ class Result(Document):
     analysis: Analysis
     effect: Effect | None = None
     refusal: Refusal | None = None
+    fewest: int = 0  # the outcomes behind the smaller arm's mean
 
 
 # The probability that negative controls without bias raise the alarm, all of them together.

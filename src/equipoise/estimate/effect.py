@@ -30,6 +30,7 @@ class _Found:
     others: list[dict[str, Measurement]] = field(default_factory=list)
     curves: list[Curves] = field(default_factory=list)
     by_cluster: Floats | None = None
+    fewest: int = 0
 
 
 def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
@@ -83,7 +84,7 @@ def estimate(
         results=[
             Result(analysis=at, refusal=refusals[at])
             if at not in effects
-            else Result(analysis=at, effect=effects[at].effect(at.scale))
+            else Result(analysis=at, effect=effects[at].effect(at.scale), fewest=found[at].fewest)
             for at in every
         ],
         interactions={name: interaction_p(own) for name, own in levels.items() if len(own) > 1},
@@ -104,6 +105,7 @@ def _measure(kind: Kind, analysis: Analysis, whole: Cohort, found: _Found) -> No
             raise DesignError(str(error)) from None
     statistic = kind.contrast(analysis.scale)
     found.effects.append(kind.measure(statistic))
+    found.fewest = min(kind.sample.cohort.treatment.count(kind.weight > 0).values())
     if analysis.subgroup:
         found.by_cluster = cluster_sums(statistic, kind.sample, whole)
     if analysis.role == "main":

@@ -28,6 +28,7 @@ _FEWEST_FOLLOWED = 10  # the hazard ratio ends where an arm has no more than the
 _LEAST_UNCENSORED = 0.02
 _MOST_TRAINED = 25_000  # fewer than for a number, since a hazard model takes a dozen passes
 _BLOCK = 16_384
+_CAUSES = ("the event", "competing events", "censoring", "censoring")
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Augmented:
         seen = np.searchsorted(grid.middles, time, "right")
         self._exposed = np.where(self._status > 0, np.searchsorted(grid.ends, time) + 1, seen)
         self._size, self._censoring = len(grid.ends), censoring
+        self._fitted: set[str] = set()
         features(sample.cohort, sample.terms)  # made once, before the threads ask for them
         self._models = in_parallel(self._fit, arms, len(time))
         # The risk and the restricted mean at the horizon, as sums over the cumulative incidence.
@@ -105,6 +107,11 @@ class Augmented:
         self._horizon_sums = np.c_[[grid.ends == horizon, -lost], np.zeros((2, self._size))]
         swept = [self._sweep(at, self._horizon_sums) for at in range(len(arms))]
         self._curves, self._at_horizon = [one[0] for one in swept], [one[1] for one in swept]
+
+    @property
+    def fitted(self) -> list[str]:
+        """What had enough cases for a model, in either arm."""
+        return sorted(self._fitted, key=_CAUSES.index)
 
     def means(self, restricted: bool) -> list[Statistic]:
         """Each arm's risk at the horizon, or its restricted mean time without the event."""
@@ -183,6 +190,7 @@ class Augmented:
             if kind != "none":
                 given = exposed[units], ended[units], counts, folds[units]
                 fit[:] = fit_hazard(expanded, values, *given, linear=kind == "linear")
+        self._fitted |= {name for name, fit in zip(_CAUSES, fits, strict=True) if fit.any()}
         predictors = expanded.matrix.times_by(fits, folds)
         relatives = [np.exp(bounded(predictor)) for predictor in predictors]
 

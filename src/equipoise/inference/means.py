@@ -16,8 +16,8 @@ _DOUBT = 2.0
 OUTCOME_MODELS = {
     "none": "without an outcome model",
     "linear": "with a weighted linear regression in each arm, averaged over the target",
-    "flexible": "with a cross-fitted stack of ridge regressions and boosted trees as the outcome "
-    "model (doubly robust)",
+    "flexible": "with a cross-fitted stack of ridge regressions{trees} as the outcome model "
+    "(doubly robust)",
 }
 
 
@@ -49,7 +49,7 @@ def arm_means(
         # trees never find all of it. So a multiple of their move counts as uncertain.
         moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
         square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
-        return replace(found, doubt=_DOUBT**2 * square)
+        return replace(found, doubt=_DOUBT**2 * float(square))
 
     return [mean(*each) for each in enumerate(sample.cohort.arms)]
 

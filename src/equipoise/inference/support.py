@@ -15,6 +15,8 @@ from equipoise.numerics.arrays import Floats, Ints, Mask
 
 _SAMPLE = 50_000  # of each arm, which is in random order
 _NEIGHBOURS = 20
+MANY_LEVELS = 6  # among so many, chance leaves small ones unbalanced
+_UNBALANCEABLE = 0.008  # the share of an arm at which a level of its own has an SMD near 0.1
 # Low, since many ends are tested and the arms' mix may drift towards each.
 _RARELY = log(1e-5)
 
@@ -52,6 +54,24 @@ def unsupported(cohort: Cohort, *scores: Floats) -> list[Region]:
                 inside = ((values > low) | (low == -np.inf)) & ((values < high) | (high == np.inf))
                 words = _range(name, low, high, own) if name else "an extreme propensity score"
                 found.append(Region(arm, inside & ~np.isnan(values), words))
+    return found
+
+
+def unbalanceable(cohort: Cohort, target: int | None) -> list[Region]:
+    """Rare values of the target that the other arm lacks, if they alone would fail the verdict."""
+    found = []
+    for name in cohort.covariates:
+        values, known = cohort.columns[name], cohort.known(name)
+        few = MANY_LEVELS if name in cohort.levels else 3
+        if len(np.unique(values[:1_000][known[:1_000]])) >= few:
+            continue
+        held = [np.unique(values[arm][known[arm]], return_counts=True) for arm in cohort.arms]
+        if len(np.union1d(held[0][0], held[1][0])) >= few or not all(len(at) for at, _ in held):
+            continue
+        for (arm, (own, counts)), (_, (rest, _)) in permutations(enumerate(held), 2):
+            lone = own[(counts > _UNBALANCEABLE * counts.sum()) & ~np.isin(own, rest)]
+            for value in lone if target in (None, arm) else ():
+                found.append(Region(arm, values == value, f"{name} = {cohort.label(name, value)}"))
     return found
 
 

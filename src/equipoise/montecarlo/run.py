@@ -8,7 +8,7 @@ import pandas as pd
 from filelock import FileLock
 
 from equipoise import environment, files
-from equipoise.errors import InputError
+from equipoise.errors import InputError, listing
 from equipoise.montecarlo.plan import Job, Simulation
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.summary import CELL, summarise
@@ -16,6 +16,8 @@ from equipoise.record.entry import FINGERPRINT, metric_key
 from equipoise.report.spreadsheet import csv_text
 from equipoise.terminal import progress
 from equipoise.workers import completed
+
+_HEADER = b"design,n,method,replication,"
 
 
 def run_jobs(everything: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
@@ -41,6 +43,17 @@ def run_jobs(everything: list[Job], workers: int | None, scheduler: str | None) 
             f"No replication gave an estimate. The first was refused: {table.refusal[0]}"
         )
     return table
+
+
+def require_room(folder: Path) -> None:
+    """Only a folder that holds an earlier comparison's results is written over."""
+    from equipoise.montecarlo.plots import MEASURES
+
+    names = ["replications.csv", "summary.csv", *(f"{measure}.svg" for measure in MEASURES)]
+    taken = [folder / name for name in names if (folder / name).exists()]
+    first = folder / names[0]
+    if taken and not (first.exists() and first.read_bytes().startswith(_HEADER)):
+        raise InputError(f"The results would replace {listing(taken)}. Choose another --out.")
 
 
 def write_results(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:

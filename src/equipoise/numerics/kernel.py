@@ -16,7 +16,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     import numba
 
-    return numba.njit(cache=True, nogil=True)(function)
+    try:
+        return numba.njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # neither the package's folder nor the home folder can be written
+        return numba.njit(nogil=True)(function)
 
 
 def kernel(steps: float) -> Callable[[Function], Function]:

@@ -53,4 +53,5 @@ class Number(Kind):
         return sensitivity.e_value_of_difference(effect, spread)
 
     def method(self, scale: str) -> str:
-        return OUTCOME_MODELS[self.spec.estimate.outcome_model]
+        trees = " and boosted trees" * any(mean.doubt for mean in self._means)
+        return OUTCOME_MODELS[self.spec.estimate.outcome_model].format(trees=trees)

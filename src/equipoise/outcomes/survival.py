@@ -146,7 +146,10 @@ class Survival(Kind):
             partial(model.free, at) if model else self._plain[at].free for at in range(len(arms))
         ]
         followed = {name: self._time[arm][self.weight[arm] > 0] for name, arm in arms.items()}
-        drawn = curves(dict(zip(arms, free, strict=True)), followed, self.spec.estimate.horizon)
+        ended = (self.weight > 0) & (self.outcome.values == 1)
+        events = {name: self._time[arm][ended[arm]] for name, arm in arms.items()}
+        limits = self.spec.estimate.horizon, self.spec.report.min_cell
+        drawn = curves(dict(zip(arms, free, strict=True)), followed, events, *limits)
         return drawn.model_copy(update={"competing": self._competing})
 
     def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
@@ -171,10 +174,11 @@ class Survival(Kind):
             return "by a weighted Cox model of the treatment alone, with Efron's method for ties"
         if self._modelled is None:
             return f"from weighted {'Aalen-Johansen' if self._competing else 'Kaplan-Meier'} curves"
-        events = ["the event", *["competing events"] * self._competing] if model != "none" else []
-        modelled = " and of ".join([*events, *["censoring"] * self.spec.models_censoring])
+        modelled = " and of ".join(self._modelled.fitted)
+        if not modelled:
+            return "from weighted life tables, since there were too few events for a model"
         terms = "the terms" if model == "linear" else "the terms, their curves and their products"
         return (
             "from curves by augmented inverse probability of censoring weighting, with "
-            f"cross-fitted Cox models in each arm of {modelled}, on {terms}"
+            f"cross-fitted Cox models of {modelled}, on {terms}"
         )

@@ -1,12 +1,11 @@
 """`equipoise init`: a new study, with git, DVC and a tracked copy of the data."""
 
-import re
 import shutil
 from pathlib import Path
 
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, listing
-from equipoise.pipeline import dvc, source
+from equipoise.pipeline import dvc, git, results, source
 from equipoise.pipeline.layout import pipeline_files
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
@@ -41,27 +40,31 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
     texts |= {".dvc/config": _DVC_CONFIG, **IGNORE_FILES}
     in_place = data is not None and data.resolve() == (folder / spec.data.path).resolve()
     planned = [*texts, *([spec.data.path, f"{spec.data.path}.dvc"][in_place:] if data else [])]
-    if taken := [name for name in planned if (folder / name).exists() and name not in IGNORE_FILES]:
+    taken = [name for name in (*planned, files.LOCK.name) if (folder / name).exists()]
+    if taken := [
+        *(name for name in taken if name not in IGNORE_FILES),
+        *results.in_the_way(folder),
+    ]:
         raise InputError(
-            f"{folder} already has {listing(taken, 3)}. Nothing was changed; choose another folder."
+            f"{folder} already has {listing(taken)}. Nothing was changed; choose another folder."
         )
     if folder.is_file():
         raise InputError(f"{folder} is a file. Choose another name for the study.")
     if not shutil.which("git"):
         raise EquipoiseError("A study needs git, which is not on the path.")
-    if data and not in_place and data.resolve().is_relative_to(folder.resolve()):
-        original = data.resolve().relative_to(folder.resolve()).as_posix()
-        texts[".gitignore"] += "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", original) + "\n"
     for name, text in texts.items():
         path = folder / name
-        before = path.read_text(encoding="utf-8") + "\n" if path.exists() else ""
-        files.write_text(path, before + text)
+        files.write_bytes(
+            path, (path.read_bytes() + b"\n" if path.exists() else b"") + text.encode()
+        )
     (folder / "metrics").mkdir(exist_ok=True)
-    fresh = not (folder / ".git").exists()
+    files.write_text(folder / files.NEVER_RUN, "")
+    fresh = not git.versions(folder)
     if fresh:
         dvc.call("git", "init", "--quiet", cwd=folder)
     if data:
         if not in_place:
+            git.ignore(data, folder)
             source.copy(data, folder / RAW)
         dvc.call("dvc", "add", "--", spec.data.path, cwd=folder)
     if fresh:

@@ -1,14 +1,14 @@
 """The run that is on disk: its findings, its record, and the last two stages."""
 
 import os
-import subprocess
 
 from equipoise import environment, files
 from equipoise.core import Estimates, Findings, Metrics, Profile, Verdicts
+from equipoise.core.verdict import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
-from equipoise.pipeline import lineage, params, stamp
+from equipoise.pipeline import git, lineage, params, results, stamp
 from equipoise.record import location, outbox
-from equipoise.record.entry import Entry
+from equipoise.record.entry import Entry, people
 from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.spec.model import Spec
@@ -24,10 +24,8 @@ def read_findings(spec: Spec) -> Findings:
     return Findings(spec, files.read_json(files.ADJUST_METRICS), verdicts, estimates)
 
 
-def current_entry(spec: Spec, metrics: Metrics, last: str) -> Entry:
-    """`last` is the last stage whose outputs belong to it."""
-    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    head = subprocess.run(command, cwd=files.home(), capture_output=True, text=True)
+def current_entry(spec: Spec, metrics: Metrics, read: FlowStep, last: str) -> Entry:
+    """`read` counts the input's rows. `last` is the last stage whose outputs belong to it."""
     return Entry(
         params=spec.model_dump(mode="json"),
         used=spec.used(),
@@ -37,18 +35,21 @@ def current_entry(spec: Spec, metrics: Metrics, last: str) -> Entry:
         artifacts=lineage.artifact_hashes(last),
         versions=environment.versions(),
         code=environment.code(),
-        commit=head.stdout.strip() or None,
+        commit=git.head(),
+        uncommitted=git.uncommitted(),
+        people=people(spec.data.treatment, read),
         dvc_experiment=os.environ.get("DVC_EXP_NAME"),
     )
 
 
 def write_report(spec: Spec) -> None:
     findings, profile = read_findings(spec), files.read_document(files.PROFILE, Profile)
-    entry = current_entry(spec, findings.metrics(), last="estimate")
+    entry = current_entry(spec, findings.metrics(), findings.verdict.flow[0], last="estimate")
     provenance = {
         "MLflow run": entry.name(),
         "Data": f"{spec.data.path}, md5 {entry.data}",
-        "Git commit at the start": entry.commit or "none",
+        "Git commit at the start": (entry.commit or "none")
+        + ", with uncommitted changes" * entry.uncommitted,
         "Software": environment.describe(entry.versions),
     }
     tried = tally(entry)
@@ -56,14 +57,13 @@ def write_report(spec: Spec) -> None:
         outbox.start_courier(dvc[0])
     from equipoise.report.page import report_files
 
-    for name, content in report_files(findings, profile, provenance, tried or _UNKNOWN).items():
-        files.write_bytes(files.REPORT.parent / name, content)
+    results.write_report(report_files(findings, profile, provenance, tried or _UNKNOWN))
     files.write_json(files.TALLY, {"tally": tried})
 
 
 def record(spec: Spec) -> None:
     findings = read_findings(spec)
-    entry = current_entry(spec, findings.metrics(), last="report")
+    entry = current_entry(spec, findings.metrics(), findings.verdict.flow[0], last="report")
     try:
         run_id = outbox.send(entry, spec)
     except StoreError as error:
@@ -73,12 +73,12 @@ def record(spec: Spec) -> None:
         ) from None
     if params.edited_since():
         stamp.discard_results()
-        files.remove(*files.ESTIMATE, *files.REPORTS)
+        results.remove_all()
         raise EquipoiseError(
             "params.yaml changed during the run. The analysis that was started is recorded as "
             f"{run_id}, under its own parameters. Run again for the new ones."
         )
     if entry.failed:
         raise Withheld(advice.refusal(findings))
-    files.write_json(files.RECEIPT, {"fingerprint": entry.fingerprint, "data": entry.data})
+    files.write_json(files.RECEIPT, {"fingerprint": entry.fingerprint, "about": entry.about})
     print(f"{words.answer(findings)}\nMLflow run {run_id}")

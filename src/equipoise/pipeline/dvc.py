@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
+from equipoise.pipeline import git
 
 Say = Callable[[str], None]
 
@@ -35,11 +36,6 @@ def call(*command: str, cwd: Path) -> str:
     if done.returncode:
         raise EquipoiseError(f"`{' '.join(command[:2])}` failed: {done.stderr.strip()[-600:]}")
     return done.stdout
-
-
-def in_git(folder: Path) -> bool:
-    here = folder.resolve()
-    return any((parent / ".git").exists() for parent in (here, *here.parents))
 
 
 def require_study() -> None:
@@ -68,7 +64,7 @@ def exclusive(say: Say) -> Iterator[None]:
 
 def repro(say: Say, *targets: str, mend: bool = True) -> list[str]:
     """`dvc repro`. Returns the stages that ran, or raises what the failing stage did."""
-    if not in_git(Path()):
+    if not git.versions(Path()):
         say("DVC needs git, so this folder is now a git repository.")
         call("git", "init", "--quiet", cwd=Path())
     files.FAILURE.unlink(missing_ok=True)
@@ -101,6 +97,7 @@ def repro(say: Say, *targets: str, mend: bool = True) -> list[str]:
             "".join(printed[-40:]).strip() or "DVC was stopped. Run the study again."
         )
     reported = files.read_json(files.FAILURE)
-    failure = EquipoiseError(reported["message"])
+    kind = InputError if reported["status"] == InputError.status else EquipoiseError
+    failure = kind(reported["message"])
     failure.status = reported["status"]
     raise failure

@@ -1,6 +1,8 @@
 """dvc.yaml and stages/, as they follow from the table of steps."""
 
 import io
+import os
+from pathlib import Path
 from textwrap import fill
 from typing import Any
 
@@ -8,6 +10,9 @@ from ruamel.yaml import YAML
 
 from equipoise import files
 from equipoise.steps import STEPS, Step
+
+# Debian has no `python` outside a virtual environment, and Windows no `python3`.
+_PYTHON = "python" if os.name == "nt" else "python3"
 
 HEADER = f"""\
 # Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
@@ -34,10 +39,15 @@ def definition(step: Step) -> dict[str, Any]:
     script, first = files.script(step.name), step.name == "check"
     written = [*step.writes, *([files.signature(step.name)] if step.params else [])]
     # `persist` also keeps a stage out of DVC's run cache, which cannot redo its work.
+    kept: dict[Path, Any]
     kept = {path: {path.as_posix(): {"cache": False, "persist": True}} for path in files.UNCACHED}
+    # DVC would otherwise empty these folders before the stage, with any file of the user's in them.
+    kept |= {
+        at: {at.as_posix(): {"persist": True}} for at in (*files.REPORT_FOLDERS, files.CONTENTS)
+    }
     read = script, *([] if first else [files.STAMP]), *step.reads
     stage = {
-        "cmd": f"python {script.as_posix()}",
+        "cmd": f"{_PYTHON} {script.as_posix()}",
         "deps": [path.as_posix() for path in read],
         "params": [*step.params] if step.params else [{files.PARAMS.name: None}],
         "outs": [kept.get(path, path.as_posix()) for path in written],

@@ -8,7 +8,7 @@ import psutil
 
 from equipoise import files
 from equipoise.errors import InputError
-from equipoise.pipeline import source
+from equipoise.pipeline import results, source
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
@@ -22,6 +22,7 @@ def apply(changes: Mapping[str, Any]) -> Spec:
     text = read_text(files.PARAMS)
     params = _parsed(text) or {}
     spec = resolve_blind(with_changes(params, changes) if isinstance(params, dict) else params)
+    results.require_room()
     source.require(spec.data.path)
     # DVC knows no defaults and no other letter case, so what a stage lists must be in the file.
     steps = [step for step in STEPS.values() if files.script(step.name).exists()]

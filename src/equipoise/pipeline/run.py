@@ -1,24 +1,23 @@
-"""`equipoise run`: upgrade the study, edit its parameters, then `dvc repro`."""
+"""`equipoise run`: edit the study's parameters, then `dvc repro`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from equipoise import files
 from equipoise.errors import InputError
-from equipoise.pipeline import dvc, params, stamp
-from equipoise.pipeline.upgrade import upgrade
+from equipoise.pipeline import dvc, lineage, params, results, stamp
 from equipoise.record.entry import FINGERPRINT
 from equipoise.record.ledger import runs_on
 from equipoise.spec.model import Spec
 
 
-def get_ready(changes: Mapping[str, Any], say: dvc.Say) -> Spec:
-    upgrade(say)
+def get_ready(changes: Mapping[str, Any]) -> Spec:
     try:
         spec = params.apply(changes)
     except InputError:
-        if not changes:
-            files.remove(*files.ESTIMATE, *files.REPORTS)
+        if not changes and not files.NEVER_RUN.exists():
+            results.remove_all()
         raise
     stamp.notice_environment()  # DVC cannot see that the study is now run from another environment
     return spec
@@ -30,8 +29,21 @@ def run_study(say: dvc.Say) -> list[str]:
     receipt = files.read_json(files.RECEIPT)
     if "record" not in ran and not any(
         run.active and run.complete and run.tags[FINGERPRINT] == receipt["fingerprint"]
-        for run in runs_on(receipt["data"])
+        for run in runs_on(*receipt["about"])
     ):
         files.RECEIPT.unlink()
         ran += dvc.repro(say)
     return ran
+
+
+def track_input(spec: Spec) -> None:
+    """Give an input inside the study a pointer file, so that a colleague's `dvc pull` brings it."""
+    path = Path(spec.data.path).resolve()
+    if not path.is_relative_to(Path.cwd()):
+        return
+    path = path.relative_to(Path.cwd())
+    places = [path, *path.parents[:-1]]
+    made = [out["path"] for at in lineage.locked_stages().values() for out in at.get("outs", ())]
+    pointers = [*(Path(f"{place}.dvc") for place in places), *path.rglob("*.dvc")]
+    if not any(map(Path.exists, pointers)) and not {*map(Path, made)} & {*places}:
+        dvc.call("dvc", "add", "--", path.as_posix(), cwd=Path())

@@ -1,5 +1,6 @@
 """The input as it was analysed. DVC caches this copy, whether or not the original is tracked."""
 
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +8,28 @@ from pathlib import Path
 
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
+from equipoise.pipeline import git, results
 
 
 def require(path: str) -> None:
-    if Path(path) != files.SIMULATED and not Path(path).exists():
+    """That the input is there, and safe from both the stages and git."""
+    if Path(path) == files.SIMULATED:
+        return
+    if not Path(path).exists():
         raise InputError(
             f"data.path is {path!r}, but there is no such file. If DVC tracks it, run `dvc pull` "
             "or `dvc checkout`."
         )
+    own = Path(path).resolve()
+    for written in map(Path.resolve, (*results.PUBLIC, files.STATE)):
+        if own.is_relative_to(written) or written.is_relative_to(own):
+            raise InputError(f"data.path is {path!r}, where the study writes. Move it to data/raw.")
+    if git.tracks(own, Path()):
+        raise InputError(
+            f"Git tracks {path!r}, so its rows would be in every clone. Run `git rm -r --cached "
+            f"{shlex.quote(path)}`, which keeps the file; DVC then versions it."
+        )
+    git.ignore(own, Path())
 
 
 @contextmanager

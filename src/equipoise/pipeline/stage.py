@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
-from equipoise.pipeline import lineage, params, source, stamp
+from equipoise.pipeline import lineage, params, results, source, stamp
 from equipoise.spec.model import Spec
 from equipoise.steps import STEPS, Step, between
 
@@ -42,9 +42,12 @@ def run_stage(name: str) -> None:
 
 
 def _run(step: Step) -> None:
+    results.require_room()
     # A failed stage must not leave the last estimate on disk beside today's parameters.
-    own = {"record": (files.RECEIPT,), "report": files.REPORTS}
-    files.remove(*own.get(step.name, (*files.ESTIMATE, *files.REPORTS)))
+    if step.name == "record":
+        files.remove(files.RECEIPT)
+    else:
+        (results.remove_report if step.name == "report" else results.remove_all)()
     if step.name == "check":
         stamp.renew()
         params.apply({})
@@ -54,7 +57,7 @@ def _run(step: Step) -> None:
     stamp.require_current()
     previous = between("check", step.name)[-2]
     lineage.require_agreement(previous.name, spec)
-    if step.name in own:
+    if step.name in ("report", "record"):
         from equipoise.pipeline import current
 
         {"report": current.write_report, "record": current.record}[step.name](spec)

@@ -90,6 +90,8 @@ def _pipeline(text: str) -> str:
             for key, ours in layout.definition(STEPS[name]).items():
                 if key != "cmd":
                     stage[key] = _merged(ours, stage.get(key, []))
+                elif stage[key] == f"python {files.script(name).as_posix()}":
+                    stage[key] = ours
         else:  # dvc.lock has the paths of a template spelt out
             locked = lineage.locked_stages() if "${" in str(stage) else {}
             runs = [run for key, run in locked.items() if key.partition("@")[0] == name]
@@ -122,7 +124,8 @@ def _merged(ours: list[Any], theirs: list[Any]) -> list[Any]:
         return entry if isinstance(entry, str) else next(iter(entry))
 
     own = {name(at): at for at in theirs if not _PRIVATE.fullmatch(name(at)) and at != "stages"}
-    return list(({name(entry): entry for entry in ours} | own).values())
+    bare = {name(entry): entry for entry in ours if isinstance(own.get(name(entry)), str)}
+    return list(({name(entry): entry for entry in ours} | own | bare).values())
 
 
 def _refuse_private(what: str, paths: list[str]) -> None:
@@ -137,9 +140,9 @@ def _remove_artifacts() -> list[str]:
     """Only files whose very content is in DVC's cache, so that nothing is lost."""
     files.remove(files.STATE / "plan")
     removed = []
-    for path in sorted(Path("data").rglob("*"), reverse=True):
-        if not _PRIVATE.fullmatch(path.as_posix()):
-            continue
+    private = [path for path in Path("data").rglob("*") if _PRIVATE.fullmatch(path.as_posix())]
+    reported = [path for folder in files.REPORT_FOLDERS for path in folder.glob("*")]
+    for path in sorted([*private, *reported], reverse=True):
         if path.is_file():
             digest = files.md5(path)
             if Path(".dvc/cache/files/md5", digest[:2], digest[2:]).exists():

@@ -7,13 +7,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
 from equipoise import limits
 from equipoise.errors import InputError, listing, quoted
+from equipoise.prepare.disguises import is_stray
 
 _DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
 OPENERS: dict[str, Callable[[Path], Any]] = {
@@ -40,11 +41,8 @@ def check_workbook(path: Path) -> None:
 
 def _only_member(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
-        names = [
-            member.filename
-            for member in archive.infolist()
-            if not member.is_dir() and not Path(member.filename).name.startswith(".")
-        ]
+        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+        names = [name for name in names if not is_stray(PurePosixPath(name))] or names
         if len(names) != 1:
             raise InputError(
                 f"{path.name} must hold one table, but holds {len(names)} files: "

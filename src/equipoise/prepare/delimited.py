@@ -1,6 +1,5 @@
 """CSV and its kin. Every cell is read as text; `values` decides what it means."""
 
-import codecs
 import csv
 import io
 from contextlib import suppress
@@ -10,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from equipoise import limits
 from equipoise.errors import InputError, quoted
+from equipoise.prepare.disguises import require_text
 from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, header_row, locate
 from equipoise.spec.model import Spec
 
@@ -22,6 +22,7 @@ _HEAD_BYTES = 4 * 2**20
 
 def read_delimited(content: bytes, spec: Spec) -> Table:
     limits.enforce(content.count(b"\n") - ROWS_ABOVE_HEADER - 1, limits.ROWS, "rows")
+    require_text(content)
     content, notes = _as_utf8(content, spec.data.encoding)
     if content[:1_000].count(0) > 20:
         raise InputError(
@@ -41,7 +42,10 @@ def read_delimited(content: bytes, spec: Spec) -> Table:
             [],
         )
         width += len(first) == len(header) + 1 and not first[-1].strip()
-    kept = _read_body(body, separator, width, len(header), sorted(set(positions.values())))
+    # R quotes its names and labels, and leaves a missing value's NA bare.
+    bare = ["NA"] if all(f'"{name}"'.encode() in content[:start] for name in header) else []
+    wanted = sorted(set(positions.values()))
+    kept = _read_body(body, separator, width, len(header), wanted, bare)
     columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
     return Table(columns, typed=False, separator=separator, notes=notes)
 
@@ -49,16 +53,19 @@ def read_delimited(content: bytes, spec: Spec) -> Table:
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
     if not content.strip():
         raise InputError("The file is empty.")
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    text = from_bytes(content, cp_isolation=candidates, threshold=10, language_threshold=1).best()
-    if text is None:
+    # It takes a byte-order mark, then the first encoding that fits; we accept none of its guesses.
+    tried = ["utf-8", "cp1252"]
+    text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=tried)
+    found = text.original_encoding or ""
+    expected = found == encoding.lower() if encoding else found.startswith(("utf-", "cp1252"))
+    if text.unicode_markup is None or text.contains_replacement_characters or not expected:
         raise InputError(
             f"The file is not text in {encoding or 'Unicode or cp1252'}. "
             "Set data.encoding to its encoding, such as cp1251 or shift_jis, or save it as UTF-8."
         )
-    guessed = text.encoding == "cp1252" and not encoding
+    guessed = found == "cp1252" and not encoding
     note = "The file was read as cp1252. If its labels look wrong, set data.encoding."
-    return text.output().removeprefix(codecs.BOM_UTF8), (note,) if guessed else ()
+    return text.unicode_markup.encode(), (note,) if guessed else ()
 
 
 def _rows(head: str, separator: str) -> Any:
@@ -86,7 +93,7 @@ def _find_header(head: str, spec: Spec) -> tuple[str, list[str], int]:
 
 
 def _read_body(
-    body: pa.Buffer, separator: str, width: int, named: int, wanted: list[int]
+    body: pa.Buffer, separator: str, width: int, named: int, wanted: list[int], nulls: list[str]
 ) -> pa.Table:
     names = [str(position) for position in range(width)]
     ragged = []
@@ -105,7 +112,12 @@ def _read_body(
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=nulls,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
         ):
             _refuse_lost_cells(batch, separator, named, rows)
             batches.append(_filled_rows(batch, wanted))
@@ -133,7 +145,7 @@ def _refuse_lost_cells(batch: pa.RecordBatch, separator: str, named: int, before
         if position >= named:
             lost = pc.not_equal(pc.utf8_trim_whitespace(column), "")
             cause = "a value beyond the header's last column"
-        elif len(column) and pc.max(pc.binary_length(column)).as_py() >= 2 * named:
+        elif (pc.max(pc.binary_length(column)).as_py() or 0) >= 2 * named:
             cell = f"[^\\{separator}\r\n]*"
             whole_row = f"[\r\n]({cell}\\{separator}){{{min(named - 1, 500)}}}{cell}[\r\n]"
             lost = pc.match_substring_regex(column, whole_row)
@@ -147,7 +159,7 @@ def _refuse_lost_cells(batch: pa.RecordBatch, separator: str, named: int, before
 def _filled_rows(batch: pa.RecordBatch, wanted: list[int]) -> pa.RecordBatch:
     empty = pa.scalar(True)
     for column in batch.columns:
-        empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
         if not pc.any(empty).as_py():
             return batch.select(wanted)
     return batch.select(wanted).filter(pc.invert(empty))

@@ -29,9 +29,8 @@ def coded_columns(table: Table, spec: Spec) -> list[str]:
 def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]], list[str]]:
     """For each column its name, role, reading and number of missing values; and warnings."""
     data = spec.data
-    _, cohort, outcomes = prepare(
-        table, spec.replace("data", missing="impute" if data.missing == "error" else data.missing)
-    )
+    lenient = spec.replace("data", missing="impute" if data.missing == "error" else data.missing)
+    _, cohort, outcomes = prepare(table, lenient.replace("report", min_cell=0))
     encode(cohort, spec.propensity.terms)
     reader, outcome, read = Interpreter(table, data), outcomes.by_name[data.outcome], cohort.flow[0]
     arms = ", ".join(
@@ -40,6 +39,9 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
     )
     low, high = np.quantile(outcome.values[outcome.observed], [0, 1])
     reading = f"{KINDS[outcome.kind].description}, from {low:g} to {high:g}"
+    if data.time:
+        counts = np.bincount(outcome.values[outcome.observed].astype(int), minlength=3)
+        reading = "{:,} censored, {:,} events, {:,} competing events".format(*counts)
     rows = [
         (data.treatment, "treatment", arms, read.unknown),
         (

@@ -1,7 +1,7 @@
 """Excel workbooks: the one sheet that has the named columns."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from functools import partial
@@ -15,6 +15,7 @@ from equipoise import limits
 from equipoise.errors import EquipoiseError, InputError, listing, quoted
 from equipoise.prepare.archives import check_workbook
 from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, header_row, locate
+from equipoise.prepare.unseen import Unseen
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
 
@@ -50,7 +51,10 @@ def _read_xlsx(path: Path, spec: Spec) -> Table:
         path.open("rb") as file,
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
-        return _read_sheet({sheet.title: partial(rows, sheet) for sheet in book.worksheets}, spec)
+        sheets = {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
+        return _read_sheet(
+            sheets, lambda name, top: Unseen.of_xlsx(path, book[name]._worksheet_path, top), spec
+        )
 
 
 def _read_xls(path: Path, spec: Spec) -> Table:
@@ -59,11 +63,14 @@ def _read_xls(path: Path, spec: Spec) -> Table:
     def rows(name: str, width: int | None) -> Iterator[Sequence[Any]]:
         return book.parse(name, header=None, dtype=object, na_filter=False).itertuples(index=False)
 
-    with pd.ExcelFile(xlrd.open_workbook(path, verbosity=0)) as book:
-        return _read_sheet({name: partial(rows, name) for name in book.sheet_names}, spec)
+    with pd.ExcelFile(xlrd.open_workbook(path, verbosity=0, formatting_info=True)) as book:
+        sheets = {name: partial(rows, name) for name in book.sheet_names}
+        return _read_sheet(sheets, lambda name, _: Unseen.of_xls(book.book[name]), spec)
 
 
-def _read_sheet(sheets: dict[str, Rows], spec: Spec) -> Table:
+def _read_sheet(
+    sheets: Mapping[str, Rows], unseen: Callable[[str, int], Unseen], spec: Spec
+) -> Table:
     if spec.data.sheet:
         asked = {name: rows for name, rows in sheets.items() if fold(name) == fold(spec.data.sheet)}
         if not asked:
@@ -74,8 +81,8 @@ def _read_sheet(sheets: dict[str, Rows], spec: Spec) -> Table:
         sheets = asked
     heads = {}
     for name, rows in sheets.items():
-        top = islice(rows(None), ROWS_ABOVE_HEADER + 1)
-        heads[name] = [["" if cell is None else cell for cell in row] for row in top]
+        first = islice(rows(None), ROWS_ABOVE_HEADER + 1)
+        heads[name] = [["" if cell is None else cell for cell in row] for row in first]
     found = {name: header_row(head, spec) for name, head in heads.items() if head}
     if not found:
         raise InputError("The workbook is empty.")
@@ -88,14 +95,17 @@ def _read_sheet(sheets: dict[str, Rows], spec: Spec) -> Table:
             "one."
         )
     cells: dict[str, list[Any]] = {name: [] for name in positions}
-    for count, row in enumerate(islice(sheets[best](len(header)), found[best][1] + 1, None)):
+    top, filled = found[best][1] + 1, []
+    for count, row in enumerate(islice(sheets[best](len(header)), top, None)):
         advice = "Save it as CSV or Parquet."
         limits.enforce(count * len(header), limits.WORKBOOK_CELLS, "cells in the sheet", advice)
         if row.count(None) < len(row) and any(
             cell is not None and str(cell).strip() for cell in row
         ):
+            filled.append(top + count + 1)
             for name, position in positions.items():
                 cells[name].append(None if row[position] == "" else row[position])
+    unseen(best, top).refuse(filled, {name: at + 1 for name, at in positions.items()})
     return Table({name: _column(name, values) for name, values in cells.items()}, typed=False)
 
 

@@ -1,8 +1,10 @@
 """Stata, SPSS and SAS files, with their value labels and their declared missing codes."""
 
+import mmap
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyreadstat
 from pyreadstat import PyreadstatError, ReadstatError
 
@@ -34,14 +36,39 @@ def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
         limits.enforce(
             (about.number_rows or 0) * len(stored), limits.CELLS, "cells in the columns used"
         )
+        promised = about.number_rows
+        if path.suffix.lower() == ".xpt":
+            _require_whole_transport(path, sum(about.variable_storage_width.values()))
         frame, about = read(path, usecols=list(stored.values()), **options)
+        # As a time of day, 30 hours would become 6. The file has them in seconds.
+        if times := [at for at in frame if pd.api.types.infer_dtype(frame[at]) == "time"]:
+            frame[times] = read(path, usecols=times, disable_datetime_conversion=True, **options)[0]
         formats = (pyreadstat.read_sas7bcat(catalog)[1] if catalog else about).value_labels
     except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(
             f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
         ) from None
-    labels = {
-        name: formats.get(about.variable_to_label.get(column), {})
-        for name, column in stored.items()
-    }
+    if len(frame) < (promised or 0):
+        raise InputError(f"{path.name} is cut short: it has {len(frame):,} of {promised:,} rows.")
+    sets = about.variable_to_label
+    if catalog:
+        formats = {sas_format(name): own for name, own in formats.items()}
+        sets = {column: sas_format(name) for column, name in sets.items()}
+    labels = {name: formats.get(sets.get(column), {}) for name, column in stored.items()}
     return Table({name: frame[column] for name, column in stored.items()}, labels=labels)
+
+
+def sas_format(name: str) -> str:
+    """A column states its format with a width, as in REGION8., and the catalog without."""
+    return name.upper().rstrip("0123456789.")
+
+
+def _require_whole_transport(path: Path, row_bytes: int) -> None:
+    """A transport file states no row count. Its last 80-byte record is padded with spaces."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.find(b"HEADER RECORD*******OBS") + 80
+        if content.find(b"HEADER RECORD*******MEMB", start) >= 0:
+            raise InputError(f"{path.name} holds several tables. Export the one to analyse alone.")
+        left = (len(content) - start) % max(row_bytes, 1)
+        if len(content) % 80 or content[len(content) - left :].strip(b" \0"):
+            raise InputError(f"{path.name} is cut short in the middle of a row. Copy it again.")

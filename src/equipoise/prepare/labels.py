@@ -1,6 +1,9 @@
 """Columns of labels: categories, the treatment and the id."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,8 @@ from equipoise.prepare.numbers import MISSING, is_text
 from equipoise.spec.names import Names, fold, tidy
 
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
+_OTHER_PAIRS = (("f", "m"), ("female", "male"), ("f", "t"), ("negative", "positive"))
+_BY_PROGRAMS = ("NaN", "nan", "<NA>", "#N/A", "\\N")
 
 
 def label(value: object) -> str:
@@ -43,6 +48,28 @@ def categories(column: pd.Series) -> tuple[pd.Categorical, list[str]]:
     return pd.Categorical.from_codes(recoded[codes], levels, validate=False), joined
 
 
+def coded(column: pd.Series, named: Mapping[Any, str]) -> pd.Categorical:
+    """A code is a level's identity. Its label is only its name, where that tells it apart."""
+    codes, distinct = pd.factorize(column, sort=True)
+    names = [label(named.get(code, "")) or label(code) for code in distinct]
+    shared = Counter(map(fold, names))
+    names = [
+        name if shared[fold(name)] == 1 else f"{name} ({label(code)})"
+        for name, code in zip(names, distinct, strict=True)
+    ]
+    return pd.Categorical.from_codes(codes, names).reorder_categories(sorted(names, key=_natural))
+
+
+def missing_levels(levels: list[str]) -> list[str]:
+    """Of a text file's labels, those that can only mean a missing value. NA may be a region."""
+    marks = [level for level in levels if fold(level) in MISSING]
+    others = {fold(level) for level in levels if level not in marks}
+    closed = any(others == set(pair) for pair in (*_PLAIN_PAIRS, *_OTHER_PAIRS))
+    if others and (closed or all(re.fullmatch(r"-?[\d.,]+", level) for level in others)):
+        return [level for level in marks if fold(level) != "none"]
+    return [level for level in marks if level in _BY_PROGRAMS]
+
+
 def plain_yes(levels: list[str]) -> str | None:
     """Of two levels, the one that plainly means yes."""
     spelt = {fold(level): level for level in levels}
@@ -63,7 +90,8 @@ def two_sided(column: pd.Series) -> pd.Categorical:
 def meanings(levels: list[str], labels: dict[object, str]) -> list[str]:
     """Each level's label in the file, or else the level itself."""
     named = {label(code): text for code, text in labels.items()}
-    return [label(named.get(level, level)) for level in levels]
+    called = [label(named.get(level, "")) or level for level in levels]
+    return called if len({*map(fold, called)}) == len(called) else levels
 
 
 def plain_level(levels: list[str], called: list[str]) -> str | None:
@@ -101,7 +129,7 @@ def _require_two(values: pd.Categorical, name: str) -> None:
         order = np.argsort(-np.bincount(values.codes + 1)[1:], kind="stable")
         raise InputError(
             f"The treatment {quoted(name)} must have two values, but has {len(levels):,}: "
-            f"{listing(map(quoted, levels[order[:50]]))}. The third is in "
+            f"{listing(map(quoted, levels[order]))}. The third is in "
             f"{where(values.codes == order[2])}."
         )
 

@@ -12,24 +12,7 @@ from equipoise.numerics.arrays import Floats
 from equipoise.prepare.table import Table
 
 # Among numbers or dates these mean a missing value. Among labels they are labels.
-MISSING = (
-    "",
-    *[
-        r".",
-        r"-",
-        r"?",
-        r"na",
-        r"n/a",
-        r"n.a.",
-        r"#n/a",
-        r"<na>",
-        r"nan",
-        r"nat",
-        r"null",
-        r"none",
-        r"\n",
-    ],
-)
+MISSING = ("", *r". - ? na n/a n.a. #n/a <na> nan nat null none \n".split())  # noqa: SIM905
 
 
 def _written_with(mark: str, thousands: str) -> str:
@@ -113,7 +96,8 @@ def parse_numbers(
         bad = min(unread.values(), key=lambda mask: mask.sum())
         raise InputError(
             f"The column {quoted(name)} must hold numbers, but has text such as "
-            f"{quoted(text[bad].iloc[0])} in {where(bad)}. Correct or empty those cells{remedy}."
+            f"{quoted(text[bad].iloc[0])} in {where(bad)}. Correct those cells, or list the text "
+            f"in data.missing_values{remedy}."
         )
     mark, marked = fitting[0], text.str.contains("[.,]")
     if len(fitting) == 2 and marked.any():

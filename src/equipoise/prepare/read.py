@@ -1,16 +1,15 @@
 """Opening a user's table, whatever holds it."""
 
-import json
 import os
-from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
-import pyarrow as pa
 
 from equipoise import limits
 from equipoise.errors import InputError
+from equipoise.prepare.disguises import R_FILE, is_stray
+from equipoise.prepare.parquet import read_parquet
 from equipoise.prepare.table import Table, locate
 from equipoise.spec.model import ORIGIN, Spec
 
@@ -38,7 +37,7 @@ def read_table(source: Source, spec: Spec) -> Table:
 def _read_file(path: Path, spec: Spec) -> Table:
     ending = path.suffix.lower()
     if ending in (".parquet", ".pq"):
-        return _read_parquet(path, spec)
+        return read_parquet(path, spec)
     if ending in (".xlsx", ".xlsm", ".xls"):
         from equipoise.prepare.excel import read_excel
 
@@ -47,6 +46,8 @@ def _read_file(path: Path, spec: Spec) -> Table:
         from equipoise.prepare.labelled import read_labelled
 
         return read_labelled(path, spec)
+    if ending in (".rds", ".rda", ".rdata"):
+        raise InputError(f"{path.name} is {R_FILE[0]}. {R_FILE[1]}")
     from equipoise.prepare import archives, delimited
 
     if ending in archives.OPENERS:
@@ -57,9 +58,10 @@ def _read_file(path: Path, spec: Spec) -> Table:
 
 def _read_folder(path: Path, spec: Spec) -> Table:
     """Parquet parts, or one SAS table with its catalog of value labels."""
-    inside = sorted(path.iterdir(), key=lambda part: part.suffix.lower())
+    inside = [part for part in path.iterdir() if not is_stray(part.relative_to(path))]
+    inside.sort(key=lambda part: part.suffix.lower())
     if [part.suffix.lower() for part in inside] != [".sas7bcat", ".sas7bdat"]:
-        return _read_parquet(path, spec)
+        return read_parquet(path, spec)
     from equipoise.prepare.labelled import read_labelled
 
     return read_labelled(inside[1], spec, catalog=inside[0])
@@ -67,32 +69,8 @@ def _read_folder(path: Path, spec: Spec) -> Table:
 
 def _from_frame(frame: pd.DataFrame, spec: Spec) -> Table:
     limits.enforce(len(frame), limits.ROWS, "rows")
-    if spec.data.id in frame.index.names and spec.data.id not in frame.columns:
+    if spec.data.id and spec.data.id in frame.index.names and spec.data.id not in frame.columns:
         frame = frame.reset_index(spec.data.id)
     positions = locate(list(frame.columns), spec)
     columns = {name: frame.iloc[:, at].reset_index(drop=True) for name, at in positions.items()}
     return Table(columns, origin=frame.attrs.get(ORIGIN))
-
-
-def _read_parquet(path: Path, spec: Spec) -> Table:
-    import pyarrow.dataset
-
-    open_parts = partial(
-        pyarrow.dataset.dataset, path.resolve(), format="parquet", partitioning="hive"
-    )
-    try:
-        dataset = open_parts()
-        # Left to itself, Arrow forces every part into the first one's types.
-        parts = [dataset.schema, *(part.physical_schema for part in dataset.get_fragments())]
-        dataset = open_parts(schema=pa.unify_schemas(parts, promote_options="permissive"))
-        header, rows = dataset.schema.names, dataset.count_rows()
-        positions = locate(header, spec)
-        limits.enforce(rows, limits.ROWS, "rows")
-        limits.enforce(rows * len(positions), limits.CELLS, "cells in the columns used")
-        columns = {
-            name: dataset.to_table([header[at]])[0].to_pandas() for name, at in positions.items()
-        }
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
-    attributes = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-    return Table(columns, origin=attributes.get(ORIGIN))

@@ -16,11 +16,14 @@ from equipoise.outcomes import KINDS, kind_of
 from equipoise.prepare import labels, leaks
 from equipoise.prepare.complete import completed
 from equipoise.prepare.events import require_fair_gaps, statuses
+from equipoise.prepare.rare import with_aliases
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
+
+_MOST_LONE = 0.1  # of an arm; more gaps than this in it alone are for the verdict to judge
 
 Values: TypeAlias = Floats | pd.Categorical
 
@@ -30,7 +33,7 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     if not len(table.columns[data.treatment]):
         raise InputError("The table has no rows.")
     # Two readers, so that remarks on the outcomes travel with them and not with the cohort.
-    reader, outcome_reader = Interpreter(table, data), Interpreter(table, data)
+    reader, outcome_reader = (Interpreter(table, data, spec.report.min_cell) for _ in range(2))
     column, named = reader.column(data.treatment), table.labels.get(data.treatment, {})
     treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
     design = _design_columns(reader, spec)
@@ -62,7 +65,7 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     remarks = [*outcome_reader.notes, *warnings]
     return (
         roster,
-        completed(replace(cohort, notes=notes), spec),
+        completed(with_aliases(replace(cohort, notes=notes), spec.report.min_cell), spec),
         Outcomes(outcomes, remarks, table.origin),
     )
 
@@ -96,6 +99,13 @@ def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
         }
         for role, names in needed.items():
             steps[f"missing {role}"] = missing[list(filter(None, names))].any(axis=1).to_numpy()
+    if data.missing == "indicator":
+        # An indicator that one arm alone has cannot be balanced.
+        kept = ~np.logical_or.reduce([*steps.values()])
+        arms = [kept & (frame[data.treatment] == arm) for arm in (0, 1)]
+        shares = [missing.loc[arm, list(data.covariates)].mean() for arm in arms]
+        lone = shares[0].index[(shares[0] * shares[1] == 0) & (sum(shares) <= _MOST_LONE)]
+        steps["missing in one arm only"] = missing[lone].any(axis=1).to_numpy()
     if data.weights:
         steps["zero sampling weight"] = frame[data.weights].to_numpy() == 0
     return Attrition.of(len(frame), steps)

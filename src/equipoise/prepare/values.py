@@ -9,7 +9,7 @@ import pandas as pd
 from equipoise import limits
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare import dates, labels, numbers
+from equipoise.prepare import cells, dates, labels, numbers
 from equipoise.prepare.table import Table
 from equipoise.spec.model import Data
 
@@ -20,6 +20,7 @@ class Interpreter:
 
     table: Table
     data: Data
+    min_cell: int = 0  # a note names no value that fewer rows hold
     notes: list[str] = field(default_factory=list)
     dated: list[str] = field(default_factory=list)
 
@@ -28,20 +29,11 @@ class Interpreter:
         return numbers.decimal_marks(self.table)
 
     def column(self, name: str) -> pd.Series:
-        """The column, with Python objects turned into numbers, dates or text."""
-        column = self.table.columns[name]
-        if isinstance(column.dtype, pd.ArrowDtype):
-            column = column.array.__arrow_array__().to_pandas()
-        if column.dtype != object:
-            return column
-        kind = pd.api.types.infer_dtype(column)
-        if kind in ("date", "datetime", "datetime64"):
-            return pd.to_datetime(column, utc=True)
-        if kind in ("floating", "mixed-integer-float", "decimal", "boolean"):
-            return column.astype("Float64")
-        if kind == "integer" and column.dropna().abs().max() < 2**63:  # a longer one is a code
-            return column.astype("Int64")
-        return column.astype("str")
+        column, listed = self.table.columns[name], self.data.missing_values
+        codes = listed.get(name, ()) if isinstance(listed, dict) else listed
+        if codes and name != self.data.id:
+            column = cells.without(column, codes, self.table.labels.get(name, {}))
+        return cells.uniform(column, name)
 
     def covariate(self, name: str) -> Floats | pd.Categorical:
         column = self.column(name)
@@ -90,12 +82,15 @@ class Interpreter:
         """Labels, however many."""
         column = self.column(name)
         if named := self.table.labels.get(name):
-            column = column.map(lambda code: named.get(code, code))
+            return labels.coded(column, named)
         values, joined = labels.categories(column)
         if joined:
+            self.notes.append(f"In {quoted(name)}, labels that differ in letter case were joined.")
+        values = values.remove_categories(labels.missing_levels(list(values.categories)))
+        if not self.table.typed and "NA" in values.categories:
             self.notes.append(
-                f"In {quoted(name)}, letter case is ignored: {listing(map(quoted, joined))} "
-                "joined the commonest spelling."
+                f"In {quoted(name)}, NA is read as a label. If it means a missing value, list it "
+                "in data.missing_values."
             )
         return values
 
@@ -104,7 +99,7 @@ class Interpreter:
         column = self.column(name)
         if named := self.table.labels.get(name):
             meanings = column.map(lambda code: named.get(code, code))
-            if labels.plain_yes(list(meanings.dropna().unique()[:3])):
+            if column.nunique() == 2 and labels.plain_yes(list(meanings.dropna().unique()[:3])):
                 column = meanings.astype("str")
             else:
                 self._note_codes(name)
@@ -117,6 +112,12 @@ class Interpreter:
             values = labels.two_sided(text)
             if yes := labels.plain_yes(list(values.categories)):
                 return np.where(values.isna(), np.nan, values == yes)
+            if len(values.categories) == 2 and not numbers.mostly_numbers(text):
+                one, other = map(quoted, values.categories)
+                raise InputError(
+                    f"The column {quoted(name)} has the values {one} and {other}, and nothing says "
+                    "which is the event. Write 1 for the event and 0 for the other, or yes and no."
+                )
         return numbers.parse_numbers(text, name, self.data.decimal, self._marks)
 
     def _note_codes(self, name: str) -> None:
@@ -124,12 +125,13 @@ class Interpreter:
         found = [
             f"{labels.label(code)} = {quoted(text)}"
             for code, text in self.table.labels[name].items()
-            if (column == code).any()
+            if (column == code).sum() >= max(self.min_cell, 1)
         ]
-        if found:
+        if column.isin(list(self.table.labels[name])).any():
             self.notes.append(
-                f"{quoted(name)} is read as numbers, these labelled codes too: {listing(found)}. "
-                "If one means a missing value, declare it so in the file."
+                f"{quoted(name)} is read as numbers, these labelled codes too: "
+                f"{listing(found) or 'some that few rows hold'}. If one means a missing value, "
+                "list it in data.missing_values."
             )
 
     def _stored_numbers(self, column: pd.Series, name: str) -> Floats:

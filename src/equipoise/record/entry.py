@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from equipoise.core.document import Document
+from equipoise.core.verdict import FlowStep
 from equipoise.files import digest
-from equipoise.spec.model import Spec
+from equipoise.spec.model import SIMULATED, Spec
+from equipoise.spec.names import fold
 
 FILE = "record.json"
 
@@ -15,6 +17,9 @@ FILE = "record.json"
 FINGERPRINT = "equipoise.fingerprint"
 DESIGN = "equipoise.design"
 DATA = "equipoise.data"
+PEOPLE = "equipoise.people"
+
+TREATMENT = "data.treatment"
 
 
 class Run(Document):
@@ -45,6 +50,8 @@ class Entry(Document):
     versions: dict[str, str]
     code: str  # a digest of the library's files
     commit: str | None = None
+    uncommitted: bool = False  # whether the analysis differed from that commit's
+    people: str | None = None  # see `people`; format 1 has none
     dvc_experiment: str | None = None
     parent: str | None = None  # the MLflow run of the sweep that tried this design
 
@@ -66,6 +73,10 @@ class Entry(Document):
         return digest([self.identity, self.data, results, self.parent])
 
     @property
+    def about(self) -> tuple[str, str]:
+        return self.data, self.people or ""
+
+    @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
 
@@ -85,13 +96,15 @@ class Entry(Document):
         return {metric_key(key): value for key, value in numbers.items()}
 
     def mlflow_tags(self) -> dict[str, str]:
-        apart = ("estimate.", "balance.override", "data.outcome", "data.path")
+        apart = ("estimate.", "report.", "balance.override", "data.outcome", "data.path")
         design = {key: at for key, at in self.identity.items() if not key.startswith(apart)}
         tags = {
             FINGERPRINT: self.fingerprint,
             DESIGN: digest(design),
             DATA: self.data,
             "mlflow.source.git.commit": self.commit,
+            "mlflow.source.git.dirty": self.uncommitted and "true",
+            PEOPLE: self.people,
             "mlflow.parentRunId": self.parent,
             "dvc.experiment": self.dvc_experiment,
             **{key: self.metrics.get(key) for key in ("verdict", "status", "estimand")},
@@ -101,22 +114,34 @@ class Entry(Document):
         return {key: str(value) for key, value in tags.items() if value}
 
     def name(self) -> str:
-        """The method, the caliper, and whatever else is not the default."""
-        defaults = Spec.model_validate(
-            {"data": self.params["data"], "method": self.used["method"]}
-        ).used()
+        """The method, the caliper, whatever else is not the default, and the question."""
+        data = self.params["data"]
+        roles = {key: data[key] for key in ("treatment", "outcome", "covariates")}
+        defaults = Spec.model_validate({"data": roles, "method": self.used["method"]}).used()
         defaults["estimate.outcome_model"] = None
+        unnamed = ("estimand", "balance.override", "data.path", "data.id")
         shown = [
             f"{key.split('.')[-1]}={value}"
             for key, value in self.mlflow_params().items()
             if key == "match.caliper"
-            or (key not in ("estimand", "balance.override") and self.used[key] != defaults.get(key))
+            or (key not in unnamed and self.used[key] != defaults.get(key))
         ]
         shown.sort(key=lambda setting: not setting.startswith("caliper"))
-        words = " ".join([self.used["method"], self.used["estimand"], *shown])
+        covariates = "+".join(data["covariates"])
+        if len(covariates) > 40:
+            covariates = f"{len(data['covariates'])} covariates ({digest(covariates)[:4]})"
+        words = " ".join([self.used["method"], self.used["estimand"], *shown])[:150]
+        words += f" | {data['outcome'][:40]} given {covariates}"
+        if data["path"] != SIMULATED:
+            words += f" in {Path(data['path']).name[:40]} ({self.data[:4]})"
         marks = {"fail": " WITHHELD", "overridden": " OVERRIDDEN"}
         verdict = marks.get(str(self.metrics["verdict"]), "")
-        return f"{words[:150]}{verdict} #{self.fingerprint[:6]}"
+        return f"{words}{verdict} #{self.fingerprint[:6]}"
+
+
+def people(treatment: str, read: FlowStep) -> str:
+    """The same for every export of the same people, whatever its columns, order and format."""
+    return digest([fold(treatment), sorted(read.counts.values())])[:32]
 
 
 def metric_key(key: str) -> str:

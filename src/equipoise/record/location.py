@@ -1,23 +1,37 @@
 """Where runs are stored, known without the seconds that importing MLflow takes."""
 
 import os
-import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from equipoise import files
+from equipoise.errors import without_secrets
+
+_SQLITE = "sqlite:///"
 
 
-def server() -> str | None:
+def shared() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
+def server() -> str | None:
+    """A store that is not a file."""
+    return None if (shared() or "").startswith(_SQLITE) else shared()
+
+
 def database() -> Path:
-    return files.home() / "mlflow.db"
+    """A relative path starts at the study, also from an experiment's temporary copy."""
+    named = "" if server() else unquote((shared() or "").removeprefix(_SQLITE).partition("?")[0])
+    return files.home() / (named or "mlflow.db")
 
 
 def artifacts() -> Path:
-    return files.home() / "mlruns"
+    """Unless an MLflow server holds them. Beside the database, they move with it."""
+    return database().with_name("mlruns")
+
+
+def lock() -> Path:
+    return database().with_name(f"{database().name}.lock")
 
 
 def has_store() -> bool:
@@ -30,7 +44,7 @@ def sqlite_uri(path: Path) -> str:
 
 def describe() -> str:
     """For messages: without a password."""
-    return re.sub(r"//[^/]*@", "//", server() or database().name)
+    return without_secrets(shared() or database().name)
 
 
 def settings() -> dict[str, str]:

@@ -39,7 +39,7 @@ def send(entry: Entry, spec: Spec) -> str:
         files.write_document(folder / FILE, entry)
     with _lock("courier"):
         _deliver()
-    runs = ledger.runs_on(entry.data)
+    runs = ledger.runs_on(*entry.about)
     return next(at.id for at in runs if at.active and at.tags[FINGERPRINT] == entry.fingerprint)
 
 
@@ -59,7 +59,7 @@ def _deliver() -> None:
             with open_store() as store:
                 entry = files.read_document(record, Entry)
                 store.log_entry(entry, record.parent)
-                ledger.refresh(store, entry.data)
+                ledger.refresh(store, *entry.about)
             record.unlink()
             shutil.rmtree(record.parent)
 

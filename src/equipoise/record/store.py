@@ -5,17 +5,17 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import create_engine
 
 from equipoise import files
-from equipoise.errors import InputError, StoreError, quoted
+from equipoise.errors import EquipoiseError, InputError, StoreError, quoted, without_secrets
 from equipoise.record import location
 from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name
 
@@ -23,47 +23,77 @@ os.environ.update(location.settings())
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
-from mlflow.exceptions import MlflowException
+from mlflow.store.db.db_types import DATABASE_ENGINES
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
+_PAGE = 1_000
+_PACKAGES = {
+    "MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "botocore": "boto3",
+    "google": "google-cloud-storage", "azure": "azure-storage-blob azure-identity",
+}  # fmt: skip
+
+
 class Store:
     def __init__(self, client: MlflowClient, artifacts: Path | None) -> None:
         self._client = client
-        self._artifacts = artifacts  # the study's own folder; None when a server holds them
+        self._artifacts = artifacts  # None when an MLflow server holds them
 
-    def runs(self, tags: Mapping[str, str], deleted: bool = False) -> list[Run]:
-        """The runs with these tags, whose values are hashes or our own words; oldest first."""
-        view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
-        query = " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
-        experiments = [
-            found.experiment_id for found in _pages(self._client.search_experiments, view)
-        ]
-        found = _pages(self._client.search_runs, experiments, query, view) if experiments else []
-        return sorted(map(_run, found), key=lambda run: (run.started, run.id))
-
-    def find(self, run_id: str) -> Run:
-        """By its id, or the start of it."""
-        found = (
-            [run for run in self.runs({}, deleted=True) if run.id.startswith(run_id)]
-            if re.fullmatch("[0-9a-f]{4,32}", run_id)
-            else []
+    def runs(
+        self,
+        tags: Mapping[str, str],
+        deleted: bool = False,
+        wanted: Callable[[Run], bool] = lambda run: True,
+        last: int | None = None,
+    ) -> list[Run]:
+        """Oldest first. A tag's value is a hash or our own word; a final % is any rest."""
+        clauses = (
+            f"tags.`{key}` {'LIKE' if value.endswith('%') else '='} '{value}'"
+            for key, value in tags.items()
         )
+        found = islice(filter(wanted, self._search(" and ".join(clauses), deleted, last)), last)
+        return sorted(found, key=lambda run: (run.started, run.id))
+
+    def find(self, given: str) -> Run:
+        """By the start of its id, or by the #mark in its name, which the report prints."""
+        start, found = given.rpartition("#")[2].strip().lower(), []
+        if re.fullmatch("[0-9a-f]{4,32}", start):
+            found = [*self._search(f"attributes.run_id LIKE '{start}%'", deleted=True)]
+            if "#" in given or not found:
+                same = self.runs({FINGERPRINT: f"{start}%"}, deleted=True)
+                # An analysis is logged again if its run was deleted.
+                found = [*{run.tags[FINGERPRINT]: run for run in same}.values()]
         if len(found) != 1:
             raise InputError(
                 f"{len(found) or 'No'} runs in {location.describe()} have the id "
-                f"{quoted(run_id)}. `equipoise compare` lists them."
+                f"{quoted(given)}. `equipoise compare` lists them."
             )
         return found[0]
 
+    def _search(self, query: str, deleted: bool, page: int | None = None) -> Iterator[Run]:
+        """Newest first, a page at a time."""
+        view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
+        experiments = {
+            found.experiment_id: found.lifecycle_stage == "active"
+            for found in _pages(self._client.search_experiments, view)
+        }
+        asked = [*experiments], query, view, min(page or _PAGE, _PAGE)
+        for run in _pages(self._client.search_runs, *asked) if experiments else ():
+            yield _run(run, experiments[run.info.experiment_id])
+
     def download(self, run: Run, folder: Path) -> None:
+        """MLflow knows only where the artifacts were when they were logged, so look here first."""
         folder.mkdir()
-        if self._artifacts is None:
-            self._client.download_artifacts(run.id, "", str(folder))
-        elif (here := self._artifacts / run.id / "artifacts").exists():  # the study may have moved
-            shutil.copytree(here, folder, dirs_exist_ok=True)
+        for root in (location.artifacts(), files.home() / "mlruns"):
+            for here in (*root.glob(f"{run.id}/artifacts"), *root.glob(f"*/{run.id}/artifacts")):
+                shutil.copytree(here, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                folder.chmod(0o700)  # a read-only study's mode came with it
+                return
+        if location.shared():
+            for artifact in self._client.list_artifacts(run.id):
+                self._client.download_artifacts(run.id, artifact.path, str(folder))
 
     def log(
         self,
@@ -126,23 +156,37 @@ class Store:
 def open_store(read_only: bool = False) -> Iterator[Store]:
     """The server in MLFLOW_TRACKING_URI, or the study's own store, made or mended."""
     try:
-        if location.server():
-            yield Store(MlflowClient(location.server()), None)
+        if address := location.server():
+            is_database = address.partition(":")[0].partition("+")[0] in DATABASE_ENGINES
+            if is_database:  # MLflow would try again for minutes
+                create_engine(address).connect().close()
+            yield Store(MlflowClient(address), location.artifacts() if is_database else None)
             return
         database, artifacts = location.database(), location.artifacts()
         with ExitStack() as locks:
             if not read_only:
-                (files.home() / files.STATE).mkdir(exist_ok=True)
-                locks.enter_context(FileLock(files.home() / files.STATE / "store.lock"))
+                database.parent.mkdir(parents=True, exist_ok=True)
+                locks.enter_context(FileLock(location.lock()))
                 _create(database)
                 _follow_move(database, artifacts)
             yield Store(MlflowClient(location.sqlite_uri(database)), artifacts)
-    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-        said = str(error).splitlines()[0][:300]
-        reason = "it does not answer" if "Max retries" in str(error) else said
+    except (EquipoiseError, MemoryError):
+        raise
+    except Exception as error:  # each driver and each kind of storage has its own exceptions
         raise StoreError(
-            f"The MLflow store at {location.describe()} cannot be used: {reason}."
+            f"The MLflow store at {location.describe()} cannot be used: {_reason(error)}."
         ) from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, ImportError) and error.name:
+        module = error.name.partition(".")[0]
+        return (
+            f"it needs a package that is missing. Run `pip install {_PACKAGES.get(module, module)}`"
+        )
+    if "Max retries" in str(error):
+        return "it does not answer"
+    return (without_secrets(str(error)).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
 
 
 def _create(database: Path) -> None:
@@ -168,7 +212,7 @@ def _follow_move(database: Path, artifacts: Path) -> None:
             "LIKE 'file:%/mlruns' AND artifact_location != ?",
             [here],
         ).fetchall()
-        for experiment, there in moved:
+        for experiment, there in moved if artifacts.exists() else ():
             connection.execute(
                 "UPDATE runs SET artifact_uri = ? || substr(artifact_uri, ?) WHERE experiment_id "
                 "= ?",
@@ -180,22 +224,19 @@ def _follow_move(database: Path, artifacts: Path) -> None:
             )
 
 
-def _pages(search: Any, *arguments: object) -> list[Any]:
-    page = search(*arguments)
-    found = list(page)
+def _pages(search: Any, *arguments: object) -> Iterator[Any]:
+    yield from (page := search(*arguments))
     while page.token:
-        page = search(*arguments, page_token=page.token)
-        found += page
-    return found
+        yield from (page := search(*arguments, page_token=page.token))
 
 
-def _run(run: Any) -> Run:
+def _run(run: Any, experiment_active: bool) -> Run:
     info, data = run.info, run.data
     return Run(
         id=info.run_id,
         name=info.run_name,
         status=info.status,
-        active=info.lifecycle_stage == "active",
+        active=experiment_active and info.lifecycle_stage == "active",
         started=info.start_time,
         tags=data.tags,
         params=data.params,

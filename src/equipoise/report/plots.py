@@ -1,6 +1,7 @@
 """The report's plots. Each is drawn from a table's rows and nothing else."""
 
 import math
+import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from equipoise.core import Findings, Treatment
-from equipoise.report.style import BLUE, GREY, ORANGE, clip
+from equipoise.report.style import BLUE, GREY, ORANGE, clip, inches
 from equipoise.report.tables import Rows
 from equipoise.spec.model import RATIOS
 
@@ -154,10 +155,13 @@ def forest_plot(
     panels: list[tuple[str, str, list[tuple[str, dict[str, float]]]]], room: int = 30
 ) -> Figure:
     """A panel is a title, a scale and labelled effects; an empty one was withheld."""
-    heights = [0.6 + 0.3 * len(rows) for *_, rows in panels]
-    figure = _figure(sum(heights), WIDTH + (room - 30) * 0.07)
+    labels = [[_wrapped(label, room) for label, _ in rows] for *_, rows in panels]
+    lines = [line for own in labels for label in own for line in label.splitlines()]
+    tall = 0.16 + 0.14 * max(label.count("\n") + 1 for own in labels for label in own)
+    heights = [0.75 + tall * len(rows) for *_, rows in panels]
+    figure = _figure(sum(heights), max(WIDTH, 4.4 + max(map(inches, lines))))
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (title, scale, rows) in zip(grid, panels, strict=True):
+    for axes, (title, scale, rows), own in zip(grid, panels, labels, strict=True):
         null = float(scale in RATIOS)
         axes.axvline(null, color=GREY, linewidth=0.8)
         for place, (_, row) in enumerate(rows):
@@ -167,6 +171,7 @@ def forest_plot(
                 continue
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=BLUE)
             axes.plot(row["estimate"], place, "s", color=BLUE, markersize=5)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
         if null:
             axes.set_xscale("log")
             low, high = axes.get_xlim()
@@ -174,8 +179,12 @@ def forest_plot(
                 axes.xaxis.set_major_locator(MaxNLocator(5))
             axes.xaxis.set_minor_locator(NullLocator())
             axes.xaxis.set_major_formatter(_PLAIN)
-        axes.set_yticks(range(len(rows)), [clip(label, room) for label, _ in rows])
-        axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"{clip(title, 48)}, with 95% CI")
+        axes.set_yticks(range(len(rows)), own)
+        axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=_wrapped(f"{title}, with 95% CI", 56))
         axes.spines["left"].set_visible(False)
         axes.tick_params(axis="y", length=0)
     return figure
+
+
+def _wrapped(label: str, room: int) -> str:
+    return "\n".join(textwrap.wrap(clip(label, 3 * room), room)) or " "

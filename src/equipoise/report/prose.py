@@ -14,20 +14,21 @@ _ORDERS |= {"data": "in the order of the file", "random": "in random order"}
 def methods(findings: Findings) -> str:
     spec, verdict, design = findings.spec, findings.verdict, findings.design
     rules, score = spec.balance, score_model(spec.propensity.model).title
+    steps = {step.step.split()[0] for step in verdict.flow}
     sentences = [
         f"We analysed {design['n_treated']:,} treated units and {design['n_control']:,} controls.",
-        {
-            "drop": "Rows with a missing value were left out.",
-            "impute": _imputation(findings),
-            "indicator": "Missing covariates were filled in, with an indicator for each.",
-        }.get(spec.data.missing, ""),
+        "Rows with a missing value were left out, as the cohort flow shows." * ("missing" in steps),
+        _imputation(findings) if spec.data.missing == "impute" else "",
+        "Missing covariates were filled in, with an indicator for each."
+        * (spec.data.missing == "indicator" and "(kept" in steps),
         f"The propensity score was fitted by {score} on "
         f"{listing([*spec.data.covariates, *spec.propensity.terms], 30)}.",
         f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used "
         f"{', '.join([METHODS[spec.method].title, *_options(spec)])}, which kept "
         f"{design['n_treated_kept']:,} treated units and {design['n_control_kept']:,} controls.",
         "Before the outcomes were opened, the design had to show standardised mean differences "
-        f"of at most {rules.max_smd:g}, Kolmogorov-Smirnov distances of at most {rules.max_ks:g} "
+        f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
+        f"Kolmogorov-Smirnov distances of at most {rules.max_ks:g} "
         "beyond chance, next to no weight on units without a counterpart, an effective sample of "
         f"{rules.min_ess:g} in each arm, no "
         f"unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "

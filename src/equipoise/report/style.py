@@ -11,6 +11,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
@@ -56,6 +57,13 @@ def rendered(figure: Figure, kind: str) -> bytes:
     blank = ("Date", "Format", "Type") if kind == "svg" else ("CreationDate", "Producer")
     figure.savefig(output, format=kind, metadata=dict.fromkeys(("Creator", *blank)))
     return output.getvalue()
+
+
+def inches(label: str) -> float:
+    """Its width. A character that the font lacks may be drawn a full square wide."""
+    font = font_manager.FontProperties()
+    width = text_to_path.get_text_width_height_descent(label, font, ismath=False)[0]
+    return max(width, font.get_size() * sum(mark > "\u2e7f" for mark in label)) / 72
 
 
 def clip(label: str, room: int = 34) -> str:

@@ -1,6 +1,7 @@
 """The answer, or why there is none, in plain sentences."""
 
 from equipoise.core import ESTIMANDS, Findings
+from equipoise.core.verdict import Verdict
 from equipoise.errors import counted, listing
 from equipoise.report.digits import effect_cells, p_value, with_interval
 
@@ -14,6 +15,21 @@ def flow_rows(findings: Findings) -> list[list[str]]:
     return [*rows, ["effective size", *sizes]]
 
 
+def _left_out(verdict: Verdict) -> str:
+    """The rows that never reached the design."""
+    sizes = {step.step: abs(step.unknown + sum(step.counts.values())) for step in verdict.flow}
+    causes = {"missing": "missing values", "zero": "a sampling weight of 0"}
+    counts = {
+        cause: sum(size for step, size in sizes.items() if step.startswith(start))
+        for start, cause in causes.items()
+    }
+    if not (total := sum(counts.values())):
+        return ""
+    named = " or ".join(cause for cause, count in counts.items() if count)
+    verb = "was" if total == 1 else "were"
+    return f"{total:,} of the {sizes['rows read']:,} rows {verb} left out for {named}"
+
+
 def answer(findings: Findings) -> str:
     main, verdict, data = findings.estimates.main, findings.verdict, findings.spec.data
     if main is None:
@@ -24,6 +40,8 @@ def answer(findings: Findings) -> str:
     if verdict.unsupported:
         described = listing(verdict.unsupported, 3).replace(", ", " or ")
         who += f" (leaving out those with {described}, who have no counterpart in the other arm)"
+    if lost := _left_out(verdict):
+        who += f" ({lost})"
     who = f"the population represented by the {who}" if data.weights else f"the {who}"
     treated, control = verdict.arm_labels.values()
     lead = "Among"

@@ -60,7 +60,10 @@ def audit(run_id: str, step: Callable[[str], None]) -> Audit:
         entry = _read_entry(found, scratch / "logged" / FILE)
         if entry is None:
             return found
-        spec = resolve_blind(entry.params)
+        # Format 1 published its figures unrounded.
+        spec = resolve_blind({"report": {"min_cell": 0}} | entry.params)
+        found.notes += ["The run has been deleted in MLflow."] * (not found.run.active)
+        found.notes += ["It ran with changes that its git commit lacks."] * entry.uncommitted
         _compare_run(found, entry, spec, scratch / "logged")
         _compare_versions(found, entry)
         step("fetch")
@@ -164,7 +167,9 @@ def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
             objects.fetch(entry.data, scratch / "study" / str(path))
     except (Missing, Altered) as error:
         if not (simulated and isinstance(error, Missing)):
-            advice = " Whoever has it must run `dvc push`." if isinstance(error, Missing) else ""
+            advice = (
+                " Whoever has it must run `equipoise keep`." if isinstance(error, Missing) else ""
+            )
             kind = found.unavailable if isinstance(error, Missing) else found.altered
             kind.append(f"The input {spec.data.path} cannot be had: {error}.{advice}")
             path = None

@@ -1,4 +1,4 @@
-"""Files by their hash, from DVC's cache or remotes. Nothing in the study is written."""
+"""Files by their hash, from DVC's cache or remotes. Each is checked against it."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from dvc.config import Config
 from dvc.exceptions import DvcException
 from dvc.fs import LocalFileSystem, get_cloud_fs
 
-from equipoise.errors import EquipoiseError
+from equipoise.errors import EquipoiseError, without_secrets
 from equipoise.files import md5
 
 
@@ -27,6 +27,7 @@ class Objects:
     def __init__(self, study: Path) -> None:
         self._config = Config(str(study / ".dvc"))
         self._cache = self._config["cache"].get("dir") or str(study / ".dvc/cache")
+        self.has_default_remote = bool(self._config["core"].get("remote"))
         self.unreachable: dict[str, str] = {}
 
     def fetch(self, digest: str, target: Path) -> None:
@@ -36,7 +37,9 @@ class Objects:
             return
         manifest = target.with_name(f"{target.name}.dir")
         self._fetch_file(digest, manifest)
-        for part in json.loads(manifest.read_bytes()):
+        parts = json.loads(manifest.read_bytes())
+        manifest.unlink()
+        for part in parts:
             inside = (target / PurePosixPath(part["relpath"])).resolve()
             if not inside.is_relative_to(target.resolve()):
                 raise Altered(f"its listing {digest} names a file outside the folder")
@@ -45,6 +48,8 @@ class Objects:
     def _fetch_file(self, digest: str, target: Path) -> None:
         if not re.fullmatch(r"[0-9a-f]{32}(\.dir)?", digest):
             raise Altered("its recorded hash is not a hash")
+        if target.is_file() and md5(target) == digest:
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         for name, system, root in self._places():
             address = system.join(root, "files", "md5", digest[:2], digest[2:])
@@ -54,7 +59,7 @@ class Objects:
                 with system.open(address, "rb") as stored, target.open("wb") as copy:
                     shutil.copyfileobj(stored, copy, 2**22)
             except Exception as error:  # each remote's plug-in has its own exceptions
-                self.unreachable[name] = str(error)[:200]
+                self.unreachable[name] = without_secrets(str(error))[:200]
                 continue
             if (found := md5(target)) != digest[:32]:
                 raise Altered(f"{name} holds {digest} with other content, whose hash is {found}")
@@ -75,4 +80,4 @@ class Objects:
                     kind, options, root = get_cloud_fs(self._config, name=remote)
                     yield name, kind(**options), root
                 except (DvcException, ImportError) as error:
-                    self.unreachable[name] = str(error)[:200]
+                    self.unreachable[name] = without_secrets(str(error))[:200]

@@ -39,7 +39,7 @@ def _listed(value: object) -> object:
         return ()
     if isinstance(value, set | frozenset):
         return sorted(value)
-    return (value,) if isinstance(value, str) else value
+    return (value,) if isinstance(value, str | int | float) else value
 
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
@@ -47,6 +47,7 @@ Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=Fal
 Level = StrictBool | StrictInt | str
 Name = Annotated[str, Field(pattern=r"\S")]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=limits.TERMS)]
+MissingValues = Annotated[tuple[StrictInt | float | str, ...], BeforeValidator(_listed)]
 
 
 class Section(BaseModel):

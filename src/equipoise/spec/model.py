@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from equipoise import limits
-from equipoise.spec.fields import Level, Name, NameList, Number, Section, Whole, one_of
+from equipoise.spec.fields import (
+    Level,
+    MissingValues,
+    Name,
+    NameList,
+    Number,
+    Section,
+    Whole,
+    one_of,
+)
 from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.names import fold
 
@@ -84,6 +93,9 @@ class Data(Section):
     )
     missing: Annotated[str, one_of("error", "impute", "drop", "indicator")] = Field(
         "error", description="error | impute | drop | indicator; the last two can bias the effect"
+    )
+    missing_values: MissingValues | dict[Name, MissingValues] = Field(
+        (), description="further codes for a missing value: [-99], or {column: [values]}"
     )
     imputations: Whole = Field(20, ge=2, le=1_000, description="for missing: impute")
     time: Name | None = Field(None, description="follow-up time; the outcome is then the event")
@@ -189,6 +201,12 @@ class Estimation(Section):
     )
 
 
+class Report(Section):
+    min_cell: Whole = Field(
+        5, ge=0, description="nothing that leaves data/ describes fewer people; 0 turns it off"
+    )
+
+
 class Spec(Section):
     format: Literal[1, 2] = Field(2, description="the version of the study's layout")
     seed: Whole = Field(42, ge=0, lt=2**32, description="settles ties, random orders and folds")
@@ -203,6 +221,7 @@ class Spec(Section):
     weight: Weight = Field(default_factory=lambda: Weight.model_validate({}))
     balance: Balance = Field(default_factory=lambda: Balance.model_validate({}))
     estimate: Estimation = Field(default_factory=lambda: Estimation.model_validate({}))
+    report: Report = Field(default_factory=lambda: Report.model_validate({}))
 
     @property
     def matches(self) -> bool:
@@ -231,6 +250,8 @@ class Spec(Section):
     def used(self) -> dict[str, Any]:
         """The parameters that bear on the result, under dotted keys."""
         idle, read = {"format", "match", "weight"}, METHODS[self.method].options
+        if self.matches and self.match.replace and "match.replace" in read:
+            read = (*read, "match.order")  # `optimal` is then `nearest`
         if self.data.path != SIMULATED:
             idle.add("simulate")
         if not self.data.time:

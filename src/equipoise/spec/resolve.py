@@ -36,7 +36,7 @@ def resolve(params: Mapping[str, Any]) -> Spec:
     return (
         spec.model_copy(update={"estimand": _estimand(spec), "format": FORMAT})
         .replace("propensity", groups=_groups(spec))
-        .replace("data", categorical=categorical)
+        .replace("data", categorical=categorical, missing_values=_missing_values(spec))
         .replace("estimate", outcome_model=_outcome_model(spec))
     )
 
@@ -142,6 +142,17 @@ def _among_covariates(key: str, given: Sequence[str], spec: Spec) -> tuple[str, 
             )
         listed.update(names.find(name))
     return tuple(covariates[position] for position in sorted(listed))
+
+
+def _missing_values(spec: Spec) -> object:
+    """Under the spelling that the columns' roles have."""
+    given, columns = spec.data.missing_values, [name for _, name in spec.roles()]
+    if not isinstance(given, dict):
+        return given
+    for name in given:
+        if not Names(columns).find(name) and (hint := nearest(name, columns, 0.8)):
+            raise InputError(f"data.missing_values names {quoted(name)}, which is not used.{hint}")
+    return {columns[at]: own for name, own in given.items() for at in Names(columns).find(name)}
 
 
 def _check_cutpoints(spec: Spec) -> None:
