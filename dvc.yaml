@@ -172,7 +172,7 @@ stages:
 
 plots:
   - balance:
-      template: scatter
+      template: bar_horizontal
       x: abs_smd
       y:
         reports/plots/balance.json: term

@@ -9,11 +9,12 @@ import numpy as np
 from equipoise.adjust.ipw import tilt
 from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import ESTIMANDS, Cohort, Design, Estimand, Fit, Sample, Score, Terms
-from equipoise.errors import listing
-from equipoise.inference.tilting import minimise, tilted
+from equipoise.inference.tilting import NEAREST, minimise, tilted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
 from equipoise.spec.model import Spec
+
+INFEASIBLE = "Exact balance is infeasible, so the weights come as near as they can."
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class _Balanced(Fit):
 
     def adjoint(self, sample: Sample, units: slice, gradient: Floats, slope: Floats) -> Floats:
         """For coefficients that move the log weights of `units` by `slope` times the predictor."""
-        matrix = _balanced_terms(sample.terms, sample.score)
+        matrix = _balanced_terms(sample.terms, sample.score, self.penalty > 0)
         part, ridge = matrix.rows(units), self.penalty * sample.target.sum()
         curvature = part.gram(sample.design.weight[units] * np.abs(slope))
         curvature += np.diag(np.r_[0, np.full(matrix.width - 1, ridge)])
@@ -56,16 +57,18 @@ class WithEachOther(_Balanced):
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """The weights nearest to the base weights under which each arm has the target's means."""
     base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
-    matrix, target = _balanced_terms(terms, score), estimand.target(cohort, base)
-    goal = matrix.cross(target) / target.sum()
-    weight, penalty = base.copy(), 0.0
-    for arm in weighted_arms(cohort, estimand):
-        units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
-        share, used = tilted(matrix.rows(units), base[units], goal)
-        weight[units] = share * target.sum()
-        penalty = max(penalty, used)
+    target, weight = estimand.target(cohort, base), base.copy()
+    for infeasible in (False, True):
+        matrix, penalty = _balanced_terms(terms, score, infeasible), NEAREST * infeasible
+        goal, ridge = matrix.cross(target) / target.sum(), penalty
+        for arm in weighted_arms(cohort, estimand):
+            units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
+            share, added = tilted(matrix.rows(units), base[units], goal, ridge)
+            weight[units], penalty = share * target.sum(), max(penalty, added)
+        if not penalty:
+            break
     design = weighted_design(cohort, base, weight, WithTarget(penalty), spec)
-    return replace(design, notes=shortfall(cohort, terms, weight) if penalty else [])
+    return replace(design, notes=[INFEASIBLE] * bool(penalty))
 
 
 def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
@@ -74,45 +77,39 @@ def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     if estimand.arm is not None:
         return entropy(cohort, terms, score, spec)  # the same equations (Zhao and Percival, 2017)
     units = np.flatnonzero(base)
-    treated, matrix = cohort.treated[units], _balanced_terms(terms, score).rows(units)
+    treated = cohort.treated[units]
     loss = partial(_inverse, base[units] / base.sum(), np.where(treated, -1.0, 1.0))
-    zeros = np.zeros(matrix.width)
-    coefficients, penalty = minimise(matrix, loss, zeros, -1e3, 0.0, zeros)
+    for infeasible in (False, True):
+        matrix = _balanced_terms(terms, score, infeasible).rows(units)
+        zeros, ridge = np.zeros(matrix.width), NEAREST * infeasible
+        coefficients, added = minimise(matrix, loss, zeros, -1e3, ridge, zeros)
+        if not (penalty := ridge or added):
+            break
     logit = matrix.times_keeping_ties(coefficients)
     weight, slope = np.zeros((2, len(cohort)))
     weight[units], slope[units] = tilt(logit, treated, estimand)
     design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
-    return replace(design, notes=shortfall(cohort, terms, design.weight) if penalty else [])
+    return replace(design, notes=[INFEASIBLE] * bool(penalty))
 
 
 def weighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
     return [arm for position, arm in enumerate(cohort.arms) if position != estimand.arm]
 
 
-def _balanced_terms(terms: Terms, score: Score) -> Matrix:
-    """The terms, and the score's logit if it says more."""
+def _balanced_terms(terms: Terms, score: Score, infeasible: bool) -> Matrix:
+    """The terms, and the score's logit if it says more.
+
+    Where balance is `infeasible` the reference levels join them, or each would be left with the
+    whole shortfall of its category.
+    """
+    matrix = terms.matrix if infeasible else terms.basis
     finite = score.logit[np.isfinite(score.logit)]
     if score.linear or not np.ptp(finite):
-        return terms.basis
+        return matrix
     logit = score.logit.clip(finite.min(), finite.max())
-    return terms.basis.beside((logit - logit.mean()) / logit.std())
+    return matrix.beside((logit - logit.mean()) / logit.std())
 
 
 def _inverse(share: Floats, away: Floats, logit: Floats) -> tuple[float, Floats, Floats]:
     odds = np.exp(away * logit)
     return float(share @ (odds + away * logit)), share * away * (1 + odds), share * odds
-
-
-def shortfall(cohort: Cohort, terms: Terms, weight: Floats) -> list[str]:
-    treated, control = (
-        terms.matrix.rows(arm).cross(weight[arm]) / weight[arm].sum() for arm in cohort.arms
-    )
-    gaps = sorted(
-        ((abs(treated[term.column] - control[term.column]), term.name) for term in terms.terms),
-        reverse=True,
-    )
-    short = [name for gap, name in gaps if gap > max(0.002, gaps[0][0] / 10)] or [gaps[0][1]]
-    return [
-        "Exact balance is infeasible, so the weights come as near as they can. Furthest off: "
-        f"{listing(short)}."
-    ]

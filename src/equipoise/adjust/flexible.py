@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from equipoise.adjust.balancing import shortfall, weighted_arms
+from equipoise.adjust.balancing import INFEASIBLE, weighted_arms
 from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Sample, Score, Terms
 from equipoise.errors import DesignError, listing
@@ -89,7 +89,7 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
         design,
         excluded=Attrition.of(len(cohort), {"trimmed": eligible == 0, "no counterpart": outside}),
         unsupported=list(dict.fromkeys(ours)),
-        notes=shortfall(cohort, terms, weight) if infeasible else [],
+        notes=[INFEASIBLE] * infeasible,
     )
 
 

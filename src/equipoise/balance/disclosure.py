@@ -63,9 +63,14 @@ class Disclosure:
             for row in self._exact
         ]
 
-    def products(self, products: list[tuple[str, float]]) -> list[tuple[str, float]]:
-        step = max(blur.smd for blur in self._blurs.values())
-        return [(name, rounded(smd, step)) for name, smd in products]
+    def products(self, products: list[tuple[Term, Term, float]]) -> list[tuple[str, float]]:
+        return [
+            (
+                f"{one.name}^2" if one is other else f"{one.name}:{other.name}",
+                rounded(smd, max(self._blurs[one.name].smd, self._blurs[other.name].smd)),
+            )
+            for one, other, smd in products
+        ]
 
     def dropped(self, rows: list[Dropped], kept: Mask, dropped: Mask) -> list[Dropped]:
         if min(kept.sum(), dropped.sum()) < self._fewest:

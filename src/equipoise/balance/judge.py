@@ -44,7 +44,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         failures=failures,
         warnings=[
             *(without_rows(note) if min_cell > 1 else note for note in cohort.notes),
-            *sample_warnings(sample),
+            *sample_warnings(sample, min_cell),
             *extremes,
             *small,
             *design.notes,

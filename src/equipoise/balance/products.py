@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from equipoise.core import Cohort, Terms
+from equipoise.core import Cohort, Term, Terms
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix
 
@@ -12,7 +12,7 @@ _SD_ROWS = 50_000  # of each arm, which is in random order: ample for a denomina
 _FEWEST_EFFECTIVE = 20
 
 
-def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[str, float]]:
+def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[Term, Term, float]]:
     """SMDs after adjustment, over the pooled SD before it."""
     means, variances, fourth = [], [], []
     for arm in cohort.arms:
@@ -35,6 +35,5 @@ def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[s
     found = []
     for one, other in combinations_with_replacement(plain, 2):
         if one.sources != other.sources or (one is other and not one.binary):
-            name = f"{one.name}^2" if one is other else f"{one.name}:{other.name}"
-            found.append((name, float(smd[one.column, other.column])))
-    return sorted(found, key=lambda product: -abs(product[1]))
+            found.append((one, other, float(smd[one.column, other.column])))
+    return sorted(found, key=lambda product: -abs(product[2]))

@@ -10,15 +10,17 @@ from equipoise.spec.model import Balance
 _KS_WARNING = 0.1
 
 
-def sample_warnings(sample: Sample) -> list[str]:
+def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
     warnings = []
     if constant := [term.name for term in sample.terms.terms if not term.sd]:
         warnings.append(f"Constant in the rows analysed, so not adjusted for: {listing(constant)}.")
     treated, controls = sample.cohort.treatment.count(np.isinf(sample.score.logit)).values()
     if treated or controls:
+        who = f"{treated:,} treated and {controls:,} controls"
+        who = "A few units" if 0 < treated < min_cell or 0 < controls < min_cell else who
         warnings.append(
-            f"{treated:,} treated and {controls:,} controls have covariate values, such as a rare "
-            "category, that occur in their arm only. Their scores are 1 or 0."
+            f"{who} have covariate values, such as a rare category, that occur in their arm only. "
+            "Their scores are 1 or 0."
         )
     return warnings
 

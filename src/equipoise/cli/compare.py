@@ -35,9 +35,7 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     try:
         say(f"Forest plot: {_plot(runs[-_SHOWN:])}")
     except OSError as error:
-        say(
-            f"There is no forest plot, since {files.COMPARISON} cannot be written: {error.strerror}."
-        )
+        say(f"No forest plot: {files.COMPARISON} cannot be written: {error.strerror}.")
 
 
 def _described(runs: list[Run]) -> list[dict[str, Any]]:

@@ -25,9 +25,11 @@ def serve(port: int) -> None:
             raise InputError(f"Port {port} is in use. Choose another with --port.")
     from equipoise.record.store import open_store
 
-    with open_store():  # mends the addresses of artifacts if the study has moved
+    with open_store() as opened:  # mends the addresses of artifacts if the study has moved
         uri = server or location.sqlite_uri(location.database())
-    address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+        experiment = opened.latest_experiment()
+    page = f"experiments/{experiment}/runs" if experiment else "experiments"
+    address = f"http://127.0.0.1:{port}/#/{page}?workflowType=machine_learning"
     say(f"The MLflow UI is starting at {address}\nStop it with Ctrl+C.")
     options = ["--host", "127.0.0.1", f"--port={port}", "--workers=1"]
     command = [sys.executable, "-m", "mlflow", "ui", *options]

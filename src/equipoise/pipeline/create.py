@@ -25,7 +25,7 @@ EXAMPLE = {
 
 # A folder may have these already; they are then added to.
 IGNORE_FILES = {
-    ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n.*.partial\n__pycache__/\n"
+    ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n/dvc_plots/\n.*.partial\n__pycache__/\n"
     ".venv/\n",
     ".dvcignore": "__pycache__\n.venv\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",

@@ -26,7 +26,7 @@ def plots() -> list[Any]:
         return {name: {"template": template, "x": x, "y": data, "title": title}}
 
     return [
-        overlay("balance", "scatter", "abs_smd", "term", "Absolute SMD after adjustment"),
+        overlay("balance", "bar_horizontal", "abs_smd", "term", "Absolute SMD after adjustment"),
         overlay(
             "overlap", "linear", "score", ["treated_after", "control_after"], "Share of each arm"
         ),

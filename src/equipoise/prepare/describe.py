@@ -63,13 +63,14 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
                 (name, key.split(".")[1].replace("_", " "), reading, int(pd.isna(values).sum()))
             )
     for name in data.covariates:
-        missing = int(pd.isna(reader.covariate(name)).sum())
-        rows.append((name, "covariate", _reading(name, cohort, name in reader.dated), missing))
+        values = reader.covariate(name)  # as read: the cohort's may be capped or imputed
+        own = values[cohort.row] if isinstance(values, np.ndarray) else cohort.columns[name]
+        reading = _reading(name, own, cohort, name in reader.dated)
+        rows.append((name, "covariate", reading, int(pd.isna(values).sum())))
     return rows, [*cohort.notes, *outcomes.notes]
 
 
-def _reading(name: str, cohort: Cohort, dated: bool) -> str:
-    values = cohort.columns[name]
+def _reading(name: str, values: Floats, cohort: Cohort, dated: bool) -> str:
     values = values[~np.isnan(values)]
     distinct = np.unique(values)
     if len(distinct) < 2 and len(values) == len(cohort):

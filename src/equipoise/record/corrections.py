@@ -40,6 +40,17 @@ CORRECTIONS = (
         "a penalised or learned score does not depend on the order of a category's labels",
         applies=lambda used: used["propensity.model"] in ("ridge", "boosting", "forest"),
     ),
+    Correction("0.2.0", "files keep their stored types, and more spellings are a missing value"),
+    Correction(
+        "0.2.0",
+        "where exact balance is infeasible, all levels of a category share the shortfall",
+        applies=lambda used: used["method"] in ("entropy", "cbps"),
+    ),
+    Correction(
+        "0.2.0",
+        "a few rows with a gap in one arm only are left out",
+        applies=lambda used: used["data.missing"] == "indicator",
+    ),
     Correction(
         "0.2.0",
         "a missing negative control leaves out no row",

@@ -72,6 +72,13 @@ class Store:
             )
         return found[0]
 
+    def latest_experiment(self) -> str | None:
+        """Of the newest analysis."""
+        experiments = [found.experiment_id for found in _pages(self._client.search_experiments)]
+        query = f"tags.`{FINGERPRINT}` LIKE '%'"
+        runs = self._client.search_runs(experiments, query, max_results=1) if experiments else []
+        return runs[0].info.experiment_id if runs else None
+
     def _search(self, query: str, deleted: bool, page: int | None = None) -> Iterator[Run]:
         """Newest first, a page at a time."""
         view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
