@@ -25,8 +25,8 @@ EXAMPLE = {
 
 # A folder may have these already; they are then added to.
 IGNORE_FILES = {
-    ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n/dvc_plots/\n.*.partial\n__pycache__/\n"
-    ".venv/\n",
+    ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n/dvc_plots/\n"
+    ".*.partial\n__pycache__/\n.venv/\n",
     ".dvcignore": "__pycache__\n.venv\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     "data/.gitignore": "# Rows of data never go to git. DVC versions them.\n"
