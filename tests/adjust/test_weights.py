@@ -37,7 +37,7 @@ def test_cbps_weights_are_inverse_probabilities_of_one_logit():
     assert LinearRegression().fit(covariates, logit).score(covariates, logit) == pytest.approx(1)
 
 
-def test_a_level_that_no_control_has_is_balanced_nearly_and_named():
+def test_a_level_that_no_control_has_is_balanced_nearly_with_a_note():
     table = simulated(n=3000).assign(plan="usual")
     table.loc[table.index[table.upgraded == 1][:3], "plan"] = "rare"
     result = analyze(
@@ -49,7 +49,7 @@ def test_a_level_that_no_control_has_is_balanced_nearly_and_named():
     assert result.metrics["status"] == "released"
     assert result.metrics["ess_control"] > 800
     assert abs(result.metrics["smd_after.visits"]) < 1e-3
-    assert "Furthest off: plan_usual." in repr(result)
+    assert "Exact balance is infeasible" in repr(result)
     assert abs(result.metrics["att"] - 12) < 3 * result.metrics["se"]
 
 

@@ -38,9 +38,9 @@ class Disclosure:
         # A level's share follows from the other levels', and an imputed value is somebody's own.
         linked = {source for term in exposed if not term.extra for source in term.sources}
         linked |= {name for name, units in cohort.imputed.items() if 0 < len(units) < min_cell}
-        every = few_apart(sample, min_cell)
+        self._apart = few_apart(sample, min_cell)
         for term, row in rows:
-            if term.sd and (every or term in exposed or linked & {*term.sources}):
+            if term.sd and (self._apart or term in exposed or linked & {*term.sources}):
                 self._blurs[row.term] = self._blur(term, row, term in exposed)
 
     @property
@@ -107,8 +107,7 @@ class Disclosure:
     def _blur(self, term: Term, row: TermBalance, blank: bool) -> _Blur:
         least = self._share * (1 if row.binary else term.sd)
         # Where a few were left out, however unusual they are, they move a figure by half a step.
-        lost = self._sample.cohort.treatment.count(~self._kept)
-        arms = [arm for arm, count in lost.items() if 0 < count < self._fewest]
+        arms = self._apart
         mean, sd = (
             round_step(np.nanmax([least, *(2 * abs(before[arm] - after[arm]) for arm in arms)]))
             for before, after in (

@@ -20,19 +20,19 @@ def rounded(value: float, step: float) -> float:
     return float(f"{round(value / step) * step:z.12g}")
 
 
-def few_apart(sample: Sample, min_cell: int) -> bool:
-    """Whether the design treats a few of an arm unlike all the rest, as by leaving them out.
+def few_apart(sample: Sample, min_cell: int) -> list[str]:
+    """The arms in which the design treats a few unlike all the rest, as by leaving them out.
 
     The arm's figures before and after it would then give theirs by subtraction.
     """
-    relative = sample.design.weight / sample.cohort.sampling
-    for own in (relative[arm] for arm in sample.cohort.arms):
-        for usual in (np.median(own), 0):
-            if 0 < np.count_nonzero(~np.isclose(own, usual, 1e-9, 0)) < min_cell:
-                return True
-        if 0 < np.count_nonzero(own == 0) < min_cell:
-            return True
-    return False
+    relative, found = sample.design.weight / sample.cohort.sampling, []
+    for name, arm in sample.cohort.treatment.named_arms.items():
+        own = relative[arm]
+        # With sampling weights, matching scales whole bands of an arm alike.
+        values, counts = np.unique(own.round(9), return_counts=True)
+        if 0 < counts[counts < min_cell].sum() < min_cell or counts[values > 0].sum() < min_cell:
+            found.append(name)
+    return found
 
 
 def without_rows(note: str) -> str:

@@ -63,7 +63,6 @@ def audit(run_id: str, step: Callable[[str], None]) -> Audit:
         # Format 1 published its figures unrounded.
         spec = resolve_blind({"report": {"min_cell": 0}} | entry.params)
         found.notes += ["The run has been deleted in MLflow."] * (not found.run.active)
-        found.notes += ["It ran with changes that its git commit lacks."] * entry.uncommitted
         _compare_run(found, entry, spec, scratch / "logged")
         _compare_versions(found, entry)
         step("fetch")
