@@ -28,9 +28,7 @@ def few_apart(sample: Sample, min_cell: int) -> list[str]:
     relative, found = sample.design.weight / sample.cohort.sampling, []
     for name, arm in sample.cohort.treatment.named_arms.items():
         own = relative[arm]
-        # With sampling weights, matching scales whole bands of an arm alike.
-        values, counts = np.unique(own.round(9), return_counts=True)
-        if 0 < counts[counts < min_cell].sum() < min_cell or counts[values > 0].sum() < min_cell:
+        if 0 < np.count_nonzero(~np.isclose(own, np.median(own), 1e-9, 0)) < min_cell:
             found.append(name)
     return found
 
