@@ -40,7 +40,6 @@ LIBRARY = STATE / "library"
 TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
-NEVER_RUN = STATE / "never-run"
 FAILURE = STATE / "failure.json"
 ARTIFACTS = STATE / "artifacts"
 SOURCE = ARTIFACTS / "source"
@@ -54,7 +53,15 @@ PROFILE = ARTIFACTS / "profile.json"
 EFFECT = ARTIFACTS / "effect.json"
 
 ESTIMATE = (ESTIMATE_METRICS, EFFECT)
-REPORT_FOLDERS = (TABLES, FIGURES, PLOTS)
+# The names that a report may write. Any other file in these folders is the user's.
+_TABLES = """flow balance products dropped overlap weights distributions subgroups subgroup_balance
+    negative_controls effect survival_effects rosenbaum survival at_risk"""
+_FIGURES = "balance balance_[2-4] overlap weights distributions effect subgroups survival"
+REPORT_FOLDERS = {
+    TABLES: [f"{name}.csv" for name in _TABLES.split()],
+    FIGURES: [f"{name}.{kind}" for name in _FIGURES.split() for kind in ("svg", "pdf")],
+    PLOTS: ["balance.json", "overlap.json", "survival.json"],
+}
 # What describes this computer or its store, and so is not DVC's to cache.
 UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
 # What MLflow gets besides the record and the parameters. All are aggregates.
@@ -80,6 +87,12 @@ def md5(path: Path) -> str:
     """DVC's hash of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def in_cache(path: Path) -> bool:
+    """Whether DVC's cache holds this very content."""
+    found = md5(path)
+    return Path(".dvc/cache/files/md5", found[:2], found[2:]).exists()
 
 
 def digest(content: object) -> str:

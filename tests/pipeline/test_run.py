@@ -236,6 +236,7 @@ def test_survival_with_everything_reaches_metrics_mlflow_report_and_audit(tmp_pa
         "estimate.horizon=2",
         "method=full",
         "balance.max_smd=0.2",
+        "report.min_cell=0",
     ]
     roles = ["--treatment", "t", "--outcome", "event", "--covariates", "x1,x2,x3"]
     study = Study.create(

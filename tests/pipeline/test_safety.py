@@ -1,6 +1,7 @@
 """A study loses no file of the user's, and lets no row and no secret out."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -50,6 +51,18 @@ def test_files_added_to_the_reports_folders_are_kept(study):
     assert "withheld" in study.dvc("repro", status=None).output
     assert [path.read_text() for path in mine] == ["mine", "mine"]
     assert not (study / "reports/figures/effect.svg").exists()
+
+
+def test_an_experiment_keeps_them_too_and_a_clone_keeps_what_it_finds(finished, tmp_path):
+    study = Study(shutil.copytree(finished.folder, tmp_path / "study", symlinks=True))
+    study.git("add", "--all")
+    study.git("commit", "--message", "Run")
+    (study / "reports/figures/mine.png").write_text("mine")
+    study.dvc("exp", "run", "-S", "match.caliper=0.1")
+    assert (study / "reports/figures/mine.png").read_text() == "mine"
+    study.git("clone", ".", tmp_path / "clone")
+    files.write_text(tmp_path / "clone/data/units.parquet", "mine")
+    assert "data/units.parquet" in Study(tmp_path / "clone").equipoise("run", status=2).stderr
 
 
 @pytest.mark.parametrize("setting", ["data.outcome=nosuch", "estimate.scale=risk_ratio"])

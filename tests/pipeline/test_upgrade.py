@@ -77,7 +77,9 @@ def test_it_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit(old):
 
 def test_what_the_user_wrote_is_kept_and_the_rest_is_a_new_studys(old):
     (old / "data/source/mine.csv").write_text("not in DVC's cache")
+    shutil.copy(old / "reports/figures/balance.svg", old / "reports/figures/paper.svg")
     assert upgrade(print)
+    assert (old / "reports/figures/paper.svg").exists()
     text, new = (old / "dvc.yaml").read_text(), pipeline_files(simulated=True)
     assert OWN_STAGE in text
     assert "# mine" in text

@@ -274,3 +274,31 @@ def test_one_unusual_character(encoding, label, tmp_path):
     rows = table("a", "b")
     rows.replace({"t": {0: "other", 1: label}}).to_csv(tmp_path / "t.csv", encoding=encoding)
     same(tmp_path / "t.csv", rows, data__treated=label)
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"), [("-9.90", -9.9), ("-9.0e+00", -9), ("(9)", -9), ('"9,999"', 9999)]
+)
+def test_a_missing_code_in_any_spelling(cell, code, tmp_path):
+    rows = table(1.5, 2.25, 7777.0)
+    (tmp_path / "t.csv").write_text(rows.to_csv(index=False).replace("7777.0", cell))
+    same(tmp_path / "t.csv", rows[rows.z < 9], data__missing="drop", data__missing_values=[code])
+
+
+def test_a_missing_date_a_short_float_and_a_mistyped_column():
+    dated = table(*pd.to_datetime(["2020-01-01", "2021-05-01", "1900-01-01"], utc=True))
+    same(dated, dated[dated.z > "2000"], data__missing="drop", data__missing_values=["1900-01-01"])
+    short = table(1.5, 2.25, float(np.float32(9.9)))
+    same(short, short[short.z < 9], data__missing="drop", data__missing_values=[9.9])
+    with pytest.raises(InputError, match="names 'zz', which is not used"):
+        answer(short, data__missing_values={"zz": [9]})
+
+
+def test_codes_that_differ_in_their_zeros_stay_apart():
+    same(table("250.0", "250.00", "V10", "E11", "J45"), table(*"abcde"))
+
+
+@pytest.mark.parametrize("error", ["#WERT!", "Err:502", "#¡VALOR!"])
+def test_a_spreadsheets_error_in_another_language(error):
+    with pytest.raises(InputError, match="spreadsheet's error"):
+        answer(table("a", "b", error))

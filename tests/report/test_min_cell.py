@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from equipoise import DesignError
+from equipoise import DesignError, files
 from equipoise.chain import Chain
 from equipoise.report.page import report_files
 from equipoise.spec.resolve import resolve, with_changes
@@ -28,6 +28,8 @@ def published(table, **changes):
 
 def texts(chain):
     made = report_files(chain.findings, chain.profile, {}, "")
+    for path in (files.REPORT.parent / name for name in made if "/" in name):
+        assert any(map(path.match, files.REPORT_FOLDERS[path.parent])), "DVC would not see it"
     parts = {name: own.decode("utf-8-sig") for name, own in made.items() if ".pdf" not in name}
     parts["report.html"] = re.sub(r"base64,[^\"]+", "", parts["report.html"])
     stored = [chain.verdict.model_dump_json(), chain.effect.model_dump_json()]
@@ -123,3 +125,21 @@ def test_the_mean_of_a_tiny_arm_is_not_published():
     table = pd.concat([table[table.t == 0], table[table.t == 1][:4]])
     with pytest.raises(DesignError, match=r"report\.min_cell"):
         published(table, method="ipw", estimate__outcome_model="none", balance__override="I must")
+
+
+@pytest.mark.parametrize("usual", [0, np.nan])
+def test_the_one_value_of_an_arm_is_not_its_mean(usual):
+    table = people(4)
+    own = table.index[table.t == 1]
+    table.loc[own[1:], "income"] = usual
+    table.loc[table.index[table.t == 0][::2], "income"] = usual
+    rows = published(table, method="ipw", data__missing="indicator").verdict.whole.table
+    assert np.isnan(next(row for row in rows if row.term == "income").before.means["treated"])
+
+
+def test_a_rare_competing_event_is_not_named():
+    table = people(5).replace({"died": {0: "alive", 1: "relapse"}})
+    table.loc[0, "died"] = "Zanzibar"
+    options = {"data__event": "relapse", "data__censored": "alive", "estimate__horizon": 300}
+    chain = published(table, data__outcome="died", data__time="days", **options)
+    assert "competing events: a rare value" in texts(chain)["records"]

@@ -93,16 +93,27 @@ class Disclosure:
         if self._fewest < 2 or not term.sd:
             return False
         values = self._sample.terms.matrix.column(term.column)
-        if row.binary:
-            marks = [values == values.min(), values == values.max()]
-        else:
-            marks = [] if (far := wild(values)) is None else [far]
-        return any(
-            0 < np.count_nonzero(mark[arm] & group[arm]) < self._fewest
-            for mark in marks
-            for group in groups
-            for arm in self._sample.cohort.arms
-        )
+        cohort, far = self._sample.cohort, None if row.binary else wild(values)
+        marks = [values == values.min(), values == values.max()] if row.binary else []
+        marks += [] if far is None else [far]
+
+        def few(mark: Mask) -> bool:
+            return bool(0 < np.count_nonzero(mark) < self._fewest)
+
+        known = np.logical_and.reduce([cohort.known(name) for name in term.sources])
+        for arm in cohort.arms:
+            if row.missing and few(known[arm] & ~self._kept[arm]):
+                return True
+            for group in (group[arm] & (known[arm] | term.binary) for group in groups):
+                own = values[arm][group]
+                unusual = len(own) >= 2 * self._fewest and few(own != np.median(own[:1_000]))
+                if (
+                    unusual
+                    or (row.missing and few(group & known[arm]))
+                    or any(few(at[arm] & group) for at in marks)
+                ):
+                    return True
+        return False
 
     def _blur(self, term: Term, row: TermBalance, blank: bool) -> _Blur:
         least = self._share * (1 if row.binary else term.sd)

@@ -32,6 +32,9 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     show_table(header, rows, text_columns=len(keys) + 2)
     if len(runs) == last:
         say(f"These are the latest {last:,} runs. --last sets how many.")
+    if files.COMPARISON.exists() and b"95%" not in files.COMPARISON.read_bytes():
+        say(f"No forest plot: {files.COMPARISON} is another picture, and was left alone.")
+        return
     try:
         say(f"Forest plot: {_plot(runs[-_SHOWN:])}")
     except OSError as error:

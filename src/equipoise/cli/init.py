@@ -7,6 +7,7 @@ from typing import Any
 
 from equipoise.errors import InputError
 from equipoise.numerics.threads import serial_blas
+from equipoise.pipeline import git
 from equipoise.pipeline.create import EXAMPLE, RAW, create_study
 from equipoise.prepare.describe import coded_columns, describe
 from equipoise.prepare.read import read_table
@@ -27,6 +28,8 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
         resolve_blind(params)
     # Unresolved, so that `auto` follows a later change of method.
     create_study(folder, Spec.model_validate(params), data)
+    if data and git.tracks(data, folder):
+        say(f"Note: git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
     say(f"Made the study. Next: cd {shlex.quote(str(folder))} && equipoise run")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, listing
 from equipoise.pipeline import dvc, git, results, source
-from equipoise.pipeline.layout import pipeline_files
+from equipoise.pipeline.layout import dvc_ignored, pipeline_files
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
 
@@ -27,7 +27,7 @@ EXAMPLE = {
 IGNORE_FILES = {
     ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n/dvc_plots/\n"
     ".*.partial\n__pycache__/\n.venv/\n",
-    ".dvcignore": "__pycache__\n.venv\n",
+    ".dvcignore": f"__pycache__\n.venv\n{dvc_ignored()}",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     "data/.gitignore": "# Rows of data never go to git. DVC versions them.\n"
     "*\n!*/\n!.gitignore\n!*.dvc\n",
@@ -58,7 +58,6 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
             path, (path.read_bytes() + b"\n" if path.exists() else b"") + text.encode()
         )
     (folder / "metrics").mkdir(exist_ok=True)
-    files.write_text(folder / files.NEVER_RUN, "")
     fresh = not git.versions(folder)
     if fresh:
         dvc.call("git", "init", "--quiet", cwd=folder)

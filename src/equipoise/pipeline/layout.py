@@ -57,6 +57,14 @@ def definition(step: Step) -> dict[str, Any]:
     )
 
 
+def dvc_ignored() -> str:
+    """For .dvcignore. `dvc checkout` and `dvc exp run` would delete a file that they can see."""
+    lines = ["# Your own files in the report's folders are not DVC's to cache or to remove."]
+    for folder, names in files.REPORT_FOLDERS.items():
+        lines += [f"/{folder.as_posix()}/*", *(f"!/{folder.as_posix()}/{name}" for name in names)]
+    return "".join(f"{line}\n" for line in lines)
+
+
 def script(step: Step) -> str:
     def listed(verb: str, paths: list[Any]) -> str:
         names = ", ".join(path.as_posix() for path in paths if path)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from equipoise import files
 from equipoise.errors import InputError
-from equipoise.pipeline import results, source
+from equipoise.pipeline import git, results, source
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
@@ -19,6 +20,8 @@ _FROZEN = files.STATE / "run.json"
 
 def apply(changes: Mapping[str, Any]) -> Spec:
     """Apply `changes` to params.yaml if they leave it valid."""
+    if isinstance(named := changes.get("data.path"), str) and Path(named).is_file():
+        git.ignore(Path(named), Path())  # also if another setting is then rejected
     text = read_text(files.PARAMS)
     params = _parsed(text) or {}
     spec = resolve_blind(with_changes(params, changes) if isinstance(params, dict) else params)

@@ -1,6 +1,7 @@
 """The files that a run writes. It removes and replaces its own, and never a user's."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -8,10 +9,13 @@ from pathlib import Path
 
 from equipoise import files
 from equipoise.errors import InputError, listing
+from equipoise.pipeline import lineage
 from equipoise.steps import STEPS
 
 _WRITTEN = [path for step in STEPS.values() for path in (*step.writes, step.metrics) if path]
 PUBLIC = [*(path for path in _WRITTEN if files.STATE not in path.parents), files.COMPARISON]
+_REPLACED_WITH_CARE = (files.COMPARISON, files.CONTENTS)
+_METRIC = re.compile(rb'"(n_treated_kept|max_smd_before|estimand)":')
 _UNDO = files.STATE / "undo"
 
 
@@ -21,11 +25,18 @@ def in_the_way(folder: Path) -> list[str]:
 
 
 def require_room() -> None:
-    if not files.NEVER_RUN.exists():
+    """Before the first run in this copy of the study. From then on these names are its own."""
+    if files.STAMP.exists():
         return
-    if taken := in_the_way(Path()):
+    locked = {out["md5"] for at in lineage.locked_stages().values() for out in at.get("outs", ())}
+
+    def ours(path: Path) -> bool:
+        measured = path.suffix == ".json" and _METRIC.search(path.read_bytes())
+        return bool(measured) or files.md5(path) in locked or files.in_cache(path)
+
+    results = [path for path in PUBLIC if path.is_file() and path not in _REPLACED_WITH_CARE]
+    if taken := [path for path in results if not ours(path)]:
         raise InputError(f"The study would write over {listing(taken)}. Move them, and run again.")
-    files.NEVER_RUN.unlink()
 
 
 def remove_report() -> None:
@@ -61,7 +72,7 @@ def undone_if_rejected() -> Iterator[None]:
     """A setting may prove wrong only in a late stage. The study is then put back as it was."""
     ours = [path for path in (*_WRITTEN, *map(files.signature, STEPS)) if path != files.LIBRARY]
     texts = {path: path.read_bytes() for path in (files.PARAMS, files.LOCK) if path.exists()}
-    kept = [path for at in (*ours, files.NEVER_RUN) for path in _files(at)]
+    kept = [path for at in ours for path in _files(at)]
     files.remove(_UNDO)
     _UNDO.mkdir()
     for number, path in enumerate(kept):
@@ -72,7 +83,7 @@ def undone_if_rejected() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not files.NEVER_RUN.exists():
+        if files.STAMP.exists():  # else no stage has run
             remove_report()
             files.remove(files.LOCK, *(path for path in ours if path not in files.REPORT_FOLDERS))
         for number, path in enumerate(kept):

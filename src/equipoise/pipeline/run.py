@@ -16,7 +16,7 @@ def get_ready(changes: Mapping[str, Any]) -> Spec:
     try:
         spec = params.apply(changes)
     except InputError:
-        if not changes and not files.NEVER_RUN.exists():
+        if not changes and files.STAMP.exists():
             results.remove_all()
         raise
     stamp.notice_environment()  # DVC cannot see that the study is now run from another environment

@@ -15,6 +15,12 @@ def require(path: str) -> None:
     """That the input is there, and safe from both the stages and git."""
     if Path(path) == files.SIMULATED:
         return
+    if not Path(path).exists() and (files.home() / path).exists():
+        git.ignore(files.home() / path, files.home())
+        raise InputError(
+            f"An experiment's temporary copy lacks {path!r}. Run `dvc add` on it, and `git add` on "
+            "its .dvc file."
+        )
     if not Path(path).exists():
         raise InputError(
             f"data.path is {path!r}, but there is no such file. If DVC tracks it, run `dvc pull` "

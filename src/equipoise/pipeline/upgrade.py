@@ -31,6 +31,7 @@ _COMMENTS = (
     "# `check` writes a plan for", "# it runs. A stage depends", "# Nothing before `estimate`",
     "# A link to the installed", "# `persist` keeps a stage out",
 )  # fmt: skip
+_IGNORED = Path(".dvcignore")
 _QUOTED = re.compile(r"""(?m)(?<=[:-] )('.*'|".*")$""")
 _PRIVATE = re.compile(
     r"\.equipoise/plan(/.*)?|data/(source(/.*)?|(verdict|profile|effect)\.json"
@@ -54,6 +55,9 @@ def upgrade(say: Callable[[str], None]) -> bool:
             settings["method"] = "entropy"  # format 1's default, which the study has used so far
         params = completed(edited(written, settings), files.script("simulate").exists())
         changes = {files.PARAMS: params, **changes} if params != written else changes
+    ignored = _IGNORED.read_text(encoding="utf-8") if _IGNORED.exists() else ""
+    if files.PIPELINE in changes and layout.dvc_ignored() not in ignored:
+        changes = {_IGNORED: f"{ignored}\n{layout.dvc_ignored()}", **changes}
     if files.PIPELINE in changes and (removed := _remove_artifacts()):
         say(f"Removed {listing(removed, 12)}. DVC's cache keeps them for audits.")
     for path, content in changes.items():
@@ -141,11 +145,15 @@ def _remove_artifacts() -> list[str]:
     files.remove(files.STATE / "plan")
     removed = []
     private = [path for path in Path("data").rglob("*") if _PRIVATE.fullmatch(path.as_posix())]
-    reported = [path for folder in files.REPORT_FOLDERS for path in folder.glob("*")]
+    reported = [
+        path
+        for folder, names in files.REPORT_FOLDERS.items()
+        for name in names
+        for path in folder.glob(name)
+    ]
     for path in sorted([*private, *reported], reverse=True):
         if path.is_file():
-            digest = files.md5(path)
-            if Path(".dvc/cache/files/md5", digest[:2], digest[2:]).exists():
+            if files.in_cache(path):
                 path.unlink()
                 removed.append(path.as_posix())
         elif path.is_dir() and not any(path.iterdir()):

@@ -9,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from equipoise.errors import InputError, quoted, where
-from equipoise.prepare import numbers
+from equipoise.numerics.arrays import Floats
+from equipoise.prepare import dates, numbers
 from equipoise.prepare.labels import label
 from equipoise.spec.names import fold
 
-# A formula that failed, in Excel's words. #N/A is a missing value.
-_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#####")
+# A formula that failed, as Excel says it in any language, or LibreOffice. #N/A is a missing value.
+_ERROR = r"#[¡¿]?[A-ZÀ-Ü/0 .]{3,12}[!?]|Err:\d+|#{4,}"
 
 
 def from_arrow(column: pa.ChunkedArray) -> pd.Series:
@@ -32,7 +33,7 @@ def uniform(column: pd.Series, name: str) -> pd.Series:
         column = column.dt.start_time
     if column.dtype == object:
         column = _from_objects(column, name)
-    if numbers.is_text(column) and (failed := column.isin(_ERRORS)).any():
+    if numbers.is_text(column) and (failed := column.str.fullmatch(_ERROR)).any():
         raise InputError(
             f"The column {quoted(name)} has a spreadsheet's error, {column[failed].iloc[0]}, in "
             f"{where(failed)}. Mend the formula, or list the error in data.missing_values."
@@ -46,7 +47,7 @@ def without(column: pd.Series, codes: Sequence[object], named: Mapping[Any, str]
     amounts = pd.to_numeric(pd.Series([*spellings]), errors="coerce").dropna()
     labelled = [code for code, text in named.items() if fold(text) in spellings]
     if column.dtype.kind in "iuf":
-        found = column.isin(amounts.astype(column.dtype) if column.dtype == np.float32 else amounts)
+        found = column.isin(amounts)
     else:
         position, distinct = pd.factorize(column)
         text = pd.Series([fold(label(value)).removesuffix(" 00:00:00") for value in distinct])
@@ -58,6 +59,20 @@ def without(column: pd.Series, codes: Sequence[object], named: Mapping[Any, str]
     if not found.any():
         return column
     return (column.convert_dtypes() if column.dtype.kind in "iub" else column).mask(found)
+
+
+def without_amounts(values: Floats, codes: Sequence[object], dated: bool) -> Floats:
+    """The same once the column is read, so that no spelling of a number or a date escapes."""
+    if not codes:
+        return values
+    listed = pd.Series(list(map(str, codes)), dtype="str")
+    if dated:
+        listed = listed.where(listed.str.fullmatch(r"\d{4}-\d\d-\d\d"))
+        gone = np.isin(np.floor(values), dates.days(pd.to_datetime(listed, errors="coerce")))
+    else:
+        amounts = pd.to_numeric(listed, errors="coerce").to_numpy(dtype=np.float64)
+        gone = np.isin(values, [amounts, amounts.astype(np.float32)])  # Stata's floats are short
+    return np.where(gone, np.nan, values)
 
 
 def _from_objects(column: pd.Series, name: str) -> pd.Series:

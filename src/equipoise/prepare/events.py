@@ -43,7 +43,12 @@ def statuses(reader: Interpreter) -> Floats:
     if event in censored:
         raise InputError(f"data.event and data.censored are both {quoted(event)}.")
     codes = [0 if own in censored else 1 if own == event else 2 for own in levels]
-    if rivals := [quoted(own) for own, code in zip(meanings, codes, strict=True) if code == 2]:
+    sizes = np.bincount(values.codes + 1, minlength=len(levels) + 1)[1:]
+    named = [
+        quoted(own) if size >= reader.min_cell else "a rare value"
+        for own, size in zip(meanings, sizes, strict=True)
+    ]
+    if rivals := dict.fromkeys(own for own, code in zip(named, codes, strict=True) if code == 2):
         reader.notes.append(
             f"In {quoted(name)}, these count as competing events: {listing(rivals)}. If one only "
             "means that follow-up ended, list it in data.censored."

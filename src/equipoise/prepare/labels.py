@@ -34,6 +34,9 @@ def categories(column: pd.Series) -> tuple[pd.Categorical, list[str]]:
     """The column's levels, and the spellings that were joined to another for their letter case."""
     codes, distinct = pd.factorize(column)
     spellings = [label(value) for value in distinct]
+    dotted = [text for value in distinct if "." in (text := tidy(value))]
+    if len(set(map(label, dotted))) < len(set(dotted)):  # codes such as 250.0 and 250.00
+        spellings = list(map(tidy, distinct))
     keys = [fold(spelling) for spelling in spellings]
     if len(set(keys) - {""}) == 1 and max(map(len, keys)) <= 2:
         keys = spellings  # as in the genotypes AA, Aa and aa, case is all that they say

@@ -12,6 +12,7 @@ from equipoise.numerics.arrays import Floats
 from equipoise.prepare import cells, dates, labels, numbers
 from equipoise.prepare.table import Table
 from equipoise.spec.model import Data
+from equipoise.spec.names import fold
 
 
 @dataclass
@@ -29,13 +30,27 @@ class Interpreter:
         return numbers.decimal_marks(self.table)
 
     def column(self, name: str) -> pd.Series:
-        column, listed = self.table.columns[name], self.data.missing_values
-        codes = listed.get(name, ()) if isinstance(listed, dict) else listed
-        if codes and name != self.data.id:
+        column = self.table.columns[name]
+        if codes := self._codes(name):
             column = cells.without(column, codes, self.table.labels.get(name, {}))
         return cells.uniform(column, name)
 
     def covariate(self, name: str) -> Floats | pd.Categorical:
+        values = self._covariate(name)
+        if isinstance(values, pd.Categorical):
+            return values
+        return cells.without_amounts(values, self._codes(name), name in self.dated)
+
+    def quantity(self, name: str) -> Floats:
+        """A column that can only be numbers, or yes and no."""
+        return cells.without_amounts(self._quantity(name), self._codes(name), dated=False)
+
+    def _codes(self, name: str) -> tuple[object, ...]:
+        listed = self.data.missing_values
+        codes = listed.get(name, ()) if isinstance(listed, dict) else listed
+        return () if name == self.data.id else codes
+
+    def _covariate(self, name: str) -> Floats | pd.Categorical:
         column = self.column(name)
         if name in self.data.categorical or isinstance(column.dtype, pd.CategoricalDtype):
             return self.category(name)
@@ -87,15 +102,15 @@ class Interpreter:
         if joined:
             self.notes.append(f"In {quoted(name)}, labels that differ in letter case were joined.")
         values = values.remove_categories(labels.missing_levels(list(values.categories)))
-        if not self.table.typed and "NA" in values.categories:
+        doubtful = [at for at in values.categories if fold(at) in ("na", "n/a", "null", ".", "?")]
+        if doubtful and not self.table.typed:
             self.notes.append(
-                f"In {quoted(name)}, NA is read as a label. If it means a missing value, list it "
-                "in data.missing_values."
+                f"In {quoted(name)}, {doubtful[0]} is read as a label. If it means a missing "
+                "value, list it in data.missing_values."
             )
         return values
 
-    def quantity(self, name: str) -> Floats:
-        """A column that can only be numbers, or yes and no."""
+    def _quantity(self, name: str) -> Floats:
         column = self.column(name)
         if named := self.table.labels.get(name):
             meanings = column.map(lambda code: named.get(code, code))

@@ -150,7 +150,8 @@ def _missing_values(spec: Spec) -> object:
     if not isinstance(given, dict):
         return given
     for name in given:
-        if not Names(columns).find(name) and (hint := nearest(name, columns, 0.8)):
+        if not Names(columns).find(name):
+            hint = nearest(name, columns, 0.6)
             raise InputError(f"data.missing_values names {quoted(name)}, which is not used.{hint}")
     return {columns[at]: own for name, own in given.items() for at in Names(columns).find(name)}
 
