@@ -5,6 +5,7 @@ stages:
     cmd: python3 stages/check.py
     deps:
       - stages/check.py
+      - params.yaml
     params:
       - params.yaml:
     outs:
@@ -34,11 +35,13 @@ stages:
     params:
       - seed
       - data
+      - cohort
       - method
       - match.exact
       - match.cutpoints
       - estimate.subgroups
       - report.min_cell
+      - analyses
     outs:
       - .equipoise/artifacts/source
       - .equipoise/artifacts/roster.npz
@@ -54,6 +57,7 @@ stages:
     params:
       - seed
       - propensity
+      - analyses
     outs:
       - .equipoise/artifacts/scores.npz
       - .equipoise/signatures/propensity.json
@@ -71,6 +75,7 @@ stages:
       - match
       - weight
       - propensity.terms
+      - analyses
     outs:
       - .equipoise/artifacts/designs.npz
       - data/units.parquet
@@ -91,6 +96,7 @@ stages:
       - balance
       - propensity.terms
       - report.min_cell
+      - analyses
     outs:
       - .equipoise/artifacts/verdict.json
       - .equipoise/artifacts/profile.json
@@ -120,6 +126,7 @@ stages:
       - balance.min_ess
       - balance.override
       - report.min_cell
+      - analyses
     outs:
       - .equipoise/artifacts/effect.json
       - .equipoise/signatures/estimate.json

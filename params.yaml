@@ -34,6 +34,10 @@ data:
   encoding: null            # of a text file; null is Unicode or cp1252
   sheet: null               # of a workbook; null is the one with these columns
 
+cohort:
+  derive: {}                # new columns in SQL: {bmi: "kg / (cm / 100) ^ 2"}
+  include: {}               # who is eligible, in order: {adults: "age >= 18"}
+
 propensity:
   model: ridge              # logistic | ridge | submodels | boosting | forest
   terms: []                 # extra terms, such as "age^2" and "age:income"
@@ -73,3 +77,5 @@ estimate:
 
 report:
   min_cell: 5               # nothing that leaves data/ describes fewer people; 0 turns it off
+
+analyses: {}                # further ones, as changes to this: {matched: {method: nearest}}

@@ -13,8 +13,15 @@ from tables import ROLES, table
 import equipoise
 from equipoise.spec.resolve import with_changes
 
+RULES = {
+    "cohort.derive": {f"d{at}": f"x{at} * x{at + 1} + abs(x{at + 2})" for at in range(5)},
+    "cohort.include": {f"rule {at}": f"d{at} < 9 and x{at} > -3.5" for at in range(5)},
+}
+OUTCOMES = {f"y{at}": {"data": {"outcome": f"y{at}"}} for at in range(9)}
 CASES = {
     "nearest": (1_000_000, "usual", {"method": "nearest"}),
+    "rules": (1_000_000, "usual", {"method": "nearest", **RULES}),
+    "ten-outcomes": (1_000_000, "outcomes", {"method": "nearest", "analyses": OUTCOMES}),
     "optimal": (1_000_000, "usual", {"method": "optimal"}),
     "full": (1_000_000, "usual", {"method": "full"}),
     "mahalanobis": (200_000, "usual", {"method": "nearest", "match.distance": "mahalanobis"}),

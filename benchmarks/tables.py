@@ -22,6 +22,8 @@ def table(n, shape="usual"):
     rows = pd.DataFrame({**dict(zip(COVARIATES, x, strict=True)), "t": t.astype(int), "y": y})
     if shape == "timed":
         return rows.assign(time=rng.exponential(np.exp(y / 9)), y=rng.random(n) < 0.6)
+    if shape == "outcomes":
+        return rows.assign(**{f"y{at}": rng.normal(y) for at in range(9)})
     if shape == "incomplete":
         return rows.mask((rng.random(rows.shape) < 0.2) & rows.columns.isin(["x0", "x4", "x8"]))
     return rows

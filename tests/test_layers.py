@@ -16,6 +16,7 @@ LAYERS = [
     {"outcomes", "steps"},
     {*STEPS, "report", "record"},
     {"chain"},
+    {"batch"},
     {"analysis", "pipeline", "montecarlo"},
     {"review"},
     {"cli", "__init__"},

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from equipoise import environment, files
-from equipoise.chain import Chain
+from equipoise.batch import Batch
 from equipoise.prepare.read import Source
 from equipoise.report import advice, words
 from equipoise.spec.resolve import resolve
@@ -20,7 +20,7 @@ from equipoise.spec.resolve import resolve
 class Result:
     """An analysis, released or withheld. See docs/python.md."""
 
-    def __init__(self, chain: Chain) -> None:
+    def __init__(self, chain: Batch) -> None:
         self._chain, self.findings = chain, chain.findings
         aliases = chain.cohort.aliases.values()
         self._labels = {alias: label for own in aliases for label, alias in own.items()}
@@ -74,7 +74,7 @@ class Result:
         return f'<iframe sandbox title="Report" srcdoc="{page}" style="{style}"></iframe>'
 
     def __repr__(self) -> str:
-        lead = words.answer if self.findings.estimates.main else advice.refusal
+        lead = advice.refusal if self.findings.verdict.verdict == "fail" else words.answer
         notes = (f"Note: {warning}" for warning in self.warnings)
         return "\n".join([self._revealed(lead(self.findings)), *notes])
 
@@ -82,8 +82,10 @@ class Result:
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
-    chain = Chain(resolve(params).replace("data", path=path), {}, exact=True)
+    chain = Batch(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table
     chain.run("prepare", "estimate")
     del chain.source, chain.outcomes  # a result need not keep them in memory
+    for further in chain.further.values():
+        del further.outcomes
     return Result(chain)

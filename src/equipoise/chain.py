@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from equipoise.core import Cohort, Design, Findings, Metrics, Outcomes, Roster, Sample, Score, Terms
 from equipoise.core.analyses import WHOLE, Refusal
 from equipoise.core.estimate import Estimates
-from equipoise.core.verdict import Profile, SubgroupVerdict, Verdicts
+from equipoise.core.verdict import Profile, SubgroupVerdict, Verdict, Verdicts
 from equipoise.errors import DesignError
 from equipoise.numerics.threads import serial_blas
 from equipoise.spec.methods import METHODS, score_model
@@ -38,17 +38,25 @@ class Chain:
     outcomes: Outcomes
     scores: dict[str, Score | Refusal]
     designs: dict[str, Design | Refusal]
+    judged: dict[str, Verdict | Refusal]
     verdict: Verdicts
     effect: Estimates
 
     def __init__(
-        self, spec: Spec, given: Mapping[str, Callable[[], object]], exact: bool = False
+        self,
+        spec: Spec,
+        given: Mapping[str, Callable[[], object]],
+        exact: bool = False,
+        beside: "Chain | None" = None,
     ) -> None:
         """`given` opens artifacts that were made before. None is opened until a step needs it.
 
-        Unless they are `exact`, the verdict and the effect keep to report.min_cell.
+        Unless they are `exact`, the verdict and the effect keep to report.min_cell. A chain
+        `beside` the main one gives one effect, and where it has no design it ends in a refusal.
         """
         self.spec, self._given, self._exact = spec, given, exact
+        self._further = beside is not None
+        self._encoded: dict[object, tuple[Cohort, Terms]] = beside._encoded if beside else {}
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("_given", ()):
@@ -77,7 +85,7 @@ class Chain:
         if self.spec.propensity.model == "submodels" and self.spec.propensity.groups == "auto":
             from equipoise.propensity.auto_groups import NOTE, find_groups
 
-            own = self.outcomes.by_name[self.spec.data.outcome]
+            own = self.outcomes.by_name[str(self.spec.data.outcome)]
             outcome = own.values + ~own.observed * own.values[own.observed].mean()
             groups = find_groups(self.cohort, self._terms, outcome)
             self.spec = self.spec.replace("propensity", groups=groups)
@@ -94,41 +102,46 @@ class Chain:
 
         rules, made = self.spec.balance, (self.scores, self.designs)
         fewest = 0 if self._exact else self.spec.report.min_cell
-        judged = self._each("balance", lambda *parts: judge(Sample(*parts), rules, fewest), *made)
+        self.judged = judged = self._each(
+            "balance", lambda *parts: judge(Sample(*parts), rules, fewest), *made
+        )
+        if self._further:
+            return
         subgroups = [
-            SubgroupVerdict.of(subgroup, len(units), judged[subgroup.design])
+            SubgroupVerdict.of(len(units), judged[subgroup.design], subgroup=subgroup)
             for subgroup, units in self.cohort.subgroups().items()
         ]
         self.verdict = Verdicts.model_validate({"whole": judged[WHOLE], "subgroups": subgroups})
 
     def estimate(self) -> None:
-        if self.verdict.refusal(WHOLE):
-            self.effect = Estimates(estimand=self.spec.estimand)
-            return
+        self.effect = self._estimates()
+        self.effect = self._with_holm(self.effect) if self._exact else self._disclosed()
+
+    def effects(self, refusal: Callable[[str], Refusal | None]) -> Estimates:
         from equipoise.estimate.effect import estimate
 
-        self.effect = estimate(
-            self.cohort, self._imputations(), self.verdict, self.outcomes, self.spec
-        )
-        if self.outcomes.origin:
-            from equipoise.simulate.generators import planted_truth
+        given = self.cohort, self._imputations(), refusal, self.outcomes, self.spec
+        return estimate(*given, main_only=self._further)
 
-            truth = planted_truth(self.outcomes.origin, self.spec)
-            self.effect = self.effect.model_copy(update={"truth": truth})
-        if not self._exact:
-            self.effect = self._disclosed()
+    def _estimates(self) -> Estimates:
+        if self.spec.data.outcome is None:
+            return Estimates.of_design(self.spec.estimand, self.sample().metrics())
+        if self.verdict.refusal(WHOLE):
+            return Estimates(estimand=self.spec.estimand)
+        found = self.effects(self.verdict.refusal)
+        if not self.outcomes.origin:
+            return found
+        from equipoise.simulate.generators import planted_truth
 
-    def published(self) -> "Chain":
-        """Of an exact chain that has run, what its stages would have written."""
-        names = ("cohort", "scores", "designs")
-        chain = Chain(self.spec, {name: partial(getattr, self, name) for name in names})
-        chain.run("balance", "balance").effect = self._disclosed()
-        return chain
+        return found.model_copy(update={"truth": planted_truth(self.outcomes.origin, self.spec)})
 
     def _disclosed(self) -> Estimates:
         from equipoise.estimate.disclosure import disclosed
 
-        return disclosed(self.effect, self.sample(), self.spec.report.min_cell)
+        return self._with_holm(disclosed(self.effect, self.sample(), self.spec.report.min_cell))
+
+    def _with_holm(self, found: Estimates) -> Estimates:
+        return found.model_copy(update={"p_holm": found.holm(self.spec.data.outcome_parts)})
 
     def _imputations(self) -> Iterator[Callable[[str], Sample]]:
         """The frozen design, refitted on each imputation that has seen the outcomes."""
@@ -181,11 +194,15 @@ class Chain:
 
     @cached_property
     def _terms(self) -> Terms:
-        return self._encode(self.cohort)
+        key = id(self.cohort), self.spec.propensity.terms
+        if key not in self._encoded:
+            self._encoded[key] = self.cohort, self._encode(self.cohort)
+        return self._encoded[key][1]
 
     @cached_property
     def _members(self) -> dict[str, Any]:
-        return {subgroup.design: units for subgroup, units in self.cohort.subgroups().items()}
+        parts = {} if self._further else self.cohort.subgroups()
+        return {subgroup.design: units for subgroup, units in parts.items()}
 
     def _encode(self, cohort: Cohort) -> Terms:
         from equipoise.prepare.encode import encode
@@ -212,7 +229,7 @@ class Chain:
             try:
                 made[key] = refusal or make(*self._part(key), *inputs)
             except DesignError as error:
-                if key == WHOLE:
+                if key == WHOLE and not self._further:
                     raise
                 made[key] = Refusal(step=step, reason=str(error))
         return made

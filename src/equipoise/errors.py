@@ -2,15 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
+_INPUT_ROWS: ContextVar[Any] = ContextVar("input rows", default=None)
 _SECRET_OPTION = r"(?i)(?:password|pwd|token|secret|key)(?:=|%3D)([^&;]+)"
 
 
@@ -54,11 +57,22 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+@contextmanager
+def numbered_as(input_rows: Any) -> Iterator[None]:
+    """While part of a table is read, `where` counts its rows as they are in the whole."""
+    token = _INPUT_ROWS.set(input_rows)
+    try:
+        yield
+    finally:
+        _INPUT_ROWS.reset(token)
+
+
 def where(mask: "ArrayLike") -> str:
     """Which rows, counted from 1 below the header. It never shows what they hold."""
     import numpy as np
 
-    rows = np.flatnonzero(mask) + 1
+    rows, input_rows = np.flatnonzero(mask), _INPUT_ROWS.get()
+    rows = (rows if input_rows is None else input_rows[rows]) + 1
     if len(rows) == 1:
         return f"1 row (data row {rows[0]})"
     first = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
+PROTOCOL = Path("protocol.json")
 
 INPUT = Path("${data.path}")  # as dvc.yaml spells it
 SIMULATED = Path(model.SIMULATED)
@@ -55,8 +56,8 @@ EFFECT = ARTIFACTS / "effect.json"
 ESTIMATE = (ESTIMATE_METRICS, EFFECT)
 # The names that a report may write. Any other file in these folders is the user's.
 _TABLES = """flow balance products dropped overlap weights distributions subgroups subgroup_balance
-    negative_controls effect survival_effects rosenbaum survival at_risk"""
-_FIGURES = "balance balance_[2-4] overlap weights distributions effect subgroups survival"
+    negative_controls effect survival_effects rosenbaum survival at_risk analyses"""
+_FIGURES = "balance balance_[2-4] overlap weights distributions effect subgroups survival analyses"
 REPORT_FOLDERS = {
     TABLES: [f"{name}.csv" for name in _TABLES.split()],
     FIGURES: [f"{name}.{kind}" for name in _FIGURES.split() for kind in ("svg", "pdf")],

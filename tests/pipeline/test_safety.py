@@ -112,7 +112,7 @@ def test_a_study_joins_a_repository_and_no_trace_of_a_person_reaches_git_or_mlfl
     assert json.loads((study / "metrics/estimate.json").read_text())["status"] == "released"
     assert len({run["name"].rpartition("#")[0] for run in study.runs()}) == 2
 
-    cohort = artifacts.load(study / files.COHORT)
+    cohort = artifacts.load(study / files.COHORT)[""]
     for values in cohort.columns.values():
         assert abs(np.corrcoef(values, table.y[cohort.row])[0, 1]) < 0.9, "the design is blind"
 

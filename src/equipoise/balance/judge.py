@@ -73,7 +73,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
 
 def _lost(cohort: Cohort, design: Design) -> int:
     """The rows of the target that were left out for a missing value."""
-    steps = [step for step in cohort.flow if step.step.startswith("missing")]
+    steps = [step for step in cohort.flow if step.is_for("missing")]
     arm = design.estimand.arm
     if arm is None:
         return -sum(step.unknown + sum(step.counts.values()) for step in steps)

@@ -52,6 +52,7 @@ def _described(runs: list[Run]) -> list[dict[str, Any]]:
             "name": run.name,
             "verdict": run.tags["verdict"],
             "status": run.tags.get("status", "design only"),
+            "protocol": run.tags.get("protocol", "none"),
             "deleted": not run.active,
             "estimand": run.params["estimand"],
             "outcome": run.params["data.outcome"],

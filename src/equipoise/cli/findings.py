@@ -29,6 +29,8 @@ def show_findings(findings: Findings) -> None:
         )
     for title, rows in words.secondary_tables(findings).items():
         show_table([title, "estimate", "95% CI", ""], rows)
+    if analyses := words.analysis_rows(findings):
+        show_table(analyses[0], analyses[1:], text_columns=3)
     for warning in advice.warnings(findings):
         say(f"Note: {warning}")
     say(f"Verdict: {verdict.verdict}")
@@ -41,4 +43,6 @@ def show_findings(findings: Findings) -> None:
             f"{digits.figure(estimate.effect.se)}, {digits.p_value(estimate.effect.p_value)}; "
             f"unadjusted {digits.effect_figures(estimate.naive)[0]}{truth}"
         )
+        say(words.answer(findings))
+    elif findings.estimates.detectable and verdict.verdict != "fail":
         say(words.answer(findings))

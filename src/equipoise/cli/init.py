@@ -34,7 +34,7 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
 
 
 def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> dict[str, Any]:
-    if absent := [f"--{key}" for key in ("treatment", "outcome", "covariates") if key not in roles]:
+    if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
     section: dict[str, Any] = {**roles, "path": (RAW / data.name).as_posix()}
     for key in ("covariates", "categorical"):

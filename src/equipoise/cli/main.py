@@ -46,7 +46,9 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the study.")],
     data: Annotated[Path | None, typer.Option(help="Your table; else the example.")] = None,
     treatment: Annotated[str | None, typer.Option(help="The column with the two arms.")] = None,
-    outcome: Annotated[str | None, typer.Option(help="The outcome column.")] = None,
+    outcome: Annotated[
+        str | None, typer.Option(help="The outcome column, if there is one yet.")
+    ] = None,
     covariates: Annotated[
         str | None, typer.Option(help='Columns, as A,B,"C, with a comma".')
     ] = None,
@@ -74,6 +76,24 @@ def run(settings: Settings = None) -> None:
     from equipoise.cli.run import run_here
 
     run_here(settings or [])
+
+
+@app.command()
+def design(settings: Settings = None) -> None:
+    """Run up to the verdict and write the report, with no estimate. It needs no outcome."""
+    from equipoise.cli.plan import design_here
+
+    design_here(settings or [])
+
+
+@app.command()
+def register(
+    reason: Annotated[str | None, typer.Option(help="Why, if this amends an earlier plan.")] = None,
+) -> None:
+    """Freeze the plan. Every later run says whether it followed it."""
+    from equipoise.cli.plan import register_here
+
+    register_here(reason)
 
 
 @app.command()

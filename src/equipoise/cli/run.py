@@ -1,6 +1,6 @@
 """`equipoise run`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from equipoise import files
@@ -34,28 +34,38 @@ def stage_progress() -> Iterator[dvc.Say]:
 
 
 def run_here(settings: list[str]) -> None:
-    changes = dict(map(parse_setting, settings))
     with dvc.exclusive(say):
-        upgrade(say)
-        try:
-            with results.undone_if_rejected() if changes else nullcontext():
-                spec = get_ready(changes)
-                with stage_progress() as progress:
-                    ran = run_study(progress)
-        except EquipoiseError as failure:
-            if failure.status == Withheld.status and files.EFFECT.exists():
-                track_input(spec)
-                _summarise(spec)
-            raise
-        track_input(spec)
+        spec, ran = reproduce(settings, run_study, opened=True)
         if not ran:
             say("Nothing has changed since the last run.\n")
-        _summarise(spec)
+        summarise(spec, opened=True)
 
 
-def _summarise(spec: Spec) -> None:
+def reproduce(
+    settings: list[str], run: Callable[[dvc.Say], list[str]], opened: bool
+) -> tuple[Spec, list[str]]:
+    """Also returns the stages that ran. A failed verdict is summarised before it is raised."""
+    changes = dict(map(parse_setting, settings))
+    upgrade(say)
+    try:
+        with results.undone_if_rejected() if changes else nullcontext():
+            spec = get_ready(changes)
+            with stage_progress() as progress:
+                ran = run(progress)
+    except EquipoiseError as failure:
+        if failure.status == Withheld.status and files.REPORT.exists():
+            track_input(spec)
+            summarise(spec, opened)
+        raise
+    track_input(spec)
+    return spec, ran
+
+
+def summarise(spec: Spec, opened: bool) -> None:
     from equipoise.cli.findings import show_findings
-    from equipoise.pipeline.current import read_findings
+    from equipoise.pipeline.current import read_findings, standing
 
-    show_findings(read_findings(spec))
+    show_findings(findings := read_findings(spec, opened))
+    if files.PROTOCOL.exists() and (plan := standing(spec, findings.verdict.flow[0])):
+        say("\n  - ".join([" ".join(plan.sentences()), *plan.deviations]))
     say(f"Report: {files.REPORT}")

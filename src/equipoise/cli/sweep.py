@@ -9,12 +9,12 @@ from typing import Any
 from equipoise import files
 from equipoise.cli.run import stage_progress
 from equipoise.errors import Withheld
-from equipoise.pipeline import artifacts, dvc, lineage
+from equipoise.pipeline import dvc, lineage
 from equipoise.pipeline.current import current_entry
 from equipoise.pipeline.run import get_ready
 from equipoise.pipeline.upgrade import upgrade
 from equipoise.record.entry import FILE, FINGERPRINT, experiment_name
-from equipoise.review.sweep import Trial, grid, run_trials
+from equipoise.review.sweep import Trial, cohort, grid, run_trials
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve
@@ -64,7 +64,7 @@ def _row(trial: Trial) -> list[str]:
 def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
     from equipoise.record.store import open_store
 
-    read = artifacts.load(files.COHORT).flow[0]
+    read = cohort().flow[0]
     identity = files.digest([axes, spec.used(), lineage.input_hash(spec)])
     with open_store() as store, TemporaryDirectory() as folder:
         experiment, listed = experiment_name(spec.data.treatment), " ".join(axes)

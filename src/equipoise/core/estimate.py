@@ -1,5 +1,7 @@
 """What the `estimate` step hands on."""
 
+from collections.abc import Mapping
+from itertools import accumulate
 from typing import Literal
 
 from equipoise.core.analyses import Analysis, Refusal
@@ -91,12 +93,31 @@ class Result(Document):
     fewest: int = 0  # the outcomes behind the smaller arm's mean
 
 
+class Further(Document):
+    """How one of `analyses` ended. With neither an effect nor a refusal, it has no outcome."""
+
+    outcome: list[object]  # its column, time and event, which tell a further outcome
+    scale: str
+    estimand: str
+    title: str = ""
+    effect: Effect | None = None
+    refusal: Refusal | None = None
+    fewest: int = 0
+    warnings: list[str] = []
+
+    @property
+    def status(self) -> str:
+        return "released" if self.effect else "withheld" if self.refusal else "design"
+
+
+# The normal quantiles of a two-sided test at 5% and of 80% power, added.
+_DETECTED = 2.8016
 # The probability that negative controls without bias raise the alarm, all of them together.
 _FALSE_ALARM = 0.01
 
 
 class Estimates(Document):
-    """When the main analysis is withheld, this holds nothing computed from the outcomes."""
+    """Of an analysis that is withheld, this holds nothing computed from the outcomes."""
 
     format: Literal[2] = 2
     estimand: str
@@ -104,6 +125,33 @@ class Estimates(Document):
     truth: float | None = None  # of the main effect, if the table was simulated
     results: list[Result] = []
     interactions: dict[str, float] = {}  # p-values, by subgroup column
+    further: dict[str, Further] = {}
+    p_holm: dict[str, float] = {}
+    detectable: float | None = None  # in SDs of an outcome, for a design without one
+
+    @classmethod
+    def of_design(cls, estimand: str, design: Mapping[str, float]) -> "Estimates":
+        variance = sum(1 / size for key, size in design.items() if key.startswith("ess_"))
+        return cls(estimand=estimand, detectable=_DETECTED * variance**0.5)
+
+    @property
+    def opened(self) -> bool:
+        """Whether anything here comes from an outcome."""
+        return bool(self.main) or any(own.effect for own in self.further.values())
+
+    def holm(self, outcome: list[object]) -> dict[str, float]:
+        """Across the first analysis of each outcome; "" is the main one, of this `outcome`.
+
+        One that is withheld still counts, since it was planned.
+        """
+        first = {repr(outcome): ("", self.main and self.main.effect)} if outcome[0] else {}
+        for name, own in self.further.items():
+            if own.outcome[0]:
+                first.setdefault(repr(own.outcome), (name, own.effect))
+        tests = sorted((effect.p_value, name) for name, effect in first.values() if effect)
+        scaled = (min(1.0, (len(first) - rank) * p) for rank, (p, _) in enumerate(tests))
+        adjusted = zip((name for _, name in tests), accumulate(scaled, max), strict=True)
+        return dict(adjusted) if len(first) > 1 else {}
 
     def of(self, role: str) -> list[Result]:
         return [result for result in self.results if result.analysis.role == role]
@@ -117,7 +165,23 @@ class Estimates(Document):
         ]
 
     def metrics(self) -> Metrics:
+        metrics = self._main_metrics()
+        for name, own in self.further.items():
+            metrics |= own.effect.metrics(f"analysis.{name}") if own.effect else {}
+            metrics[f"analysis.{name}.status"] = own.status
+        holm = {
+            f"analysis.{name}.p_holm" if name else "p_holm": p for name, p in self.p_holm.items()
+        }
+        return {**metrics, **holm}
+
+    def _main_metrics(self) -> Metrics:
         main = self.main
+        if self.detectable:
+            return {
+                "status": "design",
+                "estimand": self.estimand,
+                "detectable_effect": self.detectable,
+            }
         if not main:
             return {"status": "withheld", "estimand": self.estimand}
         more, controls, parts = main.details, self.of("negative_control"), self.of("subgroup")

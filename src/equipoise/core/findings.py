@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from equipoise.core.analyses import WHOLE
 from equipoise.core.document import Metrics
-from equipoise.core.estimate import Estimates
-from equipoise.core.verdict import Verdict, Verdicts
+from equipoise.core.estimate import Estimates, Further
+from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.spec.model import Spec
 
 
@@ -21,6 +22,28 @@ class Findings:
 
     def metrics(self) -> Metrics:
         return {**self.design, **self.verdicts.metrics(), **self.estimates.metrics()}
+
+    def analyses(self) -> dict[str, tuple[BriefVerdict, Further]]:
+        """The main analysis under "", in the shape of the further ones, and then those."""
+        main, spec, found = self.estimates.main, self.spec, self.estimates
+        own = Further(
+            outcome=spec.data.outcome_parts,
+            scale=spec.estimate.scale,
+            estimand=spec.estimand,
+            title=main.words.titles[spec.estimate.scale] if main else "",
+            effect=main.effect if main else None,
+            refusal=self.verdicts.refusal(WHOLE),
+        )
+        every = {"": (BriefVerdict.of(0, self.verdict), own)}
+        for name, brief in self.verdicts.further.items():
+            changed = spec.analyses[name].get
+            unopened = Further(
+                outcome=[changed("data.outcome", spec.data.outcome)],
+                scale=changed("estimate.scale", spec.estimate.scale),
+                estimand=changed("estimand", spec.estimand),
+            )
+            every[name] = brief, found.further.get(name, unopened)
+        return every
 
     def submodels(self) -> dict[str, float]:
         named = {key.partition("submodel_weight.")[2]: value for key, value in self.design.items()}

@@ -1,6 +1,6 @@
 """What the `balance` step hands on. A dictionary of figures has one for each arm, by its name."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from equipoise.core.analyses import Refusal, Subgroup
 from equipoise.core.document import Document, Metrics
@@ -47,6 +47,14 @@ class FlowStep(Document):
     step: str
     counts: dict[str, int]
     unknown: int = 0  # rows without a treatment
+    rule: bool = False  # one of cohort.include
+
+    @property
+    def size(self) -> int:
+        return abs(self.unknown + sum(self.counts.values()))
+
+    def is_for(self, cause: str) -> bool:
+        return not self.rule and self.step.startswith(cause)
 
 
 class Histogram(Document):
@@ -90,34 +98,49 @@ class Verdict(Document):
         return " ".join(failure.message for failure in self.failures)
 
 
-class SubgroupVerdict(Document):
-    """No means are kept, since those of the rows in no subgroup would follow by subtraction."""
+class BriefVerdict(Document):
+    """No means are kept, since two designs' means could be subtracted from each other."""
 
-    subgroup: Subgroup
     size: int
     verdict: Ruling
     reason: str  # the checks that it failed, or why it has no design
     kept: int = 0
+    target: tuple[int, int] = (0, 0)  # how many of it are kept, and its size
     smd_after: dict[str, float] = {}
 
     @classmethod
-    def of(cls, subgroup: Subgroup, size: int, judged: Verdict | Refusal) -> "SubgroupVerdict":
-        brief = cls(subgroup=subgroup, size=size, verdict="fail", reason=judged.reason)
+    def of(cls, size: int, judged: Verdict | Refusal, **more: object) -> Self:
+        brief = cls.model_validate(
+            {"size": size, "verdict": "fail", "reason": judged.reason, **more}
+        )
         if isinstance(judged, Refusal):
             return brief
-        smds = {row.term: row.after.smd for row in judged.table}
-        kept = sum(judged.flow[-1].counts.values())
-        return brief.model_copy(update={"verdict": judged.verdict, "kept": kept, "smd_after": smds})
+        found = {
+            "verdict": judged.verdict,
+            "kept": judged.flow[-1].size,
+            "target": (judged.target_kept, judged.target_size),
+            "smd_after": {row.term: row.after.smd for row in judged.table},
+        }
+        return brief.model_copy(update=found)
+
+    def metrics(self, key: str) -> Metrics:
+        largest: Metrics = {} if self.max_smd is None else {f"{key}.max_smd_after": self.max_smd}
+        return {f"{key}.verdict": self.verdict, **largest}
 
     @property
     def max_smd(self) -> float | None:
         return max(map(abs, self.smd_after.values()), default=None)
 
 
+class SubgroupVerdict(BriefVerdict):
+    subgroup: Subgroup
+
+
 class Verdicts(Document):
     format: Literal[2] = 2
     whole: Verdict
     subgroups: list[SubgroupVerdict]
+    further: dict[str, BriefVerdict] = {}
 
     def refusal(self, design: str) -> Refusal | None:
         """Why the analyses with this design are withheld, if they are."""
@@ -128,7 +151,7 @@ class Verdicts(Document):
 
     def metrics(self) -> Metrics:
         whole = self.whole
-        return {
+        metrics: Metrics = {
             "verdict": whole.verdict,
             "max_smd_before": max(abs(row.before.smd) for row in whole.table),
             "max_smd_after": max(abs(row.after.smd) for row in whole.table),
@@ -137,10 +160,12 @@ class Verdicts(Document):
             "max_weight_share": whole.weight_share,
             **{f"smd_before.{row.term}": row.before.smd for row in whole.table},
             **{f"smd_after.{row.term}": row.after.smd for row in whole.table},
-            **{
-                f"{part.subgroup.key}.{key}": value
-                for part in self.subgroups
-                for key, value in (("verdict", part.verdict), ("max_smd_after", part.max_smd))
-                if value is not None
-            },
         }
+        for step in (step for step in whole.flow if step.rule):
+            metrics[f"excluded.{step.step}"] = step.size
+            metrics |= {f"excluded_{arm}.{step.step}": -lost for arm, lost in step.counts.items()}
+        for part in self.subgroups:
+            metrics |= part.metrics(part.subgroup.key)
+        for name, brief in self.further.items():
+            metrics |= brief.metrics(f"analysis.{name}")
+        return metrics

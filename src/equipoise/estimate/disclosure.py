@@ -3,7 +3,7 @@
 import math
 
 from equipoise.core import Refusal, Sample
-from equipoise.core.estimate import Effect, Estimates, Result
+from equipoise.core.estimate import Effect, Estimates, Further, Result
 from equipoise.errors import DesignError
 from equipoise.inference.disclosure import few_apart, round_step, rounded, without_rows
 from equipoise.inference.interval import Measurement
@@ -12,9 +12,23 @@ from equipoise.spec.model import RATIOS
 
 def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
     main = estimates.main
-    if main is None or min_cell < 2:
+    if min_cell < 2:
         return estimates
     too_few = f"An arm keeps fewer units than report.min_cell ({min_cell}), so its mean is private."
+
+    def further(own: Further) -> Further:
+        refusal = own.refusal
+        if own.effect and own.fewest < min_cell:
+            refusal = Refusal(step="estimate", reason=too_few)
+        if refusal:
+            told = Refusal(step=refusal.step, reason=without_rows(refusal.reason))
+            return own.model_copy(update={"effect": None, "refusal": told, "warnings": []})
+        return own.model_copy(update={"warnings": [*map(without_rows, own.warnings)]})
+
+    others = {name: further(own) for name, own in estimates.further.items()}
+    estimates = estimates.model_copy(update={"further": others})
+    if main is None:
+        return estimates
     [whole] = estimates.of("main")
     if whole.fewest < min_cell:
         raise DesignError(too_few)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from equipoise.core import WHOLE, Analysis, Cohort, Fit, Outcomes, Refusal, Sample, Verdicts
+from equipoise.core import WHOLE, Analysis, Cohort, Fit, Outcomes, Refusal, Sample
 from equipoise.core.estimate import Curves, Estimate, Estimates, Result
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.estimate.interaction import cluster_sums, interaction_p
@@ -34,6 +34,7 @@ class _Found:
 
 
 def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
+    assert spec.data.outcome
     main = Analysis(role="main", outcome=spec.data.outcome, scale=spec.estimate.scale)
     yield main
     for name in spec.data.negative_controls:
@@ -45,13 +46,14 @@ def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
 def estimate(
     cohort: Cohort,
     imputations: Iterable[Samples],
-    verdicts: Verdicts,
+    refusal: Callable[[str], Refusal | None],
     outcomes: Outcomes,
     spec: Spec,
+    main_only: bool = False,
 ) -> Estimates:
     """Without missing covariates there is one imputation: the cohort itself."""
-    every = list(analyses(cohort, spec))
-    refusals = {analysis: verdicts.refusal(analysis.design) for analysis in every}
+    every = list(analyses(cohort, spec))[: 1 if main_only else None]
+    refusals = {analysis: refusal(analysis.design) for analysis in every}
     found = {analysis: _Found() for analysis in every}
     for samples in imputations:
         members = samples(WHOLE).cohort.subgroups()

@@ -27,7 +27,13 @@ def replicate(job: Job) -> list[dict[str, Any]]:
     for number in job.replications:
         table, prepared = draw(options, [job.seed, cell, number]), {}
         for name, spec in specs.items():
-            reading = (spec.seed, spec.method, spec.data.model_dump_json(), tuple(spec.roles()))
+            reading = (
+                spec.seed,
+                spec.method,
+                spec.data.model_dump_json(),
+                repr(spec.cohort),
+                tuple(spec.roles()),
+            )
             try:
                 chain = Chain(spec, {"source": partial(table.copy, deep=False)}, exact=True)
                 if reading not in prepared:

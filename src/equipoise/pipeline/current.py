@@ -6,9 +6,10 @@ from equipoise import environment, files
 from equipoise.core import Estimates, Findings, Metrics, Profile, Verdicts
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
-from equipoise.pipeline import git, lineage, params, results, stamp
-from equipoise.record import location, outbox
-from equipoise.record.entry import Entry, people
+from equipoise.pipeline import git, lineage, params, results, source, stamp
+from equipoise.record import location, outbox, protocol
+from equipoise.record.entry import Entry, design_digests, people
+from equipoise.record.ledger import runs_on
 from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.spec.model import Spec
@@ -18,10 +19,26 @@ _UNKNOWN = (
 )
 
 
-def read_findings(spec: Spec) -> Findings:
-    verdicts = files.read_document(files.VERDICT, Verdicts)
-    estimates = files.read_document(files.EFFECT, Estimates)
-    return Findings(spec, files.read_json(files.ADJUST_METRICS), verdicts, estimates)
+def read_findings(spec: Spec, opened: bool = True) -> Findings:
+    """Unless the outcomes were `opened`, those of the design alone."""
+    verdicts, design = (
+        files.read_document(files.VERDICT, Verdicts),
+        files.read_json(files.ADJUST_METRICS),
+    )
+    if opened:
+        return Findings(spec, design, verdicts, files.read_document(files.EFFECT, Estimates))
+    return Findings(spec, design, verdicts, Estimates.of_design(spec.estimand, design))
+
+
+def standing(spec: Spec, read: FlowStep) -> protocol.Standing | None:
+    try:
+        runs = runs_on(lineage.input_hash(spec), people(spec.data.treatment, read))
+    except StoreError:
+        runs = []
+    registered = [run.tags[protocol.PLAN] for run in runs if protocol.PLAN in run.tags]
+    if not (registered or protocol.path().exists()):
+        return None
+    return protocol.standing(spec, source.content_hash(spec), registered)
 
 
 def current_entry(spec: Spec, metrics: Metrics, read: FlowStep, last: str) -> Entry:
@@ -37,14 +54,18 @@ def current_entry(spec: Spec, metrics: Metrics, read: FlowStep, last: str) -> En
         code=environment.code(),
         commit=git.head(),
         uncommitted=git.uncommitted(),
+        designs=design_digests(spec),
+        protocol=standing(spec, read),
         people=people(spec.data.treatment, read),
         dvc_experiment=os.environ.get("DVC_EXP_NAME"),
     )
 
 
-def write_report(spec: Spec) -> None:
-    findings, profile = read_findings(spec), files.read_document(files.PROFILE, Profile)
-    entry = current_entry(spec, findings.metrics(), findings.verdict.flow[0], last="estimate")
+def write_report(spec: Spec, opened: bool = True) -> None:
+    findings, profile = read_findings(spec, opened), files.read_document(files.PROFILE, Profile)
+    entry = current_entry(
+        spec, findings.metrics(), findings.verdict.flow[0], last="estimate" if opened else "balance"
+    )
     provenance = {
         "MLflow run": entry.name(),
         "Data": f"{spec.data.path}, md5 {entry.data}",
@@ -57,13 +78,18 @@ def write_report(spec: Spec) -> None:
         outbox.start_courier(dvc[0])
     from equipoise.report.page import report_files
 
-    results.write_report(report_files(findings, profile, provenance, tried or _UNKNOWN))
-    files.write_json(files.TALLY, {"tally": tried})
+    results.write_report(
+        report_files(findings, profile, provenance, tried or _UNKNOWN, entry.protocol)
+    )
+    if opened:
+        files.write_json(files.TALLY, {"tally": tried, "plans": protocol.digests()})
 
 
-def record(spec: Spec) -> None:
-    findings = read_findings(spec)
-    entry = current_entry(spec, findings.metrics(), findings.verdict.flow[0], last="report")
+def record(spec: Spec, opened: bool = True) -> None:
+    findings = read_findings(spec, opened)
+    entry = current_entry(
+        spec, findings.metrics(), findings.verdict.flow[0], last="report" if opened else "balance"
+    )
     try:
         run_id = outbox.send(entry, spec)
     except StoreError as error:
@@ -71,7 +97,7 @@ def record(spec: Spec) -> None:
         raise StoreError(
             f"{error}\nThe results are saved in the study, and the next run records them."
         ) from None
-    if params.edited_since():
+    if opened and params.edited_since():
         stamp.discard_results()
         results.remove_all()
         raise EquipoiseError(
@@ -80,5 +106,7 @@ def record(spec: Spec) -> None:
         )
     if entry.failed:
         raise Withheld(advice.refusal(findings))
+    if not opened:
+        return
     files.write_json(files.RECEIPT, {"fingerprint": entry.fingerprint, "about": entry.about})
     print(f"{words.answer(findings)}\nMLflow run {run_id}")

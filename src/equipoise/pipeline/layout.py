@@ -70,7 +70,7 @@ def script(step: Step) -> str:
         names = ", ".join(path.as_posix() for path in paths if path)
         return fill(f"{verb} {names.replace(str(files.INPUT), 'the table in data.path')}.", 100)
 
-    reads, writes = [files.PARAMS, *step.reads], [*step.writes, step.metrics]
+    reads, writes = [*dict.fromkeys([files.PARAMS, *step.reads])], [*step.writes, step.metrics]
     about = f"{step.purpose}\n\n{listed('Reads', reads)}\n{listed('Writes', writes)}\n"
     return f'"""{about}"""\n\nimport equipoise\n\nequipoise.run_stage("{step.name}")\n'
 

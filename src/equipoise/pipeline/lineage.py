@@ -11,6 +11,7 @@ from equipoise.errors import EquipoiseError
 from equipoise.pipeline import stamp
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import SIMULATED, Spec, flatten
+from equipoise.spec.resolve import further_specs
 from equipoise.steps import Step, between
 
 
@@ -64,8 +65,12 @@ def _looks_current(step: Step) -> bool:
 
 
 def _signature(step: Step, spec: Spec) -> dict[str, str]:
-    values = flatten(spec.model_dump(mode="json"))
-    read = {key: at for key, at in values.items() if {key, key.split(".")[0]} & set(step.params)}
+    def listed(own: Spec) -> dict[str, object]:
+        values = flatten(own.model_dump(mode="json", exclude={"analyses"})).items()
+        return {key: at for key, at in values if {key, key.split(".")[0]} & set(step.params)}
+
+    further = further_specs(spec) if "analyses" in step.params else {}
+    read = [listed(spec), {name: listed(own) for name, own in further.items()}]
     return {"digest": files.digest([read, environment.installed()])}
 
 

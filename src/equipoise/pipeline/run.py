@@ -7,6 +7,7 @@ from typing import Any
 from equipoise import files
 from equipoise.errors import InputError
 from equipoise.pipeline import dvc, lineage, params, results, stamp
+from equipoise.record import protocol
 from equipoise.record.entry import FINGERPRINT
 from equipoise.record.ledger import runs_on
 from equipoise.spec.model import Spec
@@ -25,6 +26,8 @@ def get_ready(changes: Mapping[str, Any]) -> Spec:
 
 def run_study(say: dvc.Say) -> list[str]:
     """Returns the stages that ran."""
+    if files.TALLY.exists() and files.read_json(files.TALLY).get("plans") != protocol.digests():
+        files.TALLY.unlink()  # DVC cannot depend on a file that need not exist
     ran = dvc.repro(say)
     receipt = files.read_json(files.RECEIPT)
     if "record" not in ran and not any(
@@ -33,6 +36,20 @@ def run_study(say: dvc.Say) -> list[str]:
     ):
         files.RECEIPT.unlink()
         ran += dvc.repro(say)
+    return ran
+
+
+def run_design(say: dvc.Say) -> list[str]:
+    """The stages up to the verdict, and a report and an MLflow run of those alone."""
+    from equipoise.pipeline import current
+
+    ran, spec = dvc.repro(say, "balance"), params.apply({})
+    lineage.require_agreement("balance", spec)
+    results.remove_all()
+    say("report")
+    current.write_report(spec, opened=False)
+    say("record")
+    current.record(spec, opened=False)
     return ran
 
 

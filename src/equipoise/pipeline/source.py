@@ -9,6 +9,7 @@ from pathlib import Path
 from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import git, results
+from equipoise.spec.model import Spec
 
 
 def require(path: str) -> None:
@@ -58,6 +59,17 @@ def copy(original: Path, folder: Path) -> Path:
     else:
         shutil.copyfile(original, target)
     return target
+
+
+def content_hash(spec: Spec) -> str | None:
+    """Of the input, for a plan. A simulated one follows from the parameters."""
+    path = Path(spec.data.path)
+    if path == files.SIMULATED:
+        return None
+    if path.is_file():
+        return files.md5(path)
+    parts = sorted(part for part in path.rglob("*") if part.is_file())
+    return files.digest({part.relative_to(path).as_posix(): files.md5(part) for part in parts})
 
 
 def _state(path: Path) -> dict[Path, tuple[int, int]]:

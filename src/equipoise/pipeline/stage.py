@@ -50,7 +50,7 @@ def _run(step: Step) -> None:
         (results.remove_report if step.name == "report" else results.remove_all)()
     if step.name == "check":
         stamp.renew()
-        params.apply({})
+        stamp.note_order(params.apply({}))
         params.of_this_run(renew=True)
         return
     spec = params.of_this_run()
@@ -70,7 +70,7 @@ def _run(step: Step) -> None:
 
 def produce(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
-    from equipoise.chain import Chain
+    from equipoise.batch import Batch
     from equipoise.pipeline import artifacts
 
     given: dict[str, Callable[[], object]]
@@ -78,10 +78,10 @@ def produce(step: Step, spec: Spec) -> None:
     with ExitStack() as stack:
         if files.INPUT in step.reads:
             given = {"source": lambda: stack.enter_context(source.snapshot(spec.data.path))}
-        chain = Chain(spec, given).run(step.name, step.name)
+        chain = Batch(spec, given).run(step.name, step.name)
         for path in step.writes:
             if path != files.SOURCE:
-                artifacts.save(path, getattr(chain, path.stem))
+                artifacts.save(path, chain.artifact(path.stem))
     if step.metrics:
         files.write_json(step.metrics, chain.metrics(step.name))
 

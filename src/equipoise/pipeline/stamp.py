@@ -5,6 +5,7 @@ import sys
 
 from equipoise import environment, files
 from equipoise.errors import EquipoiseError
+from equipoise.spec.model import Spec
 
 
 def renew() -> None:
@@ -20,6 +21,12 @@ def renew() -> None:
         _winapi.CreateJunction(str(environment.PACKAGE), str(files.LIBRARY.absolute()))
     else:
         files.LIBRARY.symlink_to(environment.PACKAGE)
+
+
+def note_order(spec: Spec) -> None:
+    """To DVC the order of a mapping means nothing, but each rule counts after those before it."""
+    rules = list(spec.cohort.include)
+    files.write_json(files.STAMP, _read() | {"rules": rules if len(rules) > 1 else []})
 
 
 def notice_environment() -> bool:

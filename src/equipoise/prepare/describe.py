@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from equipoise.core import Cohort
+from equipoise.core import Cohort, Outcome
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.outcomes import KINDS
 from equipoise.prepare import numbers
+from equipoise.prepare.eligible import eligible
 from equipoise.prepare.encode import encode
 from equipoise.prepare.events import statuses
 from equipoise.prepare.split import prepare
@@ -19,7 +20,7 @@ from equipoise.spec.names import fold
 
 def coded_columns(table: Table, spec: Spec) -> list[str]:
     """Covariates whose leading zeros show that they are codes."""
-    columns = {name: table.columns[name] for name in spec.data.covariates}
+    columns = {name: table.columns[name] for name in spec.data.covariates if name in table.columns}
     texts = {
         name: column.str.strip() for name, column in columns.items() if numbers.is_text(column)
     }
@@ -32,25 +33,20 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
     lenient = spec.replace("data", missing="impute" if data.missing == "error" else data.missing)
     _, cohort, outcomes = prepare(table, lenient.replace("report", min_cell=0))
     encode(cohort, spec.propensity.terms)
-    reader, outcome, read = Interpreter(table, data), outcomes.by_name[data.outcome], cohort.flow[0]
+    table, rules = eligible(table, spec)
+    reader, read = Interpreter(table, data), cohort.flow[0]
+    place = cohort.row if rules is None else np.cumsum(rules.codes == 0)[cohort.row] - 1
     arms = ", ".join(
         f"{name} is {quoted(label)} ({count:,} rows)"
         for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
     )
-    low, high = np.quantile(outcome.values[outcome.observed], [0, 1])
-    reading = f"{KINDS[outcome.kind].description}, from {low:g} to {high:g}"
-    if data.time:
-        counts = np.bincount(outcome.values[outcome.observed].astype(int), minlength=3)
-        reading = "{:,} censored, {:,} events, {:,} competing events".format(*counts)
-    rows = [
-        (data.treatment, "treatment", arms, read.unknown),
-        (
-            data.outcome,
-            "outcome",
-            reading,
-            int(np.isnan(statuses(reader) if data.time else reader.quantity(data.outcome)).sum()),
-        ),
-    ]
+    rows = [(data.treatment, "treatment", arms, read.unknown)]
+    if data.outcome:
+        gaps = np.isnan(
+            statuses(reader, data.outcome) if data.time else reader.quantity(data.outcome)
+        )
+        reading = _outcome_reading(outcomes.by_name[data.outcome])
+        rows.append((data.outcome, "outcome", reading, int(gaps.sum())))
     if data.id:
         rows.append((data.id, "id", "one per row", 0))
     listed = {row[0] for row in rows} | set(data.covariates)
@@ -64,10 +60,18 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
             )
     for name in data.covariates:
         values = reader.covariate(name)  # as read: the cohort's may be capped or imputed
-        own = values[cohort.row] if isinstance(values, np.ndarray) else cohort.columns[name]
+        own = values[place] if isinstance(values, np.ndarray) else cohort.columns[name]
         reading = _reading(name, own, cohort, name in reader.dated)
         rows.append((name, "covariate", reading, int(pd.isna(values).sum())))
     return rows, [*cohort.notes, *outcomes.notes]
+
+
+def _outcome_reading(outcome: Outcome) -> str:
+    values = outcome.values[outcome.observed]
+    if outcome.time is None:
+        return f"{KINDS[outcome.kind].description}, from {values.min():g} to {values.max():g}"
+    counts = np.bincount(values.astype(int), minlength=3)
+    return "{:,} censored, {:,} events, {:,} competing events".format(*counts)
 
 
 def _reading(name: str, values: Floats, cohort: Cohort, dated: bool) -> str:

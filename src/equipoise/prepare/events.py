@@ -9,8 +9,8 @@ from equipoise.prepare.values import Interpreter
 from equipoise.spec.model import Data
 
 
-def statuses(reader: Interpreter) -> Floats:
-    data, name = reader.data, reader.data.outcome
+def statuses(reader: Interpreter, name: str) -> Floats:
+    data = reader.data
     values = labels.two_sided(reader.column(name))
     levels = list(values.categories)
     meanings = labels.meanings(levels, reader.table.labels.get(name, {}))

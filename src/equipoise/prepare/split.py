@@ -9,17 +9,20 @@ import pandas as pd
 from equipoise import limits
 from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster, Treatment
 from equipoise.core.verdict import FlowStep
-from equipoise.errors import InputError, quoted
+from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.threads import in_parallel
 from equipoise.outcomes import KINDS, kind_of
 from equipoise.prepare import labels, leaks
 from equipoise.prepare.complete import completed
+from equipoise.prepare.eligible import eligible
 from equipoise.prepare.events import require_fair_gaps, statuses
+from equipoise.prepare.ineligible import among_all
 from equipoise.prepare.rare import with_aliases
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
+from equipoise.spec.lineage import OUTCOME_ROLES
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
 
@@ -29,17 +32,27 @@ Values: TypeAlias = Floats | pd.Categorical
 
 
 def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
-    data = spec.data
-    if not len(table.columns[data.treatment]):
+    """The eligible rows are prepared as a table of their own would be."""
+    if not len(next(iter(table.columns.values()))):
         raise InputError("The table has no rows.")
+    chosen, rules = eligible(table, spec)
+    if rules is None:
+        return split(chosen, spec)
+    with numbered_as(np.flatnonzero(rules.codes == 0)):
+        roster, cohort, outcomes = split(chosen, spec)
+    return *among_all(roster, cohort, rules, table, spec), outcomes
+
+
+def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
+    data = spec.data
     # Two readers, so that remarks on the outcomes travel with them and not with the cohort.
     reader, outcome_reader = (Interpreter(table, data, spec.report.min_cell) for _ in range(2))
     column, named = reader.column(data.treatment), table.labels.get(data.treatment, {})
     treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
     design = _design_columns(reader, spec)
-    names = filter(None, (data.outcome, data.time, *data.negative_controls))
+    names = [name for key, name in spec.roles() if key in OUTCOME_ROLES]
     hidden = {
-        name: statuses(outcome_reader)
+        name: statuses(outcome_reader, name)
         if data.time and name == data.outcome
         else outcome_reader.quantity(name)
         for name in names
@@ -49,7 +62,7 @@ def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
             f"The column {quoted(outcome_reader.dated[0])} holds dates, but an outcome or a "
             "follow-up time is a number. Subtract the start date first."
         )
-    if data.time:
+    if data.time and data.outcome:
         require_fair_gaps(hidden[data.outcome], hidden[data.time], data)
     ids = {data.id: labels.identifiers(reader.column(data.id), table.typed)} if data.id else {}
     frame = pd.DataFrame({data.treatment: treatment, **design, **hidden, **ids}, copy=False)
@@ -95,7 +108,9 @@ def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
             "treatment": [data.treatment],
             "weight or cluster": [data.weights, data.cluster],
             "covariate": [*adjusted_for] if data.missing == "drop" else [],
-            "outcome": [data.outcome, data.time] if data.missing != "impute" else [],
+            "outcome": [data.outcome, data.time]
+            if data.outcome and data.missing != "impute"
+            else [],
         }
         for role, names in needed.items():
             steps[f"missing {role}"] = missing[list(filter(None, names))].any(axis=1).to_numpy()

@@ -9,9 +9,10 @@ import pandas as pd
 
 from equipoise import limits
 from equipoise.errors import InputError, listing, nearest, quoted
+from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names, tidy
-from equipoise.spec.resolve import check_roles
+from equipoise.spec.resolve import check_roles, further_specs
 
 ROWS_ABOVE_HEADER = 100
 
@@ -24,34 +25,49 @@ class Table:
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # column -> code -> label
     origin: dict[str, Any] | None = None  # how it was simulated
     notes: tuple[str, ...] = ()
+    derived: frozenset[str] = frozenset()
+    whole: "Table | None" = None  # the table of which these are the eligible rows
 
 
 def locate(header: Sequence[object], spec: Spec) -> dict[str, int]:
     """The position in `header` of each column that the parameters name."""
     limits.enforce(len(header), limits.COLUMNS, "columns")
     names = Names(header)
-    roles = []
-    for key, name in spec.roles():
-        found = names.find(name)
-        if not found:
-            there = [tidy(column) for column in header if tidy(column)]
+    positions: dict[str, int] = {}
+    for analysis, own in {"": spec, **further_specs(spec)}.items():
+        prefix = f"analyses.{analysis}: " * bool(analysis)
+        for name in filter(names.find, own.cohort.derive):
             raise InputError(
-                f"{key} names the column {quoted(name)}, which the table does not have."
-                f"{nearest(name, there, 0.6)} Its columns are {listing(map(quoted, there), 12)}."
+                f"cohort.derive.{name} is a column already. Give it a name of its own."
             )
-        if len(found) > 1:
-            raise InputError(
-                f"The table has {len(found)} columns called {quoted(name)} (numbers "
-                f"{listing(position + 1 for position in found)}). Rename all but one."
-            )
-        roles.append((key, name, found[0]))
-    check_roles(list(roles))
-    return {name: position for _, name, position in roles}
+        found = [
+            (key, name, _position(names, header, prefix + key, name))
+            for key, name in stored_columns(own)
+        ]
+        check_roles([role for role in found if not role[0].startswith("cohort.")])
+        positions |= {name: position for _, name, position in found}
+    return positions
+
+
+def _position(names: Names, header: Sequence[object], key: str, name: str) -> int:
+    found = names.find(name)
+    if not found:
+        there = [tidy(column) for column in header if tidy(column)]
+        raise InputError(
+            f"{key} names the column {quoted(name)}, which the table does not have."
+            f"{nearest(name, there, 0.6)} Its columns are {listing(map(quoted, there), 12)}."
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"The table has {len(found)} columns called {quoted(name)} (numbers "
+            f"{listing(position + 1 for position in found)}). Rename all but one."
+        )
+    return found[0]
 
 
 def header_row(rows: Sequence[Sequence[object]], spec: Spec) -> tuple[int, int]:
     """How many of the named columns the likeliest header holds, and which row it is."""
-    wanted = {name for _, name in spec.roles()}
+    wanted = {name for _, name in stored_columns(spec)}
     scores = []
     for row in rows:
         names = Names(row[: limits.COLUMNS])

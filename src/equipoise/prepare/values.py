@@ -1,6 +1,6 @@
 """What each column means: numbers, dates or categories."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,11 +27,11 @@ class Interpreter:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return numbers.decimal_marks(self.table)
+        return numbers.decimal_marks(self.table.whole or self.table)
 
     def column(self, name: str) -> pd.Series:
         column = self.table.columns[name]
-        if codes := self._codes(name):
+        if codes := self.codes(name):
             column = cells.without(column, codes, self.table.labels.get(name, {}))
         return cells.uniform(column, name)
 
@@ -39,16 +39,24 @@ class Interpreter:
         values = self._covariate(name)
         if isinstance(values, pd.Categorical):
             return values
-        return cells.without_amounts(values, self._codes(name), name in self.dated)
+        return cells.without_amounts(values, self.codes(name), name in self.dated)
 
     def quantity(self, name: str) -> Floats:
         """A column that can only be numbers, or yes and no."""
-        return cells.without_amounts(self._quantity(name), self._codes(name), dated=False)
+        return cells.without_amounts(self._quantity(name), self.codes(name), dated=False)
 
-    def _codes(self, name: str) -> tuple[object, ...]:
+    def amounts(self, name: str) -> Floats:
+        """A column that holds numbers or dates, even if data.categorical lists it."""
+        plain = replace(self, data=self.data.model_copy(update={"categorical": ()}))
+        vars(plain)["_marks"] = self._marks
+        return np.asarray(plain.covariate(name), dtype=np.float64)
+
+    def codes(self, name: str) -> tuple[object, ...]:
+        """What data.missing_values lists for this column."""
         listed = self.data.missing_values
-        codes = listed.get(name, ()) if isinstance(listed, dict) else listed
-        return () if name == self.data.id else codes
+        if isinstance(listed, dict):
+            return next((own for key, own in listed.items() if fold(key) == fold(name)), ())
+        return () if name == self.data.id or name in self.table.derived else listed
 
     def _covariate(self, name: str) -> Floats | pd.Categorical:
         column = self.column(name)

@@ -2,14 +2,18 @@
 
 import json
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 from equipoise.core.document import Document
 from equipoise.core.verdict import FlowStep
 from equipoise.files import digest
+from equipoise.record.protocol import Standing
+from equipoise.spec import lineage
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.names import fold
+from equipoise.spec.resolve import further_specs
 
 FILE = "record.json"
 
@@ -17,6 +21,9 @@ FILE = "record.json"
 FINGERPRINT = "equipoise.fingerprint"
 DESIGN = "equipoise.design"
 DATA = "equipoise.data"
+DESIGNS = "equipoise.further_designs"
+RESULT = "equipoise.result"
+ESTIMATES = "equipoise.estimates"
 PEOPLE = "equipoise.people"
 
 TREATMENT = "data.treatment"
@@ -52,6 +59,8 @@ class Entry(Document):
     commit: str | None = None
     uncommitted: bool = False  # whether the analysis differed from that commit's
     people: str | None = None  # see `people`; format 1 has none
+    designs: list[str] = []  # see `design_digests`; format 1 has none
+    protocol: Standing | None = None
     dvc_experiment: str | None = None
     parent: str | None = None  # the MLflow run of the sweep that tried this design
 
@@ -64,6 +73,11 @@ class Entry(Document):
 
     @property
     def fingerprint(self) -> str:
+        """One result makes a new run when it comes to stand otherwise to the plan."""
+        return digest([self.result, self.protocol.model_dump()]) if self.protocol else self.result
+
+    @property
+    def result(self) -> str:
         """Equal for equal parameters, data and results, whatever computed them and when."""
         # Rounded, because processors differ in the last bits.
         results = {
@@ -85,10 +99,7 @@ class Entry(Document):
         return {Path(path).name: at for path, at in self.artifacts.items()}.get(artifact.name)
 
     def mlflow_params(self) -> dict[str, str]:
-        return {
-            key: (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:6000]
-            for key, value in self.used.items()
-        }
+        return as_params(self.used)
 
     def mlflow_metrics(self) -> dict[str, float]:
         # MLflow would store infinity as the largest float, without a word.
@@ -96,15 +107,30 @@ class Entry(Document):
         return {metric_key(key): value for key, value in numbers.items()}
 
     def mlflow_tags(self) -> dict[str, str]:
-        apart = ("estimate.", "report.", "balance.override", "data.outcome", "data.path")
+        apart = (
+            "estimate.",
+            "report.",
+            "analyses.",
+            "balance.override",
+            "data.outcome",
+            "data.path",
+        )
         design = {key: at for key, at in self.identity.items() if not key.startswith(apart)}
+        statuses = [
+            at for key, at in self.metrics.items() if re.match(r"analysis\..*\.status$", key)
+        ]
+        further = statuses.count("released")
         tags = {
             FINGERPRINT: self.fingerprint,
-            DESIGN: digest(design),
+            DESIGN: self.designs[0] if self.designs else _design(self.identity),
+            DESIGNS: " ".join(dict.fromkeys(at[:16] for at in self.designs[1:])),
             DATA: self.data,
             "mlflow.source.git.commit": self.commit,
             "mlflow.source.git.dirty": self.uncommitted and "true",
             PEOPLE: self.people,
+            RESULT: self.protocol and self.result,
+            ESTIMATES: further and further + (self.metrics["status"] == "released"),
+            "protocol": self.format > 1 and (self.protocol.tag if self.protocol else "none"),
             "mlflow.parentRunId": self.parent,
             "dvc.experiment": self.dvc_experiment,
             **{key: self.metrics.get(key) for key in ("verdict", "status", "estimand")},
@@ -124,24 +150,55 @@ class Entry(Document):
             f"{key.split('.')[-1]}={value}"
             for key, value in self.mlflow_params().items()
             if key == "match.caliper"
-            or (key not in unnamed and self.used[key] != defaults.get(key))
+            or (key not in unnamed and self.used.get(key) != defaults.get(key))
         ]
+        listed = ("derive=", "include=", *(f"{name}=" for name in self.params.get("analyses", ())))
+        shown = [setting[:24] if setting.startswith(listed) else setting for setting in shown]
         shown.sort(key=lambda setting: not setting.startswith("caliper"))
         covariates = "+".join(data["covariates"])
         if len(covariates) > 40:
             covariates = f"{len(data['covariates'])} covariates ({digest(covariates)[:4]})"
         words = " ".join([self.used["method"], self.used["estimand"], *shown])[:150]
-        words += f" | {data['outcome'][:40]} given {covariates}"
+        words += f" | {(data['outcome'] or 'no outcome')[:40]} given {covariates}"
         if data["path"] != SIMULATED:
             words += f" in {Path(data['path']).name[:40]} ({self.data[:4]})"
         marks = {"fail": " WITHHELD", "overridden": " OVERRIDDEN"}
         verdict = marks.get(str(self.metrics["verdict"]), "")
+        verdict += " DESIGN" * (self.metrics.get("status") == "design")
         return f"{words}{verdict} #{self.fingerprint[:6]}"
 
 
 def people(treatment: str, read: FlowStep) -> str:
     """The same for every export of the same people, whatever its columns, order and format."""
     return digest([fold(treatment), sorted(read.counts.values())])[:32]
+
+
+def design_digests(spec: Spec) -> list[str]:
+    """Of the main analysis and then each further one. What only an outcome needs is no part."""
+    timing = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
+    found = []
+    for own in (spec, *(at.replace("data", **timing) for at in further_specs(spec).values())):
+        read = [name for key, name in own.roles() if key not in lineage.OUTCOME_ROLES]
+        rules = (names for key, names in lineage.expressions(own) if key.startswith("cohort.inc"))
+        needed = lineage.ancestors([*read, *chain(*rules)], own)
+        derive = {name: text for name, text in own.cohort.derive.items() if fold(name) in needed}
+        own = own.replace("cohort", derive=derive)
+        added = own.added_defaults()
+        found.append(_design({key: at for key, at in own.used().items() if key not in added}))
+    return found
+
+
+def _design(identity: dict[str, Any]) -> str:
+    apart = ("estimate.", "report.", "analyses.", "balance.override", "data.outcome", "data.path")
+    design = {key: at for key, at in identity.items() if not key.startswith(apart)}
+    return digest(design | {"format": 1})
+
+
+def as_params(used: dict[str, Any]) -> dict[str, str]:
+    texts = (
+        at if isinstance(at, str) else json.dumps(at, ensure_ascii=False) for at in used.values()
+    )
+    return {metric_key(key): text[:6000] for key, text in zip(used, texts, strict=True)}
 
 
 def metric_key(key: str) -> str:

@@ -11,13 +11,14 @@ from equipoise.core import Treatment
 from equipoise.core.verdict import FlowStep
 from equipoise.record import entry, location
 from equipoise.record.entry import DATA, DESIGN, PEOPLE, TREATMENT, Run
+from equipoise.record.protocol import PLAN
 
 if TYPE_CHECKING:
     from equipoise.record.store import Store
 
 
 def runs_on(data: str, people: str) -> list[Run]:
-    """Deleted ones too."""
+    """Deleted ones too, and the registrations of the plan."""
     if not location.has_store():
         return []
     path = files.home() / files.LEDGER
@@ -43,6 +44,8 @@ def refresh(store: "Store", data: str, people: str) -> list[Run]:
         return own == people or run.tags.get(DATA) in inputs
 
     runs += store.runs({DESIGN: "%", "version.equipoise": "0.1.0"}, deleted=True, wanted=same)
+    plans = store.runs({PLAN: "%"}, deleted=True)
+    runs += [run for run in plans if not location.shared() or run.tags[DATA] in inputs]
     if not location.server():
         brief = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
         files.write_json(files.home() / files.LEDGER, {"of": state, "runs": brief})

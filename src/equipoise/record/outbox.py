@@ -33,7 +33,7 @@ def send(entry: Entry, spec: Spec) -> str:
     folder = location.outbox() / entry.fingerprint
     with _lock("outbox"):
         files.write_text(folder / files.PARAMS.name, render(spec))
-        for path in files.LOGGED:
+        for path in filter(Path.exists, files.LOGGED):
             files.write_bytes(folder / path.name, path.read_bytes())
         # Written last and removed first: a folder with it is whole.
         files.write_document(folder / FILE, entry)

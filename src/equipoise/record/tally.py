@@ -3,7 +3,7 @@
 from equipoise import files
 from equipoise.errors import StoreError
 from equipoise.record import location
-from equipoise.record.entry import DESIGN, FILE, FINGERPRINT, Entry
+from equipoise.record.entry import DESIGN, DESIGNS, ESTIMATES, FILE, FINGERPRINT, RESULT, Entry
 from equipoise.record.ledger import runs_on
 
 
@@ -15,12 +15,16 @@ def tally(entry: Entry) -> str | None:
         tags += [run.tags for run in runs_on(*entry.about)]
     except StoreError:
         return None
-    designs = len({run[DESIGN] for run in tags})
-    released = {run[FINGERPRINT]: run["verdict"] for run in tags if run.get("status") == "released"}
-    overridden = list(released.values()).count("overridden")
+    tags = [run for run in tags if DESIGN in run]
+    designs = len({at for run in tags for at in (run[DESIGN][:16], *run.get(DESIGNS, "").split())})
+    results = {run.get(RESULT, run[FINGERPRINT]): run for run in tags}.values()
+    released = sum(int(run.get(ESTIMATES, run.get("status") == "released")) for run in results)
+    overridden = sum(
+        (run["verdict"], run.get("status")) == ("overridden", "released") for run in results
+    )
     return (
         f"On these people, counting this run, {designs:,} "
-        f"{'design has' if designs == 1 else 'designs have'} been tried and {len(released):,} "
-        f"{'estimate' if len(released) == 1 else 'estimates'} released, {overridden or 'none'} by "
+        f"{'design has' if designs == 1 else 'designs have'} been tried and {released:,} "
+        f"{'estimate' if released == 1 else 'estimates'} released, {overridden or 'none'} by "
         "override."
     )

@@ -57,6 +57,12 @@ def warnings(findings: Findings) -> list[str]:
         for part in findings.verdicts.subgroups
         if part.verdict == "overridden"
     ]
+    for name, brief in findings.verdicts.further.items():
+        own = findings.estimates.further.get(name)
+        if reason := own.refusal.reason if own and own.refusal else brief.reason:
+            ruling = "is released by override" if own and own.effect else "is withheld"
+            found.append(f"Analysis {name} {ruling if own else 'failed its checks'}. {reason}")
+        found += [f"Analysis {name}: {note}" for note in (own.warnings if own else ())]
     drift = main.details.proportional_hazards_p if main else None
     if drift is not None and drift < 0.05:
         found.append(

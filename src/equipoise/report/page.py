@@ -16,9 +16,16 @@ from equipoise.report.tables import plot_data, tables
 
 
 def report_files(
-    findings: Findings, profile: Profile, provenance: Mapping[str, str], tally: str
+    findings: Findings,
+    profile: Profile,
+    provenance: Mapping[str, str],
+    tally: str,
+    plan: object = None,
 ) -> dict[str, bytes]:
-    """The page, and its tables, figures and plot data. `tally` says what else was tried."""
+    """The page, and its tables, figures and plot data. `tally` says what else was tried.
+
+    `plan` is how the run stands to a registered one.
+    """
     rows, made, images = tables(findings, profile), {}, {}
     for name, table in rows.items():
         made[f"tables/{name}.csv"] = csv_text(table).encode("utf-8-sig")  # Excel needs the mark
@@ -43,6 +50,6 @@ def report_files(
         "estimate": findings.estimates.main,
     }
     page = environment.get_template("report.html").render(
-        shown, findings=findings, images=images, provenance=provenance, tally=tally
+        shown, findings=findings, images=images, provenance=provenance, tally=tally, plan=plan
     )
     return {**made, "report.html": page.encode()}

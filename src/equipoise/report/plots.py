@@ -42,9 +42,17 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
         if main and name in tables:
             labelled = [(row[label], row) for row in tables[name]]
             yield name, forest_plot([(main.words.titles[scale], scale, labelled)])
+    if released := [row for row in tables.get("analyses", ()) if row["status"] == "released"]:
+        # Ratios have no units, so those of all outcomes share an axis.
+        panels: dict[tuple[str, str], list[tuple[str, dict[str, float]]]] = {}
+        for row in released:
+            title = row["scale"].replace("_", " ").capitalize()
+            measure = title if row["scale"] in RATIOS else row["measure"], row["scale"]
+            panels.setdefault(measure, []).append((row["analysis"], row))
+        yield "analyses", forest_plot([(*measure, rows) for measure, rows in panels.items()])
     if "survival" in tables:
         competing = bool(main and main.details.curves and main.details.curves.competing)
-        time, event = str(findings.spec.data.time), findings.spec.data.outcome
+        time, event = str(findings.spec.data.time), str(findings.spec.data.outcome)
         yield (
             "survival",
             survival_plot(tables["survival"], tables["at_risk"], time, event, competing),
@@ -171,7 +179,7 @@ def forest_plot(
                 continue
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=BLUE)
             axes.plot(row["estimate"], place, "s", color=BLUE, markersize=5)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
         if null:
             axes.set_xscale("log")
             low, high = axes.get_xlim()

@@ -14,8 +14,9 @@ _ORDERS |= {"data": "in the order of the file", "random": "in random order"}
 def methods(findings: Findings) -> str:
     spec, verdict, design = findings.spec, findings.verdict, findings.design
     rules, score = spec.balance, score_model(spec.propensity.model).title
-    steps = {step.step.split()[0] for step in verdict.flow}
+    steps = {step.step.split()[0] for step in verdict.flow if not step.rule}
     sentences = [
+        _cohort(spec),
         f"We analysed {design['n_treated']:,} treated units and {design['n_control']:,} controls.",
         "Rows with a missing value were left out, as the cohort flow shows." * ("missing" in steps),
         _imputation(findings) if spec.data.missing == "impute" else "",
@@ -35,7 +36,7 @@ def methods(findings: Findings) -> str:
         f"{rules.min_overlap:.0%} of the target.",
         {
             "pass": "It passed.",
-            "fail": "It failed, so no effect was estimated.",
+            "fail": "It failed, so its effect was not estimated.",
             "overridden": "It failed, and the analyst overrode the verdict.",
         }[verdict.verdict],
     ]
@@ -51,7 +52,19 @@ def methods(findings: Findings) -> str:
         )
     if main := findings.estimates.main:
         sentences.append(f"The effect was estimated {main.words.method}.")
+    for name, changes in spec.analyses.items():
+        named = "; ".join(f"{key} = {value}" for key, value in changes.items()) or "nothing"
+        sentences.append(f"The analysis {name} changed {named}.")
     return " ".join(filter(None, sentences))
+
+
+def _cohort(spec: Spec) -> str:
+    derived = "; ".join(f"{name} as {text}" for name, text in spec.cohort.derive.items())
+    rules = "; ".join(f"{name} ({text})" for name, text in spec.cohort.include.items())
+    eligible = (
+        f"A row was eligible if it met these rules, a missing value counting as not met: {rules}."
+    )
+    return " ".join(filter(None, [derived and f"We derived {derived}.", rules and eligible]))
 
 
 def _imputation(findings: Findings) -> str:

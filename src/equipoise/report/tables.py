@@ -32,6 +32,14 @@ def tables(findings: Findings, profile: Profile) -> dict[str, Rows]:
             "outcome", {of.analysis.outcome: of.effect for of in found.of("negative_control")}
         ),
     }
+    if findings.verdicts.further:
+        blank = dict.fromkeys(Effect.model_fields)
+        every["analyses"] = [
+            {"analysis": name or "main", "measure": own.title, "scale": own.scale}
+            | {"verdict": brief.verdict, "max_smd_after": brief.max_smd, "status": own.status}
+            | {**dict(own.effect or blank), "p_holm": found.p_holm.get(name)}
+            for name, (brief, own) in findings.analyses().items()
+        ]
     if main := found.main:
         both = {"unadjusted": main.naive, f"adjusted ({found.estimand})": main.effect}
         every["effect"] = _effects("analysis", both)

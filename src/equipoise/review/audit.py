@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from pydantic import ValidationError
 
 from equipoise import environment, files
+from equipoise.core import Estimates
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline.stage import produce
 from equipoise.record import corrections
@@ -112,6 +113,8 @@ def _compare_run(found: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
     used = spec.used() | {"format": 1}
     if changed := [key for key, value in entry.used.items() if used.get(key) != value]:
         found.altered.append(f"{FILE} gives two values for {', '.join(changed)}.")
+    if entry.protocol and entry.protocol.plans:
+        found.notes.append(" ".join([*entry.protocol.sentences(), *entry.protocol.deviations]))
     if run.status != ("FAILED" if entry.failed else "FINISHED"):
         found.altered.append(
             f"The run's status is {run.status}, but its verdict is {entry.metrics['verdict']}."
@@ -181,7 +184,8 @@ def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
 def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], None]) -> None:
     first = "prepare" if Path(spec.data.path).exists() else "simulate"
     rebuilt: dict[str, object] = {}
-    for step in between(first, "estimate" if "status" in entry.metrics else "balance"):
+    # A sweep and `equipoise design` end with the verdict.
+    for step in between(first, "estimate" if entry.hash_of(files.EFFECT) else "balance"):
         announce(step.name)
         try:
             produce(step, spec)
@@ -189,6 +193,10 @@ def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
             found.differences.append(f"The stage {step.name} now fails: {error}")
             return
         rebuilt |= files.read_json(step.metrics) if step.metrics else {}
+    if entry.metrics.get("status") == "design":
+        rebuilt |= Estimates.of_design(
+            spec.estimand, files.read_json(files.ADJUST_METRICS)
+        ).metrics()
     then = entry.versions.get("equipoise", "")
     since = corrections.since(then, entry.used) if found.changed else []
     for key, recorded in entry.metrics.items():

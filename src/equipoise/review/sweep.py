@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any
 
 from equipoise import files, limits
+from equipoise.batch import MAIN
 from equipoise.chain import Chain
-from equipoise.core import Metrics
+from equipoise.core import Cohort, Metrics
 from equipoise.errors import EquipoiseError, InputError, quoted
 from equipoise.pipeline import artifacts
 from equipoise.spec.file import parse_yaml
@@ -18,7 +19,11 @@ from equipoise.spec.resolve import resolve_blind, validate, with_changes
 from equipoise.workers import completed
 
 _SECTIONS = ("method", "estimand", "propensity", "match", "weight")
-_cohort = cache(partial(artifacts.load, files.COHORT))
+
+
+@cache
+def cohort() -> Cohort:
+    return artifacts.load(files.COHORT)[MAIN]
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,9 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Trial]:
     for chosen in product(*values.values()):
         changes = dict(zip(values, chosen, strict=True))
         try:
-            spec = resolve_blind(with_changes(params, {**changes, "balance.override": None}))
+            spec = resolve_blind(
+                with_changes(params, {**changes, "balance.override": None, "analyses": {}})
+            )
         except InputError as error:
             trials[files.digest(changes)] = Trial(changes, problem=str(error))
             continue
@@ -87,12 +94,12 @@ def _try(trial: Trial) -> Trial:
         return trial
     spec = resolve_blind(trial.params)
     if absent := [
-        name for name in spec.used().get("match.exact", []) if name not in _cohort().columns
+        name for name in spec.used().get("match.exact", []) if name not in cohort().columns
     ]:
         advice = "Run once with it in match.exact, then sweep."
         return Trial(trial.changes, problem=f"The cohort lacks {quoted(absent[0])}. {advice}")
     try:
-        chain = Chain(spec, {"cohort": _cohort}).run("propensity", "balance")
+        chain = Chain(spec, {"cohort": cohort}).run("propensity", "balance")
     except EquipoiseError as error:
         return Trial(trial.changes, problem=str(error))
     return Trial(trial.changes, trial.params, chain.metrics("adjust") | chain.metrics("balance"))

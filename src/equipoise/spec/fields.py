@@ -42,12 +42,22 @@ def _listed(value: object) -> object:
     return (value,) if isinstance(value, str | int | float) else value
 
 
+def _as_sql(given: object) -> object:
+    """YAML reads `true` as a value, not as text."""
+    if not isinstance(given, dict):
+        return given or {}
+    return {name: str(text) if isinstance(text, bool) else text for name, text in given.items()}
+
+
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 Level = StrictBool | StrictInt | str
 Name = Annotated[str, Field(pattern=r"\S")]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=limits.TERMS)]
 MissingValues = Annotated[tuple[StrictInt | float | str, ...], BeforeValidator(_listed)]
+Expressions = Annotated[
+    dict[Name, Name], BeforeValidator(_as_sql), Field(max_length=limits.EXPRESSIONS)
+]
 
 
 class Section(BaseModel):

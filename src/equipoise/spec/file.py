@@ -73,6 +73,8 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"{quoted(setting)} is not KEY=VALUE, as in match.caliper=0.1.")
     key = key.strip()
+    if key.startswith(("cohort.derive.", "cohort.include.")) and value.strip() != "null":
+        return key, value.strip()  # SQL has quotes of its own
     if key == "balance.override" and not re.fullmatch(
         r"\s*(null|true|false|['\"].*)?", value, re.I
     ):
@@ -82,7 +84,9 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
     """The file's text with new values under dotted keys, and its comments kept."""
-    return _dumped(with_changes(_editable(text), changes))
+    changed = _dumped(with_changes(_editable(text), changes))
+    # The empty line after a section belongs to its last key, and so would precede that key's entries.
+    return re.sub(r"(?m)^( +include: +#.*\n)\n((?:    .*\n)+)", r"\1\2\n", changed)
 
 
 def completed(text: str, simulated: bool) -> str:
@@ -90,7 +94,7 @@ def completed(text: str, simulated: bool) -> str:
     params = _editable(text)
     spec = validate(Spec, parse_yaml(text, "params.yaml"), every_key())
     for name, value in spec.model_dump(mode="json").items():
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or name == "analyses":
             params.setdefault(name, value)
         elif simulated or name != "simulate":
             params[name] = params.get(name) or {}
@@ -102,7 +106,10 @@ def completed(text: str, simulated: bool) -> str:
 def _editable(text: str) -> CommentedMap:
     """With the keys in lower case, as DVC must find them."""
     params = _editor().load(text) or CommentedMap()
-    for section in (params, *(part for part in params.values() if isinstance(part, CommentedMap))):
+    parts = [
+        part for name, part in params.items() if fold(name) != "analyses"
+    ]  # whose keys are names
+    for section in (params, *(part for part in parts if isinstance(part, CommentedMap))):
         for place, key in enumerate(list(section)):
             if fold(key) not in section:
                 comments = section.ca.items.get(key, [None] * 4)
@@ -132,7 +139,7 @@ def render(spec: Spec) -> str:
     for name, field in Spec.model_fields.items():
         value = getattr(spec, name)
         if not isinstance(value, Section):
-            lines.append(_line(name, value, field.description))
+            lines += [""] * (name == "analyses") + [_line(name, value, field.description)]
         elif name != "simulate" or spec.data.path == SIMULATED:
             lines += ["", f"{name}:"]
             for key, inner in type(value).model_fields.items():
@@ -141,6 +148,10 @@ def render(spec: Spec) -> str:
 
 
 def _line(key: str, value: object, comment: str | None) -> str:
+    if value and isinstance(value, dict) and key.strip() in ("derive", "include", "analyses"):
+        indent = key.removesuffix(key.strip())
+        entries = (f"\n{indent}  {_written(name)}: {_written(at)}" for name, at in value.items())
+        return f"{f'{key}:':<27} # {comment}{''.join(entries)}"
     return f"{f'{key}: {_written(value)}':<27} # {comment}"
 
 

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from equipoise import limits
 from equipoise.spec.fields import (
+    Expressions,
     Level,
     MissingValues,
     Name,
@@ -86,7 +87,7 @@ class Data(Section):
     treated: bool | str | None = Field(
         None, description="the value that means treated; needed unless it is 1, true or yes"
     )
-    outcome: Name = Field(description="no design stage sees it")
+    outcome: Name | None = Field(None, description="no design stage sees it")
     covariates: NameList = Field(min_length=1, description="measured before the treatment")
     categorical: NameList = Field(
         (), description="covariates stored as numbers that are categories"
@@ -120,6 +121,16 @@ class Data(Section):
     sheet: Name | None = Field(
         None, description="of a workbook; null is the one with these columns"
     )
+
+    @property
+    def outcome_parts(self) -> list[object]:
+        """What makes one outcome differ from another."""
+        return [self.outcome, self.time, self.event]
+
+
+class Eligibility(Section):
+    derive: Expressions = Field({}, description='new columns in SQL: {bmi: "kg / (cm / 100) ^ 2"}')
+    include: Expressions = Field({}, description='who is eligible, in order: {adults: "age >= 18"}')
 
 
 class Propensity(Section):
@@ -216,12 +227,18 @@ class Spec(Section):
     method: Annotated[str, one_of(*METHODS)] = Field("flexible", description=" | ".join(METHODS))
     simulate: Simulate = Field(default_factory=lambda: Simulate.model_validate({}))
     data: Data
+    cohort: Eligibility = Field(default_factory=lambda: Eligibility.model_validate({}))
     propensity: Propensity = Field(default_factory=lambda: Propensity.model_validate({}))
     match: Match = Field(default_factory=lambda: Match.model_validate({}))
     weight: Weight = Field(default_factory=lambda: Weight.model_validate({}))
     balance: Balance = Field(default_factory=lambda: Balance.model_validate({}))
     estimate: Estimation = Field(default_factory=lambda: Estimation.model_validate({}))
     report: Report = Field(default_factory=lambda: Report.model_validate({}))
+    analyses: Annotated[dict[Name, dict[str, Any]], BeforeValidator(lambda at: at or {})] = Field(
+        {},
+        max_length=limits.ANALYSES,
+        description="further ones, as changes to this: {matched: {method: nearest}}",
+    )
 
     @property
     def matches(self) -> bool:
@@ -239,6 +256,8 @@ class Spec(Section):
         """Every column that the analysis reads, as (the key that names it, its name)."""
         data = self.data
         single = ("treatment", "outcome", "id", "time", "weights", "cluster")
+        if data.outcome is None:  # then no outcome of any kind is read
+            data = data.model_copy(update={"time": None, "negative_controls": ()})
         return [
             *((f"data.{key}", getattr(data, key)) for key in single if getattr(data, key)),
             *(("data.negative_controls", name) for name in data.negative_controls),
@@ -273,7 +292,7 @@ class Spec(Section):
         roles = {key: getattr(self.data, key) for key in ("treatment", "outcome", "covariates")}
         defaults = flatten(Spec.model_validate({"data": roles}).model_dump(mode="json"))
         later = {key: at for key, at in self.used().items() if key not in _FIRST_KEYS}
-        return [key for key, value in later.items() if value == defaults[key]]
+        return [key for key, value in later.items() if key in defaults and value == defaults[key]]
 
 
 def flatten(params: dict[str, Any]) -> dict[str, Any]:

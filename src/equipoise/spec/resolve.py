@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from equipoise.errors import InputError, nearest, quoted
+from equipoise.spec import further, lineage
 from equipoise.spec.fields import Section, UnknownKey
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import FORMAT, Spec, every_key
@@ -23,11 +24,42 @@ SHARED_ROLES = (
 )  # fmt: skip
 
 
+# Under these keys the user chooses the names, and `-S KEY.NAME=VALUE` sets one.
+NAMED = ("cohort.derive", "cohort.include", "analyses")
+
+
 def resolve(params: Mapping[str, Any]) -> Spec:
     if not isinstance(params, Mapping):
         raise InputError("The parameters must be keys with values, shaped like params.yaml.")
+    main, others = _resolve_one(params), {}
+    for name, changes in main.analyses.items():
+        try:
+            others[name] = _resolve_one(with_changes(params, further.dotted(changes)))
+        except InputError as error:
+            raise InputError(f"analyses.{name}: {error}") from None
+    for name, spec in {"": main, **others}.items():
+        try:
+            lineage.check_blind(spec, [main, *others.values()])
+        except InputError as error:
+            raise InputError(f"analyses.{name}: {error}" if name else str(error)) from None
+    changed = {name: further.difference(main, own) for name, own in others.items()}
+    return main.model_copy(update={"analyses": changed})
+
+
+def further_specs(spec: Spec) -> dict[str, Spec]:
+    """Of a resolved spec, each further analysis as a study of its own."""
+    main = spec.model_dump(exclude={"analyses"}) if spec.analyses else {}
+    return {
+        name: Spec.model_validate(with_changes(main, changes))
+        for name, changes in spec.analyses.items()
+    }
+
+
+def _resolve_one(params: Mapping[str, Any]) -> Spec:
     spec = validate(Spec, dict(params), every_key())
     check_roles([(key, name, name) for key, name in spec.roles()])
+    lineage.check_order(spec)
+    _check_missing_values(spec)
     _check_cutpoints(spec)
     _check_follow_up(spec)
     for term in spec.propensity.terms:
@@ -36,7 +68,7 @@ def resolve(params: Mapping[str, Any]) -> Spec:
     return (
         spec.model_copy(update={"estimand": _estimand(spec), "format": FORMAT})
         .replace("propensity", groups=_groups(spec))
-        .replace("data", categorical=categorical, missing_values=_missing_values(spec))
+        .replace("data", categorical=categorical)
         .replace("estimate", outcome_model=_outcome_model(spec))
     )
 
@@ -44,7 +76,8 @@ def resolve(params: Mapping[str, Any]) -> Spec:
 def resolve_blind(params: Mapping[str, Any]) -> Spec:
     """For a study, whose design must not see the outcomes."""
     spec = resolve(params)
-    if spec.used().get("propensity.groups") == "auto":
+    every = (spec, *further_specs(spec).values())
+    if any(own.used().get("propensity.groups") == "auto" for own in every):
         raise InputError(
             "propensity.groups: auto looks at the outcomes, and a study's design must be blind "
             "to them. Name the groups, or use auto in equipoise.analyze or `equipoise study`."
@@ -69,6 +102,9 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         return next((given for given in among if fold(given) == name), name)
 
     for key, value in changes.items():
+        entry = None
+        if whole := next((at for at in NAMED if key.startswith(f"{at}.")), None):
+            key, entry = whole, key.removeprefix(f"{whole}.")
         if key not in every_key():
             raise InputError(f"Unknown key {quoted(key)}.{nearest(key, every_key())}")
         section, _, name = key.rpartition(".")
@@ -76,7 +112,14 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         if section and not isinstance(changed.get(section), dict):
             changed[section] = {}
         holder = changed[section] if section else changed
-        holder[spelt(name, holder)] = value
+        name = spelt(name, holder)
+        if entry is None:
+            holder[name] = value
+        elif value is None:
+            (holder.get(name) or {}).pop(entry, None)
+        else:
+            holder[name] = holder.get(name) or {}
+            holder[name][entry] = value
     return changed
 
 
@@ -144,16 +187,13 @@ def _among_covariates(key: str, given: Sequence[str], spec: Spec) -> tuple[str, 
     return tuple(covariates[position] for position in sorted(listed))
 
 
-def _missing_values(spec: Spec) -> object:
-    """Under the spelling that the columns' roles have."""
-    given, columns = spec.data.missing_values, [name for _, name in spec.roles()]
-    if not isinstance(given, dict):
-        return given
-    for name in given:
-        if not Names(columns).find(name):
+def _check_missing_values(spec: Spec) -> None:
+    given, columns = spec.data.missing_values, [name for _, name in lineage.stored_columns(spec)]
+    for name in given if isinstance(given, dict) else ():
+        # It may be an outcome that is not named yet, or a column of another analysis.
+        if not Names(columns).find(name) and spec.data.outcome and not spec.analyses:
             hint = nearest(name, columns, 0.6)
             raise InputError(f"data.missing_values names {quoted(name)}, which is not used.{hint}")
-    return {columns[at]: own for name, own in given.items() for at in Names(columns).find(name)}
 
 
 def _check_cutpoints(spec: Spec) -> None:
@@ -168,6 +208,10 @@ def _check_cutpoints(spec: Spec) -> None:
 
 def _check_follow_up(spec: Spec) -> None:
     chosen = spec.estimate
+    if spec.data.outcome is None:
+        if spec.propensity.groups == "auto":
+            raise InputError("propensity.groups: auto needs data.outcome.")
+        return
     if not spec.data.time:
         if spec.data.event is not None:
             raise InputError("data.event needs a follow-up time. Name its column in data.time.")

@@ -1,0 +1,50 @@
+"""Further analyses, each given as changes to the main one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from equipoise.errors import InputError, nearest, quoted
+from equipoise.spec.model import Spec, every_key, flatten
+from equipoise.spec.names import fold
+
+# All analyses read one table, and each gives one effect.
+_FIXED = (
+    "format", "simulate", "analyses", "report", "data.path", "data.sheet", "data.encoding",
+    "estimate.subgroups",
+)  # fmt: skip
+# An entry joins those of the main analysis, or replaces the one of its name; null removes it.
+_MERGED = ("cohort.derive", "cohort.include")
+
+
+def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """From sections, or from keys that are dotted already."""
+    flat = {}
+    for given, value in flatten(dict(changes)).items():
+        section, _, rest = given.partition(".")
+        name, dot, entry = rest.partition(".")
+        key = fold(f"{section}.{name}" if name else section)
+        if {key, fold(section)} & set(_FIXED):
+            raise InputError(f"{key} is the same for the whole study, so it cannot change.")
+        if key not in every_key() or (dot and key not in _MERGED):
+            raise InputError(f"Unknown key {quoted(given)}.{nearest(given, every_key())}")
+        if key in _MERGED and value and isinstance(value, dict):
+            flat |= {f"{key}.{own}": text for own, text in value.items()}
+        else:
+            flat[key + dot + entry] = value
+    return flat
+
+
+def difference(main: Spec, other: Spec) -> dict[str, Any]:
+    """Between resolved parameters, so that it says the same once no `auto` is left in `main`."""
+    before, after = (by_entry(flatten(spec.model_dump())) for spec in (main, other))
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in (dict.fromkeys(before) | after).items()
+        if repr(value) != repr(before.get(key)) and not key.startswith("analyses")
+    }
+
+
+def by_entry(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """With each rule and each derived column under a key of its own."""
+    entries = {f"{key}.{name}": at for key in _MERGED for name, at in flat.get(key, {}).items()}
+    return {key: value for key, value in flat.items() if key not in _MERGED} | entries

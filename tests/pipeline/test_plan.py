@@ -1,0 +1,85 @@
+"""From a raw table through `design` and `register` to a result."""
+
+import json
+
+import pytest
+
+import equipoise
+from equipoise.pipeline.create import EXAMPLE
+from equipoise.record import protocol
+from equipoise.review.register import register
+from equipoise.spec.file import read_yaml
+from equipoise.spec.resolve import resolve, with_changes
+from tests.support.study import Study
+from tests.support.tables import simulated
+
+
+def report(study):
+    return (study / "reports/report.html").read_text(encoding="utf-8")
+
+
+def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
+    simulated(n=1500).assign(big=lambda rows: rows.spend > 90).to_csv(tmp_path / "t.csv")
+    rules = ["-Scohort.include.adults=age >= 25", "-Scohort.include.active=visits > 6"]
+    roles = ["--treatment", "upgraded", "--covariates", "age,rate", "-Smethod=entropy", *rules]
+    derived = "-Scohort.derive.rate=visits / (devices + 1)"
+    study = Study.create(tmp_path / "study", "--data", tmp_path / "t.csv", *roles, derived)
+    assert "it could detect" in study.equipoise("design").stdout
+    assert "failed the rule: adults" in report(study)
+    assert (study / "data/units.parquet").exists()
+
+    further = "analyses={Big: {data: {outcome: big}}, matched: {method: nearest}}"
+    study.equipoise("design", "-S", "data.outcome=spend", "-S", further)
+    assert not {"estimate", "naive"} & set(study.metrics())
+    assert "Note" not in study.equipoise("register").stdout
+    assert "followed the plan" in study.equipoise("run").stdout
+    assert "before any estimate" in report(study)
+    assert "2 designs have been tried and 3 estimates released" in report(study)
+    exact = equipoise.analyze(tmp_path / "t.csv", read_yaml(study / "params.yaml")).metrics
+    assert study.metrics() == pytest.approx(exact, abs=0.03)
+    assert study.metrics()["analysis.matched.estimate"] == exact["analysis.matched.estimate"]
+
+    adults, active = '    adults: "age >= 25"
+', '    active: "visits > 6"
+'
+    study.edit("params.yaml", adults + active, active + adults)
+    assert "prepare" in study.repro(), "the order of the rules matters"
+    assert study.metrics()["excluded.active"] > exact["excluded.active"]
+    assert "are in another order" in report(study)
+    analyses = [run for run in study.runs() if "verdict" in run["tags"]]
+    tags = [(run["tags"]["status"], run["tags"]["protocol"]) for run in analyses]
+    assert tags == [*[("design", "none")] * 2, ("released", "followed"), ("released", "deviated")]
+    for run in analyses[1:3]:
+        assert "The audit passed" in study.equipoise("audit", run["id"]).stdout
+
+
+def test_registering_late_says_so_and_an_amendment_keeps_the_earlier_plan(study):
+    assert "after 1 estimate had been seen" in study.equipoise("register").stdout
+    study.repro()
+    assert study.runs()[-1]["tags"]["protocol"] == "followed"
+    assert "after 1 estimate had been seen" in report(study)
+    assert "1 estimate released" in report(study)
+    assert "--reason" in study.equipoise("register", status=2).stderr
+    [first] = json.loads((study / "protocol.json").read_text())["plans"]
+    study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
+    study.equipoise("register", "--reason", "The <editor> asked")
+    assert json.loads((study / "protocol.json").read_text())["plans"][0] == first
+    study.equipoise("run")
+    assert "for this reason: The &lt;editor&gt; asked" in report(study)
+    study.edit("protocol.json", '"estimates_seen": 1', '"estimates_seen": 0')
+    assert "lacks a plan as it was registered" in study.equipoise("run").stdout
+
+
+def test_each_deviation_is_listed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    register(resolve(EXAMPLE), None)
+
+    def deviations(data=None, **changes):
+        return protocol.standing(resolve(with_changes(EXAMPLE, changes)), data, []).deviations
+
+    assert deviations(**{"report.min_cell": 9, "weight.trim": 0.1}) == []
+    assert deviations(**{"match.caliper": 0.1, "data.outcome": "other"}) == [
+        'data.outcome is "other"; in the plan it is "spend"',
+        "match.caliper is 0.1; in the plan it is 0.2",
+    ]
+    assert deviations("abc") == ["the input is not the one that was registered"]
