@@ -20,7 +20,7 @@ def report(study):
 
 def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     simulated(n=1500).assign(big=lambda rows: rows.spend > 90).to_csv(tmp_path / "t.csv")
-    rules = ["-Scohort.include.adults=age >= 25", "-Scohort.include.active=visits > 6"]
+    rules = ["-Scohort.include.adults=age >= 32", "-Scohort.include.active=visits > 6"]
     roles = ["--treatment", "upgraded", "--covariates", "age,rate", "-Smethod=entropy", *rules]
     derived = "-Scohort.derive.rate=visits / (devices + 1)"
     study = Study.create(tmp_path / "study", "--data", tmp_path / "t.csv", *roles, derived)
@@ -39,9 +39,7 @@ def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     assert study.metrics() == pytest.approx(exact, abs=0.03)
     assert study.metrics()["analysis.matched.estimate"] == exact["analysis.matched.estimate"]
 
-    adults, active = '    adults: "age >= 25"
-', '    active: "visits > 6"
-'
+    adults, active = '    adults: "age >= 32"\n', '    active: "visits > 6"\n'
     study.edit("params.yaml", adults + active, active + adults)
     assert "prepare" in study.repro(), "the order of the rules matters"
     assert study.metrics()["excluded.active"] > exact["excluded.active"]

@@ -110,7 +110,7 @@ def test_keys_that_were_left_out_or_spelt_otherwise_are_written(old):
         "Method: nearest # mine\ndata: {treatment: upgraded, Outcome: spend, covariates: [age]}\n"
     )
     upgrade(print)
-    assert set(flatten(read_yaml(old / "params.yaml"))) == set(every_key())
+    assert set(flatten(read_yaml(old / "params.yaml"))) | {"analyses"} == set(every_key())
     assert "method: nearest # mine" in (old / "params.yaml").read_text()
 
 

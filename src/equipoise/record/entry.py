@@ -107,15 +107,6 @@ class Entry(Document):
         return {metric_key(key): value for key, value in numbers.items()}
 
     def mlflow_tags(self) -> dict[str, str]:
-        apart = (
-            "estimate.",
-            "report.",
-            "analyses.",
-            "balance.override",
-            "data.outcome",
-            "data.path",
-        )
-        design = {key: at for key, at in self.identity.items() if not key.startswith(apart)}
         statuses = [
             at for key, at in self.metrics.items() if re.match(r"analysis\..*\.status$", key)
         ]

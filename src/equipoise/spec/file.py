@@ -85,7 +85,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 def edited(text: str, changes: Mapping[str, Any]) -> str:
     """The file's text with new values under dotted keys, and its comments kept."""
     changed = _dumped(with_changes(_editable(text), changes))
-    # The empty line after a section belongs to its last key, and so would precede that key's entries.
+    # A section's empty line belongs to its last key, and so would precede that key's entries.
     return re.sub(r"(?m)^( +include: +#.*\n)\n((?:    .*\n)+)", r"\1\2\n", changed)
 
 

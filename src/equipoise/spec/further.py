@@ -18,7 +18,7 @@ _MERGED = ("cohort.derive", "cohort.include")
 
 def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
     """From sections, or from keys that are dotted already."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for given, value in flatten(dict(changes)).items():
         section, _, rest = given.partition(".")
         name, dot, entry = rest.partition(".")
