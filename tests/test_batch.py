@@ -110,3 +110,11 @@ def test_its_rules_join_those_of_the_main_analysis(table):
     found = analyze(table, method="ipw", cohort__include=rules, analyses={"a": changes}).metrics
     alone = analyze(table, method="ipw", cohort__include={"active": "visits > 5"}).metrics
     assert found["analysis.a.estimate"] == alone["estimate"] != found["estimate"]
+
+
+def test_lists_of_the_main_analysis_follow_a_change_and_one_key_can_be_set(table):
+    options = {"data__categorical": ["devices"], "data__negative_controls": ["y0"]}
+    changes = {"few": {"data": {"covariates": ["age"], "outcome": "y0"}}}
+    found = analyze(table, analyses=changes, analyses__few__method="entropy", **options).metrics
+    alone = analyze(table, method="entropy", data__covariates=["age"], data__outcome="y0").metrics
+    assert found["analysis.few.estimate"] == alone["estimate"]

@@ -63,7 +63,7 @@ def test_registering_late_says_so_and_an_amendment_keeps_the_earlier_plan(study)
     study.equipoise("register", "--reason", "The <editor> asked")
     assert json.loads((study / "protocol.json").read_text())["plans"][0] == first
     study.equipoise("run")
-    assert "for this reason: The &lt;editor&gt; asked" in report(study)
+    assert "for this reason: “The &lt;editor&gt; asked" in report(study)
     study.edit("protocol.json", '"estimates_seen": 1', '"estimates_seen": 0')
     assert "lacks a plan as it was registered" in study.equipoise("run").stdout
 

@@ -177,3 +177,62 @@ def test_a_rule_that_is_refused_is_named_with_the_cause(text, message):
 def test_blindness_and_order_follow_through_derived_columns(derive, include, changes, message):
     with pytest.raises(InputError, match=message):
         ruled(raw(), derive, include, **changes)
+
+
+@pytest.fixture(scope="module")
+def coded(tmp_path_factory):
+    """One table as a text file and as Stata's."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("coded")
+    table = raw(size=900).query("drug != 'c'").drop(columns="weight, kg").reset_index(drop=True)
+    size = len(table)
+    table["bmi"], table["hb"] = table.height / 7, rng.integers(55, 70, size) / 10
+    table["icd"], table["icd9"] = (
+        rng.choice(["E11A", "I10"], size),
+        rng.choice(["250.00", "401.9"], size),
+    )
+    table["stage"], table["insulin"] = (
+        rng.choice([*"123", "3a"], size),
+        rng.choice(["no", "yes"], size),
+    )
+    table.assign(late=table.hb.where(table.age > 17, "not done")).to_csv(folder / "t.csv")
+    stata = table.assign(hb=table.hb.astype("float32"), sex=(table.sex == "Male") + 1)
+    stata.to_stata(folder / "t.dta", value_labels={"sex": {1: "Female", 2: "Male"}})
+    return table, folder
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "expected"),
+    [
+        ("t.csv", "not regexp_matches(icd, '^E11')", "icd == 'I10'"),
+        ("t.csv", "icd in ('e11a', 'X')", "icd == 'E11A'"),
+        ("t.csv", "icd9 like '250%'", "icd9 == '250.00'"),
+        ("t.csv", "icd9::varchar = '250.00'", "icd9 == '250.00'"),
+        ("t.csv", "stage in ('3', '3a')", "stage >= '3'"),
+        ("t.csv", "hb > 6.5 or insulin = 1", "hb > 6.5 or insulin == 'yes'"),
+        ("t.csv", "insulin", "insulin == 'yes'"),
+        ("t.csv", "insulin = 'No'", "insulin == 'no'"),
+        ("t.csv", "late > 6", "hb > 6"),
+        ("t.csv", "seen + age - seen > 30", "age > 30"),
+        ("t.csv", "seen >= '2022-01-01'", "seen >= '2022-01-01'"),
+        ("t.dta", "hb >= 6.1", "hb >= 6.1"),
+        ("t.dta", "sex = 2", "sex == 'Male'"),
+        ("t.dta", "sex <> 'female'", "sex == 'Male'"),
+    ],
+)
+def test_a_column_is_what_the_expression_takes_it_for(coded, name, rule, expected):
+    table, folder = coded
+    result = ruled(folder / name, {}, {"adults": "age > 17", "mine": rule})
+    kept = ~result.units.excluded.isin(["adults", "mine"])
+    assert kept.tolist() == table.eval(f"age > 17 and ({expected})").tolist()
+
+
+def test_a_label_is_not_taken_for_a_code_or_put_in_the_order_of_the_alphabet(coded):
+    for rule, message in (("sex <> '1'", "has the labels"), ("sex >= 'Male'", "with IN")):
+        with pytest.raises(InputError, match=message):
+            ruled(coded[1] / "t.dta", {}, {"mine": rule})
+    assert "'Mael', which no row" in repr(ruled(coded[0], {}, {"mine": "sex <> 'Mael'"}))
+
+
+def test_a_rule_on_part_of_a_derived_outcome_brings_a_note(coded):
+    result = ruled(coded[0], {"z": "y - hb"}, {"mine": "hb > 5.6"}, data__outcome="z")
+    assert "uses 'hb', from which the outcome 'z' is derived" in repr(result)

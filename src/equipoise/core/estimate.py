@@ -144,10 +144,12 @@ class Estimates(Document):
 
         One that is withheld still counts, since it was planned.
         """
-        first = {repr(outcome): ("", self.main and self.main.effect)} if outcome[0] else {}
+        first = (
+            {repr(outcome).casefold(): ("", self.main and self.main.effect)} if outcome[0] else {}
+        )
         for name, own in self.further.items():
             if own.outcome[0]:
-                first.setdefault(repr(own.outcome), (name, own.effect))
+                first.setdefault(repr(own.outcome).casefold(), (name, own.effect))
         tests = sorted((effect.p_value, name) for name, effect in first.values() if effect)
         scaled = (min(1.0, (len(first) - rank) * p) for rank, (p, _) in enumerate(tests))
         adjusted = zip((name for _, name in tests), accumulate(scaled, max), strict=True)

@@ -136,15 +136,15 @@ class Entry(Document):
         roles = {key: data[key] for key in ("treatment", "outcome", "covariates")}
         defaults = Spec.model_validate({"data": roles, "method": self.used["method"]}).used()
         defaults["estimate.outcome_model"] = None
-        unnamed = ("estimand", "balance.override", "data.path", "data.id")
+        unnamed = ("estimand", "balance.override", "data.path", "data.id", "cohort.", "analyses.")
         shown = [
             f"{key.split('.')[-1]}={value}"
             for key, value in self.mlflow_params().items()
             if key == "match.caliper"
-            or (key not in unnamed and self.used.get(key) != defaults.get(key))
+            or (not key.startswith(unnamed) and self.used.get(key) != defaults.get(key))
         ]
-        listed = ("derive=", "include=", *(f"{name}=" for name in self.params.get("analyses", ())))
-        shown = [setting[:24] if setting.startswith(listed) else setting for setting in shown]
+        lists = {"rules": self.used.get("cohort.include"), "analyses": self.params.get("analyses")}
+        shown += [f"{kind}={len(own)}" for kind, own in lists.items() if own]
         shown.sort(key=lambda setting: not setting.startswith("caliper"))
         covariates = "+".join(data["covariates"])
         if len(covariates) > 40:

@@ -1,4 +1,4 @@
-"""The runs on one set of people. They are remembered while the study's own store is unchanged.
+"""The study's runs. They are remembered for as long as its own store is unchanged.
 
 That spares the report, and a run with nothing to do, the time that importing MLflow takes.
 """
@@ -34,6 +34,18 @@ def runs_on(data: str, people: str) -> list[Run]:
 
 def refresh(store: "Store", data: str, people: str) -> list[Run]:
     state = _state(data, people)  # first, so that a write by another process outdates it
+    if location.shared():
+        runs = _among_others(store, data, people)
+    else:
+        runs = [at for at in store.runs({}, deleted=True) if {DESIGN, PLAN} & set(at.tags)]
+    if not location.server():
+        brief = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
+        files.write_json(files.home() / files.LEDGER, {"of": state, "runs": brief})
+    return runs
+
+
+def _among_others(store: "Store", data: str, people: str) -> list[Run]:
+    """In a store that other studies share, this one's runs are those on the same people."""
     runs = store.runs({PEOPLE: people}, deleted=True)
     inputs = {data, *(run.tags[DATA] for run in runs)}
 
@@ -44,12 +56,7 @@ def refresh(store: "Store", data: str, people: str) -> list[Run]:
         return own == people or run.tags.get(DATA) in inputs
 
     runs += store.runs({DESIGN: "%", "version.equipoise": "0.1.0"}, deleted=True, wanted=same)
-    plans = store.runs({PLAN: "%"}, deleted=True)
-    runs += [run for run in plans if not location.shared() or run.tags[DATA] in inputs]
-    if not location.server():
-        brief = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
-        files.write_json(files.home() / files.LEDGER, {"of": state, "runs": brief})
-    return runs
+    return runs + store.runs({PLAN: "%"}, deleted=True, wanted=lambda run: run.tags[DATA] in inputs)
 
 
 def _state(data: str, people: str) -> list[object]:

@@ -50,7 +50,7 @@ class Standing(Document):
             seen = counted(plan.estimates_seen, "estimate")
             when = f"after {seen} had been seen" if plan.estimates_seen else "before any estimate"
             found.append(
-                f"It was amended on {plan.registered}, {when}, for this reason: {plan.reason}"
+                f"It was amended on {plan.registered}, {when}, for this reason: “{plan.reason}”."
                 if number
                 else f"The plan was registered on {plan.registered}, {when}."
             )

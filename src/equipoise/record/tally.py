@@ -1,4 +1,4 @@
-"""How much else was tried on the same data, so that fishing shows."""
+"""How much else was tried in this study, so that fishing shows."""
 
 from equipoise import files
 from equipoise.errors import StoreError
@@ -10,7 +10,7 @@ from equipoise.record.ledger import runs_on
 def tally(entry: Entry) -> str | None:
     """Counts this run and every recorded one, deleted or not. None without the store."""
     waiting = [files.read_document(path, Entry) for path in location.outbox().glob(f"*/{FILE}")]
-    tags = [known.mlflow_tags() for known in (entry, *waiting) if known.people == entry.people]
+    tags = [known.mlflow_tags() for known in (entry, *waiting)]
     try:
         tags += [run.tags for run in runs_on(*entry.about)]
     except StoreError:
@@ -23,7 +23,7 @@ def tally(entry: Entry) -> str | None:
         (run["verdict"], run.get("status")) == ("overridden", "released") for run in results
     )
     return (
-        f"On these people, counting this run, {designs:,} "
+        f"In this study, counting this run, {designs:,} "
         f"{'design has' if designs == 1 else 'designs have'} been tried and {released:,} "
         f"{'estimate' if released == 1 else 'estimates'} released, {overridden or 'none'} by "
         "override."

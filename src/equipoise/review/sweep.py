@@ -59,7 +59,8 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Trial]:
             validate(Spec, with_changes(params, {key: value}), every_key())
         if key.split(".")[0] not in _SECTIONS:
             raise InputError(
-                f"{key} is not part of a design. A sweep varies {', '.join(_SECTIONS)}."
+                f"{key} is not part of a design on one cohort. "
+                f"A sweep varies {', '.join(_SECTIONS)}."
             )
     limits.enforce(prod(map(len, values.values())), limits.SWEEP_DESIGNS, "designs in the sweep")
     trials: dict[str, Trial] = {}

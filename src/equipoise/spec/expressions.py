@@ -1,7 +1,9 @@
 """The SQL of cohort.derive and cohort.include: one expression, which sees one row at a time."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -20,8 +22,23 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "default_collation": "nocase",  # as for every label that is read
 }
+
+
+_OPERANDS = ("left", "right", "input", "lower", "upper", "child")
+_TEXTUAL = re.compile(
+    r"!?~~|regexp_|like|substr|^left|^right|_with$|contains|trim|upper|lower|split"
+)
+
+
+@dataclass(frozen=True)
+class Use:
+    """What an expression does with one column."""
+
+    texts: tuple[str, ...] = ()  # that it is compared with
+    as_text: bool = False
+    as_number: bool = False
+    ordered: bool = False  # whether it is compared by < or >
 
 
 def connect() -> Any:
@@ -46,10 +63,43 @@ def columns_of(key: str, text: str) -> tuple[str, ...]:
 
 
 @cache
+def use_of(text: str, column: str) -> Use:
+    texts: list[str] = []
+    as_text = as_number = ordered = False
+    for node in _nodes(_tree(text)):
+        parts = [node[key] for key in _OPERANDS if key in node] + node.get("children", [])
+        parts += [argument["expression"] for argument in node.get("arguments", ())]
+        if not any(part.get("column_names") == [column] for part in parts):
+            continue
+        literals = [part["literal"] for part in parts if part["class"] == "CONSTANT"]
+        if node["type"].startswith("COMPARE"):
+            texts += [at.get("text", "") for at in literals if at["kind"] == "STRING"]
+            as_number |= any(
+                at["kind"] not in ("STRING", "BOOLEAN", "NULL_LITERAL") for at in literals
+            )
+            ordered |= bool(re.search("THAN|BETWEEN", node["type"]))
+        elif node["class"] == "FUNCTION":
+            as_text |= bool(_TEXTUAL.search(node["function_name"]))
+            as_number |= node["function_name"] in ("+", "-", "*", "/", "//", "%", "^")
+        elif node["class"] == "CAST":
+            as_text |= bool(re.search('(?i)varchar|"text"|string', json.dumps(node)))
+    return Use(tuple(texts), as_text or bool(texts), as_number, ordered)
+
+
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict) and "class" in node:
+        yield node
+    if isinstance(node, dict | list):
+        for inner in node.values() if isinstance(node, dict) else node:
+            yield from _nodes(inner)
+
+
+@cache
 def _parser() -> Any:
     return connect()
 
 
+@cache
 def _tree(text: str) -> Any:
     query = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
     parsed = json.loads(_parser().cursor().execute(query, [f"SELECT {text}"]).fetchone()[0])
@@ -63,23 +113,19 @@ def _tree(text: str) -> Any:
     return node["select_list"]
 
 
-def _columns(node: Any) -> Iterator[str]:
-    if type(node) not in (dict, list):
-        return
-    kind = node.get("class") if isinstance(node, dict) else None
-    if kind and kind not in _PLAIN:
-        raise ValueError(f"has {_NAMED.get(kind, kind.lower())}, but may see only its own row")
-    if kind == "COLUMN_REF":
-        name = ".".join(node["column_names"])
-        if len(node["column_names"]) > 1:
-            raise ValueError(f'needs double quotes around the name "{name}"')
-        if name.lower() in _CLOCKS:
-            raise ValueError(f"uses {name}, and so would change from run to run")
-        yield name
-    if kind == "FUNCTION":
-        _require_pure(node["function_name"].lower(), len(node.get("arguments", ())))
-    for inner in node.values() if isinstance(node, dict) else node:
-        yield from _columns(inner)
+def _columns(tree: Any) -> Iterator[str]:
+    for node in _nodes(tree):
+        if (kind := node["class"]) not in _PLAIN:
+            raise ValueError(f"has {_NAMED.get(kind, kind.lower())}, but may see only its own row")
+        if kind == "FUNCTION":
+            _require_pure(node["function_name"].lower(), len(node.get("arguments", ())))
+        if kind == "COLUMN_REF":
+            name = ".".join(node["column_names"])
+            if len(node["column_names"]) > 1:
+                raise ValueError(f'needs double quotes around the name "{name}"')
+            if name.lower() in _CLOCKS:
+                raise ValueError(f"uses {name}, and so would change from run to run")
+            yield name
 
 
 @cache

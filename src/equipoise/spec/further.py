@@ -34,6 +34,18 @@ def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def with_consequences(changes: dict[str, Any], main: Spec) -> dict[str, Any]:
+    """A list of the main analysis loses the columns that have left the role that it needs."""
+    implied, data = {}, main.data
+    if isinstance(covariates := changes.get("data.covariates"), list | tuple):
+        kept = set(map(fold, covariates))
+        implied["data.categorical"] = [name for name in data.categorical if fold(name) in kept]
+    if outcome := changes.get("data.outcome"):
+        controls = [name for name in data.negative_controls if fold(name) != fold(outcome)]
+        implied["data.negative_controls"] = controls
+    return implied | changes
+
+
 def difference(main: Spec, other: Spec) -> dict[str, Any]:
     """Between resolved parameters, so that it says the same once no `auto` is left in `main`."""
     before, after = (by_entry(flatten(spec.model_dump())) for spec in (main, other))

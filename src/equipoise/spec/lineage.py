@@ -53,7 +53,7 @@ def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
     """
     if not (spec.cohort.derive or spec.cohort.include):
         return
-    exempt, derived = (*OUTCOME_ROLES, "data.weights"), set(map(fold, spec.cohort.derive))
+    exempt, others = (*OUTCOME_ROLES, "data.weights"), list(others)
     inputs: list[tuple[str, tuple[str, ...]]]
     inputs = [(key, (name,)) for key, name in spec.roles() if key not in exempt]
     inputs += [entry for entry in expressions(spec) if entry[0].startswith("cohort.include")]
@@ -65,12 +65,36 @@ def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
                 if path and (own is spec or len(path) > 1 or key.startswith("cohort")):
                     _refuse(key, path, f"the outcome {quoted(outcome)}")
     # Some of a derived outcome's columns may be baseline values, but not all of them.
-    for outcome in (name for key, name in spec.roles() if key in OUTCOME_ROLES):
-        sources = set(ancestors([outcome], spec)) - derived
-        uses = [(key, paths[at]) for key, paths in reached for at in sorted(sources & set(paths))]
-        if sources and {fold(path[-1]) for _, path in uses} == sources:
-            named = listing(map(quoted, sorted(sources)))
-            _refuse(*uses[-1], f"all that the outcome {quoted(outcome)} is derived from ({named})")
+    for own in (spec, *others):
+        for outcome, sources in _sources_of_outcomes(own).items():
+            ours = [at for at in reached if own is spec or at[0].startswith("cohort")]
+            uses = [(key, paths[at]) for key, paths in ours for at in sorted(sources & set(paths))]
+            if sources and {fold(path[-1]) for _, path in uses} == sources:
+                named = listing(map(quoted, sorted(sources)))
+                _refuse(
+                    *uses[-1], f"all that the outcome {quoted(outcome)} is derived from ({named})"
+                )
+
+
+def shared_with_outcomes(spec: Spec) -> list[str]:
+    """A note for each column that is no covariate, and that both a rule and an outcome rest on."""
+    declared = ancestors(spec.data.covariates, spec)
+    return [
+        f"{key} uses {quoted(name)}, from which the outcome {quoted(outcome)} is derived. "
+        "Unless it was known before the treatment, the design is not blind."
+        for outcome, sources in _sources_of_outcomes(spec).items()
+        for key, names in expressions(spec)
+        if key.startswith("cohort.include")
+        for name in sorted(sources & set(ancestors(names, spec)) - set(declared))
+    ]
+
+
+def _sources_of_outcomes(spec: Spec) -> dict[str, set[str]]:
+    derived = set(map(fold, spec.cohort.derive))
+    outcomes = [
+        name for key, name in spec.roles() if key in OUTCOME_ROLES and fold(name) in derived
+    ]
+    return {name: set(ancestors([name], spec)) - derived for name in outcomes}
 
 
 def _refuse(key: str, path: tuple[str, ...], what: str) -> None:

@@ -34,7 +34,8 @@ def resolve(params: Mapping[str, Any]) -> Spec:
     main, others = _resolve_one(params), {}
     for name, changes in main.analyses.items():
         try:
-            others[name] = _resolve_one(with_changes(params, further.dotted(changes)))
+            own = further.with_consequences(further.dotted(changes), main)
+            others[name] = _resolve_one(with_changes(params, own))
         except InputError as error:
             raise InputError(f"analyses.{name}: {error}") from None
     for name, spec in {"": main, **others}.items():
@@ -105,6 +106,10 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         entry = None
         if whole := next((at for at in NAMED if key.startswith(f"{at}.")), None):
             key, entry = whole, key.removeprefix(f"{whole}.")
+        if key == "analyses" and entry and (inner := entry.partition(".")[2]) in every_key():
+            entry = entry.partition(".")[0]
+            before = (changed.get(spelt(key, changed)) or {}).get(entry) or {}
+            value = further.dotted(before) | {inner: value}
         if key not in every_key():
             raise InputError(f"Unknown key {quoted(key)}.{nearest(key, every_key())}")
         section, _, name = key.rpartition(".")
