@@ -6,8 +6,6 @@ stages:
     deps:
       - stages/check.py
       - params.yaml
-    params:
-      - params.yaml:
     outs:
       - .equipoise/environment.json:
           cache: false
@@ -170,8 +168,6 @@ stages:
       - metrics/balance.json
       - metrics/estimate.json
       - reports/report.html
-    params:
-      - params.yaml:
     outs:
       - .equipoise/receipt.json:
           cache: false

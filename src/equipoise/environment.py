@@ -2,9 +2,9 @@
 
 import hashlib
 import platform
+import sys
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import equipoise
@@ -13,14 +13,23 @@ PACKAGE = Path(equipoise.__file__).resolve().parent
 
 _COMPUTING = (
     "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "numba", "pandera", "matplotlib",
-    "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4",
+    "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4", "duckdb",
 )  # fmt: skip
 
 
 @cache
 def versions() -> dict[str, str]:
     own = {"equipoise": equipoise.__version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in _COMPUTING}
+    # Each stage asks. A folder's name has the version, and its metadata takes 2 ms to parse.
+    folders = [path.stem for entry in sys.path[::-1] for path in Path(entry).glob("*.dist-info")]
+    named = dict(stem.lower().partition("-")[::2] for stem in folders)
+    return own | {name: named.get(name.replace("-", "_")) or _version(name) for name in _COMPUTING}
+
+
+def _version(name: str) -> str:
+    from importlib.metadata import version
+
+    return version(name)
 
 
 @cache

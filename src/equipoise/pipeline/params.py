@@ -1,7 +1,9 @@
 """A study's params.yaml, and the copy of it that one run of DVC keeps to."""
 
+import json
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +45,13 @@ def of_this_run(renew: bool = False) -> Spec:
     run = dvc_process()
     frozen = files.read_json(_FROZEN) if _FROZEN.exists() else {}
     if renew or run is None or frozen.get("run") != run:
-        frozen = {"run": run, "text": read_text(files.PARAMS)}
-        files.write_json(_FROZEN, frozen)
-    return resolve_blind(_parsed(frozen["text"]))
+        text = read_text(files.PARAMS)
+        spec = resolve_blind(given := _parsed(text))
+        files.write_text(
+            _FROZEN, json.dumps({"run": run, "text": text, "parsed": given}, default=str)
+        )
+        return spec
+    return resolve_blind(frozen["parsed"])
 
 
 def edited_since() -> bool:
@@ -57,6 +63,7 @@ def edited_since() -> bool:
         return True
 
 
+@cache
 def _parsed(text: str) -> Any:
     return parse_yaml(text, files.PARAMS.name)
 

@@ -91,6 +91,8 @@ def _pipeline(text: str) -> str:
     for name, stage in wanted["stages"].items():
         if name in STEPS and files.script(name).as_posix() in str(stage.get("cmd")):
             blocks.append((placed["stages"].lc.key(name), name, stage))
+            if "params" not in layout.definition(STEPS[name]):
+                stage.pop("params", None)
             for key, ours in layout.definition(STEPS[name]).items():
                 if key != "cmd":
                     stage[key] = _merged(ours, stage.get(key, []))
