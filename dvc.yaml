@@ -168,6 +168,8 @@ stages:
       - metrics/balance.json
       - metrics/estimate.json
       - reports/report.html
+    params:
+      - params.yaml:
     outs:
       - .equipoise/receipt.json:
           cache: false

@@ -52,9 +52,7 @@ def definition(step: Step) -> dict[str, Any]:
         "params": [*step.params] if step.params else [{files.PARAMS.name: None}],
         "outs": [kept.get(path, path.as_posix()) for path in written],
     }
-    # DVC reads and writes its lock file after every stage, so all of params.yaml is in it once.
-    # `check` depends on the file itself, and `record` on the report, which holds every parameter.
-    if step.name in ("check", "record"):
+    if first:  # it depends on the file itself, and DVC rewrites the lock file after every stage
         del stage["params"]
     return stage | (
         {"metrics": [{step.metrics.as_posix(): {"cache": False}}]} if step.metrics else {}
