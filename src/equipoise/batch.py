@@ -116,9 +116,7 @@ class Batch(Chain):
 
     def _share(self, step: str, reads: str, makes: str) -> None:
         def settings(chain: Chain) -> object:
-            listed = set(STEPS[step].params) - {"analyses"}
-            values = flatten(chain.spec.model_dump()).items()
-            return {key: value for key, value in values if {key, key.split(".")[0]} & listed}
+            return STEPS[step].settings(flatten(chain.spec.model_dump()))
 
         for name, chain, earlier in self._in_turn():
             alike = (at for at in earlier if getattr(at, reads) is getattr(chain, reads))

@@ -1,5 +1,6 @@
 """The table of steps. `analyze`, `sweep`, `audit`, stages/ and dvc.yaml all follow from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,11 @@ class Step:
     reads: tuple[Path, ...] = ()
     params: tuple[str, ...] = ()  # the sections and keys that it reads; none is the whole file
     metrics: Path | None = None
+
+    def settings(self, flat: Mapping[str, object]) -> dict[str, object]:
+        """Of one analysis's parameters under dotted keys, those that this step lists."""
+        listed = set(self.params) - {"analyses"}
+        return {key: value for key, value in flat.items() if {key, key.split(".")[0]} & listed}
 
 
 _TERMS, _MIN_CELL = "propensity.terms", "report.min_cell"

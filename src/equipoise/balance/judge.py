@@ -76,7 +76,7 @@ def _lost(cohort: Cohort, design: Design) -> int:
     steps = [step for step in cohort.flow if step.is_for("missing")]
     arm = design.estimand.arm
     if arm is None:
-        return -sum(step.unknown + sum(step.counts.values()) for step in steps)
+        return sum(step.size for step in steps)
     return -sum(step.counts[cohort.treatment.names[arm]] for step in steps)
 
 

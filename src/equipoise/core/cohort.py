@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from equipoise.core.analyses import Subgroup
 from equipoise.core.verdict import FlowStep
+from equipoise.errors import where
 from equipoise.numerics.arrays import Floats, Ints, Mask
 
 if TYPE_CHECKING:
@@ -132,6 +133,12 @@ class Cohort:
         known = ~np.isnan(self.columns[covariate])
         known[self.imputed.get(covariate, [])] = False
         return known
+
+    def where(self, units: Mask) -> str:
+        """For a message: which rows of the input these units are."""
+        rows = np.zeros(self.row.max() + 1, dtype=bool)
+        rows[self.row] = units
+        return where(rows)
 
     def subgroups(self) -> dict[Subgroup, Ints]:
         """The units of each level of each subgroup column."""

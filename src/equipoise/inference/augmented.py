@@ -15,10 +15,10 @@ from equipoise.errors import DesignError
 from equipoise.inference import ridge
 from equipoise.inference.cox import NO_RATIO, solve_ratio
 from equipoise.inference.features import features
-from equipoise.inference.hazards import at_risk, bounded, fit_hazard
+from equipoise.inference.hazards import bounded, fit_hazard
 from equipoise.inference.means import corrected_mean
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats, Ints, Mask, expit, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, expit, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.threads import in_parallel
 

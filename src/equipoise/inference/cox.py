@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats, Mask, expit, sum_by
+from equipoise.numerics.arrays import Floats, Mask, at_risk, expit, sum_by
 
 NO_RATIO = (
     "An arm has no event while the other is still followed, so the hazard ratio does not exist."
@@ -28,7 +28,7 @@ def log_hazard_ratio(
     gone = (np.arange(len(when)) - (np.cumsum(tied) - tied)[when]) / tied[when]
     lost = [sum_by(slot, own * (side & died)) for side in (arm, ~arm)]
     risk_treated, risk_control = (
-        sum_by(slot, own * side)[::-1].cumsum()[::-1][when] - gone * events[when]
+        at_risk(slot, own * side)[when] - gone * events[when]
         for side, events in zip((arm, ~arm), lost, strict=True)
     )
     mass = (lost[0] + lost[1])[when] / tied[when]

@@ -4,7 +4,7 @@ import numpy as np
 
 from equipoise.inference import ridge
 from equipoise.inference.features import TERM, Features
-from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.folds import FOLDS
 
 _FEWEST_EVENTS = 10
@@ -60,8 +60,3 @@ def fit_hazard(
 def bounded(predictor: Floats) -> Floats:
     middle = np.median(predictor[:: 1 + len(predictor) // 10_000])
     return predictor.clip(middle - _WIDEST, middle + _WIDEST)
-
-
-def at_risk(exposed: Ints, weight: Floats, size: int = 0) -> Floats:
-    """At position k, the weight of the units exposed in at least k intervals."""
-    return sum_by(exposed, weight, size)[::-1].cumsum()[::-1]

@@ -12,7 +12,7 @@ import numpy as np
 from equipoise.core import Cohort, Outcome
 from equipoise.errors import InputError, quoted
 from equipoise.inference.ranks import normal_scores
-from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.matrix import Matrix
 
 _DONORS = 5
@@ -71,8 +71,7 @@ def _signs(outcome: Outcome, arm: slice) -> list[Floats]:
     signs = [values]
     if outcome.time is not None:
         slot = np.unique(outcome.time[arm], return_inverse=True)[1]
-        at_risk = sum_by(slot, known.astype(float))[::-1].cumsum()[::-1]
-        steps = sum_by(slot, known * (values == 1)) / at_risk.clip(1)
+        steps = sum_by(slot, known * (values == 1)) / at_risk(slot, known.astype(float)).clip(1)
         signs = [(values == 1) * 1.0, (values == 2) * 1.0, np.cumsum(steps)[slot]]
     return [np.where(known, sign, np.nan) for sign in signs] if known.any() else []
 

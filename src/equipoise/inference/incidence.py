@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.core.estimate import Curves
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats, Ints, sum_by
+from equipoise.numerics.arrays import Floats, Ints, at_risk, sum_by
 
 _POINTS = 60
 
@@ -30,10 +30,10 @@ class AalenJohansen:
         units = arm.start + np.flatnonzero(weight[arm])
         times, slot = np.unique(time[units], return_inverse=True)
         own, how = weight[units], status[units]
-        at_risk = sum_by(slot, own)[::-1].cumsum()[::-1]
-        ending, event = (sum_by(slot, own * ended) / at_risk for ended in (how > 0, how == 1))
+        exposed = at_risk(slot, own)
+        ending, event = (sum_by(slot, own * ended) / exposed for ended in (how > 0, how == 1))
         before = np.r_[1, np.cumprod((1 - ending[:-1]).clip(0))]
-        return cls(len(time), units, own, how, slot, times, at_risk, ending, before * event, before)
+        return cls(len(time), units, own, how, slot, times, exposed, ending, before * event, before)
 
     def free(self, times: Floats) -> Floats:
         """One minus the cumulative incidence."""

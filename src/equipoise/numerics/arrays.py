@@ -45,3 +45,8 @@ def sum_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
 def effective_size(weights: Floats) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def at_risk(slot: Ints, weight: Floats, size: int = 0) -> Floats:
+    """At position k, the weight of the units whose slot is k or later."""
+    return sum_by(slot, weight, size)[::-1].cumsum()[::-1]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from equipoise.core.estimate import Details, Effect, EValue
-from equipoise.errors import DesignError, quoted, where
+from equipoise.errors import DesignError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.means import OUTCOME_MODELS, arm_means
 from equipoise.inference.statistic import Statistic
@@ -21,10 +21,9 @@ class Number(Kind):
     def _means(self) -> list[Statistic]:
         weight, values = self.weight, np.where(self.outcome.observed, self.outcome.values, np.nan)
         if not self.spec.balance.override and (usual := usual_outcomes(values)):
-            rows = np.zeros(self.sample.cohort.row.max() + 1, dtype=bool)
-            rows[self.sample.cohort.row] = (values < usual[0]) | (values > usual[1])
+            rows = self.sample.cohort.where((values < usual[0]) | (values > usual[1]))
             raise DesignError(
-                f"In {where(rows)}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times "
+                f"In {rows}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times "
                 "the range of the other values beyond them, and would decide the result. Correct "
                 "it; or, if it is right, say so in balance.override."
             )

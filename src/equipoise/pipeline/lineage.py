@@ -66,12 +66,15 @@ def _looks_current(step: Step) -> bool:
 
 def _signature(step: Step, spec: Spec) -> dict[str, str]:
     def listed(own: Spec) -> dict[str, object]:
-        values = flatten(own.model_dump(mode="json", exclude={"analyses"})).items()
-        return {key: at for key, at in values if {key, key.split(".")[0]} & set(step.params)}
+        return step.settings(flatten(own.model_dump(mode="json")))
 
     further = further_specs(spec) if "analyses" in step.params else {}
     read = [listed(spec), {name: listed(own) for name, own in further.items()}]
     return {"digest": files.digest([read, environment.installed()])}
+
+
+def locked_outputs() -> list[dict[str, str]]:
+    return [out for stage in locked_stages().values() for out in stage.get("outs", ())]
 
 
 def locked_stages() -> dict[str, Any]:

@@ -28,7 +28,7 @@ def require_room() -> None:
     """Before the first run in this copy of the study. From then on these names are its own."""
     if files.STAMP.exists():
         return
-    locked = {out["md5"] for at in lineage.locked_stages().values() for out in at.get("outs", ())}
+    locked = {out["md5"] for out in lineage.locked_outputs()}
 
     def ours(path: Path) -> bool:
         measured = path.suffix == ".json" and _METRIC.search(path.read_bytes())

@@ -60,7 +60,7 @@ def track_input(spec: Spec) -> None:
         return
     path = path.relative_to(Path.cwd())
     places = [path, *path.parents[:-1]]
-    made = [out["path"] for at in lineage.locked_stages().values() for out in at.get("outs", ())]
+    made = [out["path"] for out in lineage.locked_outputs()]
     pointers = [*(Path(f"{place}.dvc") for place in places), *path.rglob("*.dvc")]
     if not any(map(Path.exists, pointers)) and not {*map(Path, made)} & {*places}:
         dvc.call("dvc", "add", "--", path.as_posix(), cwd=Path())

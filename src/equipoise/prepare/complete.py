@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from equipoise.core import Cohort
-from equipoise.errors import listing, quoted, where
+from equipoise.errors import listing, quoted
 from equipoise.inference.wild import usual_range
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
@@ -41,9 +41,8 @@ def _capped(cohort: Cohort) -> Cohort:
         if name not in cohort.levels and (usual := usual_range(values := columns[name])):
             margin = (usual[1] - usual[0]) / 10
             columns[name] = values.clip(usual[0] - margin, usual[1] + margin)
-            rows = np.zeros(cohort.row.max() + 1, dtype=bool)
-            rows[cohort.row] = (values < usual[0]) | (values > usual[1])
-            found.append(f"{quoted(name)} in {where(rows)}")
+            rows = cohort.where((values < usual[0]) | (values > usual[1]))
+            found.append(f"{quoted(name)} in {rows}")
     note = (
         f"Far beyond all other values, so set just past them: {listing(found)}. Is that an error?"
     )
