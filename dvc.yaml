@@ -45,6 +45,7 @@ stages:
       - .equipoise/artifacts/roster.npz
       - .equipoise/artifacts/cohort.npz
       - .equipoise/artifacts/outcomes.npz
+      - .equipoise/artifacts/titles.json
       - .equipoise/signatures/prepare.json
   propensity:
     cmd: python3 stages/propensity.py
@@ -140,11 +141,14 @@ stages:
       - .equipoise/artifacts/verdict.json
       - .equipoise/artifacts/effect.json
       - metrics/adjust.json
+      - .equipoise/artifacts/titles.json
       - .equipoise/artifacts/profile.json
     params:
       - params.yaml:
     outs:
       - reports/report.html
+      - reports/summary.md:
+          persist: true
       - reports/tables:
           persist: true
       - reports/figures:
@@ -165,6 +169,7 @@ stages:
       - .equipoise/artifacts/verdict.json
       - .equipoise/artifacts/effect.json
       - metrics/adjust.json
+      - .equipoise/artifacts/titles.json
       - metrics/balance.json
       - metrics/estimate.json
       - reports/report.html

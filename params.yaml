@@ -18,6 +18,7 @@ data:
   treatment: upgraded       # a column with two values
   treated: null             # the value that means treated; needed unless it is 1, true or yes
   outcome: spend            # no design stage sees it
+  baseline: null            # the outcome before the treatment; the effect is then on the change
   covariates: [age, income, visits, devices] # measured before the treatment
   categorical: []           # covariates stored as numbers that are categories
   missing: error            # error | impute | drop | indicator; the last two can bias the effect
@@ -70,12 +71,14 @@ balance:
 
 estimate:
   outcome_model: none       # auto | none | linear | flexible
-  scale: difference         # difference | risk_ratio | odds_ratio | hazard_ratio | rmst
+  scale: difference         # difference | ratio | risk_ratio | odds_ratio | hazard_ratio | rmst
   horizon: null             # with data.time: when risks are compared
   censoring: auto           # with data.time: auto | independent | covariates
   subgroups: []             # columns whose levels each get their own design and effect
+  modifiers: []             # covariates along which the effect may vary
 
 report:
   min_cell: 5               # nothing that leaves data/ describes fewer people; 0 turns it off
+  labels: {}                # what to call columns in tables and figures: {age: "Age, years"}
 
 analyses: {}                # further ones, as changes to this: {matched: {method: nearest}}

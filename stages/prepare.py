@@ -2,7 +2,8 @@
 
 Reads params.yaml, the table in data.path.
 Writes .equipoise/artifacts/source, .equipoise/artifacts/roster.npz,
-.equipoise/artifacts/cohort.npz, .equipoise/artifacts/outcomes.npz.
+.equipoise/artifacts/cohort.npz, .equipoise/artifacts/outcomes.npz,
+.equipoise/artifacts/titles.json.
 """
 
 import equipoise

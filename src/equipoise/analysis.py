@@ -14,6 +14,7 @@ from equipoise import environment, files
 from equipoise.batch import Batch
 from equipoise.prepare.read import Source
 from equipoise.report import advice, words
+from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve
 
 
@@ -46,10 +47,15 @@ class Result:
         return list(map(self._revealed, advice.warnings(self.findings)))
 
     def save_report(self, path: str | os.PathLike[str]) -> Path:
-        """Write a `.html` file, or a folder that also gets the tables and plots."""
+        """Write a `.html` page, a `.docx` manuscript, or a folder with tables and plots too."""
         target = Path(path)
         if target.suffix.lower() in (".html", ".htm"):
             files.write_bytes(target, self._report["report.html"])
+            return target
+        if target.suffix.lower() == ".docx":
+            from equipoise.report.export import MANUSCRIPT, export_files
+
+            files.write_bytes(target, export_files(self._study, ("png",))[MANUSCRIPT])
             return target
         for name, content in self._report.items():
             files.write_bytes(target / name, content)
@@ -59,10 +65,14 @@ class Result:
     def _report(self) -> dict[str, bytes]:
         from equipoise.report.page import report_files
 
+        return report_files(self._study)
+
+    @cached_property
+    def _study(self) -> Study:
         tally = "This analysis ran outside a study, so nothing records what else was tried."
         software = {"Software": environment.describe(environment.versions())}
         published = self._chain.published()
-        return report_files(published.findings, published.profile, software, tally)
+        return Study(published.findings, published.profile, software, tally)
 
     def _revealed(self, text: str) -> str:
         """Whoever holds the table may see its rare labels."""
@@ -76,7 +86,8 @@ class Result:
     def __repr__(self) -> str:
         lead = advice.refusal if self.findings.verdict.verdict == "fail" else words.answer
         notes = (f"Note: {warning}" for warning in self.warnings)
-        return "\n".join([self._revealed(lead(self.findings)), *notes])
+        said = [lead(self.findings), *words.consequences(self.findings)]
+        return "\n".join([*map(self._revealed, said), *notes])
 
 
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:

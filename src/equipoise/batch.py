@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from equipoise.errors import DesignError, InputError
 from equipoise.spec.model import Spec, flatten
 from equipoise.spec.resolve import further_specs
 from equipoise.steps import STEPS
+
+if TYPE_CHECKING:
+    from equipoise.prepare.table import Table
 
 MAIN = ""
 # These artifacts have a part for each analysis: its own, or the name of the one that it shares.
@@ -46,12 +49,10 @@ class Batch(Chain):
         owners = {id(part): key for key, part in reversed(parts.items())}
         return {key: at if owners[id(at)] == key else owners[id(at)] for key, at in parts.items()}
 
-    def prepare(self) -> None:
-        from equipoise.prepare.read import read_table
+    def _split(self, table: "Table") -> None:
         from equipoise.prepare.split import prepare
 
-        table = read_table(self.source, self.spec)
-        self.roster, self.cohort, self.outcomes = prepare(table, self.spec)
+        super()._split(table)
         for name, chain, earlier in self._in_turn():
             with _naming(name):
                 _, cohort, chain.outcomes = prepare(table, chain.spec)
@@ -83,7 +84,7 @@ class Batch(Chain):
         given = {name: partial(self.artifact, name) for name in ("cohort", "scores", "designs")}
         batch = Batch(self.spec, given)
         batch.run("balance", "balance")
-        batch.effect = self._disclosed()
+        batch.effect, batch.titles = self._disclosed(), self.titles
         return batch
 
     def _ending(self, name: str, chain: Chain) -> Further:

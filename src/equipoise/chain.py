@@ -8,7 +8,18 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from equipoise.core import Cohort, Design, Findings, Metrics, Outcomes, Roster, Sample, Score, Terms
+from equipoise.core import (
+    Cohort,
+    Design,
+    Findings,
+    Metrics,
+    Outcomes,
+    Roster,
+    Sample,
+    Score,
+    Terms,
+    Titles,
+)
 from equipoise.core.analyses import WHOLE, Refusal
 from equipoise.core.estimate import Estimates
 from equipoise.core.verdict import Profile, SubgroupVerdict, Verdict, Verdicts
@@ -22,6 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from equipoise.prepare.read import Source
+    from equipoise.prepare.table import Table
 
 Made = TypeVar("Made")
 
@@ -33,6 +45,7 @@ class Chain:
 
     source: "Source"
     simulated: "pd.DataFrame"
+    titles = Titles()
     roster: Roster
     cohort: Cohort
     outcomes: Outcomes
@@ -76,9 +89,13 @@ class Chain:
 
     def prepare(self) -> None:
         from equipoise.prepare.read import read_table
+
+        self._split(read_table(self.source, self.spec))
+
+    def _split(self, table: "Table") -> None:
         from equipoise.prepare.split import prepare
 
-        table = read_table(self.source, self.spec)
+        self.titles = Titles(by_column=table.titles)
         self.roster, self.cohort, self.outcomes = prepare(table, self.spec)
 
     def propensity(self) -> None:
@@ -120,7 +137,7 @@ class Chain:
     def effects(self, refusal: Callable[[str], Refusal | None]) -> Estimates:
         from equipoise.estimate.effect import estimate
 
-        given = self.cohort, self._imputations(), refusal, self.outcomes, self.spec
+        given = self.sample(), self._imputations(), refusal, self.outcomes, self.spec
         return estimate(*given, main_only=self._further)
 
     def _estimates(self) -> Estimates:
@@ -172,7 +189,7 @@ class Chain:
 
     @cached_property
     def findings(self) -> Findings:
-        return Findings(self.spec, self.sample().metrics(), self.verdict, self.effect)
+        return Findings(self.spec, self.sample().metrics(), self.verdict, self.effect, self.titles)
 
     @cached_property
     def units(self) -> "pd.DataFrame":

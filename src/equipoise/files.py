@@ -28,6 +28,7 @@ ADJUST_METRICS = Path("metrics/adjust.json")
 BALANCE_METRICS = Path("metrics/balance.json")
 ESTIMATE_METRICS = Path("metrics/estimate.json")
 REPORT = Path("reports/report.html")
+SUMMARY = Path("reports/summary.md")
 TABLES = Path("reports/tables")
 FIGURES = Path("reports/figures")
 PLOTS = Path("reports/plots")
@@ -41,12 +42,14 @@ LIBRARY = STATE / "library"
 TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
+HISTORY = STATE / "history.json"
 FAILURE = STATE / "failure.json"
 ARTIFACTS = STATE / "artifacts"
 SOURCE = ARTIFACTS / "source"
 ROSTER = ARTIFACTS / "roster.npz"
 COHORT = ARTIFACTS / "cohort.npz"
 OUTCOMES = ARTIFACTS / "outcomes.npz"
+TITLES = ARTIFACTS / "titles.json"
 SCORES = ARTIFACTS / "scores.npz"
 DESIGNS = ARTIFACTS / "designs.npz"
 VERDICT = ARTIFACTS / "verdict.json"
@@ -56,8 +59,10 @@ EFFECT = ARTIFACTS / "effect.json"
 ESTIMATE = (ESTIMATE_METRICS, EFFECT)
 # The names that a report may write. Any other file in these folders is the user's.
 _TABLES = """flow balance products dropped overlap weights distributions subgroups subgroup_balance
-    negative_controls effect survival_effects rosenbaum survival at_risk analyses"""
-_FIGURES = "balance balance_[2-4] overlap weights distributions effect subgroups survival analyses"
+    negative_controls effect survival_effects rosenbaum survival at_risk analyses
+    table1 events modifiers segments calibration means contrasts dose_response"""
+_FIGURES = """balance balance_[2-4] overlap weights distributions effect subgroups survival analyses
+    flow modifiers calibration dose_response"""
 REPORT_FOLDERS = {
     TABLES: [f"{name}.csv" for name in _TABLES.split()],
     FIGURES: [f"{name}.{kind}" for name in _FIGURES.split() for kind in ("svg", "pdf")],

@@ -24,7 +24,7 @@ class Step:
 
 _TERMS, _MIN_CELL = "propensity.terms", "report.min_cell"
 _SAMPLE = (files.COHORT, files.SCORES, files.DESIGNS)
-_FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS)
+_FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS, files.TITLES)
 
 _IN_ORDER = (
     Step("check", "Validate params.yaml before any work, and stamp the environment.",
@@ -38,7 +38,7 @@ _IN_ORDER = (
          params=("seed", "data", "cohort", "method", "match.exact", "match.cutpoints",
                  "estimate.subgroups", _MIN_CELL, "analyses"),
          reads=(files.INPUT,),
-         writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES)),
+         writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES, files.TITLES)),
     Step("propensity", "Fit the propensity score.",
          params=("seed", "propensity", "analyses"),
          reads=(files.COHORT,),
@@ -62,7 +62,7 @@ _IN_ORDER = (
          metrics=files.ESTIMATE_METRICS),
     Step("report", "Write the report, with its tables and plots as files.",
          reads=(*_FINDINGS, files.PROFILE),
-         writes=(files.REPORT, *files.REPORT_FOLDERS, files.CONTENTS, files.TALLY)),
+         writes=(files.REPORT, files.SUMMARY, *files.REPORT_FOLDERS, files.CONTENTS, files.TALLY)),
     Step("record", "Log one MLflow run for this analysis. Fails if the estimate was withheld.",
          reads=(*_FINDINGS, files.BALANCE_METRICS, files.ESTIMATE_METRICS, files.REPORT),
          writes=(files.RECEIPT,)),

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from equipoise import DesignError, files
 from equipoise.chain import Chain
 from equipoise.report.page import report_files
+from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve, with_changes
 from tests.support.people import MARKS, ROLES, people, plant
 from tests.support.tables import released
@@ -27,7 +28,7 @@ def published(table, **changes):
 
 
 def texts(chain):
-    made = report_files(chain.findings, chain.profile, {}, "")
+    made = report_files(Study(chain.findings, chain.profile, {}, ""))
     for path in (files.REPORT.parent / name for name in made if "/" in name):
         assert any(map(path.match, files.REPORT_FOLDERS[path.parent])), "DVC would not see it"
     parts = {name: own.decode("utf-8-sig") for name, own in made.items() if ".pdf" not in name}

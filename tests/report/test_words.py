@@ -5,9 +5,13 @@ import pandas as pd
 import pytest
 
 from equipoise import InputError
-from equipoise.report import prose
+from equipoise.report.methods import paragraphs
 from equipoise.simulate import loyalty
 from tests.support.tables import analyze, planted, released, simulated
+
+
+def methods(findings):
+    return " ".join(paragraphs(findings).values())
 
 
 def with_flag(values):
@@ -85,10 +89,10 @@ def test_poor_overlap_is_told_from_keeping_few():
 
 
 def test_the_methods_name_only_what_was_fitted():
-    assert "boosted trees" in prose.methods(planted("kang_schafer", 1000).findings)
-    assert "boosted trees" not in prose.methods(planted("loyalty", 135).findings)
-    assert "missing" not in prose.methods(planted("loyalty", 500, data__missing="drop").findings)
+    assert "boosted trees" in methods(planted("kang_schafer", 1000).findings)
+    assert "boosted trees" not in methods(planted("loyalty", 135).findings)
+    assert "missing" not in methods(planted("loyalty", 500, data__missing="drop").findings)
     table = simulated("survival", 500).assign(event=1)
     params = {"data": {"treatment": "t", "outcome": "event", "time": "time", "covariates": ["x1"]}}
     result = released(table, params, method="flexible", estimate__horizon=1)
-    assert "Cox models of the event, on" in prose.methods(result.findings)
+    assert "Cox models of the event, on" in methods(result.findings)

@@ -17,13 +17,16 @@ def public(name):
     """A table and the parameters that go with it."""
     import causaldata
 
-    if name == "lalonde":
+    if name in ("lalonde", "nsw_placebo"):
         trial, survey = (
             source.load_pandas().data for source in (causaldata.nsw_mixtape, causaldata.cps_mixtape)
         )
-        table = pd.concat([trial.query("treat == 1"), survey]).drop(columns="data_id").astype(float)
-        covariates = [column for column in table if column not in ("treat", "re78")]
-        return table, {"data": {"treatment": "treat", "outcome": "re78", "covariates": covariates}}
+        placebo = name == "nsw_placebo"  # the trial's untrained controls stand as the treated
+        chosen = trial[trial.treat != placebo].assign(treat=1)
+        table = pd.concat([chosen, survey]).drop(columns="data_id").astype(float)
+        data = {"treatment": "treat", "outcome": "re78"} | ({"baseline": "re75"} if placebo else {})
+        covariates = [column for column in table if column not in data.values()]
+        return table, {"data": {**data, "covariates": covariates}}
     if name == "recurrence":  # with death before it as a competing event
         table, params = public("rotterdam")
         table = table.assign(

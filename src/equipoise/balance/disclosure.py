@@ -20,6 +20,7 @@ class _Blur:
     sd: float = 0.0
     smd: float = 0.0
     blank: bool = False  # no mean or SD is shown
+    counted: bool = True  # whether its counts before the design may be shown
 
 
 class Disclosure:
@@ -41,7 +42,9 @@ class Disclosure:
         self._apart = few_apart(sample, min_cell)
         for term, row in rows:
             if term.sd and (self._apart or term in exposed or linked & {*term.sources}):
-                self._blurs[row.term] = self._blur(term, row, term in exposed)
+                self._blurs[row.term] = self._blur(
+                    term, row, term in exposed, not linked & {*term.sources}
+                )
 
     @property
     def blurred(self) -> bool:
@@ -56,18 +59,20 @@ class Disclosure:
         return [
             row.model_copy(
                 update={
-                    when: self._comparison(getattr(row, when), row, blank)
-                    for when, blank in zip(("before", "after"), tiny, strict=True)
+                    "before": self._comparison(row.before, row, tiny[0], before=True),
+                    "after": self._comparison(row.after, row, tiny[1], before=False),
+                    "higher": None if self._blurs[row.term].blank else row.higher,
                 }
             )
             for row in self._exact
         ]
 
-    def products(self, products: list[tuple[Term, Term, float]]) -> list[tuple[str, float]]:
+    def products(self, products: list[tuple[Term, Term, float]]) -> list[tuple[str, str, float]]:
         return [
             (
-                f"{one.name}^2" if one is other else f"{one.name}:{other.name}",
-                rounded(smd, max(self._blurs[one.name].smd, self._blurs[other.name].smd)),
+                one.name,
+                other.name,
+                rounded(smd, max(self._blurs[at.name].smd for at in (one, other))),
             )
             for one, other, smd in products
         ]
@@ -115,7 +120,7 @@ class Disclosure:
                     return True
         return False
 
-    def _blur(self, term: Term, row: TermBalance, blank: bool) -> _Blur:
+    def _blur(self, term: Term, row: TermBalance, blank: bool, counted: bool) -> _Blur:
         least = self._share * (1 if row.binary else term.sd)
         # Where a few were left out, however unusual they are, they move a figure by half a step.
         arms = self._apart
@@ -126,15 +131,41 @@ class Disclosure:
                 (row.before.sds, row.after.sds),
             )
         )
-        return _Blur(mean, sd, min(round_step(mean / term.sd), _COARSEST), blank)
+        return _Blur(mean, sd, min(round_step(mean / term.sd), _COARSEST), blank, counted)
 
-    def _comparison(self, found: Comparison, row: TermBalance, tiny: bool) -> Comparison:
+    def _comparison(
+        self, found: Comparison, row: TermBalance, tiny: bool, before: bool
+    ) -> Comparison:
         blur = self._blurs[row.term]
         shown, ratio = math.nan if blur.blank or tiny else 1, found.variance_ratio
+        exact = blur.counted and (before or not blur.mean)
         return Comparison(
             means={arm: shown * rounded(at, blur.mean) for arm, at in found.means.items()},
             sds={arm: shown * rounded(at, blur.sd) for arm, at in found.sds.items()},
             smd=rounded(found.smd, blur.smd),
             variance_ratio=None if not ratio or shown != 1 else rounded(ratio, 2 * blur.smd),
             ks=rounded(found.ks, blur.smd and min(round_step(self._share), _COARSEST)),
+            quartiles=self._quartiles(found, row, blur) if shown == 1 else {},
+            counts=found.counts if exact and shown == 1 else {},
+            missing={
+                arm: None if 0 < (count or 0) < self._fewest else count
+                for arm, count in found.missing.items()
+                if exact or before
+            },
         )
+
+    def _quartiles(
+        self, found: Comparison, row: TermBalance, blur: _Blur
+    ) -> dict[str, list[float]]:
+        """Each is a person's value, so it is rounded, and needs `min_cell` people beyond it."""
+        if self._fewest < 2 or not found.quartiles:
+            return found.quartiles
+        kept = self._sample.cohort.treatment.count(self._kept)
+        lacking = row.after.missing
+        if any(count - (lacking.get(arm) or 0) < 4 * self._fewest for arm, count in kept.items()):
+            return {}
+        widest = max(high - low for low, _, high in row.before.quartiles.values())
+        spread = widest or np.nanmax([*row.before.sds.values(), 1e-300])
+        # Rounding to a power of ten keeps every digit that is shown true.
+        step = 10.0 ** math.floor(math.log10(max(spread / 100, min(3 * blur.mean, spread / 3))))
+        return {arm: [rounded(at, step) for at in own] for arm, own in found.quartiles.items()}

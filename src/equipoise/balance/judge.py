@@ -38,6 +38,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         *wild,
     ]
     target, kept = design.estimand.members(cohort), design.weight > 0
+    lost = design.excluded.flow(cohort.treatment.codes)
     stay, leave = target & kept, target & ~kept
     return Verdict(
         verdict="pass" if not failures else "overridden" if rules.override else "fail",
@@ -56,7 +57,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         arm_labels=dict(zip(cohort.treatment.names, cohort.treatment.labels, strict=True)),
         flow=[
             *cohort.flow,
-            *design.excluded.flow(cohort.treatment.codes),
+            *(step.model_copy(update={"by_design": True}) for step in lost),
             FlowStep(step="kept", counts=cohort.treatment.count(kept)),
         ],
         target_size=int(target.sum()) + _lost(cohort, design),

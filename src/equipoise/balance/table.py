@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.core import Cohort, Estimand, Term, Terms
+from equipoise.core.terms import Factor
 from equipoise.core.verdict import Comparison, TermBalance
 from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.kernel import kernel
 from equipoise.numerics.threads import in_parallel
+
+_MOST_SKEW = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class _Distribution:
     variance: float
     values: Floats  # sorted
     cumulative: Floats  # the weight below each, and last 1
+    count: int | None = None  # with a binary term's higher value, if the weights are equal
+
+    def quartiles(self) -> list[float]:
+        """Halfway between two values where the weight splits evenly, as R's type 2."""
+        ends = np.array([[-1e-12], [1e-12]]) + np.array([0.25, 0.5, 0.75])
+        return self.values[np.searchsorted(self.cumulative, ends) - 1].mean(axis=0).tolist()
 
 
 def balance_table(
@@ -44,7 +53,7 @@ def balance_table(
 ) -> list[TermBalance]:
     stages = [[_Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
 
-    def compare(term: Term, found: list[_Distribution], sd: float) -> Comparison:
+    def compare(term: Term, found: list[_Distribution], sd: float, skewed: bool) -> Comparison:
         treated, control = found
         named = dict(zip(cohort.treatment.names, found, strict=True))
         comparable = treated.variance and control.variance and not term.binary
@@ -54,23 +63,54 @@ def balance_table(
             smd=standardised(treated.mean - control.mean, sd),
             variance_ratio=treated.variance / control.variance if comparable else None,
             ks=ks_distance(treated.values, treated.cumulative, control.values, control.cumulative),
+            quartiles={
+                name: [term.mean + term.sd * at for at in arm.quartiles()]
+                for name, arm in named.items()
+                if skewed
+            },
+            counts={name: arm.count for name, arm in named.items() if arm.count is not None},
         )
 
     def row(term: Term) -> TermBalance:
         values = terms.matrix.column(term.column)
         found = [[_describe(values, arm, term.binary) for arm in arms] for arms in stages]
         original = _spread(found[0], estimand.arm)
+        skewed = not term.binary and _skewed(values, term, cohort)
         before, after = (
-            compare(term, own, original if denominator == "original" else _spread(own, None))
+            compare(
+                term, own, original if denominator == "original" else _spread(own, None), skewed
+            )
             for own in found
         )
         missing = max(cohort.missing.get(name, 0) for name in term.sources)
         filled = TermBalance(
-            term=term.name, binary=term.binary, missing=missing, before=before, after=after
+            term=term.name,
+            factors=list(term.factors),
+            extra=term.extra,
+            binary=term.binary,
+            missing=missing,
+            before=before,
+            after=after,
         )
-        return _as_observed(filled, values, term, cohort, weight) if missing else filled
+        shown = _as_observed(filled, values, term, cohort, weight) if missing else filled
+        if shown.binary and term.factors == (Factor(term.name),):
+            low, high = (end(cohort.columns[term.name]) for end in (np.nanmin, np.nanmax))
+            higher = None if (low, high) == (0, 1) else f"{high:.12g}"
+            return shown.model_copy(update={"higher": higher})
+        return shown
 
     return in_parallel(row, terms.terms, len(cohort))
+
+
+def _skewed(values: Floats, term: Term, cohort: Cohort) -> bool:
+    """Whether a median describes it better than a mean."""
+    some = slice(None, None, 1 + len(values) // 20_000)
+    filled = term.sources[0] in cohort.missing
+    own = values[some][cohort.known(term.sources[0])[some]] if filled else values[some]
+    if not len(own):
+        return False
+    own = own - own.mean()
+    return bool(abs(np.mean(own * own * own)) > _MOST_SKEW * own.std() ** 3)
 
 
 def _as_observed(
@@ -85,12 +125,20 @@ def _as_observed(
     raw = 1.0 * (values == distinct[1]) if binary else term.mean + term.sd * values
     for when, own in (("before", cohort.sampling * known), ("after", weight * known)):
         means, sds = (dict.fromkeys(cohort.treatment.names, math.nan) for _ in range(2))
+        quartiles, counts, missing = {}, {}, {}
         for name, arm in cohort.treatment.named_arms.items():
+            lacking = ~known[arm] & ((weight[arm] > 0) | (when == "before"))
+            missing[name] = int(np.count_nonzero(lacking))
             if own[arm].any():
                 found = _describe(raw, _Arm.of(own, arm), binary)
                 means[name], sds[name] = found.mean, math.sqrt(found.variance)
+                if found.count is not None:
+                    counts[name] = found.count
+                elif not binary and row.before.quartiles:
+                    quartiles[name] = found.quartiles()
         ratio = None if binary else getattr(row, when).variance_ratio
         figures = {"means": means, "sds": sds, "variance_ratio": ratio}
+        figures |= {"quartiles": quartiles, "counts": counts, "missing": missing}
         changes[when] = getattr(row, when).model_copy(update=figures)
     return row.model_copy(update={**changes, "binary": binary})
 
@@ -113,9 +161,10 @@ def _describe(term: Floats, arm: _Arm, binary: bool) -> _Distribution:
         low, high = values.min(), values.max()
         share = float(weights @ (values == high)) if low < high else 0.0
         variance = share * max(1 - share, 0) * (high - low) ** 2
-        return _Distribution(
-            low + share * (high - low), variance, np.array([low, high]), np.array([0, 1 - share, 1])
-        )
+        count = round(share * len(values)) if low < high else len(values) * int(high > 0)
+        steps = np.array([low, high]), np.array([0, 1 - share, 1])
+        mean = low + share * (high - low)
+        return _Distribution(mean, variance, *steps, count if arm.equal else None)
     mean = float(weights @ values)
     centred = values - mean
     if arm.equal:

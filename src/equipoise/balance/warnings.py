@@ -3,7 +3,7 @@
 import numpy as np
 
 from equipoise.core import Sample
-from equipoise.core.verdict import TermBalance
+from equipoise.core.verdict import TermBalance, product_name
 from equipoise.errors import listing
 from equipoise.spec.model import Balance
 
@@ -26,7 +26,7 @@ def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
 
 
 def shape_warnings(
-    sample: Sample, table: list[TermBalance], products: list[tuple[str, float]], rules: Balance
+    sample: Sample, table: list[TermBalance], products: list[tuple[str, str, float]], rules: Balance
 ) -> list[str]:
     found = {
         "Variance ratio outside 0.5 to 2": [
@@ -38,7 +38,9 @@ def shape_warnings(
             f"{row.term} ({row.after.ks:.2f})" for row in table if row.after.ks > _KS_WARNING
         ],
         f"Squares and interactions with |SMD| over {2 * rules.max_smd:g}": [
-            f"{name} ({smd:+.2f})" for name, smd in products if abs(smd) > 2 * rules.max_smd
+            f"{product_name(one, other)} ({smd:+.2f})"
+            for one, other, smd in products
+            if abs(smd) > 2 * rules.max_smd
         ],
     }
     warnings = [f"{problem}: {listing(names, 4)}." for problem, names in found.items() if names]

@@ -80,7 +80,7 @@ def _outcome(run: dict[str, Any]) -> list[str]:
 
 
 def _plot(runs: list[dict[str, Any]]) -> str:
-    from equipoise.report.plots import forest_plot
+    from equipoise.report.effect_plots import forest_plot
     from equipoise.report.style import drawing, rendered
 
     def label(run: dict[str, Any]) -> str:
@@ -96,5 +96,5 @@ def _plot(runs: list[dict[str, Any]]) -> str:
         panels.append((f"{outcome}: {scale.replace('_', ' ')}", scale, rows))
     path = files.COMPARISON
     with drawing():
-        files.write_bytes(path, rendered(forest_plot(panels, room=56), "svg"))
+        files.write_bytes(path, rendered(forest_plot(panels, room=3.8), "svg"))
     return str(path)

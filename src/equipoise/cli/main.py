@@ -97,6 +97,16 @@ def register(
 
 
 @app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")],
+) -> None:
+    """Write the last run as an editable manuscript, with its figures and a STROBE checklist."""
+    from equipoise.cli.export import export_here
+
+    export_here(folder)
+
+
+@app.command()
 def upgrade() -> None:
     """Bring a study of an earlier format up to date. `run` does this when it is needed."""
     from equipoise.pipeline import dvc

@@ -9,7 +9,7 @@ from equipoise.core.design import Design, Fit, Links, Matching, Sample
 from equipoise.core.document import Metrics
 from equipoise.core.estimand import ESTIMANDS, Estimand
 from equipoise.core.estimate import Effect, Estimate, Estimates
-from equipoise.core.findings import Findings
+from equipoise.core.findings import Findings, Titles
 from equipoise.core.score import Score
 from equipoise.core.terms import Term, Terms
 from equipoise.core.verdict import Profile, Verdict, Verdicts
@@ -18,5 +18,5 @@ __all__ = [
     "ESTIMANDS", "WHOLE", "Analysis", "Attrition", "Cohort", "Design", "Effect", "Estimand",
     "Estimate", "Estimates", "Findings", "Fit", "Links", "Matching", "Metrics", "Outcome",
     "Outcomes", "Profile", "Refusal", "Roster", "Sample", "Score", "Subgroup", "Term", "Terms",
-    "Treatment", "Verdict", "Verdicts",
+    "Titles", "Treatment", "Verdict", "Verdicts",
 ]  # fmt: skip

@@ -20,6 +20,10 @@ class Effect(Document):
     def metrics(self, key: str) -> Metrics:
         return {f"{key}.{name}": value for name, value in self}
 
+    def times(self, count: float) -> "Effect":
+        scaled = {name: value * count for name, value in self if name != "p_value"}
+        return self.model_copy(update=scaled)
+
 
 class EValue(Document):
     point: float
@@ -47,13 +51,14 @@ class Curves(Document):
 
     times: list[float]
     survival: dict[str, list[float]]
+    se: dict[str, list[float]]
     ticks: list[float]
     at_risk: dict[str, list[int]]
     competing: bool = False  # then `survival` is one minus the cumulative incidence
 
 
 class Words(Document):
-    """How the kind of outcome speaks of its effect."""
+    """How the kind of outcome speaks of its effect. A column stands as its role: {outcome}."""
 
     titles: dict[str, str]  # by scale, as in "Risk ratio for death"
     change: tuple[str, str]  # before and after the figure: "multiplied the risk of death by"
@@ -71,6 +76,53 @@ class Details(Document):
     proportional_hazards_p: float | None = None
 
 
+class Counts(Document):
+    """Of an arm's kept units with a known outcome, unweighted."""
+
+    units: int
+    events: int | None  # None where too few have or lack it to say
+    person_time: float | None = None
+
+
+class Slope(Document):
+    term: str
+    column: str
+    level: str | None  # of a category, which is then set against `reference`
+    reference: str | None
+    effect: Effect
+    fewest: int  # the outcomes behind it in the smaller arm
+
+
+class Segment(Document):
+    """The part of the target with one level or range of a modifier."""
+
+    column: str
+    label: str
+    at: float | None  # its mean of a numeric modifier
+    units: int
+    effect: Effect
+    fewest: int
+
+
+class Heterogeneity(Document):
+    scale: str
+    slopes: list[Slope]
+    segments: list[Segment]
+    centres: dict[str, float]  # the target's mean of each numeric modifier
+    average: float  # the effect there
+    p_value: float | None
+
+
+class Calibration(Document):
+    """The negative controls' errors as a normal distribution: of logarithms, for a ratio."""
+
+    controls: dict[str, Effect]  # on the effect's own scale
+    mean: float
+    sd: float
+    systematic_error: float  # the mean absolute error under it
+    effect: Effect
+
+
 class Estimate(Document):
     """The main analysis in full."""
 
@@ -79,9 +131,33 @@ class Estimate(Document):
     means: dict[str, float]  # of the target, under each arm's treatment
     words: Words
     details: Details
+    difference: Effect | None = None  # where the effect is a ratio
+    total: Effect | None = None
+    population: float = 0  # what `total` is summed over
+    counts: dict[str, Counts] = {}
+    heterogeneity: Heterogeneity | None = None
+    calibration: Calibration | None = None
     unobserved: int  # kept units that lack the outcome
     imputations: int
     warnings: list[str]
+
+    def further_metrics(self) -> dict[str, float | str | None]:
+        metrics: dict[str, float | str | None] = {}
+        varied, calibration = self.heterogeneity, self.calibration
+        effects = {"difference": self.difference, "total": self.total}
+        for arm, counts in self.counts.items():
+            metrics |= {f"events_{arm}": counts.events, f"person_time_{arm}": counts.person_time}
+        if varied:
+            effects |= {f"modifier.{slope.term}": slope.effect for slope in varied.slopes}
+            metrics["heterogeneity_p"] = varied.p_value
+        if calibration:
+            effects["calibrated"] = calibration.effect
+            metrics["calibration.controls"] = len(calibration.controls)
+            for key in ("mean", "sd", "systematic_error"):
+                metrics[f"calibration.{key}"] = getattr(calibration, key)
+        for key, effect in effects.items():
+            metrics |= effect.metrics(key) if effect else {}
+        return metrics
 
 
 class Result(Document):
@@ -96,7 +172,7 @@ class Result(Document):
 class Further(Document):
     """How one of `analyses` ended. With neither an effect nor a refusal, it has no outcome."""
 
-    outcome: list[object]  # its column, time and event, which tell a further outcome
+    outcome: list[object]  # as `Data.outcome_parts`
     scale: str
     estimand: str
     title: str = ""
@@ -144,12 +220,14 @@ class Estimates(Document):
 
         One that is withheld still counts, since it was planned.
         """
-        first = (
-            {repr(outcome).casefold(): ("", self.main and self.main.effect)} if outcome[0] else {}
-        )
+
+        def key(parts: list[object]) -> str:
+            return repr(parts[:3]).casefold()  # its change from a baseline is the same outcome
+
+        first = {key(outcome): ("", self.main and self.main.effect)} if outcome[0] else {}
         for name, own in self.further.items():
             if own.outcome[0]:
-                first.setdefault(repr(own.outcome).casefold(), (name, own.effect))
+                first.setdefault(key(own.outcome), (name, own.effect))
         tests = sorted((effect.p_value, name) for name, effect in first.values() if effect)
         scaled = (min(1.0, (len(first) - rank) * p) for rank, (p, _) in enumerate(tests))
         adjusted = zip((name for _, name in tests), accumulate(scaled, max), strict=True)
@@ -198,6 +276,7 @@ class Estimates(Document):
             "truth": self.truth,
             "error": None if self.truth is None else main.effect.estimate - self.truth,
         }
+        metrics |= main.further_metrics()
         for scale, effect in more.summaries.items():
             metrics |= effect.metrics(f"survival.{scale}")
         for result in (*controls, *parts):

@@ -1,12 +1,18 @@
 """Everything that may be shown of a study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from equipoise.core.analyses import WHOLE
-from equipoise.core.document import Metrics
+from equipoise.core.document import Document, Metrics
 from equipoise.core.estimate import Estimates, Further
 from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.spec.model import Spec
+
+
+class Titles(Document):
+    """The variable labels of the input file."""
+
+    by_column: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,7 @@ class Findings:
     design: dict[str, float]  # the metrics of the `adjust` step
     verdicts: Verdicts
     estimates: Estimates
+    titles: Titles = field(default_factory=Titles)
 
     @property
     def verdict(self) -> Verdict:
@@ -38,7 +45,7 @@ class Findings:
         for name, brief in self.verdicts.further.items():
             changed = spec.analyses[name].get
             unopened = Further(
-                outcome=[changed("data.outcome", spec.data.outcome)],
+                outcome=[changed("data.outcome", spec.data.outcome), None, None, None],
                 scale=changed("estimate.scale", spec.estimate.scale),
                 estimand=changed("estimand", spec.estimand),
             )

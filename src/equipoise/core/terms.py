@@ -1,6 +1,8 @@
 """The covariates and extra terms as one standardised model matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,16 +10,30 @@ from equipoise.numerics.arrays import Ints
 from equipoise.numerics.matrix import Matrix
 
 
+class Factor(NamedTuple):
+    column: str
+    level: str | None = None  # of a category, or MISSING for the indicator of a missing value
+    power: int = 1
+
+
+MISSING = "(missing)"
+
+
 @dataclass(frozen=True)
 class Term:
     name: str
-    sources: tuple[str, ...]  # the covariates that it is made of
+    factors: tuple[Factor, ...]
     extra: bool  # one of propensity.terms
     column: int  # in the matrix
     mean: float
     sd: float
     binary: bool
     by_cluster: bool = False  # whether it is constant within every cluster
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """The covariates that it is made of."""
+        return tuple(factor.column for factor in self.factors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from equipoise.core.analyses import Refusal, Subgroup
 from equipoise.core.document import Document, Metrics
+from equipoise.core.terms import Factor
 
 Ruling = Literal["pass", "fail", "overridden"]
 
@@ -16,22 +17,32 @@ class Comparison(Document):
     smd: float
     variance_ratio: float | None
     ks: float
+    quartiles: dict[str, list[float]] = {}  # of a skewed term
+    counts: dict[str, int] = {}  # with a binary term's higher value, in arms that are not weighted
+    missing: dict[str, int | None] = {}  # None where too few lack the covariate to say
 
 
 class TermBalance(Document):
     term: str
+    factors: list[Factor]
+    extra: bool
     binary: bool
+    higher: str | None = None  # of two numbers other than 0 and 1
     missing: int  # input rows that lack its covariate
     before: Comparison
     after: Comparison
 
     def row(self) -> dict[str, object]:
-        row = self.model_dump(exclude={"before", "after"})
+        row = self.model_dump(include={"term", "binary", "missing"})
         for when, found in (("before", self.before), ("after", self.after)):
             row |= {f"mean_{arm}_{when}": mean for arm, mean in found.means.items()}
             row |= {f"sd_{arm}_{when}": sd for arm, sd in found.sds.items()}
             row |= {f"{key}_{when}": getattr(found, key) for key in ("smd", "variance_ratio", "ks")}
         return row
+
+
+def product_name(one: str, other: str) -> str:
+    return f"{one}^2" if one == other else f"{one}:{other}"
 
 
 class Dropped(Document):
@@ -48,6 +59,7 @@ class FlowStep(Document):
     counts: dict[str, int]
     unknown: int = 0  # rows without a treatment
     rule: bool = False  # one of cohort.include
+    by_design: bool = False
 
     @property
     def size(self) -> int:
@@ -82,7 +94,7 @@ class Verdict(Document):
     failures: list[Failure]
     warnings: list[str]
     table: list[TermBalance]
-    products: list[tuple[str, float]]  # the least balanced squares and interactions, with their SMD
+    products: list[tuple[str, str, float]]  # the least balanced pairs of terms, with their SMD
     arm_labels: dict[str, str]
     flow: list[FlowStep]
     target_size: int  # with the rows that were left out for missing values

@@ -3,7 +3,7 @@
 import math
 
 from equipoise.core import Refusal, Sample
-from equipoise.core.estimate import Effect, Estimates, Further, Result
+from equipoise.core.estimate import Counts, Effect, Estimates, Further, Heterogeneity, Result
 from equipoise.errors import DesignError
 from equipoise.inference.disclosure import few_apart, round_step, rounded, without_rows
 from equipoise.inference.interval import Measurement
@@ -43,8 +43,30 @@ def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
     naive = main.naive
     if few_apart(sample, min_cell):  # their outcomes would follow from it and the adjusted means
         naive = _blurred(naive, whole.analysis.scale, min_cell / math.sqrt(whole.fewest))
-    main = main.model_copy(update={"naive": naive, "warnings": [*map(without_rows, main.warnings)]})
+    shown = {
+        "naive": naive,
+        "warnings": [*map(without_rows, main.warnings)],
+        "counts": {arm: _counts(own, min_cell) for arm, own in main.counts.items()},
+        "heterogeneity": main.heterogeneity and _heterogeneity(main.heterogeneity, min_cell),
+    }
+    if fitted := main.calibration:
+        named = {at.analysis.outcome for at in estimates.results if at.fewest >= min_cell}
+        controls = {name: effect for name, effect in fitted.controls.items() if name in named}
+        shown["calibration"] = fitted.model_copy(update={"controls": controls})
+    main = main.model_copy(update=shown)
     return estimates.model_copy(update={"main": main, "results": [*map(result, estimates.results)]})
+
+
+def _counts(counts: Counts, min_cell: int) -> Counts:
+    events = counts.events or 0
+    few = 0 < events < min_cell or 0 < counts.units - events < min_cell
+    return counts.model_copy(update={"events": None}) if few else counts
+
+
+def _heterogeneity(found: Heterogeneity, min_cell: int) -> Heterogeneity:
+    slopes = [slope for slope in found.slopes if slope.fewest >= min_cell]
+    segments = [part for part in found.segments if part.fewest >= min_cell]
+    return found.model_copy(update={"slopes": slopes, "segments": segments})
 
 
 def _blurred(effect: Effect, scale: str, standard_errors: float) -> Effect:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from equipoise.core import WHOLE, Analysis, Cohort, Fit, Outcomes, Refusal, Sample
-from equipoise.core.estimate import Curves, Estimate, Estimates, Result
+from equipoise.core.estimate import Counts, Curves, Estimate, Estimates, Result
 from equipoise.errors import DesignError, InputError, quoted
+from equipoise.estimate import calibration, modifiers
 from equipoise.estimate.interaction import cluster_sums, interaction_p
 from equipoise.inference.interval import Measurement, measure, pooled
 from equipoise.inference.statistic import FEW_EVENTS
 from equipoise.numerics.arrays import Floats
 from equipoise.outcomes import KINDS, Kind
-from equipoise.spec.model import Spec
+from equipoise.spec.model import RATIOS, Spec
 
 # Gives each design by its key, or raises why there is none.
 Samples = Callable[[str], Sample]
@@ -29,6 +30,8 @@ class _Found:
     means: list[list[float]] = field(default_factory=list)
     others: list[dict[str, Measurement]] = field(default_factory=list)
     curves: list[Curves] = field(default_factory=list)
+    projections: list[modifiers.Projection] = field(default_factory=list)
+    comparable: list[Measurement] = field(default_factory=list)  # a control, on the main scale
     by_cluster: Floats | None = None
     fewest: int = 0
 
@@ -44,7 +47,7 @@ def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
 
 
 def estimate(
-    cohort: Cohort,
+    blind: Sample,
     imputations: Iterable[Samples],
     refusal: Callable[[str], Refusal | None],
     outcomes: Outcomes,
@@ -52,7 +55,10 @@ def estimate(
     main_only: bool = False,
 ) -> Estimates:
     """Without missing covariates there is one imputation: the cohort itself."""
+    cohort = blind.cohort
     every = list(analyses(cohort, spec))[: 1 if main_only else None]
+    layout = modifiers.lay_out(blind, spec.estimate.modifiers)
+    usable = [] if main_only else calibration.comparable(outcomes, spec)
     refusals = {analysis: refusal(analysis.design) for analysis in every}
     found = {analysis: _Found() for analysis in every}
     for samples in imputations:
@@ -64,7 +70,11 @@ def estimate(
                 kind = KINDS[outcome.kind](
                     sample, outcome.take(members[subgroup]) if subgroup else outcome, spec
                 )
-                _measure(kind, analysis, cohort, found[analysis])
+                _measure(kind, analysis, cohort, own := found[analysis])
+                if analysis.role == "main" and layout:
+                    own.projections.append(modifiers.project(kind, layout))
+                if analysis.role == "negative_control" and analysis.outcome in usable:
+                    own.comparable += calibration.on_scale(kind, own.effects[-1])
             except DesignError as error:
                 if analysis.role == "main":
                     raise
@@ -80,9 +90,18 @@ def estimate(
             levels.setdefault(analysis.subgroup.column, []).append(
                 (effect, found[analysis].by_cluster)
             )
+    own = found[every[0]]
+    controls = {
+        analysis.outcome: pooled(measured)
+        for analysis in effects
+        if len(measured := found[analysis].comparable) == len(own.effects)
+    }
+    calibrated, remarks = calibration.calibrate(effects[every[0]], controls, spec)
+    varied, unshown = modifiers.summarise(own.projections, layout, spec)
+    full = _in_full(main, own, blind, [*outcomes.notes, *([] if main_only else remarks), *unshown])
     return Estimates(
         estimand=spec.estimand,
-        main=_in_full(main, found[every[0]], outcomes.notes),
+        main=full.model_copy(update={"calibration": calibrated, "heterogeneity": varied}),
         results=[
             Result(analysis=at, refusal=refusals[at])
             if at not in effects
@@ -116,14 +135,21 @@ def _measure(kind: Kind, analysis: Analysis, whole: Cohort, found: _Found) -> No
         found.curves += filter(None, [kind.curves()])
 
 
-def _in_full(kind: Kind, found: _Found, notes: list[str]) -> Estimate:
+def _in_full(kind: Kind, found: _Found, blind: Sample, notes: list[str]) -> Estimate:
     scale, means = kind.spec.estimate.scale, np.mean(found.means, axis=0).tolist()
     effect = pooled(found.effects).effect(scale)
     everywhere = [name for name in found.others[0] if all(name in own for own in found.others)]
     others = {name: pooled([own[name] for own in found.others]).effect(name) for name in everywhere}
     details = kind.details(effect, means, others)
+    # Overlap weights define a population that has no number of members.
+    difference = effect if scale not in RATIOS else others.get("difference")
+    population = 0.0 if blind.design.estimand.tilted else float(blind.target.sum())
     return Estimate(
         effect=effect,
+        difference=difference if scale in RATIOS else None,
+        total=difference.times(population) if difference and population else None,
+        population=population,
+        counts=_counts(kind, blind),
         naive=_unadjusted(kind, scale).effect(scale),
         means=dict(zip(kind.sample.cohort.treatment.names, means, strict=False)),
         words=kind.words(scale),
@@ -138,12 +164,27 @@ def _averaged(every: list[Curves]) -> Curves | None:
     """On the first one's grid, and with its numbers at risk."""
     if len(every) < 2:
         return next(iter(every), None)
-    times = every[0].times
-    survival = {
-        arm: np.mean([np.interp(times, at.times, at.survival[arm]) for at in every], 0).tolist()
-        for arm in every[0].survival
+    times, survival, errors = every[0].times, {}, {}
+    for arm in every[0].survival:
+        free = np.array([np.interp(times, at.times, at.survival[arm]) for at in every])
+        within = np.mean([np.interp(times, at.times, at.se[arm]) ** 2 for at in every], axis=0)
+        survival[arm] = free.mean(axis=0).tolist()
+        errors[arm] = np.sqrt(within + (1 + 1 / len(every)) * free.var(axis=0, ddof=1)).tolist()
+    return every[0].model_copy(update={"survival": survival, "se": errors})
+
+
+def _counts(kind: Kind, blind: Sample) -> dict[str, Counts]:
+    if (events := kind.events()) is None:
+        return {}
+    kept, time = (blind.design.weight > 0) & kind.outcome.observed, kind.outcome.time
+    return {
+        name: Counts(
+            units=int(kept[arm].sum()),
+            events=int((kept[arm] & events[arm]).sum()),
+            person_time=None if time is None else float(time[arm] @ kept[arm]),
+        )
+        for name, arm in blind.cohort.treatment.named_arms.items()
     }
-    return every[0].model_copy(update={"survival": survival})
 
 
 def _unadjusted(kind: Kind, scale: str) -> Measurement:

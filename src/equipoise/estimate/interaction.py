@@ -3,10 +3,9 @@
 import numpy as np
 
 from equipoise.core import Cohort, Sample
-from equipoise.inference.interval import Measurement, influence
+from equipoise.inference.interval import Measurement, influence, wald_p
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, sum_by
-from equipoise.numerics.matrix import solve
 
 
 def cluster_sums(statistic: Statistic, sample: Sample, whole: Cohort) -> Floats | None:
@@ -17,12 +16,7 @@ def cluster_sums(statistic: Statistic, sample: Sample, whole: Cohort) -> Floats 
 
 
 def interaction_p(levels: list[tuple[Measurement, Floats | None]]) -> float:
-    """Wald's test, as Hotelling's F where the degrees of freedom are finite.
-
-    Subgroups are independent, except through clusters that they share.
-    """
-    from scipy.special import chdtrc, fdtrc
-
+    """Subgroups are independent, except through clusters that they share."""
     parts, count = [part for part, _ in levels], len(levels) - 1
     errors, correlation = np.sqrt([part.variance for part in parts]), np.eye(len(parts))
     freedom = sum(part.freedom for part in parts)
@@ -35,8 +29,4 @@ def interaction_p(levels: list[tuple[Measurement, Floats | None]]) -> float:
     against_first = np.c_[-np.ones(count), np.eye(count)]
     differences = against_first @ [part.value for part in parts]
     covariance = against_first @ (correlation * np.outer(errors, errors)) @ against_first.T
-    wald = differences @ solve(covariance, differences)
-    if np.isinf(freedom):
-        return float(chdtrc(count, wald))
-    left = max(freedom - count + 1, 1)
-    return float(fdtrc(count, left, wald * left / (count * max(freedom, count))))
+    return wald_p(differences, covariance, freedom)

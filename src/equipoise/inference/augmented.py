@@ -16,7 +16,7 @@ from equipoise.inference import ridge
 from equipoise.inference.cox import NO_RATIO, solve_ratio
 from equipoise.inference.features import features
 from equipoise.inference.hazards import bounded, fit_hazard
-from equipoise.inference.means import corrected_mean
+from equipoise.inference.means import Scores, corrected_mean
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, expit, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
@@ -86,7 +86,9 @@ class Augmented:
         horizon: float | None,
         model: str,
         censoring: bool,
+        times: Floats,
     ) -> None:
+        """At `times`, the risks are known with their errors."""
         assert outcome.time is not None
         self._sample, self._weight, self._model, self._horizon = sample, weight, model, horizon
         time, arms, kept = outcome.time, sample.cohort.arms, weight > 0
@@ -104,9 +106,11 @@ class Augmented:
         # The risk and the restricted mean at the horizon, as sums over the cumulative incidence.
         within = grid.ends <= (horizon or 0)
         lost = -np.diff(np.r_[within * ((horizon or 0) - grid.means), 0])
-        self._horizon_sums = np.c_[[grid.ends == horizon, -lost], np.zeros((2, self._size))]
-        swept = [self._sweep(at, self._horizon_sums) for at in range(len(arms))]
-        self._curves, self._at_horizon = [one[0] for one in swept], [one[1] for one in swept]
+        at_times = np.array([grid.read(unit, times) for unit in np.eye(self._size)]).T
+        of_incidence = np.vstack([grid.ends == horizon, -lost, at_times])
+        sums = np.c_[of_incidence, np.zeros_like(of_incidence)]
+        swept = [self._sweep(at, sums) for at in range(len(arms))]
+        self._curves, self._scores = [one[0] for one in swept], [one[1] for one in swept]
 
     @property
     def fitted(self) -> list[str]:
@@ -115,9 +119,15 @@ class Augmented:
 
     def means(self, restricted: bool) -> list[Statistic]:
         """Each arm's risk at the horizon, or its restricted mean time without the event."""
-        found = [own[restricted] for own in self._at_horizon]
+        found = [self._mean(at, own) for at, own in enumerate(self.scores(restricted))]
         shift = (self._horizon or 0) * restricted
         return [mean.mapped(max(shift + mean.value, 0), 1) for mean in found]
+
+    def scores(self, restricted: bool) -> list[Scores]:
+        return [own[restricted] for own in self._scores]
+
+    def risks(self, arm: int) -> list[Statistic]:
+        return [self._mean(arm, own) for own in self._scores[arm][2:]]
 
     def free(self, arm: int, times: Floats) -> Floats:
         """The share without the event. Unlike the estimates it is made monotone, for plots."""
@@ -156,7 +166,7 @@ class Augmented:
             start, end = slopes[at]
             by_survival = by_risk[:, :-1] * end + by_risk[:, 1:] * np.r_[start[1:], 0]
             sums = np.c_[-np.diff(by_step), by_survival]
-            parts.append(self._sweep(at, sign * sums)[1])
+            parts.append([self._mean(at, own) for own in self._sweep(at, sign * sums)[1]])
         ratio, slope = (treated - control for treated, control in zip(*parts, strict=True))
         score = float(drift @ (events[0] - mass * share))
         return ratio.mapped(beta, 1), slope.mapped(score, 1)
@@ -213,7 +223,7 @@ class Augmented:
 
         return hazards(0, self._status[arm] > 0), hazards(2, np.zeros(1, dtype=bool))
 
-    def _sweep(self, position: int, sums: Floats) -> tuple[Floats, list[Statistic]]:
+    def _sweep(self, position: int, sums: Floats) -> tuple[Floats, list[Scores]]:
         """An arm's incidence and then survival at each interval's end, and these sums of them."""
         sample, arm = self._sample, self._sample.cohort.arms[position]
         (event, rival), censoring = self._models[position]
@@ -253,7 +263,8 @@ class Augmented:
             units[at : at + _BLOCK] for units in groups for at in range(0, len(units), _BLOCK)
         ]
         curves = np.sum(in_parallel(run, blocks, len(share)), axis=0)
-        return curves, [
-            corrected_mean(error, fitted, self._weight, sample, arm)
-            for error, fitted in zip(residual, predicted, strict=True)
-        ]
+        return curves, list(map(Scores, predicted, residual))
+
+    def _mean(self, position: int, scores: Scores) -> Statistic:
+        arm = self._sample.cohort.arms[position]
+        return corrected_mean(scores.residual, scores.predicted, self._weight, self._sample, arm)

@@ -11,6 +11,7 @@ from equipoise.core import Effect, Sample
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
+from equipoise.numerics.matrix import solve
 from equipoise.spec.model import RATIOS
 
 
@@ -65,6 +66,17 @@ def pooled(parts: Sequence[Measurement]) -> Measurement:
     return Measurement(value, total, 1 / inverse if inverse else math.inf, skew * (1 - lost) ** 1.5)
 
 
+def wald_p(values: Floats, covariance: Floats, freedom: float) -> float:
+    """That all are zero: Wald's test, as Hotelling's F where the degrees of freedom are finite."""
+    from scipy.special import chdtrc, fdtrc
+
+    count, wald = len(values), values @ solve(covariance, values)
+    if math.isinf(freedom):
+        return float(chdtrc(count, wald))
+    left = max(freedom - count + 1, 1)
+    return float(fdtrc(count, left, wald * left / (count * max(freedom, count))))
+
+
 def contrast(means: list[Statistic], scale: str) -> Statistic:
     """A ratio is returned as its logarithm."""
     treated, control = means
@@ -76,8 +88,9 @@ def _link(mean: Statistic, scale: str) -> Statistic:
         return mean
     risk = mean.value
     if risk < 1e-12 or (scale == "odds_ratio" and risk > 1 - 1e-12):
+        what = "mean" if scale == "ratio" else "risk"
         raise DesignError(
-            f"An arm's estimated risk is {risk:z.3f}, so the {scale.replace('_', ' ')} does not "
+            f"An arm's estimated {what} is {risk:z.3f}, so the {scale.replace('_', ' ')} does not "
             "exist. Set estimate.scale to difference."
         )
     if scale == "odds_ratio":

@@ -1,6 +1,6 @@
 """The target's mean outcome under each arm's treatment."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
-from equipoise.spec.model import Spec
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
 _DOUBT = 2.0
@@ -21,25 +20,44 @@ OUTCOME_MODELS = {
 }
 
 
-def arm_means(
+@dataclass(frozen=True)
+class Scores:
+    """An arm's doubly robust scores, in their two parts."""
+
+    predicted: Floats  # every unit's outcome under the arm's treatment
+    residual: Floats  # it counts for the arm's own units alone
+    parameters: int = 1  # that were fitted to those residuals
+
+
+@dataclass(frozen=True)
+class ArmFit:
+    mean: Statistic
+    predicted: Floats | None = None  # None where the outcomes stand for themselves
+
+    def scores(self, outcome: Floats) -> Scores:
+        predicted = outcome if self.predicted is None else self.predicted
+        return Scores(predicted, outcome - predicted, self.mean.parameters)
+
+
+def fit_arms(
     outcome: Floats,
     weight: Floats,
     sample: Sample,
-    spec: Spec,
+    model: str,
     bounds: tuple[float, float] = (-np.inf, np.inf),
-) -> list[Statistic]:
-    design, model = sample.design, spec.estimate.outcome_model
+) -> list[ArmFit]:
+    design = sample.design
 
-    def mean(position: int, arm: slice) -> Statistic:
+    def fit(position: int, arm: slice) -> ArmFit:
         is_target = position == design.estimand.arm and np.array_equal(
             weight[arm], design.weight[arm]
         )
         if is_target or (model == "none" and design.normalised):
-            return weighted_mean(outcome, weight, arm)
+            return ArmFit(weighted_mean(outcome, weight, arm))
         if model == "none":
-            return corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm)
+            return ArmFit(corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm))
         if model == "linear":
-            return regression_mean(outcome, weight, sample, arm)
+            return _regression(outcome, weight, sample, arm)
         from equipoise.inference.flexible import predict_outcome
 
         predicted, by_trees = predict_outcome(sample, outcome, weight > 0, arm)
@@ -49,9 +67,9 @@ def arm_means(
         # trees never find all of it. So a multiple of their move counts as uncertain.
         moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
         square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
-        return replace(found, doubt=_DOUBT**2 * float(square))
+        return ArmFit(replace(found, doubt=_DOUBT**2 * float(square)), predicted)
 
-    return [mean(*each) for each in enumerate(sample.cohort.arms)]
+    return [fit(*each) for each in enumerate(sample.cohort.arms)]
 
 
 def corrected_mean(
@@ -78,7 +96,7 @@ def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:
     return Statistic(mean, influence, influence)
 
 
-def regression_mean(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> Statistic:
+def _regression(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> ArmFit:
     """A weighted regression in the arm, averaged over the target."""
     design, terms, counted = sample.design, sample.terms, sample.target
     units = arm.start + np.flatnonzero(weight[arm])
@@ -107,6 +125,5 @@ def regression_mean(outcome: Floats, weight: Floats, sample: Sample, arm: slice)
     fitted[units] = share * (outcome[units] - predicted[units]) * (1 + reach @ centred)
     influence = fitted + target * (predicted - value)
     # Overlap weights define their own target, which so moves with them.
-    return Statistic(
-        value, influence, influence if design.estimand.tilted else fitted, 1 + int(live.sum())
-    )
+    gradient = influence if design.estimand.tilted else fitted
+    return ArmFit(Statistic(value, influence, gradient, 1 + int(live.sum())), predicted)

@@ -33,7 +33,7 @@ def e_value_of_risks(effect: Effect, scale: str, control: float) -> EValue | Non
         return None
     if scale == "odds_ratio":
         found = found / (1 - control + control * found)
-    elif scale != "risk_ratio":
+    elif scale not in ("risk_ratio", "ratio"):
         found = 1 + (-found if scale == "rmst" else found) / control
     point, *ends = found.clip(1e-12, 1e12)
     basis = "the ratio of the times lost to the event" if scale == "rmst" else "the risk ratio"

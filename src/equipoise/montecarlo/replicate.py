@@ -12,6 +12,7 @@ from equipoise.spec.model import RATIOS, Simulate, Spec
 from equipoise.spec.resolve import resolve, with_changes
 
 _KEPT = ("estimate", "se", "ci_low", "ci_high")
+_DIFFERENCES = ("modifier.", "negative_control.")
 
 
 def replicate(job: Job) -> list[dict[str, Any]]:
@@ -51,7 +52,8 @@ def replicate(job: Job) -> list[dict[str, Any]]:
                 }
                 row |= {"replication": number, **{key: metrics.get(prefix + key) for key in _KEPT}}
                 row |= {"truth": truth, "withheld": not passed, "refusal": refusal}
-                rows.append(row | {"ratio": spec.estimate.scale in RATIOS})
+                ratio = spec.estimate.scale in RATIOS and not prefix.startswith(_DIFFERENCES)
+                rows.append(row | {"ratio": ratio})
     return rows
 
 
@@ -59,6 +61,7 @@ def _targets(options: Simulate, spec: Spec, metrics: dict[str, Any]) -> dict[str
     """The truths to judge by, under the prefix of their metrics; the main effect has none."""
     asked = [
         *(f"subgroup.{name}." for name in spec.estimate.subgroups),
+        *(f"modifier.{name}" for name in spec.estimate.modifiers),
         *(f"negative_control.{name}." for name in spec.data.negative_controls),
     ]
     known = {f"{name}.": truth for name, truth in GENERATORS[options.design].secondary.items()}

@@ -2,11 +2,17 @@
 
 from equipoise.numerics.arrays import Floats
 from equipoise.outcomes.binary import Binary
+from equipoise.outcomes.change import Change
 from equipoise.outcomes.kind import Kind
 from equipoise.outcomes.number import Number
 from equipoise.outcomes.survival import Survival
 
-KINDS: dict[str, type[Kind]] = {"number": Number, "binary": Binary, "survival": Survival}
+KINDS: dict[str, type[Kind]] = {
+    "number": Number,
+    "binary": Binary,
+    "change": Change,
+    "survival": Survival,
+}
 
 
 def kind_of(values: Floats, time: Floats | None) -> str:

@@ -10,8 +10,9 @@ from equipoise.core import Effect, Outcome, Sample
 from equipoise.core.estimate import Curves, Details, Words
 from equipoise.errors import InputError, quoted
 from equipoise.inference.interval import Measurement, contrast, measure
+from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
 from equipoise.spec.model import Spec
 
 # A scale's title, and the words before and after the figure in the answer.
@@ -56,6 +57,14 @@ class Kind(ABC):
     def method(self, scale: str) -> str:
         """The end of the sentence "The effect was estimated"."""
 
+    @abstractmethod
+    def scores(self) -> list[Scores]:
+        """Of each arm, for the difference. They rest on a model, also if the means do not."""
+
+    def events(self) -> Mask | None:
+        """Who had the event, if the outcome is one."""
+        return None
+
     def others(self) -> dict[str, Measurement]:
         """What `details` needs besides the main effect."""
         return {}
@@ -75,16 +84,13 @@ class Kind(ABC):
         return measure(statistic, self.sample, ours)
 
     def words(self, scale: str) -> Words:
-        data, horizon = self.spec.data, self.spec.estimate.horizon
-        named = self.outcome.name + (
-            f" = {data.event}" if data.time and data.event is not None else ""
-        )
-        names = {"outcome": named, "time": data.time, "horizon": f"{horizon or 0:g}"}
+        data, horizon = self.spec.data, f"{self.spec.estimate.horizon or 0:g}"
         filled = {
-            key: [part.format(**names) for part in own] for key, own in self.phrases().items()
+            key: [part.replace("{horizon}", horizon) for part in own]
+            for key, own in self.phrases().items()
         }
         errors = self.sample.design.fit.standard_error
-        clusters = f", and allows for clustering by {data.cluster}" if data.cluster else ""
+        clusters = ", and allows for clustering by {cluster}" if data.cluster else ""
         return Words(
             titles={key: own[0] for key, own in filled.items()},
             change=(filled[scale][1], filled[scale][2]),

@@ -1,13 +1,15 @@
 """An outcome that is a number."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from equipoise.core.estimate import Details, Effect, EValue
-from equipoise.errors import DesignError, quoted
+from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
-from equipoise.inference.means import OUTCOME_MODELS, arm_means
+from equipoise.inference.interval import Measurement
+from equipoise.inference.means import OUTCOME_MODELS, ArmFit, Scores, fit_arms
 from equipoise.inference.statistic import Statistic
 from equipoise.inference.wild import OUTCOME_RANGES, usual_outcomes
 from equipoise.outcomes.kind import Kind
@@ -15,10 +17,14 @@ from equipoise.outcomes.kind import Kind
 
 class Number(Kind):
     description = "a number"
-    scales = {"difference": ("Difference in {outcome}", "changed {outcome} by", " on average")}
+    scales = {
+        "difference": ("Difference in {outcome}", "changed {outcome} by", " on average"),
+        "ratio": ("Ratio of means of {outcome}", "multiplied the mean of {outcome} by", ""),
+    }
+    bounds: ClassVar = (-np.inf, np.inf)  # of a prediction
 
     @cached_property
-    def _means(self) -> list[Statistic]:
+    def _fits(self) -> list[ArmFit]:
         weight, values = self.weight, np.where(self.outcome.observed, self.outcome.values, np.nan)
         if not self.spec.balance.override and (usual := usual_outcomes(values)):
             rows = self.sample.cohort.where((values < usual[0]) | (values > usual[1]))
@@ -27,10 +33,28 @@ class Number(Kind):
                 "the range of the other values beyond them, and would decide the result. Correct "
                 "it; or, if it is right, say so in balance.override."
             )
-        return arm_means(self.outcome.values, weight, self.sample, self.spec)
+        model = self.spec.estimate.outcome_model
+        return fit_arms(self.outcome.values, weight, self.sample, model, self.bounds)
 
     def means(self, scale: str) -> list[Statistic]:
-        return self._means
+        if scale == "ratio" and (negative := self.outcome.values < 0).any():
+            raise InputError(
+                f"estimate.scale ratio needs an outcome that is never negative, but "
+                f"{quoted(self.outcome.name)} is in {self.sample.cohort.where(negative)}. Set the "
+                "scale to difference."
+            )
+        return [fit.mean for fit in self._fits]
+
+    def scores(self) -> list[Scores]:
+        fits = self._fits
+        if self.spec.estimate.outcome_model == "none":
+            fits = fit_arms(self.outcome.values, self.weight, self.sample, "linear")
+        return [fit.scores(self.outcome.values) for fit in fits]
+
+    def others(self) -> dict[str, Measurement]:
+        if self.spec.estimate.scale == "difference":
+            return {}
+        return {"difference": self.measure(self.contrast("difference"))}
 
     def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
         values, cohort, design = self.outcome.values, self.sample.cohort, self.sample.design
@@ -48,9 +72,12 @@ class Number(Kind):
         )
 
     def e_value(self, effect: Effect, control: float) -> EValue | None:
+        if self.spec.estimate.scale == "ratio":
+            ends = effect.estimate, effect.ci_low, effect.ci_high
+            return sensitivity.e_value(*ends, basis="the ratio of the means")
         spread = self.outcome.values[self.outcome.observed].std()
         return sensitivity.e_value_of_difference(effect, spread)
 
     def method(self, scale: str) -> str:
-        trees = " and boosted trees" * any(mean.doubt for mean in self._means)
+        trees = " and boosted trees" * any(fit.mean.doubt for fit in self._fits)
         return OUTCOME_MODELS[self.spec.estimate.outcome_model].format(trees=trees)

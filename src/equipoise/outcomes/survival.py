@@ -1,7 +1,8 @@
 """A time to an event. The values are 0 for censored, 1 for the event and 2 for a competing one."""
 
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,11 +11,13 @@ from equipoise.core import Effect, Outcome
 from equipoise.core.estimate import Curves, Details
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
+from equipoise.inference.axis import Axis
 from equipoise.inference.cox import log_hazard_ratio
-from equipoise.inference.incidence import AalenJohansen, curves
-from equipoise.inference.interval import Measurement
+from equipoise.inference.incidence import AalenJohansen
+from equipoise.inference.interval import Measurement, measure
+from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic, allow_for_few_events
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
 from equipoise.outcomes.kind import Kind, Scales
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 _BY, _WITHIN = "{outcome} by {horizon}", "{outcome} within {horizon} ({time}) by"
 _RISK = f"the risk of {_WITHIN}"
+_MOST_REFITTED = 100_000
 
 
 class Survival(Kind):
@@ -92,10 +96,18 @@ class Survival(Kind):
         chosen = self.spec.estimate
         if chosen.outcome_model == "none" and not self.spec.models_censoring:
             return None
+        return self._augmented(chosen.outcome_model)
+
+    def _augmented(self, model: str) -> "Augmented":
         from equipoise.inference.augmented import Augmented
 
-        models = chosen.outcome_model, self.spec.models_censoring
-        return Augmented(self.sample, self.outcome, self.weight, chosen.horizon, *models)
+        options = self.spec.estimate.horizon, model, self.spec.models_censoring, self._axis.knots
+        return Augmented(self.sample, self.outcome, self.weight, *options)
+
+    @cached_property
+    def _axis(self) -> Axis:
+        followed = [self._time[arm][self.weight[arm] > 0] for arm in self.sample.cohort.arms]
+        return Axis.of(followed, self.spec.estimate.horizon)
 
     @cached_property
     def _ratio(self) -> tuple[Statistic, Statistic]:
@@ -127,6 +139,15 @@ class Survival(Kind):
         size = horizon / 2 if restricted else 1
         return allow_for_few_events(means, events, self.weight, self.sample.cohort.arms, size)
 
+    def scores(self) -> list[Scores]:
+        plain = self.spec.estimate.outcome_model == "none" or not self._modelled
+        model = self._augmented("linear") if plain else self._modelled
+        assert model
+        return model.scores(self.spec.estimate.scale == "rmst")
+
+    def events(self) -> Mask:
+        return self.outcome.values == 1
+
     def contrast(self, scale: str) -> Statistic:
         return self._ratio[0] if scale == "hazard_ratio" else super().contrast(scale)
 
@@ -141,16 +162,29 @@ class Survival(Kind):
         return found
 
     def curves(self) -> Curves:
-        arms, model = self.sample.cohort.treatment.named_arms, self._modelled
-        free = [
-            partial(model.free, at) if model else self._plain[at].free for at in range(len(arms))
-        ]
-        followed = {name: self._time[arm][self.weight[arm] > 0] for name, arm in arms.items()}
-        ended = (self.weight > 0) & (self.outcome.values == 1)
-        events = {name: self._time[arm][ended[arm]] for name, arm in arms.items()}
-        limits = self.spec.estimate.horizon, self.spec.report.min_cell
-        drawn = curves(dict(zip(arms, free, strict=True)), followed, events, *limits)
-        return drawn.model_copy(update={"competing": self._competing})
+        axis, model, fewest = self._axis, self._modelled, self.spec.report.min_cell
+        survival, errors, at_risk = {}, {}, {}
+        for at, (name, arm) in enumerate(self.sample.cohort.treatment.named_arms.items()):
+            time, kept = self._time[arm], self.weight[arm] > 0
+            shown = axis.stepped(time[kept & self.events()[arm]], fewest)
+            free = model.free(at, shown) if model else self._plain[at].free(shown)
+            risks = model.risks(at) if model else list(map(self._plain[at].risk, axis.knots))
+            errors[name] = axis.errors(1 - free, list(map(self._risk, risks))).tolist()
+            survival[name], at_risk[name] = free.tolist(), axis.at_risk(time[kept], fewest)
+        return Curves(
+            times=axis.grid.tolist(),
+            survival=survival,
+            se=errors,
+            ticks=axis.ticks.tolist(),
+            at_risk=at_risk,
+            competing=self._competing,
+        )
+
+    def _risk(self, risk: Statistic) -> Measurement:
+        """Allowing for the weights' fit takes a pass over the table, and matters in small ones."""
+        if len(risk.gradient) > _MOST_REFITTED:
+            return measure(replace(risk, gradient=np.zeros(0)), self.sample)
+        return self.measure(risk)
 
     def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
         scale, horizon = self.spec.estimate.scale, self.spec.estimate.horizon or 0

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from equipoise import files
-from equipoise.core import Estimates, Profile, Verdicts
+from equipoise.core import Estimates, Profile, Titles, Verdicts
 from equipoise.core.document import Document
 from equipoise.errors import EquipoiseError
 
@@ -24,6 +24,7 @@ _DOCUMENTS: dict[Path, type[Document]] = {
     files.VERDICT: Verdicts,
     files.PROFILE: Profile,
     files.EFFECT: Estimates,
+    files.TITLES: Titles,
 }
 
 

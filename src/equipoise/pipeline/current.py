@@ -3,15 +3,16 @@
 import os
 
 from equipoise import environment, files
-from equipoise.core import Estimates, Findings, Metrics, Profile, Verdicts
+from equipoise.core import Estimates, Findings, Metrics, Profile, Titles, Verdicts
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
-from equipoise.pipeline import git, lineage, params, results, source, stamp
+from equipoise.pipeline import git, history, lineage, params, results, source, stamp
 from equipoise.record import location, outbox, protocol
 from equipoise.record.entry import Entry, design_digests, people
 from equipoise.record.ledger import runs_on
 from equipoise.record.tally import tally
 from equipoise.report import advice, words
+from equipoise.report.study import Plan, Study
 from equipoise.spec.model import Spec
 
 _UNKNOWN = (
@@ -25,9 +26,12 @@ def read_findings(spec: Spec, opened: bool = True) -> Findings:
         files.read_document(files.VERDICT, Verdicts),
         files.read_json(files.ADJUST_METRICS),
     )
-    if opened:
-        return Findings(spec, design, verdicts, files.read_document(files.EFFECT, Estimates))
-    return Findings(spec, design, verdicts, Estimates.of_design(spec.estimand, design))
+    estimates = (
+        files.read_document(files.EFFECT, Estimates)
+        if opened
+        else Estimates.of_design(spec.estimand, design)
+    )
+    return Findings(spec, design, verdicts, estimates, files.read_document(files.TITLES, Titles))
 
 
 def standing(spec: Spec, read: FlowStep) -> protocol.Standing | None:
@@ -61,7 +65,8 @@ def current_entry(spec: Spec, metrics: Metrics, read: FlowStep, last: str) -> En
     )
 
 
-def write_report(spec: Spec, opened: bool = True) -> None:
+def with_context(spec: Spec, opened: bool) -> tuple[Study, Entry, str | None]:
+    """All that is shown of the run, its record, and the count of designs if it is known."""
     findings, profile = read_findings(spec, opened), files.read_document(files.PROFILE, Profile)
     entry = current_entry(
         spec, findings.metrics(), findings.verdict.flow[0], last="estimate" if opened else "balance"
@@ -73,14 +78,18 @@ def write_report(spec: Spec, opened: bool = True) -> None:
         + ", with uncommitted changes" * entry.uncommitted,
         "Software": environment.describe(entry.versions),
     }
-    tried = tally(entry)
+    tried, plan = tally(entry), entry.protocol
+    told = Plan(" ".join(plan.sentences()), plan.deviations) if plan else None
+    return Study(findings, profile, provenance, tried or _UNKNOWN, told), entry, tried
+
+
+def write_report(spec: Spec, opened: bool = True) -> None:
+    study, entry, tried = with_context(spec, opened)
     if not location.server() and (dvc := params.dvc_process()):
         outbox.start_courier(dvc[0])
     from equipoise.report.page import report_files
 
-    results.write_report(
-        report_files(findings, profile, provenance, tried or _UNKNOWN, entry.protocol)
-    )
+    results.write_report(report_files(study, history.changes(entry)))
     if opened:
         files.write_json(files.TALLY, {"tally": tried, "plans": protocol.digests()})
 

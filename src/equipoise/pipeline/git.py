@@ -18,6 +18,11 @@ def head() -> str | None:
     return _ask("rev-parse", "--verify", "--quiet", "HEAD", cwd=files.home())
 
 
+def content(revision: str, path: Path) -> str | None:
+    """Of a file of the study, as it is in that commit."""
+    return _ask("show", "--end-of-options", f"{revision}:./{path.as_posix()}", cwd=files.home())
+
+
 def uncommitted() -> bool:
     """Whether the analysis that runs here differs from the one in the commit."""
     tracked: list[Path] = [

@@ -42,9 +42,8 @@ def definition(step: Step) -> dict[str, Any]:
     kept: dict[Path, Any]
     kept = {path: {path.as_posix(): {"cache": False, "persist": True}} for path in files.UNCACHED}
     # DVC would otherwise empty these folders before the stage, with any file of the user's in them.
-    kept |= {
-        at: {at.as_posix(): {"persist": True}} for at in (*files.REPORT_FOLDERS, files.CONTENTS)
-    }
+    shared = (*files.REPORT_FOLDERS, files.CONTENTS, files.SUMMARY)
+    kept |= {at: {at.as_posix(): {"persist": True}} for at in shared}
     read = script, *([] if first else [files.STAMP]), *step.reads
     stage = {
         "cmd": f"{_PYTHON} {script.as_posix()}",

@@ -20,22 +20,31 @@ def sign(step: Step, spec: Spec) -> None:
     files.write_json(files.signature(step.name), _signature(step, spec))
 
 
-def require_agreement(last: str, spec: Spec) -> None:
-    """Refuse stages up to `last` that had other parameters, files or code than the rest."""
+def disagreeing(last: str, spec: Spec) -> Step | None:
+    """The first stage up to `last` that had other parameters, files or code than the rest."""
     locked, made = locked_stages(), artifact_hashes(last)
     for step in between("simulate" if spec.data.path == SIMULATED else "prepare", last):
-        if step.name not in locked or not files.signature(step.name).exists():
-            continue
-        signed = files.read_json(files.signature(step.name)) == _signature(step, spec)
-        deps = locked[step.name]["deps"]
-        if not signed or any(made.get(dep["path"], dep["md5"]) != dep["md5"] for dep in deps):
-            if not signed and _looks_current(step):
-                stamp.discard_results()
-            files.remove(*files.ESTIMATE)
-            raise EquipoiseError(
-                f"The stage {step.name} ran under other parameters, data or code than the rest. "
-                "Run the whole study, once at a time: `equipoise run`."
-            )
+        if step.name in locked and files.signature(step.name).exists():
+            deps = locked[step.name]["deps"]
+            moved = any(made.get(dep["path"], dep["md5"]) != dep["md5"] for dep in deps)
+            if moved or not _signed(step, spec):
+                return step
+    return None
+
+
+def require_agreement(last: str, spec: Spec) -> None:
+    if step := disagreeing(last, spec):
+        if not _signed(step, spec) and _looks_current(step):
+            stamp.discard_results()
+        files.remove(*files.ESTIMATE)
+        raise EquipoiseError(
+            f"The stage {step.name} ran under other parameters, data or code than the rest. "
+            "Run the whole study, once at a time: `equipoise run`."
+        )
+
+
+def _signed(step: Step, spec: Spec) -> bool:
+    return files.read_json(files.signature(step.name)) == _signature(step, spec)
 
 
 def artifact_hashes(last: str) -> dict[str, str]:
@@ -78,6 +87,9 @@ def locked_outputs() -> list[dict[str, str]]:
 
 
 def locked_stages() -> dict[str, Any]:
+    return stages_of(files.LOCK.read_bytes()) if files.LOCK.exists() else {}
+
+
+def stages_of(lock: str | bytes) -> dict[str, Any]:
     # Read as text: a hash such as 1234e567... would otherwise be taken for a number.
-    lock = files.LOCK.exists() and yaml.load(files.LOCK.read_bytes(), Loader=yaml.CBaseLoader)
-    return lock["stages"] if lock else {}
+    return (yaml.load(lock, Loader=yaml.CBaseLoader) or {}).get("stages", {})

@@ -42,7 +42,8 @@ def require_room() -> None:
 def remove_report() -> None:
     listed = files.read_json(files.CONTENTS)["files"] if files.CONTENTS.exists() else []
     parts = [files.REPORT.parent / name for name in listed]
-    files.remove(files.REPORT, *(part for part in parts if part.parent in files.REPORT_FOLDERS))
+    ours = [at for at in parts if at.parent in files.REPORT_FOLDERS or at == files.SUMMARY]
+    files.remove(files.REPORT, *ours)
     files.remove(files.CONTENTS)
     for folder in files.REPORT_FOLDERS:
         with suppress(OSError):  # it stays if the user keeps a file there

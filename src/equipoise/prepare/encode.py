@@ -10,6 +10,7 @@ import numpy as np
 
 from equipoise import limits
 from equipoise.core import Cohort, Term, Terms
+from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, independent
@@ -21,11 +22,15 @@ from equipoise.spec.terms import parse_term
 class _Recipe:
     name: str
     make: Callable[[], Floats]
-    sources: tuple[str, ...]
+    factors: tuple[Factor, ...]
     extra: bool = False
     first: bool = False  # a category's first level, which a product leaves out, as R does
     place: int = 0  # among its category's columns: by size, so that no model depends on the labels
     reference: bool = False  # its commonest level: in the balance table, not in a model
+
+    @property
+    def column(self) -> str:
+        return self.factors[0].column
 
 
 def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
@@ -38,7 +43,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     limits.enforce(len(recipes) * len(cohort), limits.CELLS, "cells (rows times terms)", advice)
 
     owner = np.cumsum(
-        [at.extra or not n or at.sources != recipes[n - 1].sources for n, at in enumerate(recipes)]
+        [at.extra or not n or at.column != recipes[n - 1].column for n, at in enumerate(recipes)]
     )
     # Reference levels go last, where they are already known to be redundant.
     order = sorted(
@@ -55,7 +60,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
         moved = np.r_[basis, np.setdiff1d(np.arange(len(matrix)), basis)]
         matrix, rows = matrix[moved], np.argsort(moved)[rows]
     named = zip(_distinct_names(recipes), recipes, rows, moments, strict=True)
-    terms = [Term(name, at.sources, at.extra, int(row), *moment) for name, at, row, moment in named]
+    terms = [Term(name, at.factors, at.extra, int(row), *moment) for name, at, row, moment in named]
     terms = [replace(at, by_cluster=cohort.by_cluster(matrix[at.column])) for at in terms]
     return Terms(Matrix(matrix), terms, len(basis))
 
@@ -64,13 +69,15 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     values, levels = cohort.columns[name], cohort.levels.get(name)
     missing = np.isnan(values)
     indicator = (
-        [_Recipe(f"{name}_missing", lambda: missing * 1.0, (name,))] if missing.any() else []
+        [_Recipe(f"{name}_missing", lambda: missing * 1.0, (Factor(name, MISSING),))]
+        if missing.any()
+        else []
     )
     if levels is None:
         if not indicator:
-            return [_Recipe(name, lambda: values, (name,))]
+            return [_Recipe(name, lambda: values, (Factor(name),))]
         fill = 0.0 if missing.all() else np.nanmean(values)
-        return [_Recipe(name, lambda: np.where(missing, fill, values), (name,)), *indicator]
+        return [_Recipe(name, lambda: np.where(missing, fill, values), (Factor(name),)), *indicator]
     codes = values[~missing].astype(np.int64)
     earliest = np.full(len(levels), len(codes))
     earliest[codes[::-1]] = np.arange(len(codes))[::-1]
@@ -80,7 +87,7 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
         _Recipe(
             f"{name}_{level}",
             partial(_dummy, values, code),
-            (name,),
+            (Factor(name, level),),
             first=code == 0,
             place=place,
             reference=place == 0 and not alone,
@@ -116,7 +123,7 @@ def _products(
         _Recipe(
             ":".join(part.name if power == 1 else f"{part.name}^{power}" for part, power in chosen),
             partial(_multiply, chosen),
-            tuple(name for name, _ in factors),
+            tuple(part.factors[0]._replace(power=power) for part, power in chosen),
             extra=True,
         )
         for chosen in product(*choices)
@@ -148,7 +155,7 @@ def _standardise(recipe: _Recipe, out: Floats) -> tuple[float, float, bool]:
 
 def _distinct_names(recipes: list[_Recipe]) -> list[str]:
     """A numeric covariate keeps its column's name; a made-up name gives way."""
-    own = [recipe.sources == (recipe.name,) and not recipe.extra for recipe in recipes]
+    own = [recipe.column == recipe.name and not recipe.extra for recipe in recipes]
     taken = {recipe.name for recipe, keeps in zip(recipes, own, strict=True) if keeps}
     names = []
     for recipe, keeps in zip(recipes, own, strict=True):

@@ -12,6 +12,7 @@ from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.prepare.table import Table, locate
 from equipoise.spec.model import Spec
+from equipoise.spec.names import tidy
 
 _READERS: dict[str, Any] = {
     ".dta": pyreadstat.read_dta,
@@ -55,7 +56,14 @@ def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
         formats = {sas_format(name): own for name, own in formats.items()}
         sets = {column: sas_format(name) for column, name in sets.items()}
     labels = {name: formats.get(sets.get(column), {}) for name, column in stored.items()}
-    return Table({name: frame[column] for name, column in stored.items()}, labels=labels)
+    described = {
+        name: tidy(about.column_names_to_labels.get(at) or "") for name, at in stored.items()
+    }
+    return Table(
+        {name: frame[column] for name, column in stored.items()},
+        labels=labels,
+        titles={name: text for name, text in described.items() if text},
+    )
 
 
 def sas_format(name: str) -> str:

@@ -50,7 +50,7 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     column, named = reader.column(data.treatment), table.labels.get(data.treatment, {})
     treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
     design = _design_columns(reader, spec)
-    names = [name for key, name in spec.roles() if key in OUTCOME_ROLES]
+    names = [name for key, name in spec.roles() if key in (*OUTCOME_ROLES, "data.baseline")]
     hidden = {
         name: statuses(outcome_reader, name)
         if data.time and name == data.outcome
@@ -65,7 +65,8 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     if data.time and data.outcome:
         require_fair_gaps(hidden[data.outcome], hidden[data.time], data)
     ids = {data.id: labels.identifiers(reader.column(data.id), table.typed)} if data.id else {}
-    frame = pd.DataFrame({data.treatment: treatment, **design, **hidden, **ids}, copy=False)
+    apart = {name: own for name, own in hidden.items() if name not in design}
+    frame = pd.DataFrame({data.treatment: treatment, **design, **apart, **ids}, copy=False)
     validate_input(frame, spec)
     roster = Roster(
         ids[data.id] if data.id else pd.Series(np.arange(len(frame))),
@@ -87,7 +88,7 @@ def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:
     data = spec.data
     design = {name: reader.covariate(name) for name in data.covariates}
     for key, name in spec.roles():
-        if key in SHARED_ROLES and name not in design:
+        if key in SHARED_ROLES and key != "data.baseline" and name not in design:
             numeric = name == data.weights or name in spec.match.cutpoints
             design[name] = reader.quantity(name) if numeric else reader.grouping(name)
     if data.weights and not isinstance(design[data.weights], np.ndarray):
@@ -108,7 +109,7 @@ def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
             "treatment": [data.treatment],
             "weight or cluster": [data.weights, data.cluster],
             "covariate": [*adjusted_for] if data.missing == "drop" else [],
-            "outcome": [data.outcome, data.time]
+            "outcome": [data.outcome, data.time, data.baseline]
             if data.outcome and data.missing != "impute"
             else [],
         }
@@ -173,6 +174,7 @@ def _outcomes(
     """The outcomes by name, and warnings of covariates that nearly copy one."""
     data, taken = spec.data, {name: values[cohort.row] for name, values in hidden.items()}
     outcomes, warnings = {}, []
+    baseline = taken.pop(data.baseline, None) if data.baseline else None
     for name, values in taken.items():
         time = taken[data.time] if data.time and name == data.outcome else None
         observed = ~np.isnan(values if time is None else values + time)
@@ -189,6 +191,12 @@ def _outcomes(
             )
         if observed.any():
             warnings += leaks.check_outcome(cohort, values, observed, name, kind != "number")
+    if baseline is not None:
+        own = outcomes[str(data.outcome)]
+        observed = own.observed & ~np.isnan(baseline)
+        change = Outcome(own.name, "change", np.where(observed, own.values - baseline, 0), observed)
+        KINDS[change.kind].check(change)
+        outcomes[own.name] = change
     return outcomes, warnings
 
 

@@ -23,6 +23,7 @@ class Table:
     typed: bool = True  # False where numbers are stored as text
     separator: str = ""
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # column -> code -> label
+    titles: dict[str, str] = field(default_factory=dict)  # the file's variable labels
     origin: dict[str, Any] | None = None  # how it was simulated
     notes: tuple[str, ...] = ()
     derived: frozenset[str] = frozenset()

@@ -169,7 +169,8 @@ def design_digests(spec: Spec) -> list[str]:
     timing = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
     found = []
     for own in (spec, *(at.replace("data", **timing) for at in further_specs(spec).values())):
-        read = [name for key, name in own.roles() if key not in lineage.OUTCOME_ROLES]
+        measured = (*lineage.OUTCOME_ROLES, "data.baseline")
+        read = [name for key, name in own.roles() if key not in measured]
         rules = (names for key, names in lineage.expressions(own) if key.startswith("cohort.inc"))
         needed = lineage.ancestors([*read, *chain(*rules)], own)
         derive = {name: text for name, text in own.cohort.derive.items() if fold(name) in needed}
@@ -180,7 +181,10 @@ def design_digests(spec: Spec) -> list[str]:
 
 
 def _design(identity: dict[str, Any]) -> str:
-    apart = ("estimate.", "report.", "analyses.", "balance.override", "data.outcome", "data.path")
+    apart = (
+        "estimate.", "report.", "analyses.", "balance.override", "data.path", "data.outcome",
+        "data.baseline",
+    )  # fmt: skip
     design = {key: at for key, at in identity.items() if not key.startswith(apart)}
     return digest(design | {"format": 1})
 

@@ -3,6 +3,7 @@
 from equipoise.core import Findings
 from equipoise.errors import listing
 from equipoise.report.digits import p_value
+from equipoise.report.labels import Labels
 from equipoise.report.words import answer
 from equipoise.spec.methods import METHODS
 
@@ -71,7 +72,8 @@ def warnings(findings: Findings) -> list[str]:
         )
     differing = [row for row in verdict.dropped if abs(row.smd) > 0.25]
     if differing:
-        named = listing((f"{row.term} ({row.smd:+.2f} SD)" for row in differing), 4)
+        labels = Labels(findings)
+        named = listing((f"{labels.term(row.term)} ({row.smd:+.2f} SD)" for row in differing), 4)
         left_out = verdict.dropped_size
         found.append(
             f"The effect is not about the {left_out:,} who were left out. They differ in {named}."

@@ -5,8 +5,8 @@ import math
 from equipoise.core.estimate import Effect
 
 
-def figure(value: float, like: float | None = None) -> str:
-    """`value` to about four significant digits of `like`."""
+def figure(value: float, like: float | None = None, digits: int = 4) -> str:
+    """`value` to about so many significant digits of `like`."""
     size = abs(value if like is None else like)
     if math.isnan(value):
         return "-"
@@ -14,8 +14,8 @@ def figure(value: float, like: float | None = None) -> str:
         return f"{value:g}"
     if not 1e-5 <= size < 1e12:
         return f"{value:.3e}"
-    places = 3 - math.floor(math.log10(size))
-    return f"{value:z,.{max(0, places - (size < 10))}f}"
+    places = (min(digits, 3) if size < 10 else digits) - 1 - math.floor(math.log10(size))
+    return f"{value:z,.{max(0, places)}f}"
 
 
 def effect_figures(effect: Effect) -> tuple[str, str, str]:
@@ -32,9 +32,13 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def p_cell(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def effect_cells(effect: Effect | None) -> list[str]:
     """The estimate, its interval and its test."""
     if effect is None:
         return ["withheld", "", ""]
     point, low, high = effect_figures(effect)
-    return [point, f"{low} to {high}", p_value(effect.p_value)]
+    return [point, f"{low} to {high}", p_cell(effect.p_value)]

@@ -1,32 +1,24 @@
-"""The report: one self-contained page, and its tables and plots as files."""
+"""The report: one self-contained page, its tables and plots as files, and the summary."""
 
 import base64
 import json
-from collections.abc import Mapping
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from equipoise.core import Findings
-from equipoise.core.verdict import Profile
-from equipoise.report import advice, digits, prose, words
+from equipoise.report import words
+from equipoise.report.outline import outline
+from equipoise.report.pictures import pictures
 from equipoise.report.plots import plots
+from equipoise.report.rows import plot_data, tables
 from equipoise.report.spreadsheet import csv_text
+from equipoise.report.study import Changes, Study
 from equipoise.report.style import drawing, rendered
-from equipoise.report.tables import plot_data, tables
+from equipoise.report.summary import summary
 
 
-def report_files(
-    findings: Findings,
-    profile: Profile,
-    provenance: Mapping[str, str],
-    tally: str,
-    plan: object = None,
-) -> dict[str, bytes]:
-    """The page, and its tables, figures and plot data. `tally` says what else was tried.
-
-    `plan` is how the run stands to a registered one.
-    """
-    rows, made, images = tables(findings, profile), {}, {}
+def report_files(study: Study, changes: Changes | None = None) -> dict[str, bytes]:
+    findings, made, images = study.findings, {}, {}
+    rows = tables(findings, study.profile)
     for name, table in rows.items():
         made[f"tables/{name}.csv"] = csv_text(table).encode("utf-8-sig")  # Excel needs the mark
     for name, data in plot_data(rows).items():
@@ -43,13 +35,9 @@ def report_files(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": words, "digits": digits, "advice": advice, "prose": prose}
-    shown = {
-        "spec": findings.spec,
-        "verdict": findings.verdict,
-        "estimate": findings.estimates.main,
-    }
     page = environment.get_template("report.html").render(
-        shown, findings=findings, images=images, provenance=provenance, tally=tally, plan=plan
+        heading=words.heading(findings),
+        blocks=[(type(at).__name__, at) for at in outline(study, pictures(findings, images))],
+        images=images,
     )
-    return {**made, "report.html": page.encode()}
+    return {**made, "report.html": page.encode(), "summary.md": summary(study, changes).encode()}

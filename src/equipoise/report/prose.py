@@ -1,116 +1,123 @@
-"""The report's paragraphs: the methods, written from what ran, and sensitivity."""
+"""The results in sentences, for the page and the manuscript alike."""
 
-from equipoise.core import ESTIMANDS, Findings
-from equipoise.core.estimate import Details
+from equipoise.core import Findings
 from equipoise.errors import listing
-from equipoise.report.digits import figure
-from equipoise.spec.methods import METHODS, score_model
-from equipoise.spec.model import Spec
-
-_ORDERS = {"largest": "largest scores first", "closest": "closest pairs first"}
-_ORDERS |= {"data": "in the order of the file", "random": "in random order"}
+from equipoise.report.digits import figure, p_value
+from equipoise.report.labels import Labels
+from equipoise.spec.model import RATIOS
 
 
-def methods(findings: Findings) -> str:
-    spec, verdict, design = findings.spec, findings.verdict, findings.design
-    rules, score = spec.balance, score_model(spec.propensity.model).title
-    steps = {step.step.split()[0] for step in verdict.flow if not step.rule}
-    sentences = [
-        _cohort(spec),
-        f"We analysed {design['n_treated']:,} treated units and {design['n_control']:,} controls.",
-        "Rows with a missing value were left out, as the cohort flow shows." * ("missing" in steps),
-        _imputation(findings) if spec.data.missing == "impute" else "",
-        "Missing covariates were filled in, with an indicator for each."
-        * (spec.data.missing == "indicator" and "(kept" in steps),
-        f"The propensity score was fitted by {score} on "
-        f"{listing([*spec.data.covariates, *spec.propensity.terms], 30)}.",
-        f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used "
-        f"{', '.join([METHODS[spec.method].title, *_options(spec)])}, which kept "
-        f"{design['n_treated_kept']:,} treated units and {design['n_control_kept']:,} controls.",
-        "Before the outcomes were opened, the design had to show standardised mean differences "
-        f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
-        f"Kolmogorov-Smirnov distances of at most {rules.max_ks:g} "
-        "beyond chance, next to no weight on units without a counterpart, an effective sample of "
-        f"{rules.min_ess:g} in each arm, no "
-        f"unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "
-        f"{rules.min_overlap:.0%} of the target.",
-        {
-            "pass": "It passed.",
-            "fail": "It failed, so its effect was not estimated.",
-            "overridden": "It failed, and the analyst overrode the verdict.",
-        }[verdict.verdict],
-    ]
-    if spec.data.weights:
-        sentences.append(
-            f"The sampling weights {spec.data.weights} entered the score, the balance and the "
-            "effect."
-        )
-    if spec.estimate.subgroups:
-        sentences.append(
-            "The design was made and judged anew in each level of "
-            f"{listing(spec.estimate.subgroups)}."
-        )
-    if main := findings.estimates.main:
-        sentences.append(f"The effect was estimated {main.words.method}.")
-    for name, changes in spec.analyses.items():
-        named = "; ".join(f"{key} = {value}" for key, value in changes.items()) or "nothing"
-        sentences.append(f"The analysis {name} changed {named}.")
-    return " ".join(filter(None, sentences))
+def condition(findings: Findings) -> str:
+    if findings.spec.data.baseline:
+        return "arms with the same covariates would have changed alike without the treatment"
+    return "the covariates hold everything that drives both the treatment and the outcome"
 
 
-def _cohort(spec: Spec) -> str:
-    derived = "; ".join(f"{name} as {text}" for name, text in spec.cohort.derive.items())
-    rules = "; ".join(f"{name} ({text})" for name, text in spec.cohort.include.items())
-    eligible = (
-        f"A row was eligible if it met these rules, a missing value counting as not met: {rules}."
+def assumption(findings: Findings) -> str:
+    return f"This is a causal effect only if {condition(findings)}."
+
+
+def sizes(findings: Findings, key: str) -> str:
+    """Each arm's figure, as in "230 treated units and 470 controls". `key` has {} for the arm."""
+    nouns = {"treated": "treated units", "control": "controls"}
+    *others, last = (
+        f"{findings.design[key.format(arm)]:,.0f} {nouns[arm]}"
+        for arm in findings.verdict.arm_labels
     )
-    return " ".join(filter(None, [derived and f"We derived {derived}.", rules and eligible]))
+    return f"{', '.join(others)} and {last}"
 
 
-def _imputation(findings: Findings) -> str:
-    main, sentences = findings.estimates.main, []
-    if any(row.missing for row in findings.verdict.table):
-        sentences.append(
-            "Missing covariates were imputed within each arm by chained equations with predictive "
-            "mean matching. The design was judged on an imputation made without the outcomes."
+def participants(findings: Findings) -> str:
+    read, *steps = findings.verdict.flow
+    ineligible = sum(step.size for step in steps if step.rule)
+    incomplete = sum(step.size for step in steps if step.is_for("missing"))
+    lost = [f"{ineligible:,} were not eligible"] * bool(ineligible)
+    lost += [f"{incomplete:,} were left out for a missing value"] * bool(incomplete)
+    return (
+        f"The table had {read.size:,} rows{', of which ' * bool(lost)}{' and '.join(lost)}. The "
+        f"design began with {sizes(findings, 'n_{}')}, and kept {sizes(findings, 'n_{}_kept')}."
+    )
+
+
+def balance(findings: Findings) -> str:
+    table, labels = findings.verdict.table, Labels(findings)
+    worst = max(table, key=lambda row: abs(row.before.smd))
+    return (
+        f"The largest absolute standardised mean difference was {abs(worst.before.smd):.3f} before "
+        f"adjustment, for {labels.term(worst.term)}, and "
+        f"{max(abs(row.after.smd) for row in table):.3f} after it."
+    )
+
+
+def overlap(findings: Findings) -> str:
+    share = findings.verdict.overlap
+    return f"Of the target, {share:.0%} stayed in the design with a score in the other arm's range."
+
+
+def weights(findings: Findings) -> str:
+    return (
+        f"The effective sample was {sizes(findings, 'ess_{}')}. No unit held more than "
+        f"{100 * findings.verdict.weight_share:.2g}% of its arm's weight."
+    )
+
+
+def dropped(findings: Findings) -> str:
+    verdict = findings.verdict
+    if verdict.target_kept == verdict.target_size:
+        return f"The design dropped none of the target's {verdict.target_size:,} units."
+    incomplete = verdict.target_size - verdict.target_kept - verdict.dropped_size
+    return (
+        f"Of the target's {verdict.target_size:,} units, the design dropped "
+        f"{verdict.dropped_size:,}"
+        + f", and {incomplete:,} were left out for missing values" * bool(incomplete)
+        + ". The study says nothing about them."
+        + f" No unit in the other arm is like those with {', or '.join(verdict.unsupported)}."
+        * bool(verdict.unsupported)
+        + " Those dropped are too few to describe without exposing them."
+        * bool(verdict.dropped_size and not verdict.dropped)
+    )
+
+
+def events(findings: Findings) -> str:
+    main, labels = findings.estimates.main, Labels(findings)
+    if not (main and main.counts) or any(own.events is None for own in main.counts.values()):
+        return ""
+    each = [
+        f"{own.events:,} of {own.units:,} ({labels.arms[arm]})" for arm, own in main.counts.items()
+    ]
+    return labels.filled("Among the units kept, {outcome} occurred in ") + f"{' and '.join(each)}."
+
+
+def hazards(findings: Findings) -> str:
+    main = findings.estimates.main
+    if not main or (drift := main.details.proportional_hazards_p) is None:
+        return ""
+    return f"The test of proportional hazards gave {p_value(drift)}."
+
+
+def controls(findings: Findings) -> str:
+    found, labels = findings.estimates, Labels(findings)
+    if not (found.main and (every := found.of("negative_control"))):
+        return ""
+    biased = listing(map(labels.column, found.biased_controls()))
+    said = (
+        f"Among the negative controls ({len(every)} in all), {biased or 'none'} showed clear "
+        "evidence of residual bias."
+    )
+    if fitted := found.main.calibration:
+        like = max(abs(fitted.mean), fitted.sd)
+        said += (
+            f" Their systematic error had a mean of {figure(fitted.mean, like)} and an SD of "
+            f"{figure(fitted.sd, like)}{' on the log scale' * (findings.spec.estimate.scale in RATIOS)}"
+            f", for a mean absolute error of {figure(fitted.systematic_error, like)}."
         )
-    if main and main.imputations > 1:
-        sentences.append(
-            f"It was then refitted on {main.imputations} imputations made with them, and the "
-            "results were pooled by Rubin's rules."
-        )
-    if main and main.unobserved:
-        sentences.append(
-            "Units without an outcome stayed in the target, and those with one were weighted to it."
-        )
-    return " ".join(sentences)
+    return said
 
 
-def _options(spec: Spec) -> list[str]:
-    used, match = spec.used(), spec.match
-    phrases = {
-        "match.ratio": f"{match.ratio}:1 {'with' if match.replace else 'without'} replacement",
-        "match.distance": "on the Mahalanobis distance"
-        if match.distance == "mahalanobis"
-        else "on the logit of the score",
-        "match.caliper": match.caliper is not None
-        and f"within a caliper of {match.caliper:g} SD of the logit",
-        "match.order": not match.replace and _ORDERS[match.order],
-        "match.subclasses": f"in {match.subclasses} subclasses",
-        "match.bins": f"with numeric covariates in up to {match.bins} bins",
-        "match.exact": match.exact and f"exactly on {listing(match.exact, 30)}",
-        "weight.normalise": "normalised"
-        if spec.weight.normalise
-        else "not normalised (Horvitz-Thompson)",
-        "weight.trim": spec.weight.trim
-        and f"with scores outside {spec.weight.trim:g} to {1 - spec.weight.trim:g} trimmed",
-    }
-    return [str(phrase) for key, phrase in phrases.items() if phrase and key in used]
-
-
-def sensitivity(details: Details) -> list[tuple[str, str]]:
+def sensitivity(findings: Findings) -> list[tuple[str, str]]:
     """A heading with its figure, and what it means."""
-    found = []
+    assert findings.estimates.main
+    details, found = findings.estimates.main.details, []
     if e := details.e_value:
         limit = (
             f"{e.limit:.2f} would bring the interval to no effect"
@@ -129,7 +136,8 @@ def sensitivity(details: Details) -> list[tuple[str, str]]:
         meaning = (
             f"A confounder would have to explain {r.value:.1%} of the remaining variance of both "
             f"the treatment and the outcome to bring the effect to zero{interval}. The strongest "
-            f"measured covariate, {r.benchmark}, explains {r.r2_treatment:.1%} and "
+            f"measured covariate, {Labels(findings).column(r.benchmark)}, explains "
+            f"{r.r2_treatment:.1%} and "
             f"{r.r2_outcome:.1%}. One as strong could move the difference of "
             f"{figure(r.difference)} {reach}, which "
             f"{'would' if r.bias >= abs(r.difference) else 'would not'} undo it."

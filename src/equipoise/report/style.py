@@ -1,10 +1,13 @@
 """How every plot looks, and saving one so that equal numbers give equal bytes."""
 
 import io
+import textwrap
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -15,6 +18,8 @@ from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+WIDTH = 5.8
+_ARM_COLOURS = (ORANGE, BLUE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "os^Dv<>p"
 
 # Tried in turn for characters that matplotlib's own font lacks.
@@ -31,6 +36,7 @@ _STYLE: Any = {
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",  # the reader's browser has fonts for every script
     "svg.hashsalt": "equipoise",
     "text.parse_math": False,  # a $ in a column's name is a dollar
@@ -48,22 +54,48 @@ def drawing() -> Iterator[None]:
         yield
 
 
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def arm_styles(arms: Iterable[str]) -> list[tuple[str, str, str]]:
+    """Each with its colour and its kind of line."""
+    return list(zip(arms, cycle(_ARM_COLOURS), cycle(("-", "--", "-.", ":")), strict=False))
+
+
+def arm_legend(figure: Figure) -> Figure:
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    across = max(1, int(WIDTH // (0.7 + max(map(inches, labels)))))
+    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), across))
+    return figure
+
+
 def rendered(figure: Figure, kind: str) -> bytes:
-    """As `svg` or `pdf`, with no date in it."""
+    """As `svg`, `pdf` or `png`, with no date in it."""
     if layout := figure.get_layout_engine():  # once, since saving would draw twice for it
         layout.execute(figure)
         figure.set_layout_engine(None)
     output = io.BytesIO()
-    blank = ("Date", "Format", "Type") if kind == "svg" else ("CreationDate", "Producer")
-    figure.savefig(output, format=kind, metadata=dict.fromkeys(("Creator", *blank)))
+    blank = {"svg": ("Date", "Format", "Type"), "pdf": ("CreationDate", "Producer")}
+    metadata = dict.fromkeys(("Creator", *blank.get(kind, ("Software",))))
+    figure.savefig(output, format=kind, metadata=metadata, dpi=600 if kind == "png" else "figure")
     return output.getvalue()
 
 
+@lru_cache(4_096)
 def inches(label: str) -> float:
     """Its width. A character that the font lacks may be drawn a full square wide."""
     font = font_manager.FontProperties()
     width = text_to_path.get_text_width_height_descent(label, font, ismath=False)[0]
     return max(width, font.get_size() * sum(mark > "\u2e7f" for mark in label)) / 72
+
+
+def wrapped(text: str, room: float) -> list[str]:
+    """In lines of at most `room` inches."""
+    letters = len(text)
+    while letters > 4 and any(inches(line) > room for line in textwrap.wrap(text, letters)):
+        letters = min(letters - 1, int(1.15 * len(text) * room / inches(text)))
+    return textwrap.wrap(text, max(letters, 4))
 
 
 def clip(label: str, room: int = 34) -> str:

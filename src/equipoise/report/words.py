@@ -3,21 +3,16 @@
 from equipoise.core import ESTIMANDS, Findings
 from equipoise.core.verdict import Verdict
 from equipoise.errors import counted, listing
-from equipoise.report.digits import effect_cells, p_value, with_interval
+from equipoise.report.digits import effect_figures, p_value, with_interval
+from equipoise.report.labels import Labels
 
 
-def flow_rows(findings: Findings) -> list[list[str]]:
-    rows = []
-    for step in findings.verdict.flow:
-        unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
-        rows.append(
-            [
-                "failed the rule: " * step.rule + step.step + unknown,
-                *(f"{count:,}" for count in step.counts.values()),
-            ]
-        )
-    sizes = (f"{findings.design[f'ess_{arm}']:,.0f}" for arm in findings.verdict.arm_labels)
-    return [*rows, ["effective size", *sizes]]
+def heading(findings: Findings) -> str:
+    labels = Labels(findings)
+    treatment = labels.column(findings.spec.data.treatment)
+    if findings.estimates.detectable:
+        return f"Design of a study of {treatment}"
+    return f"Effect of {treatment} on {labels.column(findings.spec.data.outcome)}"
 
 
 def _left_out(verdict: Verdict) -> str:
@@ -38,17 +33,17 @@ def _left_out(verdict: Verdict) -> str:
     )
 
 
-def _who(findings: Findings) -> str:
+def who(findings: Findings) -> str:
     verdict, data = findings.verdict, findings.spec.data
-    who = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
+    kept = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
     if verdict.target_kept < verdict.target_size:
-        who += f" that were kept, of {verdict.target_size:,}"
+        kept += f" that were kept, of {verdict.target_size:,}"
     if verdict.unsupported:
         described = listing(verdict.unsupported, 3).replace(", ", " or ")
-        who += f" (leaving out those with {described}, who have no counterpart in the other arm)"
+        kept += f" (leaving out those with {described}, who have no counterpart in the other arm)"
     if lost := _left_out(verdict):
-        who += f" ({lost})"
-    return f"the population represented by the {who}" if data.weights else f"the {who}"
+        kept += f" ({lost})"
+    return f"the population represented by the {kept}" if data.weights else f"the {kept}"
 
 
 def _design_alone(findings: Findings, detectable: float) -> str:
@@ -58,7 +53,7 @@ def _design_alone(findings: Findings, detectable: float) -> str:
     ruling = "passed its checks" if verdict.verdict == "pass" else "failed its checks, overridden"
     clusters = " Clusters make it larger." if findings.spec.data.cluster else ""
     return (
-        f"The design {ruling}, and no effect was estimated. Among {_who(findings)}, "
+        f"The design {ruling}, and no effect was estimated. Among {who(findings)}, "
         f"it could detect a difference of {detectable:.2g} SDs of an outcome, with 80% power at "
         f"the 5% level: {50 * detectable:.1f} percentage points of a risk near 50%, or "
         f"{30 * detectable:.1f} of one near 10%. Covariates that predict the outcome make that "
@@ -72,19 +67,30 @@ def answer(findings: Findings) -> str:
         return _design_alone(findings, findings.estimates.detectable)
     if main is None:
         return f"The estimate is withheld, because the design failed its checks. {verdict.reason}"
-    who = _who(findings)
+    labels, (before, after) = Labels(findings), main.words.change
     treated, control = verdict.arm_labels.values()
     lead = "Among"
     if biased := findings.estimates.biased_controls():
         lead = (
             "There is clear evidence of residual bias, since the negative control "
-            f"{listing(biased)} shows an effect that the treatment cannot have, so distrust this "
+            f"{listing(map(labels.column, biased))} shows an effect that the treatment cannot "
+            "have, so distrust this "
             "result: among"
         )
     sentence = (
-        f"{lead} {who}, {data.treatment} = {treated} rather than {control} "
-        f"{main.words.change[0]} {with_interval(main.effect)}{main.words.change[1]}."
+        f"{lead} {who(findings)}, {labels.column(data.treatment)} = {treated} rather than "
+        f"{control} "
+        f"{labels.filled(before)} {with_interval(main.effect)}{labels.filled(after)}"
     )
+    if findings.spec.estimate.scale == "ratio":
+        ends = main.effect.estimate, main.effect.ci_low, main.effect.ci_high
+        sentence += ", a lift of {:+z.1%} ({:+z.1%} to {:+z.1%})".format(*(at - 1 for at in ends))
+    sentence += "."
+    if fitted := main.calibration:
+        sentence += (
+            f" Calibrated on {len(fitted.controls)} negative controls, it is "
+            f"{with_interval(fitted.effect)}."
+        )
     if main.unobserved:
         lacking = counted(main.unobserved, "unit")
         sentence += f" The outcome is missing for {lacking}; similar ones stand for them."
@@ -96,43 +102,53 @@ def answer(findings: Findings) -> str:
     return sentence
 
 
-def secondary_tables(findings: Findings) -> dict[str, list[list[str]]]:
-    """Under each title, rows of a name and `effect_cells`."""
-    found, main = findings.estimates, findings.estimates.main
-    if main is None:
-        return {}
-    subgroups = [
-        [str(of.analysis.subgroup), *effect_cells(of.effect)] for of in found.of("subgroup")
-    ]
-    tests = [
-        [f"interaction with {name}", "", "", p_value(p)] for name, p in found.interactions.items()
-    ]
-    tables = {
-        "Time to event": [
-            [main.words.titles[scale], *effect_cells(effect)]
-            for scale, effect in main.details.summaries.items()
-        ],
-        "Subgroups": subgroups + tests,
-        "Negative controls": [
-            [control.analysis.outcome, *effect_cells(control.effect)]
-            for control in found.of("negative_control")
-        ],
-    }
-    return {title: rows for title, rows in tables.items() if rows}
+def consequences(findings: Findings) -> list[str]:
+    """What a decision needs besides the answer."""
+    return list(filter(None, [total(findings), for_whom(findings)]))
 
 
-def analysis_rows(findings: Findings) -> list[list[str]]:
-    """The header, the main analysis and the further ones; nothing if there are none."""
-    found = findings.estimates
-    if not findings.verdicts.further:
-        return []
-    rows = []
-    for name, (brief, own) in findings.analyses().items():
-        effect = effect_cells(own.effect) if own.status != "design" else ["", "", ""]
-        holm = p_value(found.p_holm[name]) if name in found.p_holm else ""
-        largest = "" if brief.max_smd is None else f"{brief.max_smd:.3f}"
-        kept = "{:,} of {:,}".format(*brief.target) if brief.target[1] else ""
-        measure = f"{own.title or own.outcome[0] or ''} ({own.estimand})".strip()
-        rows.append([name or "main", measure, brief.verdict, largest, kept, *effect, holm])
-    header = ["Analysis", "measure", "verdict", "max |SMD|", "target kept", "estimate", "95% CI"]
-    return [[*header, "test", "Holm"], *rows]
+def total(findings: Findings) -> str:
+    main, spec, labels = findings.estimates.main, findings.spec, Labels(findings)
+    if not (main and main.total):
+        return ""
+    what = "the number with {outcome}" if main.counts else "{outcome}"
+    if spec.data.time:
+        what = "the time free of {outcome}" if spec.estimate.scale == "rmst" else what
+        what += f" by {spec.estimate.horizon:g}"
+    each = (
+        f", or {effect_figures(main.difference)[0]} each"
+        if main.difference and not main.counts
+        else ""
+    )
+    uncalibrated = ", before calibration" * bool(main.calibration)
+    return (
+        f"Summed over all {main.population:,.0f}, the difference in {labels.filled(what)} is "
+        f"{with_interval(main.total)}{each}{uncalibrated}."
+    )
+
+
+def for_whom(findings: Findings) -> str:
+    main, labels = findings.estimates.main, Labels(findings)
+    if not (main and (varied := main.heterogeneity) and varied.p_value is not None):
+        return ""
+    if varied.p_value >= 0.05:
+        along = listing(map(labels.column, findings.spec.estimate.modifiers))
+        return (
+            f"There is no clear sign that the difference rises or falls with {along} "
+            f"({p_value(varied.p_value)})."
+        )
+    clear = [at for at in varied.slopes if at.effect.p_value < 0.05 / len(varied.slopes)]
+    clear.sort(key=lambda at: at.effect.p_value)
+    sentences = [f"The difference is not the same for all ({p_value(varied.p_value)})."]
+    for column in list(dict.fromkeys(at.column for at in clear))[:3]:
+        parts = [part for part in varied.segments if part.column == column]
+        if len(parts) > 1:
+            # Of a number the two ends, since the best and worst of several would flatter.
+            ends = [parts[0], parts[-1]] if parts[0].at is not None else parts
+            least, *_, most = sorted(ends, key=lambda part: part.effect.estimate)
+            sentences.append(
+                f"Where {labels.column(column)} is {most.label} it is "
+                f"{with_interval(most.effect)}, and where it is {least.label}, "
+                f"{with_interval(least.effect)}."
+            )
+    return " ".join(sentences)

@@ -17,7 +17,7 @@ from equipoise.simulate import (
     survival,
 )
 from equipoise.simulate.clinical import PATIENT
-from equipoise.spec.model import ORIGIN, Simulate, Spec
+from equipoise.spec.model import ORIGIN, SCALES, Simulate, Spec
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Generator:
     truth: float | Callable[[Spec, Simulate], float | None]
     estimate: Mapping[str, Any] = field(default_factory=dict)  # what a simulation asks by default
     secondary: Mapping[str, float] = field(default_factory=dict)  # truths, by their metrics' prefix
+    baseline: str | None = None  # a column that has the outcome before the treatment
+    scales: tuple[str, ...] = tuple(scale for scale in SCALES if scale != "ratio")  # of `truth`
 
 
 _BASE = structured.ROLES
@@ -46,6 +48,14 @@ def _hard(
 
 GENERATORS = {
     "loyalty": Generator(loyalty.draw, loyalty.ROLES, loyalty.EFFECT),
+    "loyalty_varied": Generator(
+        loyalty.draw_varied,
+        loyalty.VARIED_ROLES,
+        loyalty.varied_truth,
+        secondary=loyalty.SLOPES,
+        baseline="spend_before",
+        scales=("difference", "ratio"),
+    ),
     "setoguchi": Generator(setoguchi.draw, setoguchi.ROLES, setoguchi.truth),
     "kang_schafer": Generator(kang_schafer.draw, kang_schafer.ROLES, 0.0),
     "survival": Generator(survival.draw, survival.ROLES, survival.truth, {"horizon": 3}),
@@ -92,4 +102,8 @@ def planted_truth(origin: Mapping[str, Any] | None, spec: Spec) -> float | None:
     asked = (spec.data.treatment, spec.data.outcome, spec.data.treated in (None, True, "1"))
     if asked != (generator.roles["treatment"], generator.roles["outcome"], True):
         return None
-    return generator.truth(spec, options) if callable(generator.truth) else generator.truth
+    if spec.data.baseline not in (None, generator.baseline):
+        return None
+    if callable(generator.truth):
+        return generator.truth(spec, options) if spec.estimate.scale in generator.scales else None
+    return generator.truth if spec.estimate.scale == "difference" else None

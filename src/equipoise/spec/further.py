@@ -10,8 +10,9 @@ from equipoise.spec.names import fold
 # All analyses read one table, and each gives one effect.
 _FIXED = (
     "format", "simulate", "analyses", "report", "data.path", "data.sheet", "data.encoding",
-    "estimate.subgroups",
+    "estimate.subgroups", "estimate.modifiers",
 )  # fmt: skip
+_MAIN_ONLY = ("estimate.modifiers",)
 # An entry joins those of the main analysis, or replaces the one of its name; null removes it.
 _MERGED = ("cohort.derive", "cohort.include")
 
@@ -36,13 +37,16 @@ def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_consequences(changes: dict[str, Any], main: Spec) -> dict[str, Any]:
     """A list of the main analysis loses the columns that have left the role that it needs."""
-    implied, data = {}, main.data
+    implied: dict[str, Any] = {"estimate.modifiers": []}
+    data = main.data
     if isinstance(covariates := changes.get("data.covariates"), list | tuple):
         kept = set(map(fold, covariates))
         implied["data.categorical"] = [name for name in data.categorical if fold(name) in kept]
     if outcome := changes.get("data.outcome"):
         controls = [name for name in data.negative_controls if fold(name) != fold(outcome)]
         implied["data.negative_controls"] = controls
+        if fold(outcome) != fold(data.outcome):  # the baseline is the main outcome's
+            implied["data.baseline"] = None
     return implied | changes
 
 
@@ -52,7 +56,7 @@ def difference(main: Spec, other: Spec) -> dict[str, Any]:
     return {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in (dict.fromkeys(before) | after).items()
-        if repr(value) != repr(before.get(key)) and not key.startswith("analyses")
+        if repr(value) != repr(before.get(key)) and not key.startswith(("analyses", *_MAIN_ONLY))
     }
 
 

@@ -23,13 +23,13 @@ FORMAT = 2
 # A simulated table holds its `simulate` section under this key of `DataFrame.attrs`.
 ORIGIN = "equipoise.simulate"
 SIMULATED = "data/simulated.parquet"
-RATIOS = ("risk_ratio", "odds_ratio", "hazard_ratio")
+RATIOS = ("ratio", "risk_ratio", "odds_ratio", "hazard_ratio")
 SCALES = ("difference", *RATIOS, "rmst")
 GENERATORS = (
     "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
     "negative_control", "skewed_lab", "u_shape", "dropout", "null_hazard", "competing",
     "missing_covariate", "missing_outcome", "guideline", "case_control", "idle_category",
-    "cluster_treatment", "store_trial",
+    "cluster_treatment", "store_trial", "loyalty_varied",
 )  # fmt: skip
 # The keys of format 1. Any other, at its default, does not make an old analysis a new one.
 _FIRST_KEYS = """
@@ -88,6 +88,9 @@ class Data(Section):
         None, description="the value that means treated; needed unless it is 1, true or yes"
     )
     outcome: Name | None = Field(None, description="no design stage sees it")
+    baseline: Name | None = Field(
+        None, description="the outcome before the treatment; the effect is then on the change"
+    )
     covariates: NameList = Field(min_length=1, description="measured before the treatment")
     categorical: NameList = Field(
         (), description="covariates stored as numbers that are categories"
@@ -125,7 +128,7 @@ class Data(Section):
     @property
     def outcome_parts(self) -> list[object]:
         """What makes one outcome differ from another."""
-        return [self.outcome, self.time, self.event]
+        return [self.outcome, self.time, self.event, self.baseline]
 
 
 class Eligibility(Section):
@@ -210,11 +213,15 @@ class Estimation(Section):
     subgroups: NameList = Field(
         (), description="columns whose levels each get their own design and effect"
     )
+    modifiers: NameList = Field((), description="covariates along which the effect may vary")
 
 
 class Report(Section):
     min_cell: Whole = Field(
         5, ge=0, description="nothing that leaves data/ describes fewer people; 0 turns it off"
+    )
+    labels: Annotated[dict[Name, Name], BeforeValidator(lambda at: at or {})] = Field(
+        {}, description='what to call columns in tables and figures: {age: "Age, years"}'
     )
 
 
@@ -255,9 +262,10 @@ class Spec(Section):
     def roles(self) -> list[tuple[str, str]]:
         """Every column that the analysis reads, as (the key that names it, its name)."""
         data = self.data
-        single = ("treatment", "outcome", "id", "time", "weights", "cluster")
+        single = ("treatment", "outcome", "baseline", "id", "time", "weights", "cluster")
         if data.outcome is None:  # then no outcome of any kind is read
-            data = data.model_copy(update={"time": None, "negative_controls": ()})
+            unread = {"time": None, "baseline": None, "negative_controls": ()}
+            data = data.model_copy(update=unread)
         return [
             *((f"data.{key}", getattr(data, key)) for key in single if getattr(data, key)),
             *(("data.negative_controls", name) for name in data.negative_controls),
@@ -268,7 +276,7 @@ class Spec(Section):
 
     def used(self) -> dict[str, Any]:
         """The parameters that bear on the result, under dotted keys."""
-        idle, read = {"format", "match", "weight"}, METHODS[self.method].options
+        idle, read = {"format", "match", "weight", "report.labels"}, METHODS[self.method].options
         if self.matches and self.match.replace and "match.replace" in read:
             read = (*read, "match.order")  # `optimal` is then `nearest`
         if self.data.path != SIMULATED:

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from equipoise.errors import InputError, nearest, quoted
 from equipoise.spec import further, lineage
+from equipoise.spec.combinations import check_combinations
 from equipoise.spec.fields import Section, UnknownKey
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import FORMAT, Spec, every_key
@@ -21,11 +22,12 @@ Model = TypeVar("Model", bound=Section)
 # A column may have several of these roles. Any other role must be its only one.
 SHARED_ROLES = (
     "data.covariates", "match.exact", "estimate.subgroups", "data.weights", "data.cluster",
+    "data.baseline",
 )  # fmt: skip
 
 
 # Under these keys the user chooses the names, and `-S KEY.NAME=VALUE` sets one.
-NAMED = ("cohort.derive", "cohort.include", "analyses")
+NAMED = ("cohort.derive", "cohort.include", "analyses", "report.labels")
 
 
 def resolve(params: Mapping[str, Any]) -> Spec:
@@ -51,7 +53,7 @@ def further_specs(spec: Spec) -> dict[str, Spec]:
     """Of a resolved spec, each further analysis as a study of its own."""
     main = spec.model_dump(exclude={"analyses"}) if spec.analyses else {}
     return {
-        name: Spec.model_validate(with_changes(main, changes))
+        name: Spec.model_validate(with_changes(main, {**changes, "estimate.modifiers": []}))
         for name, changes in spec.analyses.items()
     }
 
@@ -62,15 +64,16 @@ def _resolve_one(params: Mapping[str, Any]) -> Spec:
     lineage.check_order(spec)
     _check_missing_values(spec)
     _check_cutpoints(spec)
-    _check_follow_up(spec)
+    check_combinations(spec)
     for term in spec.propensity.terms:
         parse_term(term, spec.data.covariates)
     categorical = _among_covariates("data.categorical", spec.data.categorical, spec)
+    modifiers = _among_covariates("estimate.modifiers", spec.estimate.modifiers, spec)
     return (
         spec.model_copy(update={"estimand": _estimand(spec), "format": FORMAT})
         .replace("propensity", groups=_groups(spec))
         .replace("data", categorical=categorical)
-        .replace("estimate", outcome_model=_outcome_model(spec))
+        .replace("estimate", outcome_model=_outcome_model(spec), modifiers=modifiers)
     )
 
 
@@ -209,31 +212,6 @@ def _check_cutpoints(spec: Spec) -> None:
                 f"match.cutpoints names {quoted(name)}, which is not in match.exact."
                 + nearest(name, banded, 0.6)
             )
-
-
-def _check_follow_up(spec: Spec) -> None:
-    chosen = spec.estimate
-    if spec.data.outcome is None:
-        if spec.propensity.groups == "auto":
-            raise InputError("propensity.groups: auto needs data.outcome.")
-        return
-    if not spec.data.time:
-        if spec.data.event is not None:
-            raise InputError("data.event needs a follow-up time. Name its column in data.time.")
-        if chosen.scale in ("hazard_ratio", "rmst") or chosen.horizon:
-            asked = "estimate.horizon" if chosen.horizon else f"estimate.scale {chosen.scale}"
-            raise InputError(f"{asked} needs a follow-up time. Name its column in data.time.")
-        return
-    if chosen.scale != "hazard_ratio" and not chosen.horizon:
-        raise InputError(
-            f"With data.time, estimate.scale {chosen.scale} needs estimate.horizon, the time at "
-            "which to compare. Set it, or set estimate.scale to hazard_ratio."
-        )
-    if spec.used().get("weight.normalise") is False:
-        raise InputError(
-            "With data.time, weight.normalise must be true: a survival curve normalises its "
-            "weights."
-        )
 
 
 def _groups(spec: Spec) -> object:

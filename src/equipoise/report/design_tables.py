@@ -1,0 +1,86 @@
+"""The design in tables. None of them needs the outcomes."""
+
+from equipoise.core import Findings
+from equipoise.report.blocks import Table
+from equipoise.report.digits import figure
+from equipoise.report.labels import Labels
+
+
+def flow(findings: Findings) -> Table:
+    arms, treatment = (
+        findings.verdict.arm_labels,
+        Labels(findings).column(findings.spec.data.treatment),
+    )
+    rows = []
+    for step in findings.verdict.flow:
+        unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
+        counts = (f"{count:,}" for count in step.counts.values())
+        rows.append(["failed the rule: " * step.rule + step.step + unknown, *counts])
+    rows.append(["effective size", *(f"{findings.design[f'ess_{arm}']:,.0f}" for arm in arms)])
+    header = ["Cohort", *(f"{arm} ({treatment} = {value})" for arm, value in arms.items())]
+    return Table("flow", "From the table to the analysed units", header, rows)
+
+
+def balance(findings: Findings, most: int | None = None) -> Table:
+    """Of every term, or of the `most` that are least balanced."""
+    labels, shown, title = Labels(findings), findings.verdict.table, "Balance"
+    missing = any(row.missing for row in shown)
+    if most and len(shown) > most:
+        title = f"Worst {most} of {len(shown)} terms"
+        shown = sorted(shown, key=lambda row: -abs(row.after.smd))[:most]
+    rows = []
+    for row in shown:
+        ratio = f"{row.after.variance_ratio:.2f}" if row.after.variance_ratio else ""
+        cells = [f"{row.before.smd:z.3f}", f"{row.after.smd:z.3f}", ratio, f"{row.after.ks:.3f}"]
+        rows.append([labels.term(row.term), *cells, *[f"{row.missing:,}"] * missing])
+    limit = findings.spec.balance.max_smd
+    return Table(
+        "balance",
+        "Balance of every term",
+        [title, "SMD before", "SMD after", "variance ratio", "KS", *["missing"] * missing],
+        rows,
+        "SMD: standardised mean difference, treated minus control. The variance ratio and the "
+        "Kolmogorov-Smirnov distance (KS) are those after adjustment.",
+        flagged=frozenset((at, 2) for at, row in enumerate(shown) if abs(row.after.smd) > limit),
+    )
+
+
+def subgroup_balance(findings: Findings) -> Table | None:
+    labels, parts = Labels(findings), findings.verdicts.subgroups
+    rows = [
+        [
+            labels.subgroup(part.subgroup),
+            f"{part.size:,}",
+            f"{part.kept:,}",
+            "" if part.max_smd is None else f"{part.max_smd:.3f}",
+            part.verdict,
+        ]
+        for part in parts
+    ]
+    header = ["Subgroup", "units", "kept", "largest |SMD|", "verdict"]
+    failed = frozenset((at, 4) for at, part in enumerate(parts) if part.verdict != "pass")
+    table = Table("subgroup_balance", "Balance inside each subgroup", header, rows, flagged=failed)
+    return table if rows else None
+
+
+def submodels(findings: Findings) -> Table | None:
+    rows = [[name, f"{weight:.2f}"] for name, weight in findings.submodels().items()]
+    title = "The sub-models' weights in the score"
+    return Table("submodels", title, ["Sub-model", "weight"], rows) if rows else None
+
+
+def dropped(findings: Findings) -> Table | None:
+    labels = Labels(findings)
+    rows = [
+        [
+            labels.term(row.term),
+            figure(row.mean_kept),
+            figure(row.mean_dropped, row.mean_kept),
+            f"{row.smd:+.2f}",
+        ]
+        for row in findings.verdict.dropped[:15]
+    ]
+    title = "Where those who were dropped differ most from those who were kept"
+    note = "Means, and their difference in SDs of the whole cohort."
+    header = ["Term", "kept", "dropped", "difference"]
+    return Table("dropped", title, header, rows, note) if rows else None

@@ -1,0 +1,70 @@
+"""What columns, terms and arms are called where people read them."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from equipoise.core import Findings, Subgroup
+from equipoise.core.terms import MISSING, Factor
+from equipoise.spec.names import fold, tidy
+
+_POWERS = str.maketrans("123456789", "¹²³⁴⁵⁶⁷⁸⁹")
+_SAYS_NOTHING = re.compile(r"-?[\d.]+|true|false|yes|no|[yntf]", re.IGNORECASE)
+
+
+class Labels:
+    """report.labels come first, then the file's variable labels, then the names themselves."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._given = {**findings.titles.by_column, **findings.spec.report.labels}
+        self._folded = {fold(name): text for name, text in self._given.items()}
+
+    def column(self, name: object) -> str:
+        return tidy(self._given.get(str(name)) or self._folded.get(fold(name)) or name)
+
+    def term(self, name: str) -> str:
+        factors = self._factors.get(name)
+        return " × ".join(map(self._factor, factors)) if factors else name
+
+    def product(self, one: str, other: str) -> str:
+        return f"{self.term(one)}²" if one == other else f"{self.term(one)} × {self.term(other)}"
+
+    def subgroup(self, subgroup: Subgroup | None) -> str:
+        return f"{self.column(subgroup.column)} = {subgroup.level}" if subgroup else ""
+
+    @cached_property
+    def arms(self) -> dict[str, str]:
+        """By an arm's name in the metrics. Its own value serves, unless that is only a code."""
+        values = self._findings.verdict.arm_labels
+        if any(map(_SAYS_NOTHING.fullmatch, values.values())):
+            return {name: name.capitalize() for name in values}
+        return dict(values)
+
+    def filled(self, text: str, outcome: Sequence[object] | None = None) -> str:
+        """Of `Words`. `outcome` is a further analysis's `Data.outcome_parts`."""
+        data = self._findings.spec.data
+        column, time, event, baseline = outcome or data.outcome_parts
+        named = {
+            "outcome": self.column(column) + (f" = {event}" if time and event is not None else ""),
+            "time": self.column(time),
+            "baseline": self.column(baseline),
+            "cluster": self.column(data.cluster),
+        }
+        return re.sub(r"\{(\w+)\}", lambda role: named[role[1]], text)
+
+    def scale(self, scale: str | None = None) -> str:
+        """The title of the main outcome's effect on a scale, by default its own."""
+        main = self._findings.estimates.main
+        assert main
+        return self.filled(main.words.titles[scale or self._findings.spec.estimate.scale])
+
+    @cached_property
+    def _factors(self) -> dict[str, list[Factor]]:
+        return {row.term: row.factors for row in self._findings.verdict.table}
+
+    def _factor(self, factor: Factor) -> str:
+        name = self.column(factor.column)
+        if factor.level is not None:
+            return f"{name}: {'missing' if factor.level == MISSING else factor.level}"
+        return name + str(factor.power).translate(_POWERS) * (factor.power > 1)

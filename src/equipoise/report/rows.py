@@ -1,0 +1,146 @@
+"""The report's numbers as rows, for the CSV files and the plots."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from equipoise.core import Findings
+from equipoise.core.estimate import Effect
+from equipoise.core.verdict import Histogram, Profile, product_name
+from equipoise.report.labels import Labels
+from equipoise.report.table_one import table_one
+from equipoise.spec.names import tidy
+
+Rows = list[dict[str, Any]]
+
+
+def tables(findings: Findings, profile: Profile) -> dict[str, Rows]:
+    """A column called `label` has what the report calls the row."""
+    every = _of_the_design(findings, profile) | _of_the_estimates(findings)
+    return {name: rows for name, rows in every.items() if rows}
+
+
+def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
+    verdict, labels = findings.verdict, Labels(findings)
+
+    def labelled(rows: Iterable[dict[str, Any]]) -> Rows:
+        return [{**row, "label": labels.term(row["term"])} for row in rows]
+
+    printed: Rows = [{} for _ in table_one(findings)[0].rows]
+    for part in table_one(findings):
+        over = [title for title, count in part.spans for _ in range(count)]
+        names = [tidy(f"{title} {name}") for title, name in zip(over, part.header, strict=True)]
+        for row, cells in zip(printed, part.rows, strict=True):
+            row |= zip(names, cells, strict=True)
+    return {
+        "flow": [{"step": at.step, **at.counts, "unknown": at.unknown} for at in verdict.flow],
+        "table1": printed,
+        "balance": labelled(term.row() for term in verdict.table),
+        "products": [
+            {
+                "term": product_name(one, other),
+                "smd_after": smd,
+                "label": labels.product(one, other),
+            }
+            for one, other, smd in verdict.products
+        ],
+        "dropped": labelled(row.model_dump() for row in verdict.dropped),
+        "overlap": _bins(profile.overlap),
+        "weights": _bins(profile.weights),
+        "distributions": labelled(row for term in profile.terms for row in _bins(term)),
+        "subgroup_balance": labelled(
+            {"subgroup": str(part.subgroup), "term": term, "smd_after": smd}
+            for part in findings.verdicts.subgroups
+            for term, smd in part.smd_after.items()
+        ),
+    }
+
+
+def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
+    found, labels, main = findings.estimates, Labels(findings), findings.estimates.main
+    every = {
+        "subgroups": [
+            {"subgroup": str(part), **_figures(of.effect), "label": labels.subgroup(part)}
+            for of in found.of("subgroup")
+            if (part := of.analysis.subgroup)
+        ],
+        "negative_controls": [
+            {"outcome": name, **_figures(of.effect), "label": labels.column(name)}
+            for of in found.of("negative_control")
+            if (name := of.analysis.outcome)
+        ],
+        "analyses": [
+            {"analysis": name or "main", "measure": labels.filled(own.title, own.outcome)}
+            | {"scale": own.scale, "verdict": brief.verdict, "max_smd_after": brief.max_smd}
+            | {"status": own.status, **_figures(own.effect), "p_holm": found.p_holm.get(name)}
+            for name, (brief, own) in findings.analyses().items()
+            if findings.verdicts.further
+        ],
+    }
+    if main is None:
+        return every
+    both = {"unadjusted": main.naive, f"adjusted ({found.estimand})": main.effect}
+    if fitted := main.calibration:
+        both["calibrated"] = fitted.effect
+        every["calibration"] = _effects("outcome", fitted.controls)
+    every["effect"] = _effects("analysis", both)
+    every["events"] = [{"arm": arm, **dict(counts)} for arm, counts in main.counts.items()]
+    every["survival_effects"] = _effects("scale", main.details.summaries)
+    if varied := main.heterogeneity:
+        every["modifiers"] = _effects("term", {at.term: at.effect for at in varied.slopes})
+        every["segments"] = [
+            {"modifier": at.column, "part": at.label, "mean": at.at, "units": at.units}
+            | {**dict(at.effect), "label": labels.column(at.column)}
+            for at in varied.segments
+        ]
+    if bounds := main.details.rosenbaum:
+        every["rosenbaum"] = [{"gamma": gamma, "p_value": p} for gamma, p in bounds.bounds]
+    if curves := main.details.curves:
+        bands = {
+            f"{arm}_{end}": list(map(partial(_bound, side), free, curves.se[arm]))
+            for arm, free in curves.survival.items()
+            for end, side in (("low", -1), ("high", 1))
+        }
+        every["survival"] = _rows({"time": curves.times, **curves.survival, **bands})
+        every["at_risk"] = _rows({"time": curves.ticks, **curves.at_risk})
+    return every
+
+
+def _bound(side: int, share: float, se: float) -> float:
+    """Of a 95% interval on the logit, which stays between 0 and 1."""
+    if not 1e-9 < share < 1 - 1e-9:
+        return share
+    odds = share / (1 - share) * math.exp(side * min(1.96 * se / (share * (1 - share)), 30))
+    return odds / (1 + odds)
+
+
+def plot_data(every: dict[str, Rows]) -> dict[str, Rows]:
+    """What `dvc plots diff` overlays; dvc.yaml names these fields."""
+    return {
+        "balance": [
+            {"term": row["label"], "abs_smd": min(abs(row["smd_after"]), 9)}  # JSON has no infinity
+            for row in every["balance"]
+        ],
+        "overlap": [{"score": (row["from"] + row["to"]) / 2, **row} for row in every["overlap"]],
+        "survival": every.get("survival", []),
+    }
+
+
+def _figures(effect: Effect | None) -> dict[str, float | None]:
+    return dict(effect) if effect else dict.fromkeys(Effect.model_fields)
+
+
+def _effects(label: str, effects: Mapping[str, Effect]) -> Rows:
+    return [{label: name, **_figures(effect)} for name, effect in effects.items()]
+
+
+def _rows(columns: Mapping[str, list[Any]]) -> Rows:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _bins(histogram: Histogram) -> Rows:
+    edges, stages = histogram.edges, ("before", "after")
+    shares = {f"{arm}_{at}": own for at in stages for arm, own in getattr(histogram, at).items()}
+    bins = _rows({"from": edges[:-1], "to": edges[1:], **shares})
+    return [{"term": histogram.name, **row} for row in bins]
