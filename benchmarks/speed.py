@@ -28,6 +28,7 @@ CASES = {
     "ipw": (1_000_000, "usual", {"method": "ipw", "estimate.outcome_model": "none"}),
     "entropy": (1_000_000, "usual", {"method": "entropy", "estimate.outcome_model": "none"}),
     "default": (1_000_000, "usual", {}),
+    "modifiers": (1_000_000, "usual", {"estimate.modifiers": ["x0", "x1", "x9"]}),
     "time-to-event": (1_000_000, "timed", {"data.time": "time", "estimate.horizon": 1}),
     "imputed": (5_000, "incomplete", {"data.missing": "impute"}),
 }

@@ -4,6 +4,7 @@ on: pull_request
 
 permissions:
   contents: read
+  pull-requests: write
 
 jobs:
   repro:
@@ -11,7 +12,8 @@ jobs:
     env:
       # Without this secret, the run is logged to a store that goes with the runner.
       MLFLOW_TRACKING_URI: ${{ secrets.MLFLOW_TRACKING_URI }}
-      BASE: ${{ github.event.pull_request.base.sha }}
+      # reports/summary.md says what changed since this commit.
+      EQUIPOISE_BASE: ${{ github.event.pull_request.base.sha }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -28,4 +30,19 @@ jobs:
         run: dvc repro
       - name: Show what changed
         if: always()
-        run: dvc metrics diff --md "$BASE" >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          if [ -f reports/summary.md ]; then cat reports/summary.md >> "$GITHUB_STEP_SUMMARY"; fi
+          dvc metrics diff --md "$EQUIPOISE_BASE" >> "$GITHUB_STEP_SUMMARY"
+      - name: Post the summary
+        # The token of a pull request from a fork may not comment.
+        if: always() && !github.event.pull_request.head.repo.fork
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          summary=reports/summary.md
+          if [ ! -f "$summary" ]; then
+            summary="$RUNNER_TEMP/summary.md"
+            echo "The study did not run to its report. See the log of this check." > "$summary"
+          fi
+          gh pr comment "$NUMBER" --body-file "$summary" --edit-last --create-if-none

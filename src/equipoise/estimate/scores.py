@@ -48,10 +48,10 @@ class Scored:
 
     def regress(self, rows: Floats) -> tuple[Floats, Floats, list[float], float]:
         """Coefficients, their covariance (HC3), and each one's and all's degrees of freedom."""
-        scale = np.sqrt(rows**2 @ self.target)
-        rows = rows / scale[:, None]
-        reach = np.linalg.inv(Matrix(rows).gram(self.target)) @ rows
-        leverage = np.sum(reach * rows, axis=0)
+        scale = np.sqrt(np.diag(square := Matrix(rows).gram(self.target)))
+        rows /= scale[:, None]
+        reach = np.linalg.inv(square / np.outer(scale, scale)) @ rows
+        leverage = np.einsum("ij,ij->j", reach, rows)
         # Each arm's residuals are regressed under its own weights, which sum to 1 only by chance
         # inside a level.
         slopes, errors = reach @ (self.target * self.predicted), np.zeros_like(rows)
@@ -59,9 +59,9 @@ class Scored:
         for arm in self.arms:
             if self.residual[arm].any():
                 own, share = rows[:, arm], self.share[arm]
-                pull = solve(Matrix(own).gram(share), own)
+                pull = solve(Matrix(own).gram(share), np.eye(len(own))) @ own
                 fit = pull @ (share * self.residual[arm])
-                hidden = self._hidden(share * np.sum(pull * own, axis=0), share, arm)
+                hidden = self._hidden(share * np.einsum("ij,ij->j", pull, own), share, arm)
                 errors[:, arm] = pull * (
                     share * self.scaled[arm] * (self.residual[arm] - fit @ own) / hidden
                 )
@@ -69,7 +69,7 @@ class Scored:
         errors += reach * (left / self._hidden(self.target * leverage, self.target, slice(None)))
         if self.cluster is not None:
             errors = np.array([sum_by(self.cluster, own) for own in errors])
-        freedoms = [self._freedom(own @ own, np.sum(np.square(own * own))) for own in errors]
+        freedoms = [self._freedom(own @ own, (own * own) @ (own * own)) for own in errors]
         covariance = errors @ errors.T / np.outer(scale, scale)
         return slopes / scale, covariance, freedoms, float(np.median(freedoms))
 

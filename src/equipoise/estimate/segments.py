@@ -31,7 +31,7 @@ class Segments:
             return cls(column, [f"{value:.12g}" for value in held], (held[1:] + held[:-1]) / 2)
         # Rounded, since a quantile is one person's value.
         spread = np.ptp(np.quantile(some, [0.25, 0.75])) or np.ptp(some) or 1
-        whole, places = not (values % 1).any(), 1 - int(np.floor(np.log10(spread)))
+        whole, places = (values == values.round()).all(), 1 - int(np.floor(np.log10(spread)))
         cuts = np.quantile(some, np.arange(1, count) / count, method="higher")
         cuts = np.unique(cuts.round(min(places, 0) if whole else places))
         if not len(cuts := cuts[cuts > values.min()]):  # most share the lowest value

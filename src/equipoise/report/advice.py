@@ -1,11 +1,14 @@
 """What the analyst should know, or try next."""
 
 from equipoise.core import Findings
-from equipoise.errors import listing
+from equipoise.errors import listing, nearest, quoted
 from equipoise.report.digits import p_value
 from equipoise.report.labels import Labels
 from equipoise.report.words import answer
 from equipoise.spec.methods import METHODS
+from equipoise.spec.model import Spec
+from equipoise.spec.names import fold
+from equipoise.spec.resolve import further_specs
 
 
 def remedies(findings: Findings) -> list[str]:
@@ -64,6 +67,7 @@ def warnings(findings: Findings) -> list[str]:
             ruling = "is released by override" if own and own.effect else "is withheld"
             found.append(f"Analysis {name} {ruling if own else 'failed its checks'}. {reason}")
         found += [f"Analysis {name}: {note}" for note in (own.warnings if own else ())]
+    found += _mistyped_labels(spec) if spec.report.labels else []
     drift = main.details.proportional_hazards_p if main else None
     if drift is not None and drift < 0.05:
         found.append(
@@ -89,3 +93,14 @@ def warnings(findings: Findings) -> list[str]:
             "bias a plain comparison. Set estimate.outcome_model to linear."
         )
     return found
+
+
+def _mistyped_labels(spec: Spec) -> list[str]:
+    """A label for a column that is not used is no fault, unless it nearly names one that is."""
+    used = {fold(name) for own in (spec, *further_specs(spec).values()) for _, name in own.roles()}
+    unlabelled = sorted(used - set(map(fold, spec.report.labels)))
+    return [
+        f"report.labels names {quoted(name)}, which the study does not use.{hint}"
+        for name in spec.report.labels
+        if fold(name) not in used and (hint := nearest(fold(name), unlabelled, 0.8))
+    ]

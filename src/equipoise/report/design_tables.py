@@ -37,7 +37,7 @@ def balance(findings: Findings, most: int | None = None) -> Table:
     return Table(
         "balance",
         "Balance of every term",
-        [title, "SMD before", "SMD after", "variance ratio", "KS", *["missing"] * missing],
+        [title, "SMD before", "SMD after", "Variance ratio", "KS", *["Missing"] * missing],
         rows,
         "SMD: standardised mean difference, treated minus control. The variance ratio and the "
         "Kolmogorov-Smirnov distance (KS) are those after adjustment.",
@@ -57,7 +57,7 @@ def subgroup_balance(findings: Findings) -> Table | None:
         ]
         for part in parts
     ]
-    header = ["Subgroup", "units", "kept", "largest |SMD|", "verdict"]
+    header = ["Subgroup", "Units", "Kept", "Largest |SMD|", "Verdict"]
     failed = frozenset((at, 4) for at, part in enumerate(parts) if part.verdict != "pass")
     table = Table("subgroup_balance", "Balance inside each subgroup", header, rows, flagged=failed)
     return table if rows else None
@@ -66,7 +66,7 @@ def subgroup_balance(findings: Findings) -> Table | None:
 def submodels(findings: Findings) -> Table | None:
     rows = [[name, f"{weight:.2f}"] for name, weight in findings.submodels().items()]
     title = "The sub-models' weights in the score"
-    return Table("submodels", title, ["Sub-model", "weight"], rows) if rows else None
+    return Table("submodels", title, ["Sub-model", "Weight"], rows) if rows else None
 
 
 def dropped(findings: Findings) -> Table | None:
@@ -82,5 +82,5 @@ def dropped(findings: Findings) -> Table | None:
     ]
     title = "Where those who were dropped differ most from those who were kept"
     note = "Means, and their difference in SDs of the whole cohort."
-    header = ["Term", "kept", "dropped", "difference"]
+    header = ["Term", "Kept", "Dropped", "Difference"]
     return Table("dropped", title, header, rows, note) if rows else None

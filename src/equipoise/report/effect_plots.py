@@ -101,7 +101,7 @@ def _effect_axis(axes: Axes, scale: str) -> None:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
         if high < 10 * low:
-            axes.xaxis.set_major_locator(MaxNLocator(5))
+            axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5]))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}"))
 

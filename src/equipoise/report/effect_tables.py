@@ -8,7 +8,7 @@ from equipoise.report.blocks import Table
 from equipoise.report.digits import effect_cells, figure, p_cell
 from equipoise.report.labels import Labels
 
-_FIGURES = ["estimate", "95% CI", "p"]
+_FIGURES = ["Estimate", "95% CI", "p"]
 
 
 def _table(
@@ -55,7 +55,7 @@ def outcomes(findings: Findings) -> Table | None:
         )
     note = "Counts are not weighted. " * bool(counts)
     note += "The adjusted figures are the target's, under each treatment." * bool(means)
-    title = labels.filled("{outcome} by arm")
+    title = labels.filled("The outcome, {outcome}, by arm")
     return Table("events", title, ["Outcome", *labels.arms.values()], rows, note.strip())
 
 
@@ -69,7 +69,10 @@ def effect(findings: Findings) -> Table | None:
     if main.difference and not main.details.summaries:
         effects.append(("As a difference", main.difference))
     if main.total:
-        effects.append((f"The difference, summed over {main.population:,.0f}", main.total))
+        risks = bool(main.counts) and findings.spec.estimate.scale != "rmst"
+        effects.append(
+            (f"The {'risk ' * risks}difference, summed over {main.population:,.0f}", main.total)
+        )
     note = "" if truth is None else f"The data are simulated, and the truth is {truth:.4g}."
     return _table("effect", labels.scale(), "Analysis", _rows(effects), note)
 
@@ -85,7 +88,7 @@ def subgroups(findings: Findings) -> Table | None:
     found, labels = findings.estimates, Labels(findings)
     rows = _rows((labels.subgroup(of.analysis.subgroup), of.effect) for of in found.of("subgroup"))
     rows += [
-        [f"interaction with {labels.column(name)}", "", "", p_cell(p)]
+        [f"Interaction with {labels.column(name)}", "", "", p_cell(p)]
         for name, p in found.interactions.items()
     ]
     title = f"{labels.scale()}, by subgroup" if rows else ""
@@ -106,7 +109,7 @@ def modifiers(findings: Findings) -> Table | None:
     if not (main and (varied := main.heterogeneity) and varied.p_value is not None):
         return None
     rows = _rows((slope_label(slope, labels), slope.effect) for slope in varied.slopes)
-    rows.append(["all together", "", "", p_cell(varied.p_value)])
+    rows.append(["All together", "", "", p_cell(varied.p_value)])
     note = (
         f"{labels.scale(varied.scale)}: how much it changes with each modifier, the others held "
         "equal, in one linear projection over the target."
@@ -128,7 +131,7 @@ def segments(findings: Findings) -> Table | None:
     ]
     title = f"{labels.scale(varied.scale)}, in parts of the target"
     note = "Each part is taken as it is, with whatever else goes with it."
-    return Table("segments", title, ["For whom", "units", *_FIGURES], rows, note)
+    return Table("segments", title, ["For whom", "Units", *_FIGURES], rows, note)
 
 
 def controls(findings: Findings) -> Table | None:
@@ -151,7 +154,7 @@ def analyses(findings: Findings) -> Table | None:
         title = labels.filled(own.title or "{outcome}", own.outcome) if own.outcome[0] else ""
         measure = f"{title} ({own.estimand})".strip()
         rows.append([name or "main", measure, brief.verdict, largest, kept, *figures, holm])
-    header = ["Analysis", "measure", "verdict", "max |SMD|", "target kept", *_FIGURES, "Holm's p"]
+    header = ["Analysis", "Measure", "Verdict", "Max |SMD|", "Target kept", *_FIGURES, "Holm's p"]
     note = (
         "Each is judged alone. Holm's adjustment is across outcomes, for the first analysis of "
         "each."

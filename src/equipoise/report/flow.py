@@ -13,7 +13,6 @@ from equipoise.report.style import GREY, clip, wrapped
 _WIDTH, _LINE, _PAD, _GAP = 6.2, 0.165, 0.07, 0.24  # inches
 _MOST_REASONS, _MOST_COLUMNS = 12, 3
 _SPINE, _SIDE = (0.75, 3.35), (3.6, 6.18)  # left and right edges
-_MIDDLE = sum(_SPINE) / 2
 
 
 @dataclass
@@ -63,25 +62,30 @@ def flow_diagram(findings: Findings) -> Figure:
         ("Not eligible", [step for step in lost if step.rule], "Eligible"),
         ("Left out", [at for at in lost if not (at.rule or at.by_design)], "Entered the design"),
     ]
-    left = read.size
-    depth = sheet.box(_SPINE, 0.02, ["Rows in the table", f"n = {left:,}"])
+    spine = _SPINE if any(own for _, own, _ in stages) else (1.8, _WIDTH - 1.8)
+    left, middle = read.size, sum(spine) / 2
+    depth = sheet.box(spine, 0.02, ["Rows in the table", f"n = {left:,}"])
     for title, own, remaining in (stage for stage in stages if stage[1]):
         sizes = {step.step: step.size for step in own}
         top = depth + _GAP / 2
         bottom = sheet.box(_SIDE, top, _reasons(title, sizes), lost=True)
-        sheet.lines.append(((_MIDDLE, (top + bottom) / 2), (_SIDE[0], (top + bottom) / 2), True))
+        sheet.lines.append(((middle, (top + bottom) / 2), (_SIDE[0], (top + bottom) / 2), True))
         left -= sum(sizes.values())
-        depth = sheet.down(_MIDDLE, depth, bottom + _GAP / 2)
-        depth = sheet.box(_SPINE, depth, [remaining, f"n = {left:,}"])
-    _arms(sheet, depth, findings, [step for step in lost if step.by_design], kept)
+        depth = sheet.down(middle, depth, bottom + _GAP / 2)
+        depth = sheet.box(spine, depth, [remaining, f"n = {left:,}"])
+    _arms(sheet, (middle, depth), findings, [step for step in lost if step.by_design], kept)
     return sheet.drawn()
 
 
 def _arms(
-    sheet: _Sheet, depth: float, findings: Findings, lost: list[FlowStep], kept: FlowStep
+    sheet: _Sheet,
+    start: tuple[float, float],
+    findings: Findings,
+    lost: list[FlowStep],
+    kept: FlowStep,
 ) -> None:
     """A column for each arm, or one for all of them if they are many."""
-    names, design = Labels(findings).arms, findings.design
+    names, design, (middle, depth) = Labels(findings).arms, findings.design, start
     columns = [[arm] for arm in names] if len(names) <= _MOST_COLUMNS else [list(names)]
     room = _WIDTH / len(columns)
     edges = [
@@ -89,8 +93,8 @@ def _arms(
         for at in range(len(columns))
     ]
     middles = [sum(own) / 2 for own in edges]
-    depth = sheet.down(_MIDDLE, depth, depth + _GAP / 2, arrow=False)
-    sheet.lines.append(((min(*middles, _MIDDLE), depth), (max(*middles, _MIDDLE), depth), False))
+    depth = sheet.down(middle, depth, depth + _GAP / 2, arrow=False)
+    sheet.lines.append(((min(*middles, middle), depth), (max(*middles, middle), depth), False))
 
     def entered(arms: list[str]) -> list[str]:
         return [f"{clip(names[arm], 60)}: n = {design[f'n_{arm}']:,}" for arm in arms]

@@ -17,11 +17,12 @@ class Labels:
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._given = {**findings.titles.by_column, **findings.spec.report.labels}
+        self._given = findings.spec.report.labels
         self._folded = {fold(name): text for name, text in self._given.items()}
 
     def column(self, name: object) -> str:
-        return tidy(self._given.get(str(name)) or self._folded.get(fold(name)) or name)
+        given = self._given.get(str(name)) or self._folded.get(fold(name))
+        return tidy(given or self._findings.titles.by_column.get(str(name), name))
 
     def term(self, name: str) -> str:
         factors = self._factors.get(name)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from equipoise.core import ESTIMANDS, Findings
-from equipoise.errors import listing
 from equipoise.report.labels import Labels
 from equipoise.report.prose import sizes
 from equipoise.spec.methods import METHODS, score_model
@@ -116,7 +115,7 @@ def _further(findings: Findings) -> list[str]:
             "the robustness value": main.details.robustness,
             "Rosenbaum's bound": main.details.rosenbaum,
         }
-        used = listing(name for name, found in measures.items() if found)
+        used = " and by ".join(name for name, found in measures.items() if found)
         sentences += [
             modifiers
             and f"Doubly robust scores of the difference were projected on {modifiers} over the "

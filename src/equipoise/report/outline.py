@@ -30,10 +30,10 @@ def outline(study: Study, drawn: Mapping[str, Picture]) -> list[Block]:
 def _opening(study: Study) -> list[Block]:
     findings, failed = study.findings, study.findings.verdict.verdict == "fail"
     doubtful = findings.verdict.verdict != "pass" or findings.estimates.biased_controls()
-    said = " ".join([words.answer(findings), *words.consequences(findings)])
-    answer = Text(said, "warning" if doubtful else "answer")
+    answer = Text(words.answer(findings), "warning" if doubtful else "answer")
     if findings.estimates.main:
-        return [answer, Text(f"{prose.assumption(findings)} {study.tally}")]
+        caveat = Text(f"{prose.assumption(findings)} {study.tally}")
+        return [answer, *map(Text, words.consequences(findings)), caveat]
     closed = "The outcomes were not opened. " * (not findings.estimates.opened)
     lead = Text(closed + study.tally + " What to try next:" * failed)
     return [answer, lead, Items(advice.remedies(findings))] if failed else [answer, lead]

@@ -106,9 +106,10 @@ def controls(findings: Findings) -> str:
     )
     if fitted := found.main.calibration:
         like = max(abs(fitted.mean), fitted.sd)
+        scale = " on the log scale" * (findings.spec.estimate.scale in RATIOS)
         said += (
             f" Their systematic error had a mean of {figure(fitted.mean, like)} and an SD of "
-            f"{figure(fitted.sd, like)}{' on the log scale' * (findings.spec.estimate.scale in RATIOS)}"
+            f"{figure(fitted.sd, like)}{scale}"
             f", for a mean absolute error of {figure(fitted.systematic_error, like)}."
         )
     return said

@@ -116,7 +116,8 @@ def _table(made: Any, table: Table) -> None:
         for place, (cell, text) in enumerate(zip(cells, line, strict=True)):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style  # by its id, since a search by name takes a millisecond
-            paragraph.add_run(_text(text)).bold = at < 0 or (at, place) in table.flagged or None
+            if text:  # an empty run would survive a merge as an empty line
+                paragraph.add_run(_text(text)).bold = at < 0 or (at, place) in table.flagged or None
             shape = paragraph.paragraph_format
             shape.alignment = None if place < table.text_columns else WD_ALIGN_PARAGRAPH.CENTER
             shape.left_indent = Inches(0.14) if not place and at in table.indented else None

@@ -75,7 +75,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     key = key.strip()
     if key.startswith(("cohort.derive.", "cohort.include.")) and value.strip() != "null":
         return key, value.strip()  # SQL has quotes of its own
-    if key == "balance.override" and not re.fullmatch(
+    if key.startswith(("balance.override", "report.labels.")) and not re.fullmatch(
         r"\s*(null|true|false|['\"].*)?", value, re.I
     ):
         return key, value  # a sentence may hold a colon or a #
