@@ -12,6 +12,7 @@ import pandas as pd
 
 from equipoise import environment, files
 from equipoise.batch import Batch
+from equipoise.errors import InputError
 from equipoise.prepare.read import Source
 from equipoise.report import advice, words
 from equipoise.report.study import Study
@@ -54,7 +55,10 @@ class Result:
             return target
         if target.suffix.lower() == ".docx":
             from equipoise.report.export import MANUSCRIPT, export_files
+            from equipoise.report.word import untouched
 
+            if target.exists() and not untouched(target):
+                raise InputError(f"{target} is edited, or not a manuscript. Choose another name.")
             files.write_bytes(target, export_files(self._study, ("png",))[MANUSCRIPT])
             return target
         for name, content in self._report.items():

@@ -155,3 +155,27 @@ def test_controls_are_put_on_the_effects_scale_or_left_out():
     result = released(table, data__negative_controls=names)
     assert "calibrated.se" not in result.metrics
     assert "not calibrated: 19 of the 21" in " ".join(result.warnings)
+
+
+def test_a_part_that_is_hidden_does_not_follow_from_the_others():
+    table = simulated("loyalty_varied", 1500)
+    table.loc[table.index[table.upgraded == 1][0], "channel"] = "phone"
+    table["flag"] = table.channel.eq("phone") | ((table.upgraded == 0) & (table.index < 20))
+    names = [*loyalty.VARIED_ROLES["covariates"], "flag"]
+    options = {"data__covariates": names, "estimate__modifiers": ["channel", "flag", "age"]}
+    result = released(table, VARIED, method="subclass", propensity__model="ridge", **options)
+    shown = result._study.findings.estimates.main.heterogeneity
+    assert {part.column for part in shown.segments} == set(shown.centres) == {"age"}
+
+
+def test_few_clusters_are_no_evidence_of_a_modifier_and_no_events_no_certainty():
+    table, rng = simulated(n=2000), np.random.default_rng(0)
+    table["site"] = rng.integers(40, size=2000)
+    table = table.assign(flag=table.site < 2, young=table.age < 35)
+    table["spend"] = (rng.random(2000) < 0.3) & ~table.young
+    names = [*loyalty.ROLES["covariates"], "flag", "young"]
+    options = {"data__covariates": names, "estimate__modifiers": names[-2:], "method": "ipw"}
+    result = released(table, data__cluster="site", estimate__outcome_model="linear", **options)
+    assert "modifier.flag.se" not in result.metrics
+    young = result.findings.estimates.main.heterogeneity.segments[-1]
+    assert young.effect.ci_high - young.effect.estimate > 3 / young.units

@@ -125,6 +125,9 @@ def test_users_text_stays_text_in_the_manuscript_and_the_summary(tmp_path):
     text, _ = read(result.save_report(tmp_path / "a.docx").read_bytes())
     assert all(part in text for part in ("</w:t>& {outcome}", names["spend"], "withheld"))
     assert "95% CI" not in text
+    docx.Document(result.save_report(tmp_path / "a.docx")).save(tmp_path / "a.docx")
+    with pytest.raises(equipoise.InputError, match="edited"):
+        result.save_report(tmp_path / "a.docx")
     result.save_report(tmp_path)
     summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert set(re.findall(r"<(\w+)", MarkdownIt().render(summary))) == {"h3", "ul", "li", "strong"}

@@ -55,6 +55,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         table=shown,
         products=products[:10],
         arm_labels=dict(zip(cohort.treatment.names, cohort.treatment.labels, strict=True)),
+        dated=cohort.dated,
         flow=[
             *cohort.flow,
             *(step.model_copy(update={"by_design": True}) for step in lost),

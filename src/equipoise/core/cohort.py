@@ -101,6 +101,7 @@ class Cohort:
     imputed: dict[str, Ints] = field(default_factory=dict)  # the units, by covariate
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, of rare labels
+    dated: list[str] = field(default_factory=list)  # columns of days since 1970
     supported: bool = False  # settled by the blind design, so that no refit changes the target
 
     def __len__(self) -> int:

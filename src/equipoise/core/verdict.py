@@ -96,6 +96,7 @@ class Verdict(Document):
     table: list[TermBalance]
     products: list[tuple[str, str, float]]  # the least balanced pairs of terms, with their SMD
     arm_labels: dict[str, str]
+    dated: list[str]  # the covariates that are dates
     flow: list[FlowStep]
     target_size: int  # with the rows that were left out for missing values
     target_kept: int

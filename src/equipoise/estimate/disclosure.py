@@ -1,6 +1,7 @@
 """The estimates that may be published, under report.min_cell."""
 
 import math
+from collections import Counter
 
 from equipoise.core import Refusal, Sample
 from equipoise.core.estimate import Counts, Effect, Estimates, Further, Heterogeneity, Result
@@ -66,7 +67,16 @@ def _counts(counts: Counts, min_cell: int) -> Counts:
 def _heterogeneity(found: Heterogeneity, min_cell: int) -> Heterogeneity:
     slopes = [slope for slope in found.slopes if slope.fewest >= min_cell]
     segments = [part for part in found.segments if part.fewest >= min_cell]
-    return found.model_copy(update={"slopes": slopes, "segments": segments})
+    # Beside a part that is hidden, a lone one would give it away.
+    held = Counter(part.column for part in segments)
+    shown = {
+        "slopes": slopes,
+        "segments": [part for part in segments if held[part.column] > 1],
+        "centres": {
+            at.column: found.centres[at.column] for at in slopes if at.column in found.centres
+        },
+    }
+    return found.model_copy(update=shown)
 
 
 def _blurred(effect: Effect, scale: str, standard_errors: float) -> Effect:

@@ -55,7 +55,9 @@ def lay_out(blind: Sample, columns: tuple[str, ...]) -> Layout | None:
     for name, own in segments.items():
         values, missing = blind.cohort.columns[name], len(own.labels)
         if own.cuts is None:
-            sizes = _sizes(own.codes(values), missing + 1, blind.design.weight, blind.cohort.arms)
+            codes, kept = own.codes(values), blind.design.weight > 0
+            arms = blind.cohort.arms
+            sizes = np.min([np.bincount(codes[at][kept[at]], None, missing + 1) for at in arms], 0)
             first = int(np.argmax(sizes[:missing].clip(max=FEWEST)))
             directions += [
                 _Direction(f"{name}_{level}", name, code, level, own.labels[first])
@@ -63,7 +65,8 @@ def lay_out(blind: Sample, columns: tuple[str, ...]) -> Layout | None:
                 if code != first
             ]
         else:
-            directions.append(_Direction(name, name))
+            flag = own.labels == ["0", "1"]
+            directions.append(_Direction(name, name, None, *(("1", "0") if flag else ())))
         if np.isnan(values).any():
             directions.append(_Direction(f"{name}_missing", name, missing, "missing"))
     return Layout(segments, directions) if columns else None
@@ -77,7 +80,7 @@ def project(kind: Kind, layout: Layout) -> Projection:
     def segmented(name: str) -> tuple[Ints, Ints, dict[int, Part]]:
         own = layout.segments[name]
         codes = own.codes(values[name])
-        sizes = _sizes(codes, len(own.labels) + 1, scored.share, scored.arms)
+        sizes = scored.sizes(codes, len(own.labels) + 1)
         return (
             codes,
             sizes,
@@ -146,13 +149,14 @@ def summarise(
         scale="rmst" if spec.estimate.scale == "rmst" else "difference",
         slopes=slopes,
         segments=segments,
-        centres=first.centres,
+        centres={at.column: first.centres[at.column] for at in shown if at.code is None},
         average=float(np.mean([own.average for own in every])),
         p_value=_joint_test(every, shown) if shown else None,
     )
     unshown = [direction.term for direction in layout.directions if direction not in shown]
     note = (
-        f"No slope is given for {listing(unshown)}: in an arm under {FEWEST} kept units differ "
+        f"No slope is given for {listing(unshown)}: in an arm under {FEWEST} kept units, or "
+        "clusters, differ "
         "in it, or the other modifiers determine it."
     )
     return found, [note] * bool(unshown)
@@ -172,10 +176,3 @@ def _joint_test(every: list[Projection], shown: list[_Direction]) -> float:
         covariance = covariance * (1 + lost)
         freedom = 1 / (1 / freedom + (lost / (1 + lost)) ** 2 / (len(shown) * (len(every) - 1)))
     return wald_p(values.mean(axis=0), covariance, freedom)
-
-
-def _sizes(codes: Ints, count: int, weight: Floats, arms: list[slice]) -> Ints:
-    """Of each segment, the units with weight in the arm that has fewest."""
-    return np.min(
-        [np.bincount(codes[arm][weight[arm] > 0], minlength=count) for arm in arms], axis=0
-    )

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.inference.interval import Measurement
+from equipoise.inference.statistic import FEW_EVENTS
 from equipoise.numerics.arrays import Floats, Ints, sum_by
 from equipoise.numerics.matrix import Matrix, solve
 from equipoise.outcomes import Kind
 
-FEWEST = 10  # units of each arm behind a figure
+FEWEST = 10  # units of each arm, or clusters, behind a figure
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Scored:
             self.residual[arm] = sign * own.residual[units[arm]]
             count = int(np.count_nonzero(self.share[arm]))
             self.scaled[arm] = np.sqrt(count / max(count - own.parameters, 1))
-        cluster = sample.cohort.cluster
+        cluster, events = sample.cohort.cluster, kind.events()
+        self.events = None if events is None else events[units]
         self.cluster = (
             None if cluster is None else np.unique(cluster[units], return_inverse=True)[1]
         )
@@ -51,7 +53,6 @@ class Scored:
         scale = np.sqrt(np.diag(square := Matrix(rows).gram(self.target)))
         rows /= scale[:, None]
         reach = np.linalg.inv(square / np.outer(scale, scale)) @ rows
-        leverage = np.einsum("ij,ij->j", reach, rows)
         # Each arm's residuals are regressed under its own weights, which sum to 1 only by chance
         # inside a level.
         slopes, errors = reach @ (self.target * self.predicted), np.zeros_like(rows)
@@ -61,12 +62,12 @@ class Scored:
                 own, share = rows[:, arm], self.share[arm]
                 pull = solve(Matrix(own).gram(share), np.eye(len(own))) @ own
                 fit = pull @ (share * self.residual[arm])
-                hidden = self._hidden(share * np.einsum("ij,ij->j", pull, own), share, arm)
+                shown = self._shown(own, pull, share, arm)
                 errors[:, arm] = pull * (
-                    share * self.scaled[arm] * (self.residual[arm] - fit @ own) / hidden
+                    share * self.scaled[arm] * (self.residual[arm] - fit @ own) / shown
                 )
                 slopes = slopes + fit
-        errors += reach * (left / self._hidden(self.target * leverage, self.target, slice(None)))
+        errors += reach * (left / self._shown(rows, reach, self.target, slice(None)))
         if self.cluster is not None:
             errors = np.array([sum_by(self.cluster, own) for own in errors])
         freedoms = [self._freedom(own @ own, (own * own) @ (own * own)) for own in errors]
@@ -83,15 +84,25 @@ class Scored:
             if self.residual[arm].any():
                 own = codes[arm]
                 share = self.share[arm] / sum_by(own, self.share[arm], count).clip(1e-300)[own]
-                mean = sum_by(own, share * self.residual[arm], count)
+                mean, pull = sum_by(own, share * self.residual[arm], count), share
+                if self.cluster is not None:
+                    cell = np.unique(self.cluster[arm] * count + own, return_inverse=True)[1]
+                    pull = sum_by(cell, share)[cell]
                 errors[arm] += (
                     share
                     * self.scaled[arm]
                     * (self.residual[arm] - mean[own])
-                    / (1 - share).clip(0.1)
+                    / (1 - pull).clip(0.1)
                 )
                 effects = effects + mean
         members = np.bincount(codes[self.target > 0], minlength=count)
+        added, fewest = self._few_events(codes, count), sizes.copy()
+        shown = np.flatnonzero(sizes[:-1] >= FEWEST)
+        # The segments without a figure follow from the rest, and so are as private as one of those.
+        for held_by_arm in (self._held(codes, count, arm) for arm in self.arms if len(shown)):
+            if rest := held_by_arm.sum() - held_by_arm[shown].sum():
+                smallest = shown[members[shown].argmin()]
+                fewest[smallest] = min(fewest[smallest], rest)
         means = None if values is None else sum_by(codes, self.target * values, count) / held
         if self.cluster is not None:
             cells, cell = np.unique(self.cluster * count + codes, return_inverse=True)
@@ -101,21 +112,51 @@ class Scored:
         return {
             code: Part(
                 Measurement(
-                    effects[code], squares[code], self._freedom(squares[code], fourth[code])
+                    effects[code],
+                    squares[code] + added[code],
+                    self._freedom(squares[code], fourth[code]),
                 ),
-                int(sizes[code]),
+                int(fewest[code]),
                 int(members[code]),
                 None if means is None else float(means[code]),
             )
-            for code in range(count - 1)
-            if sizes[code] >= FEWEST
+            for code in shown.tolist()
         }
 
-    def _hidden(self, leverage: Floats, weight: Floats, units: slice) -> Floats:
+    def sizes(self, codes: Ints, count: int) -> Ints:
+        """Each segment's units with an outcome, or clusters, in the arm that has fewest."""
+        return np.min([self._held(codes, count, arm, self.cluster) for arm in self.arms], axis=0)
+
+    def _held(self, codes: Ints, count: int, arm: slice, cluster: Ints | None = None) -> Ints:
+        known = self.share[arm] > 0
+        own = codes[arm][known]
+        if cluster is not None:
+            own = np.unique(cluster[arm][known] * count + own) % count
+        return np.bincount(own, minlength=count)
+
+    def _few_events(self, codes: Ints, count: int) -> Floats:
+        """As for the whole target: an arm with few events gets the variance of three more."""
+        added = np.zeros(count)
+        if self.events is None:
+            return added
+        for arm in self.arms:
+            own, share = codes[arm], self.share[arm]
+            events = np.bincount(own[(share > 0) & self.events[arm]], minlength=count)
+            few = np.minimum(events, self._held(codes, count, arm) - events) < FEW_EVENTS
+            inverse = sum_by(own, share**2, count) / sum_by(own, share, count).clip(1e-100) ** 2
+            added += few * 3 * inverse**2
+        return added
+
+    def _shown(self, rows: Floats, pull: Floats, weight: Floats, units: slice) -> Floats:
         """The share of a unit's error that its residual shows, by its own or its cluster's pull."""
+        leverage = weight * np.einsum("ij,ij->j", pull, rows)
         if self.cluster is not None:
             own = self.cluster[units]
-            leverage = np.maximum(leverage, sum_by(own, weight)[own])
+            block = sum(
+                sum_by(own, weight * a) * sum_by(own, weight * b)
+                for a, b in zip(rows, pull, strict=True)
+            )
+            leverage = np.maximum(leverage, (block / sum_by(own, weight).clip(1e-300))[own])
         return (1 - leverage).clip(0.1)
 
     def _freedom(self, squares: float, fourth: float) -> float:

@@ -1,5 +1,7 @@
 """Cross-fitted proportional-hazards models on a grid of intervals, with learned ridge penalties."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from equipoise.inference import ridge
@@ -30,10 +32,13 @@ def fit_hazard(
         ended[exposed > 0].all() and exposed.max() == 1
     ):
         return fits
+    if linear:
+        used = expanded.family <= TERM
+        terms = replace(expanded, family=expanded.family[used], group=expanded.group[used])
+        fits[:, used] = fit_hazard(terms, values[used], exposed, ended, weight, folds, False)
+        return fits
     coefficients, predictor = fits[0].copy(), np.zeros(len(weight))
     penalty = ridge.first_penalties(expanded)
-    if linear:
-        penalty = np.where(expanded.family <= TERM, penalty.clip(max=1), 1e12)
     for turn in range(12):
         relative = np.exp(predictor)
         steps = sum_by(exposed, weight * ended) / at_risk(exposed, weight * relative).clip(1e-300)
@@ -41,7 +46,7 @@ def fit_hazard(
         working = np.vstack([values, predictor + (ended - expected) / expected])
         held = ridge.fold_moments(working, weight * expected, folds)
         fit, learned = ridge.learn_penalties(held.sum(axis=0), expanded, penalty, 1, True)
-        penalty, move = penalty if linear else learned, (fit - coefficients) @ values
+        penalty, move = learned, (fit - coefficients) @ values
         size = np.sqrt(np.average(move**2, weights=weight * expected))
         if turn >= 3 and size < 0.03:
             break
@@ -50,11 +55,8 @@ def fit_hazard(
         )
         predictor = bounded(coefficients @ values)
     # One Newton step from the fit to all units is close to the fit without a fold.
-    rounds = 1 if linear else 2
     others = held.sum(axis=0) - held
-    return np.array(
-        [ridge.learn_penalties(own, expanded, penalty, rounds, True)[0] for own in others]
-    )
+    return np.array([ridge.learn_penalties(own, expanded, penalty, 2, True)[0] for own in others])
 
 
 def bounded(predictor: Floats) -> Floats:

@@ -50,3 +50,8 @@ def effective_size(weights: Floats) -> float:
 def at_risk(slot: Ints, weight: Floats, size: int = 0) -> Floats:
     """At position k, the weight of the units whose slot is k or later."""
     return sum_by(slot, weight, size)[::-1].cumsum()[::-1]
+
+
+def as_date(days: float) -> str:
+    """A date is held as days since 1970."""
+    return str(np.datetime64(round(days), "D"))

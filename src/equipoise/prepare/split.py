@@ -79,7 +79,10 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     remarks = [*outcome_reader.notes, *warnings]
     return (
         roster,
-        completed(with_aliases(replace(cohort, notes=notes), spec.report.min_cell), spec),
+        completed(
+            with_aliases(replace(cohort, notes=notes, dated=reader.dated), spec.report.min_cell),
+            spec,
+        ),
         Outcomes(outcomes, remarks, table.origin),
     )
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from equipoise.core import Effect
 from equipoise.core.estimate import Calibration, Heterogeneity
+from equipoise.numerics.arrays import as_date
 from equipoise.report.labels import Labels
 from equipoise.report.rows import Rows
 from equipoise.report.style import (
@@ -112,7 +113,7 @@ def modifiers_plot(varied: Heterogeneity, labels: Labels) -> Figure:
     down, room = math.ceil(len(columns) / across), (WIDTH - 0.9) / across
     figure = new_figure(0.3 + 2.4 * down)
     grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    slopes = {at.column: at.effect.estimate for at in varied.slopes if at.level is None}
+    slopes = {at.column: at.effect.estimate for at in varied.slopes if at.term == at.column}
     for axes, column in zip(grid, columns, strict=False):
         parts = [part for part in varied.segments if part.column == column]
         parts = sorted(parts, key=lambda part: part.at is None and -part.units)[:_MOST_LEVELS]
@@ -130,7 +131,10 @@ def modifiers_plot(varied: Heterogeneity, labels: Labels) -> Figure:
             axes.set_xlim(-0.6, len(parts) - 0.4)
         else:
             axes.margins(x=0.12)
-            axes.xaxis.set_major_locator(MaxNLocator(4 if across < 3 else 3))
+            whole = all(part.label.lstrip("-").isdigit() for part in parts)
+            axes.xaxis.set_major_locator(MaxNLocator(4 if across < 3 else 3, integer=whole))
+            if labels.dated(column):
+                axes.xaxis.set_major_formatter(FuncFormatter(lambda days, _: as_date(days)[:7]))
         if column in slopes:
             ends = np.array([min(places), max(places)])
             line = varied.average + slopes[column] * (ends - varied.centres[column])

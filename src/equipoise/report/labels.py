@@ -24,6 +24,9 @@ class Labels:
         given = self._given.get(str(name)) or self._folded.get(fold(name))
         return tidy(given or self._findings.titles.by_column.get(str(name), name))
 
+    def dated(self, column: str) -> bool:
+        return column in self._findings.verdict.dated
+
     def term(self, name: str) -> str:
         factors = self._factors.get(name)
         return " × ".join(map(self._factor, factors)) if factors else name
@@ -36,9 +39,9 @@ class Labels:
 
     @cached_property
     def arms(self) -> dict[str, str]:
-        """By an arm's name in the metrics. Its own value serves, unless that is only a code."""
+        """By an arm's name in the metrics. Its own value serves, unless it is long or a code."""
         values = self._findings.verdict.arm_labels
-        if any(map(_SAYS_NOTHING.fullmatch, values.values())):
+        if any(len(own) > 24 or _SAYS_NOTHING.fullmatch(own) for own in values.values()):
             return {name: name.capitalize() for name in values}
         return dict(values)
 

@@ -126,7 +126,13 @@ def _further(findings: Findings) -> list[str]:
             used and f"Sensitivity to unmeasured confounding was measured by {used}.",
         ]
     for name, changes in spec.analyses.items():
-        named = "; ".join(f"{key} = {value}" for key, value in changes.items()) or "nothing"
+        named = (
+            "; ".join(
+                f"{key} to {'none' if value in (None, []) else value}"
+                for key, value in changes.items()
+            )
+            or "nothing"
+        )
         sentences.append(f"The analysis {name} changed {named}.")
     return sentences
 

@@ -7,6 +7,7 @@ from equipoise.core import Findings
 from equipoise.core.terms import MISSING
 from equipoise.core.verdict import Comparison, TermBalance
 from equipoise.errors import listing
+from equipoise.numerics.arrays import as_date
 from equipoise.report.blocks import Table
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels
@@ -38,7 +39,8 @@ def _table(findings: Findings, parts: list[_Part], continued: str) -> Table:
         cells = [name]
         for when, arms in parts:
             found = row and getattr(row, when)
-            cells += [_cell(row, found, arm) if row and found else "" for arm in arms]
+            dated = bool(row and labels.dated(row.term))
+            cells += [_cell(row, found, arm, dated) if row and found else "" for arm in arms]
             cells.append(f"{found.smd:z.3f}" if found else "")
             if found and when == "after" and abs(found.smd) > limit:
                 flagged.add((len(rows), len(cells) - 1))
@@ -93,16 +95,23 @@ def _summary(row: TermBalance) -> str:
 
 
 def _by_median(row: TermBalance) -> bool:
-    return bool(row.before.quartiles and row.after.quartiles)
+    """Quartiles say nothing of a column in which three quarters share one value."""
+    return bool(row.after.quartiles) and any(
+        low < high for low, _, high in row.before.quartiles.values()
+    )
 
 
-def _cell(row: TermBalance, found: Comparison, arm: str) -> str:
+def _cell(row: TermBalance, found: Comparison, arm: str, dated: bool) -> str:
     mean, sd = found.means[arm], found.sds[arm]
     if math.isnan(mean):
         return _HIDDEN
     if row.binary:
         count = found.counts.get(arm)
         return f"{mean:z.1%}" if count is None else f"{count:,} ({mean:z.1%})"
+    if dated and _by_median(row) and arm in found.quartiles:
+        return "{1} [{0}, {2}]".format(*map(as_date, found.quartiles[arm]))
+    if dated:
+        return f"{as_date(mean)} ({sd:,.0f} days)"
     if _by_median(row) and arm in found.quartiles:
         widest = max(high - low for low, _, high in row.before.quartiles.values())
         every = [at for own in (row.before, row.after) for q in own.quartiles.values() for at in q]
@@ -137,7 +146,8 @@ def _note(findings: Findings, header: list[str], rows: list[list[str]]) -> str:
         * any(cell.endswith("%") for cell in cells),
         f"{_HIDDEN}: not shown, since fewer than {spec.report.min_cell} people would show in it."
         * (_HIDDEN in cells),
-        "Figures describe the recorded values." * bool(lacking and spec.data.missing != "drop"),
+        "SMDs include the values that were filled in; the other figures do not."
+        * bool(lacking and spec.data.missing != "drop"),
         f"Rows that were left out lacked {dropped}."
         * bool(lacking and spec.data.missing == "drop"),
         "All figures use the sampling weights." * bool(spec.data.weights),

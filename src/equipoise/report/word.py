@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
@@ -44,7 +46,21 @@ def document(title: str, blocks: Iterable[Block], images: Mapping[str, bytes]) -
                 _table(made, block)
     output = io.BytesIO()
     made.save(output)
+    with ZipFile(output, "a") as archive:
+        archive.comment = _seal(archive)
     return output.getvalue()
+
+
+def untouched(path: Path) -> bool:
+    """Whether `document` wrote this file, and no program has saved it since."""
+    if not is_zipfile(path):
+        return False
+    with ZipFile(path) as archive:
+        return archive.comment == _seal(archive)
+
+
+def _seal(archive: ZipFile) -> bytes:
+    return f"equipoise {sum(part.CRC for part in archive.infolist()):x}".encode()
 
 
 def _text(text: str) -> str:
@@ -145,7 +161,10 @@ def _widths(table: Table) -> list[float]:
         return 0.18 + _LETTER * min(max(pieces), most)
 
     least = [longest(cells, r"\s", 16) for cells in columns]
-    wanted = [longest(cells, r"\n", 60) for cells in columns]
+    wanted = [
+        max(longest(cells[:1], r"\n", 16), longest(cells[1:] or cells, r"\n", 60))
+        for cells in columns
+    ]
     # A figure is not broken while text can give way.
     figures = [
         max(own, longest(cells[1:], r"\n", 26))

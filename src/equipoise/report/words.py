@@ -72,10 +72,9 @@ def answer(findings: Findings) -> str:
     lead = "Among"
     if biased := findings.estimates.biased_controls():
         lead = (
-            "There is clear evidence of residual bias, since the negative control "
-            f"{listing(map(labels.column, biased))} shows an effect that the treatment cannot "
-            "have, so distrust this "
-            "result: among"
+            "There is clear evidence of residual bias, since an effect that the treatment cannot "
+            f"have shows in the negative control{'s' * (len(biased) > 1)} "
+            f"{listing(map(labels.column, biased))}, so distrust this result: among"
         )
     sentence = (
         f"{lead} {who(findings)}, {labels.column(data.treatment)} = {treated} rather than "
@@ -113,7 +112,8 @@ def total(findings: Findings) -> str:
         return ""
     what = "the number with {outcome}" if main.counts else "{outcome}"
     if spec.data.time:
-        what = "the time free of {outcome}" if spec.estimate.scale == "rmst" else what
+        free = "not lost to" if main.details.curves and main.details.curves.competing else "free of"
+        what = f"the time {free} {{outcome}}" if spec.estimate.scale == "rmst" else what
         what += f" by {spec.estimate.horizon:g}"
     each = (
         f", or {effect_figures(main.difference)[0]} each"
@@ -129,10 +129,12 @@ def total(findings: Findings) -> str:
 
 def for_whom(findings: Findings) -> str:
     main, labels = findings.estimates.main, Labels(findings)
-    if not (main and (varied := main.heterogeneity) and varied.p_value is not None):
+    if not (
+        main and (varied := main.heterogeneity) and varied.slopes and varied.p_value is not None
+    ):
         return ""
     if varied.p_value >= 0.05:
-        along = listing(map(labels.column, findings.spec.estimate.modifiers))
+        along = listing(map(labels.column, dict.fromkeys(at.column for at in varied.slopes)))
         return (
             f"There is no clear sign that the difference rises or falls with {along} "
             f"({p_value(varied.p_value)})."
@@ -143,9 +145,7 @@ def for_whom(findings: Findings) -> str:
     for column in list(dict.fromkeys(at.column for at in clear))[:3]:
         parts = [part for part in varied.segments if part.column == column]
         if len(parts) > 1:
-            # Of a number the two ends, since the best and worst of several would flatter.
-            ends = [parts[0], parts[-1]] if parts[0].at is not None else parts
-            least, *_, most = sorted(ends, key=lambda part: part.effect.estimate)
+            least, *_, most = sorted(parts, key=lambda part: part.effect.estimate)
             sentences.append(
                 f"Where {labels.column(column)} is {most.label} it is "
                 f"{with_interval(most.effect)}, and where it is {least.label}, "
