@@ -37,6 +37,7 @@ stages:
       - method
       - match.exact
       - match.cutpoints
+      - match.within
       - estimate.subgroups
       - report.min_cell
       - analyses

@@ -2,7 +2,7 @@
 format: 2                   # the version of the study's layout
 seed: 42                    # settles ties, random orders and folds
 estimand: auto              # auto | ATT | ATC | ATE | ATO
-method: nearest             # flexible | nearest | optimal | full | subclass | exact | ipw | overlap | entropy | cbps
+method: nearest             # flexible | nearest | radius | optimal | full | subclass | exact | ipw | overlap | entropy | cbps
 
 simulate:
   design: loyalty           # which table to draw
@@ -15,8 +15,11 @@ simulate:
 data:
   path: data/simulated.parquet # the table, relative to the study
   id: null                  # with an id, the order of rows is immaterial
-  treatment: upgraded       # a column with two values
+  treatment: upgraded       # a column with two values, or see arms and dose
   treated: null             # the value that means treated; needed unless it is 1, true or yes
+  arms: null                # the treatment's values, the reference first; for the ATT set treated
+  dose: false               # true: the treatment is a number
+  score: null               # a column of propensity scores fitted elsewhere
   outcome: spend            # no design stage sees it
   baseline: null            # the outcome before the treatment; the effect is then on the change
   covariates: [age, income, visits, devices] # measured before the treatment
@@ -51,6 +54,7 @@ match:
   order: data               # random | data | largest | closest
   distance: logit           # logit | mahalanobis; the caliper stays on the logit
   exact: []                 # columns that a set must share
+  within: {}                # the most that partners differ by, as in {age: 3}
   cutpoints: {}             # bands for exact columns, as in {age: [40, 65]}
   bins: 5                   # for method exact: quantile bins of a numeric covariate
   subclasses: 6             # for method subclass
@@ -58,6 +62,7 @@ match:
 weight:
   normalise: true           # for ipw; false is Horvitz-Thompson
   trim: null                # drop scores outside [trim, 1 - trim]
+  cap: null                 # such as 0.99: the quantile at which an arm's weights stop
 
 balance:
   max_smd: 0.1              # the largest |SMD| that passes
@@ -76,6 +81,7 @@ estimate:
   censoring: auto           # with data.time: auto | independent | covariates
   subgroups: []             # columns whose levels each get their own design and effect
   modifiers: []             # covariates along which the effect may vary
+  doses: null               # with data.dose: where to report the curve; null is the deciles
 
 report:
   min_cell: 5               # nothing that leaves data/ describes fewer people; 0 turns it off

@@ -20,7 +20,7 @@ def test_agrees_with_r(case):
     result = released(table, params, **flatten(case["params"]))
     check_design(result, table)
     for key, expected in case["expect"].items():
-        tolerance = case["se_rtol"] if key == "se" else 1e-4
+        tolerance = case["se_rtol"] if key.endswith("se") else 1e-4
         assert result.metrics[key] == pytest.approx(expected, rel=tolerance, abs=1e-5), key
 
 

@@ -40,8 +40,10 @@ class Result:
 
     @cached_property
     def balance(self) -> pd.DataFrame:
-        table = self.findings.verdict.table
-        return pd.DataFrame([row.row() | {"term": self._revealed(row.term)} for row in table])
+        table, measure = self.findings.verdict.table, self.findings.verdict.measure
+        return pd.DataFrame(
+            [row.row(measure) | {"term": self._revealed(row.term)} for row in table]
+        )
 
     @property
     def warnings(self) -> list[str]:

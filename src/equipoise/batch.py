@@ -106,8 +106,10 @@ class Batch(Chain):
             )
         assert found.main
         title, [result] = found.main.words.titles[ending.scale], found.results
-        figures = {"effect": result.effect, "fewest": result.fewest, "title": title}
-        return ending.model_copy(update={**figures, "warnings": found.main.warnings})
+        figures = {"effects": result.effects, "p_value": result.p_value, "fewest": result.fewest}
+        return ending.model_copy(
+            update={**figures, "title": title, "warnings": found.main.warnings}
+        )
 
     def _in_turn(self) -> Iterator[tuple[str, Chain, list[Chain]]]:
         earlier: list[Chain] = [self]

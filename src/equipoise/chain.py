@@ -107,11 +107,13 @@ class Chain:
             groups = find_groups(self.cohort, self._terms, outcome)
             self.spec = self.spec.replace("propensity", groups=groups)
             self.cohort = replace(self.cohort, notes=[*self.cohort.notes, NOTE])
-        fit = score_model(self.spec.propensity.model).load()
+        fit = score_model(self.spec.propensity.model, self.cohort.score is not None).load()
         self.scores = self._each("propensity", lambda *made: fit(*made, self.spec))
 
     def adjust(self) -> None:
-        method = METHODS[self.spec.method].load()
+        suited = METHODS[self.spec.method].given(self.cohort.treatment.kind)
+        assert suited
+        method = suited.load()
         self.designs = self._each("adjust", lambda *made: method(*made, self.spec), self.scores)
 
     def balance(self) -> None:

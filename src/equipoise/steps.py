@@ -36,7 +36,7 @@ _IN_ORDER = (
     Step("prepare", "Read and validate the table, and part the cohort from its outcomes.",
          # `method` decides whether the columns of match.exact are read.
          params=("seed", "data", "cohort", "method", "match.exact", "match.cutpoints",
-                 "estimate.subgroups", _MIN_CELL, "analyses"),
+                 "match.within", "estimate.subgroups", _MIN_CELL, "analyses"),
          reads=(files.INPUT,),
          writes=(files.SOURCE, files.ROSTER, files.COHORT, files.OUTCOMES, files.TITLES)),
     Step("propensity", "Fit the propensity score.",

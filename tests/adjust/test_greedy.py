@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equipoise.adjust.greedy import greedy
-from equipoise.adjust.mahalanobis import nearest_in_space
 from equipoise.adjust.nearest import nearest_on_line
+from equipoise.adjust.tree import nearest_in_space
 from equipoise.numerics.arrays import stable_order
 from equipoise.spec.model import Match
 from tests.support.lines import distances, lines, spaces

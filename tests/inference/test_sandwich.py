@@ -19,7 +19,7 @@ def nudged_se(table, spec, step):
         sampling = cohort.sampling.copy()
         sampling[unit] *= 1 + by
         prepared.cohort = replace(cohort, sampling=sampling)
-        return prepared.run("propensity", "estimate").effect.main.effect.estimate
+        return prepared.run("propensity", "estimate").effect.main.only.effect.estimate
 
     return np.linalg.norm(
         [(moved(unit, step) - moved(unit, -step)) / (2 * step) for unit in range(len(cohort))]

@@ -63,7 +63,7 @@ def test_cinelli_and_hazletts_darfur_figures():
 
 def test_partial_r2s_equal_statsmodels():
     table = simulated()
-    found = released(table).findings.estimates.main.details.robustness
+    found = released(table).findings.estimates.main.only.details.robustness
     scored = table.assign(
         **{name: normal_scores(table[name].to_numpy(float)) for name in table.iloc[:, :4]}
     )
@@ -101,7 +101,7 @@ def test_the_e_value_of_the_interval_never_contradicts_the_interval(scale):
 def test_the_benchmark_is_the_same_in_a_skewed_covariates_units():
     table = simulated()
     plain, skewed = (
-        released(rows).findings.estimates.main.details.robustness
+        released(rows).findings.estimates.main.only.details.robustness
         for rows in (table, table.assign(visits=np.exp(table.visits / 2)))
     )
     assert skewed.benchmark == "visits"

@@ -75,7 +75,7 @@ def test_the_planted_truth_is_found(method, scale):
 def test_numbers_at_risk_count_the_kept():
     table = simulated("survival", 1000)
     result = released(table, {"data": ROLES}, estimate__horizon=3, report__min_cell=0)
-    curves = result.findings.estimates.main.details.curves
+    curves = result.findings.estimates.main.curves
     kept = table[(result.units.weight > 0) & (table.t == 0)]
     assert curves.at_risk["control"] == [(kept.time >= tick).sum() for tick in curves.ticks]
     assert 1 - curves.survival["control"][curves.times.index(3)] == pytest.approx(

@@ -60,7 +60,7 @@ def test_the_bands_of_a_trial_are_greenwoods(model):
     table = table.assign(time=np.minimum(died, left), died=died < left)
     data = {"treatment": "t", "outcome": "died", "time": "time", "covariates": ["x"]}
     options = {"method": "ipw", "estimate__horizon": 8, "estimate__outcome_model": model}
-    curves = released(table, {"data": data}, **options).findings.estimates.main.details.curves
+    curves = released(table, {"data": data}, **options).findings.estimates.main.curves
     own = SurvfuncRight(table.time[::2], table.died[::2])
     expected = np.interp(curves.times, own.surv_times, own.surv_prob_se)
     assert curves.se["control"][3:] == pytest.approx(expected[3:], rel=0.1)

@@ -13,6 +13,10 @@ def check_design(result, table):
     assert (units.weight >= 0).all()
     assert ((units.weight > 0) == units.excluded.isna()).all(), "kept, or excluded with a reason"
     assert units.set[units.weight == 0].isna().all()
+    if spec.data.kind != "two":
+        for arm, own in units.groupby("arm").weight:
+            assert_allclose(metrics[f"ess.{arm}"], own.sum() ** 2 / (own**2).sum())
+        return
     kept = units[units.weight > 0].astype({"treated": bool})
     for name, arm in (("treated", kept[kept.treated]), ("control", kept[~kept.treated])):
         assert metrics[f"n_{name}_kept"] == len(arm)
@@ -20,7 +24,7 @@ def check_design(result, table):
     if spec.data.weights:
         sampling = table[spec.data.weights].to_numpy()[kept.index]
         kept = kept.assign(weight=kept.weight / sampling) if "match.ratio" in used else kept
-    if not spec.matches:
+    if not spec.matches or spec.method == "radius":
         assert links.empty
         assert units.set.isna().all()
         return
@@ -41,7 +45,11 @@ def _check_links(units, links, table, used, metrics):
     treated, control = units.loc[links.treated_id], units.loc[links.control_id]
     assert treated.treated.all()
     assert not control.treated.any()
-    assert not links.duplicated(["treated_id", "control_id"]).any()
+    both_ways = used["estimand"] == "ATE" and used.get("match.replace", False)
+    assert links.value_counts(["treated_id", "control_id"]).max() <= 1 + both_ways
+    for column, width in used.get("match.within", {}).items():
+        ends = (table[column][links[end]].to_numpy() for end in ("treated_id", "control_id"))
+        assert np.abs(np.subtract(*ends)).max() <= width + 1e-9
     gap = np.abs(logit(treated.score.to_numpy()) - logit(control.score.to_numpy()))
     assert (gap <= metrics.get("caliper", np.inf) + 1e-8).all(), "a link beyond the caliper"
     if used.get("match.distance", "logit") == "logit":
@@ -60,6 +68,9 @@ def _check_links(units, links, table, used, metrics):
 
 def _check_pair_weights(kept, links, used):
     focal, partner = links.treated_id, links.control_id
+    if used["estimand"] == "ATE":  # each unit stands for itself, and once more in the other arm
+        assert_allclose(kept.groupby("treated").weight.sum(), len(kept))
+        return
     if used["estimand"] == "ATC":
         focal, partner = partner, focal
     partners = focal.map(focal.value_counts())

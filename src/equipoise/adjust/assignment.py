@@ -1,4 +1,4 @@
-"""Optimal and full matching on the Mahalanobis distance, by SciPy's sparse assignment solver."""
+"""Optimal and full matching where the line does not say all, by SciPy's sparse solver."""
 
 import numpy as np
 import pandas as pd
@@ -57,11 +57,14 @@ def _candidates(line: Line) -> tuple[Ints, Ints, Floats]:
         for end in windows(line.value, line.stratum, line.width)
     )
     counts = last - first
-    what = "possible pairs for optimal or full matching on the Mahalanobis distance"
-    remedy = "Narrow match.caliper, add match.exact, or use method nearest or match.distance logit."
+    what = "possible pairs for optimal or full matching on the Mahalanobis distance or match.within"
+    remedy = "Narrow match.caliper, add match.exact, or use method nearest."
     limits.enforce(int(counts.sum()), limits.CANDIDATE_PAIRS, what, remedy)
     focal = np.repeat(points, counts)
     partner = partners[np.arange(len(focal)) + np.repeat(last - np.cumsum(counts), counts)]
+    for values, reach in zip(() if line.box is None else line.box.T, line.reach, strict=True):
+        near = np.abs(values[focal] - values[partner]) <= reach
+        focal, partner = focal[near], partner[near]
     return focal, partner, line.distance((focal, partner))
 
 

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from equipoise.adjust.ipw import tilt
+from equipoise.adjust.ipw import log_slopes, tilt
 from equipoise.adjust.weighted import base_weights, weighted_design
-from equipoise.core import ESTIMANDS, Cohort, Design, Estimand, Fit, Sample, Score, Terms
+from equipoise.core import Cohort, Design, Estimand, Fit, Sample, Score, Terms
 from equipoise.inference.tilting import NEAREST, minimise, tilted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
@@ -37,6 +37,8 @@ class WithTarget(_Balanced):
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
         total = np.zeros(len(gradient))
         for arm in weighted_arms(sample.cohort, sample.design.estimand):
+            if not gradient[arm].any():
+                continue
             residual = sample.target
             residual[arm] -= sample.design.weight[arm]
             total += residual * self.adjoint(sample, arm, gradient, np.ones(1))
@@ -56,7 +58,7 @@ class WithEachOther(_Balanced):
 
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """The weights nearest to the base weights under which each arm has the target's means."""
-    base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
+    base, estimand = base_weights(cohort, score, spec), Estimand.of(spec.estimand, cohort)
     target, weight = estimand.target(cohort, base), base.copy()
     for infeasible in (False, True):
         matrix, penalty = _balanced_terms(terms, score, infeasible), NEAREST * infeasible
@@ -73,7 +75,7 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """The just-identified balancing score of Imai and Ratkovic (2014)."""
-    base, estimand = base_weights(cohort, score, spec), ESTIMANDS[spec.estimand]
+    base, estimand = base_weights(cohort, score, spec), Estimand.of(spec.estimand, cohort)
     if estimand.arm is not None:
         return entropy(cohort, terms, score, spec)  # the same equations (Zhao and Percival, 2017)
     units = np.flatnonzero(base)
@@ -87,7 +89,8 @@ def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
             break
     logit = matrix.times_keeping_ties(coefficients)
     weight, slope = np.zeros((2, len(cohort)))
-    weight[units], slope[units] = tilt(logit, treated, estimand)
+    given = logit[None], cohort.treatment.codes[units], estimand
+    weight[units], slope[units] = tilt(*given), log_slopes(*given)[0]
     design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
     return replace(design, notes=[INFEASIBLE] * bool(penalty))
 
@@ -103,8 +106,7 @@ def _balanced_terms(terms: Terms, score: Score, infeasible: bool) -> Matrix:
     whole shortfall of its category.
     """
     matrix = terms.matrix if infeasible else terms.basis
-    finite = score.logit[np.isfinite(score.logit)]
-    if score.linear or not np.ptp(finite):
+    if score.linear or not np.ptp(finite := score.logit[np.isfinite(score.logit)]):
         return matrix
     logit = score.logit.clip(finite.min(), finite.max())
     return matrix.beside((logit - logit.mean()) / logit.std())

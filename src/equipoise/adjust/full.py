@@ -33,12 +33,12 @@ def full(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
         design,
         excluded=exclusions(line, design.weight, "no match"),
         fit=UnevenSets(),
-        matching=matching(line, pairs, design.matching.sets, spec),
+        matching=matching(line, pairs, design.matching.sets),
     )
 
 
 def cover(line: Line) -> Pairs:
-    if line.space is None:
+    if line.plain:
         focal, partner = _cover_line(line)
     else:
         from equipoise.adjust.assignment import cover_space

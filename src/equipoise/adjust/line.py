@@ -1,7 +1,7 @@
 """The units that can be matched, laid out along the score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from equipoise.core import ESTIMANDS, Cohort, Score, Terms
 from equipoise.numerics.arrays import Floats, Ints, Mask, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
 from equipoise.numerics.matrix import Matrix
+from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 
 # Links between points of a line: the focal points, and their partners.
@@ -26,11 +27,22 @@ class Line:
     focal: Mask  # in the arm that partners are sought for
     width: float  # of the caliper; infinite for none
     space: Floats | None = None  # a row for each point, when the distance is Mahalanobis's
+    box: Floats | None = None  # a row for each point, of the columns in match.within
+    reach: Floats = field(default_factory=lambda: np.empty(0))  # how far partners may differ there
+
+    @property
+    def plain(self) -> bool:
+        """Whether a point's place on the line says all."""
+        return self.space is None and self.box is None
+
+    def mirrored(self) -> "Line":
+        return replace(self, focal=~self.focal)
 
     def take(self, points: Ints) -> "Line":
         space = None if self.space is None else self.space[points]
         unit, value, stratum = self.unit[points], self.value[points], self.stratum[points]
-        return Line(unit, value, stratum, self.focal[points], self.width, space)
+        box = None if self.box is None else self.box[points]
+        return Line(unit, value, stratum, self.focal[points], self.width, space, box, self.reach)
 
     def distance(self, pairs: Pairs) -> Floats:
         if self.space is None:
@@ -45,11 +57,26 @@ def lay_out(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Line:
     finite = slice(np.searchsorted(value, -np.inf, "right"), np.searchsorted(value, np.inf))
     unit, value = unit[finite], value[finite]
     width = np.inf if match.caliper is None else match.caliper * float(value.std(ddof=1))
-    stratum = exact_strata(cohort, match.exact, match)[unit] if match.exact else np.zeros_like(unit)
+    limited = {name: cohort.columns[name] for name in spec.within}
+    # As under match.exact, a missing value goes with missing values only.
+    gaps = [np.isnan(own) for own in limited.values() if np.isnan(own).any()]
+    parted = match.exact or gaps
+    stratum = (
+        exact_strata(cohort, match.exact, match, apart=gaps)[unit]
+        if parted
+        else np.zeros_like(unit)
+    )
     focal = cohort.treatment.codes[unit] == (ESTIMANDS[spec.estimand].arm or 0)
-    space = _whitened(cohort, terms)[unit] if match.distance == "mahalanobis" else None
-    line = Line(unit, value, stratum, focal, width, space)
-    return line.take(stable_order(line.stratum)) if match.exact else line
+    curved = match.distance == "mahalanobis" and "match.distance" in METHODS[spec.method].options
+    line = Line(
+        unit, value, stratum, focal, width, _whitened(cohort, terms)[unit] if curved else None
+    )
+    if limited:
+        box = np.nan_to_num(np.column_stack([own[unit] for own in limited.values()]))
+        # The bound is inclusive, also where 0.4 - 0.1 rounds to over 0.3.
+        reach = np.array(list(spec.within.values())) + 4 * np.spacing(np.abs(box).max(axis=0))
+        line = replace(line, box=box, reach=reach)
+    return line.take(stable_order(line.stratum)) if parted else line
 
 
 def _whitened(cohort: Cohort, terms: Terms) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from equipoise.adjust.line import Line, Pairs
 from equipoise.adjust.sampling import in_population
 from equipoise.adjust.variance import DisjointSets, SharedPartners
-from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Links, Matching
+from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Links, Matching
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order, sum_by
 from equipoise.spec.model import Spec
@@ -18,17 +18,20 @@ def matched_design(cohort: Cohort, line: Line, pairs: Pairs, spec: Spec) -> Desi
     partners = np.bincount(focal, minlength=len(cohort))
     weight = sum_by(partner, 1 / partners[focal], len(cohort)) + (partners > 0)
     sets = np.where(partners > 0, np.cumsum(partners > 0) - 1, -1)
-    sets[partner[::-1]] = sets[focal[::-1]]  # a reused partner shows its first set
+    if spec.estimand != "ATE":  # where every unit has a set of its own
+        sets[partner[::-1]] = sets[focal[::-1]]  # a reused partner shows its first set
     logit = np.zeros(len(cohort))
     logit[line.unit] = line.value
     weight = in_population(cohort, weight, sets, logit, ESTIMANDS[spec.estimand])
-    reused = spec.match.replace
+    fit: Fit = DisjointSets()
+    if spec.match.replace:
+        fit = SharedPartners(focal, partner, _neighbours(line, pairs[1], len(cohort)))
     return Design(
         ESTIMANDS[spec.estimand],
         weight,
-        exclusions(line, weight, "not needed"),
-        SharedPartners(_neighbours(line, pairs[1], len(cohort))) if reused else DisjointSets(),
-        matching(line, pairs, sets, spec),
+        exclusions(line, weight, "no match" if spec.estimand == "ATE" else "not needed"),
+        fit,
+        matching(line, pairs, sets),
         notes=_shortage(cohort, line, partners, spec),
     )
 
@@ -36,15 +39,17 @@ def matched_design(cohort: Cohort, line: Line, pairs: Pairs, spec: Spec) -> Desi
 def require_pairs(pairs: Pairs, spec: Spec) -> None:
     if not len(pairs[0]):
         shared = " and the same match.exact" if spec.match.exact else ""
+        shared += " and match.within" * bool(spec.within)
         raise DesignError(
             "No pair was found: no treated unit has a control within match.caliper "
             f"({spec.match.caliper}){shared}. Loosen that, or use fewer covariates."
         )
 
 
-def matching(line: Line, pairs: Pairs, sets: Ints, spec: Spec) -> Matching:
-    treated, control = pairs[::-1] if ESTIMANDS[spec.estimand].arm else pairs
-    links = Links(line.unit[treated], line.unit[control], line.distance(pairs))
+def matching(line: Line, pairs: Pairs, sets: Ints) -> Matching:
+    """The treated come first in a cohort."""
+    one, other = (line.unit[end] for end in pairs)
+    links = Links(np.minimum(one, other), np.maximum(one, other), line.distance(pairs))
     return Matching(sets, links, None if np.isinf(line.width) else line.width)
 
 
@@ -56,8 +61,15 @@ def exclusions(line: Line, weight: Floats, spare_partner: str) -> Attrition:
 
 
 def _neighbours(line: Line, used: Ints, size: int) -> Ints:
-    """For each partner that is used, the nearest other one; -1 for all other units."""
-    points = np.unique(used)
+    """For each partner that is used, the nearest other one in its arm; -1 for all other units."""
+    neighbour, taken = np.full(size, -1), np.bincount(used, minlength=len(line.unit)) > 0
+    for points in (np.flatnonzero(taken & side) for side in (line.focal, ~line.focal)):
+        if len(points):
+            neighbour[line.unit[points]] = line.unit[points[_nearest_other(line, points)]]
+    return neighbour
+
+
+def _nearest_other(line: Line, points: Ints) -> Ints:
     own = np.arange(len(points))
     if len(points) == 1:
         other = own
@@ -78,9 +90,7 @@ def _neighbours(line: Line, used: Ints, size: int) -> Ints:
         other[order[starts[1:] - 1]] = order[
             starts[np.where(np.diff(starts) > 1, own[: len(places)], nearby)]
         ]
-    neighbour = np.full(size, -1)
-    neighbour[line.unit[points]] = line.unit[points[other]]
-    return neighbour
+    return other
 
 
 def _shortage(cohort: Cohort, line: Line, partners: Ints, spec: Spec) -> list[str]:
@@ -94,5 +104,5 @@ def _shortage(cohort: Cohort, line: Line, partners: Ints, spec: Spec) -> list[st
             "Set match.replace to true, or use a weighting method."
         )
     if short := np.count_nonzero((partners > 0) & (partners < ratio)):
-        notes.append(f"{short:,} {seekers} found fewer than {ratio} {others}; they are kept.")
+        notes.append(f"{short:,} units found fewer than {ratio} partners; they are kept.")
     return notes

@@ -22,7 +22,7 @@ def optimal(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 def optimal_pairs(line: Line, ratio: int) -> Pairs:
     """1:k is one joint optimum in each stratum where every unit can have k; elsewhere, rounds."""
-    if line.space is None:
+    if line.plain:
         solve: Callable[[Line], Pairs] = _on_line
     else:
         from equipoise.adjust.assignment import least_total_in_space as solve

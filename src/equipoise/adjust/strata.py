@@ -9,7 +9,7 @@ from equipoise.adjust.sampling import in_population
 from equipoise.adjust.variance import Strata
 from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Matching, Score, Terms
 from equipoise.errors import DesignError, InputError, quoted
-from equipoise.numerics.arrays import Floats, Ints, expit
+from equipoise.numerics.arrays import Floats, Ints, Mask, expit
 from equipoise.spec.model import Match, Spec
 
 # `exact` takes a numeric covariate with no more values than this as it is.
@@ -32,10 +32,14 @@ def exact(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 
 def exact_strata(
-    cohort: Cohort, names: Sequence[str], match: Match, coarse: Sequence[str] = ()
+    cohort: Cohort,
+    names: Sequence[str],
+    match: Match,
+    coarse: Sequence[str] = (),
+    apart: Sequence[Mask] = (),
 ) -> Ints:
     """Units share a stratum when they agree on all these columns. So do missing values."""
-    keys = []
+    keys = [mark.astype(np.int64) for mark in apart]
     for name in names:
         values = cohort.columns[name]
         known = values[~np.isnan(values)]

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from equipoise.core import Links, Roster, Sample
-from equipoise.numerics.arrays import expit
 
 
 def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
@@ -19,13 +18,18 @@ def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
     if design.matching:
         spread(design.matching.sets, sets)
     treated, unknown = roster.arm == 0, roster.arm < 0
+    arm = {"treated": pd.arrays.BooleanArray(treated, unknown) if unknown.any() else treated}
+    probability = score.probabilities[0]
+    if cohort.treatment.kind != "two":
+        arm = {"arm": pd.array([*cohort.treatment.labels, None], dtype="str").take(roster.arm)}
+        probability = score.probabilities[cohort.treatment.codes, np.arange(len(cohort))]
     reasons = pd.array([None, *design.excluded.reasons, *before.reasons], dtype="str")
     codes = before.codes + len(design.excluded.reasons)
     return pd.DataFrame(
         {
             "id": roster.id,
-            "treated": pd.arrays.BooleanArray(treated, unknown) if unknown.any() else treated,
-            "score": spread(expit(score.logit), np.full(size, np.nan)),
+            **arm,
+            "score": spread(probability, np.full(size, np.nan)),
             "weight": spread(design.weight, np.zeros(size)),
             "set": pd.arrays.IntegerArray(sets, sets < 0),
             "excluded": reasons.take(spread(design.excluded.codes, codes)),

@@ -59,21 +59,23 @@ class SharedPartners(_Matched):
     """Abadie and Imbens (2006): the sets' spread, plus the covariance of sets with one partner."""
 
     standard_error: ClassVar[str] = "is Abadie and Imbens's, which allows for reused units"
+    choosers: Ints  # of each link
+    partners: Ints
     # Each partner's nearest kept unit in its own arm, whose difference gives its variance.
     neighbour: Ints
 
     def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        design = sample.design
-        assert design.matching
-        ends = design.matching.links.treated, design.matching.links.control
-        focal, partner = ends[::-1] if design.estimand.arm else ends
-        share = 1 / np.bincount(focal)[focal]
-        share /= sum_by(partner, share)[partner]
-        sums = sum_by(slot[focal] - 1, share * influence[partner]) + influence[sample.target > 0]
+        # A unit's influence is divided among the sets that it is in, its own among them.
+        counts = np.bincount(self.choosers)
+        choosers = np.flatnonzero(counts)
+        sets, units = np.r_[choosers, self.choosers], np.r_[choosers, self.partners]
+        share = np.r_[np.ones(len(choosers)), 1 / counts[self.choosers]]
+        share /= sum_by(units, share)[units]
+        sums = sum_by(sets, share * influence[units])[choosers]
         used = np.flatnonzero(self.neighbour >= 0)
-        weight, near = design.weight, self.neighbour[used]
+        weight, near = sample.design.weight, self.neighbour[used]
         own = (influence[used] - influence[near] * weight[used] / weight[near]) ** 2 / 2
-        return _clustered(_several(sums)) + float(own @ (1 - sum_by(partner, share**2)[used]))
+        return _clustered(_several(sums)) + float(own @ (1 - sum_by(units, share**2)[used]))
 
 
 class Strata(_Matched):

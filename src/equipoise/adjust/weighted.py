@@ -1,8 +1,10 @@
 """What the weighting methods share: who is eligible, and the Design that weights make."""
 
-from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Score
+import numpy as np
+
+from equipoise.core import Attrition, Cohort, Design, Estimand, Fit, Score
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats, expit
+from equipoise.numerics.arrays import Floats
 from equipoise.spec.model import Spec
 
 
@@ -11,8 +13,7 @@ def base_weights(cohort: Cohort, score: Score, spec: Spec) -> Floats:
     trim = spec.weight.trim
     if not trim:
         return cohort.sampling
-    probability = expit(score.logit)
-    base = cohort.sampling * ((probability >= trim) & (probability <= 1 - trim))
+    base = cohort.sampling * (score.probabilities.min(axis=0) >= trim)
     if not all(base[arm].any() for arm in cohort.arms):
         raise DesignError(f"weight.trim ({trim:g}) leaves an arm empty. Lower it.")
     return base
@@ -23,5 +24,16 @@ def weighted_design(cohort: Cohort, base: Floats, weight: Floats, fit: Fit, spec
         raise DesignError(
             "The arms do not overlap: the weights are infinite, or zero in a whole arm."
         )
+    if spec.weight.cap:
+        # The capped weights no longer solve the equations of their fit.
+        weight, fit = _capped(cohort, weight, spec.weight.cap), Fit()
     steps = {"no overlap": (weight == 0) & (base > 0), "trimmed": base == 0}
-    return Design(ESTIMANDS[spec.estimand], weight, Attrition.of(len(cohort), steps), fit)
+    return Design(Estimand.of(spec.estimand, cohort), weight, Attrition.of(len(cohort), steps), fit)
+
+
+def _capped(cohort: Cohort, weight: Floats, quantile: float) -> Floats:
+    """Sampling weights are not the design's to change, so the cap is on its own factor."""
+    factor = weight / cohort.sampling
+    for arm in cohort.arms if cohort.dose is None else [slice(None)]:
+        factor[arm] = factor[arm].clip(max=np.quantile(factor[arm][factor[arm] > 0], quantile))
+    return factor * cohort.sampling

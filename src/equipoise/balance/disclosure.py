@@ -138,13 +138,18 @@ class Disclosure:
     ) -> Comparison:
         blur = self._blurs[row.term]
         shown, ratio = math.nan if blur.blank or tiny else 1, found.variance_ratio
+        of_ks = blur.smd and min(round_step(self._share), _COARSEST)
         exact = blur.counted and (before or not blur.mean)
         return Comparison(
             means={arm: shown * rounded(at, blur.mean) for arm, at in found.means.items()},
             sds={arm: shown * rounded(at, blur.sd) for arm, at in found.sds.items()},
             smd=rounded(found.smd, blur.smd),
             variance_ratio=None if not ratio or shown != 1 else rounded(ratio, 2 * blur.smd),
-            ks=rounded(found.ks, blur.smd and min(round_step(self._share), _COARSEST)),
+            ks=rounded(found.ks, of_ks),
+            pairs={
+                pair: (rounded(smd, blur.smd), rounded(ks, of_ks))
+                for pair, (smd, ks) in found.pairs.items()
+            },
             quartiles=self._quartiles(found, row, blur) if shown == 1 else {},
             counts=found.counts if exact and shown == 1 else {},
             missing={

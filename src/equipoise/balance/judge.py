@@ -38,7 +38,8 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         *wild,
     ]
     target, kept = design.estimand.members(cohort), design.weight > 0
-    lost = design.excluded.flow(cohort.treatment.codes)
+    treatment, names = cohort.treatment, cohort.treatment.names
+    lost = design.excluded.flow(cohort.treatment.codes, cohort.treatment.names)
     stay, leave = target & kept, target & ~kept
     return Verdict(
         verdict="pass" if not failures else "overridden" if rules.override else "fail",
@@ -54,7 +55,10 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         ],
         table=shown,
         products=products[:10],
-        arm_labels=dict(zip(cohort.treatment.names, cohort.treatment.labels, strict=True)),
+        kind=treatment.kind,
+        arm_labels=dict(zip(names, treatment.labels, strict=True)),
+        contrasts={name: (names[a], names[b]) for name, (a, b) in treatment.contrasts.items()},
+        focal=names[treatment.focal],
         dated=cohort.dated,
         flow=[
             *cohort.flow,
@@ -85,7 +89,9 @@ def _lost(cohort: Cohort, design: Design) -> int:
 def _without_support(sample: Sample) -> list[Failure]:
     """Weight on units without a counterpart matters once it could rival the standard error."""
     cohort, weight, failures = sample.cohort, sample.design.weight, []
-    regions = unsupported(cohort, sample.score.logit)
+    # A dose's bands are ours, and their scores may part where the dose itself is well supported.
+    regions = unsupported(cohort, sample.score if cohort.dose is None else None)
+    other = "the other arm" if len(cohort.arms) == 2 else "every other arm"
     for position, (name, arm) in enumerate(zip(cohort.treatment.plurals, cohort.arms, strict=True)):
         own = [at for at in regions if at.arm == position and weight[arm] @ at.inside[arm]]
         inside = np.logical_or.reduce([region.inside[arm] for region in own])
@@ -93,7 +99,7 @@ def _without_support(sample: Sample) -> list[Failure]:
         if share > np.clip(chance_scale(sample) / 2, 0.01, 0.05):
             described = listing(dict.fromkeys(region.description for region in own), 3)
             message = (
-                f"Units without a counterpart in the other arm ({described}) hold {share:.0%} of "
+                f"Units without a counterpart in {other} ({described}) hold {share:.0%} of "
                 f"the weight of the {name}."
             )
             failures.append(Failure(check="support", message=message))
@@ -101,12 +107,13 @@ def _without_support(sample: Sample) -> list[Failure]:
 
 
 def _overlap(cohort: Cohort, score: Score, design: Design) -> float:
-    """The share of the target that is kept and lies inside the other arm's range of scores."""
-    shares = []
-    for arm, other in (cohort.arms, cohort.arms[::-1]):
-        own, others = score.logit[arm], score.logit[other]
-        inside = (own >= others.min()) & (own <= others.max()) & (design.weight[arm] > 0)
-        shares.append(float(cohort.sampling[arm] @ inside / cohort.sampling[arm].sum()))
+    """The share of the target that is kept and lies inside every other arm's range of scores."""
+    inside = design.weight > 0
+    for pair in cohort.treatment.pairs:
+        logit, arms = score.between(*pair), [cohort.arms[at] for at in pair]
+        for arm, other in (arms, arms[::-1]):
+            inside[arm] &= (logit[arm] >= logit[other].min()) & (logit[arm] <= logit[other].max())
+    shares = [float(np.average(inside[arm], weights=cohort.sampling[arm])) for arm in cohort.arms]
     if design.estimand.arm is not None:
         return shares[design.estimand.arm]
     return max(shares) if design.estimand.tilted else min(shares)

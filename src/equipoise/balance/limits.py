@@ -16,13 +16,19 @@ _KS_ALLOWANCE = 1.25
 
 
 def chance_scale(sample: Sample, by_cluster: bool = False) -> float:
-    """The standard error of an SMD between arms of these effective sizes that differ by chance."""
+    """The standard error of an SMD between arms that differ by chance; of several, the largest."""
+    return max(_chance_scales(sample, by_cluster))
+
+
+def _chance_scales(sample: Sample, by_cluster: bool) -> list[float]:
     cluster, weight = sample.cohort.cluster, sample.design.weight
-    parts = [
-        sum_by(cluster[arm], weight[arm]) if by_cluster and cluster is not None else weight[arm]
+    sizes = [
+        effective_size(
+            sum_by(cluster[arm], weight[arm]) if by_cluster and cluster is not None else weight[arm]
+        )
         for arm in sample.cohort.arms
     ]
-    return sqrt(sum(1 / effective_size(part) for part in parts))
+    return [sqrt(1 / sizes[one] + 1 / sizes[other]) for one, other in sample.cohort.treatment.pairs]
 
 
 def term_checks(
@@ -32,15 +38,16 @@ def term_checks(
 
     The checks use the exact `table`, and their messages the figures that may be `shown`.
     """
-    terms, scales = sample.terms.terms, [chance_scale(sample, flag) for flag in (False, True)]
+    terms, scales = sample.terms.terms, [_chance_scales(sample, flag) for flag in (False, True)]
+    dosed = sample.cohort.dose is not None
     levels = Counter(term.sources for term in terms if term.binary and not term.extra)
     fewest = min(effective_size(sample.design.weight[arm]) for arm in sample.cohort.arms)
 
     def by_chance(term: Term, smd: float) -> bool:
         count = levels[term.sources] if term.binary and not term.extra else 0
-        if count < MANY_LEVELS or term.mean * fewest >= _SMALL_LEVEL:
+        if dosed or count < MANY_LEVELS or term.mean * fewest >= _SMALL_LEVEL:
             return False
-        return abs(smd) < NormalDist().inv_cdf(1 - 0.005 / count) * scales[term.by_cluster]
+        return abs(smd) < NormalDist().inv_cdf(1 - 0.005 / count) * max(scales[term.by_cluster])
 
     over: list[str] = []
     excused: list[str] = []
@@ -48,15 +55,25 @@ def term_checks(
     rows = sorted(zip(terms, table, shown, strict=True), key=lambda at: -abs(at[1].after.smd))
     for term, row, told in rows:
         if not abs(smd := row.after.smd) <= rules.max_smd:
-            (excused if by_chance(term, smd) else over).append(
-                f"{row.term} ({told.after.smd:+.3f})"
+            worst = [name for name, own in row.after.pairs.items() if own[0] == smd and not dosed]
+            described = (
+                f"{row.term} ({told.after.smd:+.3f}{''.join(f' for {at}' for at in worst[:1])})"
             )
-        limit = rules.max_ks + _KS_ALLOWANCE * scales[term.by_cluster]
-        if not row.binary and row.after.ks > limit:
-            apart.append(f"{row.term} ({told.after.ks:.2f}, over {limit:.2f})")
+            (excused if by_chance(term, smd) else over).append(described)
+        exact, blurred = (
+            [ks for _, ks in at.after.pairs.values()] or [at.after.ks] for at in (row, told)
+        )
+        limits = [rules.max_ks + _KS_ALLOWANCE * scale for scale in scales[term.by_cluster]]
+        beyond = [at for at, limit in enumerate(limits) if exact[at] > limit and not row.binary]
+        apart += [f"{row.term} ({blurred[at]:.2f}, over {limits[at]:.2f})" for at in beyond[:1]]
+    measure, between = (
+        ("The correlation with the dose", "Low, middle and high doses'")
+        if dosed
+        else ("|SMD|", "The arms'")
+    )
     messages = {
-        "smd": over and f"|SMD| is over {rules.max_smd:g} for {listing(over)}.",
-        "ks": apart and f"The arms' distributions differ, by the KS distance, in {listing(apart)}.",
+        "smd": over and f"{measure} is over {rules.max_smd:g} for {listing(over)}.",
+        "ks": apart and f"{between} distributions differ, by the KS distance, in {listing(apart)}.",
     }
     failures = [
         Failure.model_validate({"check": key, "message": text})

@@ -31,7 +31,8 @@ def wild_value_checks(
             np.array([np.average(scaled[arm], weights=own[arm]) for arm in cohort.arms])
             for own in (weight * ~far, weight)
         )
-        smd, pull = rest[0] - rest[1], np.abs(whole - rest).max()
+        smd = max((rest[a] - rest[b] for a, b in cohort.treatment.pairs), key=abs)
+        pull = np.abs(whole - rest).max()
         if abs(smd) > max_smd:
             message = f"Without its most extreme value, {term.name} has an SMD of {smd:+.2f}."
         elif pull > chance_scale(sample) / 2:

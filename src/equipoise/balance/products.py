@@ -28,9 +28,10 @@ def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[T
     steady = variance**2 * min(len(cohort), 2 * _SD_ROWS) > _FEWEST_EFFECTIVE * np.mean(
         fourth, axis=0
     )
-    smd = np.where(steady & (variance > 1e-12), means[0] - means[1], 0) / np.sqrt(
-        np.maximum(variance, 1e-12)
-    )
+    gaps = np.zeros_like(variance)
+    for gap in (means[one] - means[other] for one, other in cohort.treatment.pairs):
+        gaps = np.where(np.abs(gap) > np.abs(gaps), gap, gaps)
+    smd = np.where(steady & (variance > 1e-12), gaps, 0) / np.sqrt(np.maximum(variance, 1e-12))
     plain = [term for term in terms.terms if term.column < terms.rank and not term.extra]
     found = []
     for one, other in combinations_with_replacement(plain, 2):

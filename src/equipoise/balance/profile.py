@@ -4,7 +4,7 @@ import numpy as np
 
 from equipoise.core import Sample
 from equipoise.core.verdict import Histogram, Profile, TermBalance, Verdict
-from equipoise.numerics.arrays import Floats, Ints, expit, sum_by
+from equipoise.numerics.arrays import Floats, Ints, sum_by
 
 _BINS = 24
 _WORST = 4
@@ -40,15 +40,17 @@ def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
     relative, kept = design.weight.copy(), design.weight > 0
     for arm in cohort.arms:
         relative[arm] /= relative[arm][kept[arm]].mean()
-    probability, doublings = expit(score.logit), np.log2(relative.clip(2.0**-6, 2.0**10)).round(9)
+    doublings = np.log2(relative.clip(2.0**-6, 2.0**10)).round(9)
     steps = np.arange(
         np.floor(min(doublings[kept].min(), -1)) - 0.25, max(doublings.max(), 1) + 0.75, 0.5
     )
-    scores = np.linspace(
-        0, min(1, np.ceil(_ends(probability, 0, min_cell)[1] * 20 + 1e-9) / 20), _BINS + 1
-    )
+    named = dict(zip(cohort.treatment.names, score.probabilities, strict=True))
+    scores = []
+    for name, own in ({"score": named["treated"]} if "treated" in named else named).items():
+        top = min(1, np.ceil(_ends(own, 0, min_cell)[1] * 20 + 1e-9) / 20)
+        scores.append(histogram(name, own, np.linspace(0, top, _BINS + 1)))
     weights = histogram("weight", 2**doublings, 2**steps, kept.astype(np.float64))
-    return Profile(overlap=histogram("score", probability, scores), weights=weights, terms=worst)
+    return Profile(overlap=scores, weights=weights, terms=worst)
 
 
 def _shares(bins: Ints, weights: Floats, size: int, min_cell: int) -> Floats:

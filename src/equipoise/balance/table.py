@@ -54,15 +54,21 @@ def balance_table(
     stages = [[_Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
 
     def compare(term: Term, found: list[_Distribution], sd: float, skewed: bool) -> Comparison:
-        treated, control = found
-        named = dict(zip(cohort.treatment.names, found, strict=True))
-        comparable = treated.variance and control.variance and not term.binary
+        treatment = cohort.treatment
+        named, pairs, ratios = dict(zip(treatment.names, found, strict=True)), {}, []
+        for pair in treatment.pairs:
+            one, other = (found[at] for at in pair)
+            ks = ks_distance(one.values, one.cumulative, other.values, other.cumulative)
+            pairs[treatment.pair_name(pair)] = standardised(one.mean - other.mean, sd), ks
+            if one.variance and other.variance and not term.binary:
+                ratios.append(one.variance / other.variance)
         return Comparison(
             means={name: term.mean + term.sd * arm.mean for name, arm in named.items()},
             sds={name: term.sd * math.sqrt(arm.variance) for name, arm in named.items()},
-            smd=standardised(treated.mean - control.mean, sd),
-            variance_ratio=treated.variance / control.variance if comparable else None,
-            ks=ks_distance(treated.values, treated.cumulative, control.values, control.cumulative),
+            smd=max((smd for smd, _ in pairs.values()), key=abs),
+            variance_ratio=max(ratios, key=lambda ratio: abs(math.log(ratio)), default=None),
+            ks=max(ks for _, ks in pairs.values()),
+            pairs=pairs if len(pairs) > 1 else {},
             quartiles={
                 name: [term.mean + term.sd * at for at in arm.quartiles()]
                 for name, arm in named.items()
@@ -82,6 +88,11 @@ def balance_table(
             )
             for own in found
         )
+        if cohort.dose is not None:
+            before, after = (
+                found.model_copy(update={"smd": _correlation(values, cohort.dose, own)})
+                for found, own in ((before, cohort.sampling), (after, weight))
+            )
         missing = max(cohort.missing.get(name, 0) for name in term.sources)
         filled = TermBalance(
             term=term.name,
@@ -100,6 +111,17 @@ def balance_table(
         return shown
 
     return in_parallel(row, terms.terms, len(cohort))
+
+
+def _correlation(values: Floats, dose: Floats, weight: Floats) -> float:
+    share = weight / weight.sum()
+    one, other = (own - share @ own for own in (values, dose))
+    spread = (share * one) @ one
+    return (
+        float((share * one) @ other / math.sqrt(spread * (share * other @ other)))
+        if spread > 1e-20
+        else 0.0
+    )
 
 
 def _skewed(values: Floats, term: Term, cohort: Cohort) -> bool:

@@ -14,8 +14,8 @@ def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
     warnings = []
     if constant := [term.name for term in sample.terms.terms if not term.sd]:
         warnings.append(f"Constant in the rows analysed, so not adjusted for: {listing(constant)}.")
-    treated, controls = sample.cohort.treatment.count(np.isinf(sample.score.logit)).values()
-    if treated or controls:
+    if (certain := np.isinf(sample.score.logits[0])).any():
+        treated, controls = sample.cohort.treatment.count(certain).values()
         who = f"{treated:,} treated and {controls:,} controls"
         who = "A few units" if 0 < treated < min_cell or 0 < controls < min_cell else who
         warnings.append(

@@ -2,11 +2,13 @@
 
 import gc
 import json
+import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
 
 from equipoise import files
+from equipoise.core.verdict import worst_balance
 from equipoise.errors import InputError
 from equipoise.record.entry import DATA, Run
 from equipoise.report import digits
@@ -72,11 +74,24 @@ def _outcome(run: dict[str, Any]) -> list[str]:
     from equipoise.core.estimate import Effect
 
     found = run["metrics"]
-    effect = run["status"]
-    if "estimate" in found:
-        effect = "{} ({} to {})".format(*digits.effect_figures(Effect.model_validate(found)))
-    largest = found.get("max_smd_after", float("inf"))
-    return [run["verdict"], f"{largest:.3f}", f"{found['target_kept']:.0%}", effect]
+    effects = (
+        f"{name}{': ' * bool(name)}"
+        + "{} ({} to {})".format(*digits.effect_figures(Effect.model_validate(own)))
+        for name, own in _effects(found).items()
+    )
+    shown = "\n".join(effects) or run["status"]
+    return [run["verdict"], f"{worst_balance(found):.3f}", f"{found['target_kept']:.0%}", shown]
+
+
+def _effects(metrics: dict[str, float]) -> dict[str, dict[str, float]]:
+    """A run's one effect, under no name, or its contrasts."""
+    if "estimate" in metrics:
+        return {"": metrics}
+    names = [at[1] for key in metrics if (at := re.fullmatch(r"contrast\.(.+)\.naive", key))]
+    return {
+        name: {key.removeprefix(f"contrast.{name}."): value for key, value in metrics.items()}
+        for name in names
+    }
 
 
 def _plot(runs: list[dict[str, Any]]) -> str:
@@ -92,7 +107,11 @@ def _plot(runs: list[dict[str, Any]]) -> str:
 
     panels = []
     for (outcome, scale), alike in groupby(sorted(runs, key=measure), key=measure):
-        rows = [(label(run), run["metrics"]) for run in alike]
+        rows = [
+            (f"{label(run)} {name}".strip(), own)
+            for run in alike
+            for name, own in (_effects(run["metrics"]) or {"": {}}).items()
+        ]
         panels.append((f"{outcome}: {scale.replace('_', ' ')}", scale, rows))
     path = files.COMPARISON
     with drawing():

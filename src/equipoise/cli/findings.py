@@ -2,6 +2,7 @@
 
 from equipoise.core import Findings
 from equipoise.report import advice, design_tables, digits, effect_tables, words
+from equipoise.report.labels import Labels
 from equipoise.terminal import say, show_table
 
 _MOST_TERMS = 30
@@ -11,7 +12,8 @@ def show_findings(findings: Findings) -> None:
     verdict, effects = findings.verdict, effect_tables
     tables = [design_tables.flow(findings), design_tables.balance(findings, _MOST_TERMS)]
     makers = (
-        design_tables.submodels, effects.outcomes, effects.survival, effects.modifiers,
+        design_tables.pair_balance, design_tables.submodels, effects.outcomes, effects.doses,
+        effects.survival, effects.modifiers,
         effects.segments, effects.subgroups, effects.controls, effects.analyses,
     )  # fmt: skip
     for table in (*tables, *filter(None, (make(findings) for make in makers))):
@@ -19,15 +21,16 @@ def show_findings(findings: Findings) -> None:
     for warning in advice.warnings(findings):
         say(f"Note: {warning}")
     say(f"Verdict: {verdict.verdict}")
-    if estimate := findings.estimates.main:
-        truth = (
-            "" if findings.estimates.truth is None else f"; truth {findings.estimates.truth:.4g}"
-        )
-        say(
-            f"{findings.spec.estimand} {digits.with_interval(estimate.effect)}, SE "
-            f"{digits.figure(estimate.effect.se)}, {digits.p_value(estimate.effect.p_value)}; "
-            f"unadjusted {digits.effect_figures(estimate.naive)[0]}{truth}"
-        )
+    if main := findings.estimates.main:
+        truth = findings.estimates.truth
+        for name, own in main.contrasts.items():
+            say(
+                f"{Labels(findings).contrast(name, findings.spec.estimand)}{':' * bool(name)} "
+                f"{digits.with_interval(own.effect)}, SE {digits.figure(own.effect.se)}, "
+                f"{digits.p_value(own.effect.p_value)}; unadjusted "
+                f"{digits.effect_figures(own.naive)[0]}"
+                + (f"; truth {truth:.4g}" if truth is not None and main.only else "")
+            )
         say("\n".join([words.answer(findings), *words.consequences(findings)]))
     elif findings.estimates.detectable and verdict.verdict != "fail":
         say(words.answer(findings))

@@ -37,7 +37,7 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
     if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
     section: dict[str, Any] = {**roles, "path": (RAW / data.name).as_posix()}
-    for key in ("covariates", "categorical"):
+    for key in ("covariates", "categorical", *["arms"] * ("arms" in roles)):
         names = next(csv.reader([roles.get(key, "").replace("\n", " ")], skipinitialspace=True))
         section[key] = [name.strip() for name in names if name.strip()]
     params = with_changes({"data": section}, changes)

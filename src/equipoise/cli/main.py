@@ -45,7 +45,9 @@ def _options(
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the study.")],
     data: Annotated[Path | None, typer.Option(help="Your table; else the example.")] = None,
-    treatment: Annotated[str | None, typer.Option(help="The column with the two arms.")] = None,
+    treatment: Annotated[
+        str | None, typer.Option(help="The column with the arms, or the dose.")
+    ] = None,
     outcome: Annotated[
         str | None, typer.Option(help="The outcome column, if there is one yet.")
     ] = None,
@@ -59,6 +61,10 @@ def init(
     categorical: Annotated[
         str | None, typer.Option(help="Covariates whose numbers are codes.")
     ] = None,
+    arms: Annotated[
+        str | None, typer.Option(help="For three or more: the values, the reference first.")
+    ] = None,
+    dose: Annotated[bool, typer.Option("--dose", help="The treatment is a number.")] = False,
     settings: Settings = None,
 ) -> None:
     """Make a study: git, DVC, a commented params.yaml and a tracked copy of the data."""
@@ -66,6 +72,7 @@ def init(
 
     roles = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
     roles |= {"id": id_, "treated": treated, "categorical": categorical}
+    roles |= {"arms": arms, "dose": "true" if dose else None}
     given = {key: value for key, value in roles.items() if value is not None}
     init_study(folder, data, given, settings or [])
 

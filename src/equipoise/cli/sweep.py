@@ -8,6 +8,8 @@ from typing import Any
 
 from equipoise import files
 from equipoise.cli.run import stage_progress
+from equipoise.core.treatment import arm_metric
+from equipoise.core.verdict import worst_balance
 from equipoise.errors import Withheld
 from equipoise.pipeline import dvc, lineage
 from equipoise.pipeline.current import current_entry
@@ -34,9 +36,12 @@ def sweep_here(axes: list[str], workers: int | None) -> None:
                 run_trials(trials, workers, advance), key=lambda trial: trial.rank(spec.estimand)
             )
         parent = _log(trials, spec, axes)
-    header = ["Design", "estimand", "verdict", "max |SMD|", "target kept"]
-    rows = [_row(trial) for trial in trials if trial.metrics]
-    show_table([*header, "ESS treated", "ESS control"], rows, text_columns=3)
+    arms = cohort().treatment.names
+    sizes = ["ess"] if spec.data.dose else [arm_metric("ess", arm) for arm in arms]
+    worst = "max |correlation|" if spec.data.dose else "max |SMD|"
+    header = ["Design", "estimand", "verdict", worst, "target kept"]
+    rows = [_row(trial, sizes) for trial in trials if trial.metrics]
+    show_table([*header, *(f"ESS {key[4:]}".strip() for key in sizes)], rows, text_columns=3)
     for trial in trials:
         if trial.problem:
             say(f"No design for {_settings(trial)}: {trial.problem}")
@@ -54,11 +59,16 @@ def _settings(trial: Trial, flag: str = "") -> str:
     return " ".join(flag + shlex.quote(f"{key}={value}") for key, value in written.items())
 
 
-def _row(trial: Trial) -> list[str]:
+def _row(trial: Trial, sizes: list[str]) -> list[str]:
     found: dict[str, Any] = {**(trial.params or {}), **(trial.metrics or {})}
-    cells = "{estimand} {verdict} {max_smd_after:.3f} {target_kept:.0%}"
-    cells += " {ess_treated:,.0f} {ess_control:,.0f}"
-    return [_settings(trial) or "as in params.yaml", *cells.format_map(found).split()]
+    return [
+        _settings(trial) or "as in params.yaml",
+        found["estimand"],
+        found["verdict"],
+        f"{worst_balance(found):.3f}",
+        f"{found['target_kept']:.0%}",
+        *(f"{found[key]:,.0f}" for key in sizes),
+    ]
 
 
 def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:

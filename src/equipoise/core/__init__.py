@@ -4,7 +4,7 @@ Spec -> Cohort (no outcomes) -> Score -> Design -> Verdict -> Estimate <- Outcom
 """
 
 from equipoise.core.analyses import WHOLE, Analysis, Refusal, Subgroup
-from equipoise.core.cohort import Attrition, Cohort, Outcome, Outcomes, Roster, Treatment
+from equipoise.core.cohort import Attrition, Cohort, Outcome, Outcomes, Roster
 from equipoise.core.design import Design, Fit, Links, Matching, Sample
 from equipoise.core.document import Metrics
 from equipoise.core.estimand import ESTIMANDS, Estimand
@@ -12,6 +12,7 @@ from equipoise.core.estimate import Effect, Estimate, Estimates
 from equipoise.core.findings import Findings, Titles
 from equipoise.core.score import Score
 from equipoise.core.terms import Term, Terms
+from equipoise.core.treatment import Treatment
 from equipoise.core.verdict import Profile, Verdict, Verdicts
 
 __all__ = [

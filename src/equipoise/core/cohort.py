@@ -1,46 +1,20 @@
 """What `prepare` hands on. A Cohort holds nothing of the outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equipoise.core.analyses import Subgroup
+from equipoise.core.treatment import Treatment
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import where
 from equipoise.numerics.arrays import Floats, Ints, Mask
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """A binary treatment. Its arms lie one after another in the cohort, in this order."""
-
-    names: ClassVar = ("treated", "control")  # as in the metrics
-    plurals: ClassVar = ("treated", "controls")
-    labels: list[str]  # the column's own values
-    sizes: list[int]
-
-    @property
-    def arms(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
-
-    @property
-    def named_arms(self) -> dict[str, slice]:
-        return dict(zip(self.names, self.arms, strict=True))
-
-    @property
-    def codes(self) -> NDArray[np.int8]:
-        """Each unit's arm, by its position."""
-        return np.repeat(np.arange(len(self.sizes), dtype=np.int8), self.sizes)
-
-    def count(self, units: Mask) -> dict[str, int]:
-        return {name: int(np.count_nonzero(units[arm])) for name, arm in self.named_arms.items()}
 
 
 @dataclass(frozen=True)
@@ -58,15 +32,13 @@ class Attrition:
             codes[left_out] = code
         return cls(list(steps), codes)
 
-    def flow(self, arm: NDArray[np.int8]) -> list[FlowStep]:
+    def flow(self, arm: NDArray[np.int8], names: Sequence[str]) -> list[FlowStep]:
         """The losses of each step that has any. `arm` is each unit's, or -1 if it is not known."""
         steps = []
         for code, reason in enumerate(self.reasons, start=1):
-            unknown, *lost = -np.bincount(
-                arm[self.codes == code] + 1, None, 1 + len(Treatment.names)
-            )
+            unknown, *lost = -np.bincount(arm[self.codes == code] + 1, None, 1 + len(names))
             if unknown or any(lost):
-                counts = dict(zip(Treatment.names, lost, strict=True))
+                counts = dict(zip(names, lost, strict=True))
                 steps.append(FlowStep(step=reason, counts=counts, unknown=unknown))
         return steps
 
@@ -95,6 +67,8 @@ class Cohort:
     covariates: list[str]
     levels: dict[str, list[str]]  # of the columns that are categories
     cluster: Ints | None = None
+    dose: Floats | None = None
+    score: Floats | None = None  # a probability that was fitted elsewhere
     subgroup_columns: list[str] = field(default_factory=list)
     flow: list[FlowStep] = field(default_factory=list)  # from the rows read to these
     missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
@@ -154,12 +128,13 @@ class Cohort:
     def take(self, units: Ints) -> "Cohort":
         """These units, given arm by arm, as a cohort of their own."""
         sizes = np.bincount(self.treatment.codes[units], minlength=len(self.arms)).tolist()
+        optional: dict[str, Any] = {"cluster": self.cluster, "dose": self.dose, "score": self.score}
         return replace(
             self,
+            **{name: own[units] for name, own in optional.items() if own is not None},
             row=self.row[units],
             treatment=replace(self.treatment, sizes=sizes),
             sampling=self.sampling[units],
-            cluster=None if self.cluster is None else self.cluster[units],
             columns={name: values[units] for name, values in self.columns.items()},
             imputed={name: np.flatnonzero(np.isin(units, at)) for name, at in self.imputed.items()},
             subgroup_columns=[],

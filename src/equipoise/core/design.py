@@ -9,6 +9,7 @@ from equipoise.core.cohort import Attrition, Cohort
 from equipoise.core.estimand import Estimand
 from equipoise.core.score import Score
 from equipoise.core.terms import Terms
+from equipoise.core.treatment import arm_metric
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
 
@@ -93,9 +94,12 @@ class Sample:
         metrics: dict[str, float] = {}
         weight, matching = self.design.weight, self.design.matching
         for name, arm in self.cohort.treatment.named_arms.items():
-            metrics[f"n_{name}"] = len(weight[arm])
-            metrics[f"n_{name}_kept"] = int(np.count_nonzero(weight[arm]))
-            metrics[f"ess_{name}"] = effective_size(weight[arm])
+            metrics[arm_metric("n", name)] = len(weight[arm])
+            metrics[arm_metric("n_kept", name)] = int(np.count_nonzero(weight[arm]))
+            metrics[arm_metric("ess", name)] = effective_size(weight[arm])
+        if self.cohort.dose is not None:
+            metrics |= {"n": len(weight), "n_kept": int(np.count_nonzero(weight))}
+            metrics["ess"] = effective_size(weight)
         if matching and matching.caliper is not None:
             metrics["caliper"] = matching.caliper
         if matching and len(matching.links.distance):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from equipoise.core.analyses import WHOLE
 from equipoise.core.document import Document, Metrics
 from equipoise.core.estimate import Estimates, Further
+from equipoise.core.treatment import arm_metric
 from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.spec.model import Spec
 
@@ -38,7 +39,8 @@ class Findings:
             scale=spec.estimate.scale,
             estimand=spec.estimand,
             title=main.words.titles[spec.estimate.scale] if main else "",
-            effect=main.effect if main else None,
+            effects={name: own.effect for name, own in main.contrasts.items()} if main else {},
+            p_value=found.p_value,
             refusal=self.verdicts.refusal(WHOLE),
         )
         every = {"": (BriefVerdict.of(0, self.verdict), own)}
@@ -51,6 +53,10 @@ class Findings:
             )
             every[name] = brief, found.further.get(name, unopened)
         return every
+
+    def sized(self, key: str, arm: str) -> float:
+        """An arm's `n`, `n_kept` or `ess`."""
+        return self.design[arm_metric(key, arm)]
 
     def submodels(self) -> dict[str, float]:
         named = {key.partition("submodel_weight.")[2]: value for key, value in self.design.items()}

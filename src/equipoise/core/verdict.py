@@ -1,22 +1,26 @@
 """What the `balance` step hands on. A dictionary of figures has one for each arm, by its name."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from equipoise.core.analyses import Refusal, Subgroup
 from equipoise.core.document import Document, Metrics
 from equipoise.core.terms import Factor
+from equipoise.core.treatment import arm_metric
+from equipoise.spec.methods import TreatmentKind
 
 Ruling = Literal["pass", "fail", "overridden"]
 
 
 class Comparison(Document):
-    """The arms on one term, under one set of weights."""
+    """The arms on one term, under one set of weights. Of several pairs, it has the worst."""
 
     means: dict[str, float]
     sds: dict[str, float]
-    smd: float
+    smd: float  # for a dose, the correlation with it
     variance_ratio: float | None
     ks: float
+    pairs: dict[str, tuple[float, float]] = {}  # the SMD and the KS distance, if there are several
     quartiles: dict[str, list[float]] = {}  # of a skewed term
     counts: dict[str, int] = {}  # with a binary term's higher value, in arms that are not weighted
     missing: dict[str, int | None] = {}  # None where too few lack the covariate to say
@@ -32,13 +36,20 @@ class TermBalance(Document):
     before: Comparison
     after: Comparison
 
-    def row(self) -> dict[str, object]:
+    def row(self, measure: str = "smd") -> dict[str, object]:
         row = self.model_dump(include={"term", "binary", "missing"})
         for when, found in (("before", self.before), ("after", self.after)):
             row |= {f"mean_{arm}_{when}": mean for arm, mean in found.means.items()}
             row |= {f"sd_{arm}_{when}": sd for arm, sd in found.sds.items()}
-            row |= {f"{key}_{when}": getattr(found, key) for key in ("smd", "variance_ratio", "ks")}
+            row[f"{measure}_{when}"] = found.smd
+            row |= {f"{key}_{when}": getattr(found, key) for key in ("variance_ratio", "ks")}
+            row |= {f"smd_{pair}_{when}": smd for pair, (smd, _) in found.pairs.items()}
         return row
+
+
+def worst_balance(metrics: Mapping[str, Any]) -> float:
+    """The largest SMD after adjustment, or for a dose the largest correlation."""
+    return metrics.get("max_smd_after", metrics.get("max_correlation_after", float("inf")))
 
 
 def product_name(one: str, other: str) -> str:
@@ -79,7 +90,7 @@ class Histogram(Document):
 
 
 class Profile(Document):
-    overlap: Histogram
+    overlap: list[Histogram]  # of the treated arm's score, or of each arm's
     weights: Histogram
     terms: list[Histogram]
 
@@ -95,7 +106,10 @@ class Verdict(Document):
     warnings: list[str]
     table: list[TermBalance]
     products: list[tuple[str, str, float]]  # the least balanced pairs of terms, with their SMD
+    kind: TreatmentKind
     arm_labels: dict[str, str]
+    contrasts: dict[str, tuple[str, str]]  # by name: an arm, and the one that it is set against
+    focal: str  # the arm that the ATT is about
     dated: list[str]  # the covariates that are dates
     flow: list[FlowStep]
     target_size: int  # with the rows that were left out for missing values
@@ -105,6 +119,11 @@ class Verdict(Document):
     dropped: list[Dropped]  # the most different first
     overlap: float
     weight_share: float
+
+    @property
+    def measure(self) -> str:
+        """What `Comparison.smd` holds, as the metrics call it."""
+        return "correlation" if self.kind == "dose" else "smd"
 
     @property
     def reason(self) -> str:
@@ -136,8 +155,10 @@ class BriefVerdict(Document):
         }
         return brief.model_copy(update=found)
 
-    def metrics(self, key: str) -> Metrics:
-        largest: Metrics = {} if self.max_smd is None else {f"{key}.max_smd_after": self.max_smd}
+    def metrics(self, key: str, measure: str) -> Metrics:
+        largest: Metrics = (
+            {} if self.max_smd is None else {f"{key}.max_{measure}_after": self.max_smd}
+        )
         return {f"{key}.verdict": self.verdict, **largest}
 
     @property
@@ -163,22 +184,28 @@ class Verdicts(Document):
         return Refusal(step="balance", reason=failed[0]) if failed else None
 
     def metrics(self) -> Metrics:
-        whole = self.whole
+        whole, measure = self.whole, self.whole.measure
         metrics: Metrics = {
             "verdict": whole.verdict,
-            "max_smd_before": max(abs(row.before.smd) for row in whole.table),
-            "max_smd_after": max(abs(row.after.smd) for row in whole.table),
+            f"max_{measure}_before": max(abs(row.before.smd) for row in whole.table),
+            f"max_{measure}_after": max(abs(row.after.smd) for row in whole.table),
             "target_kept": whole.target_kept / whole.target_size,
             "overlap": whole.overlap,
             "max_weight_share": whole.weight_share,
-            **{f"smd_before.{row.term}": row.before.smd for row in whole.table},
-            **{f"smd_after.{row.term}": row.after.smd for row in whole.table},
+            **{f"{measure}_before.{row.term}": row.before.smd for row in whole.table},
+            **{f"{measure}_after.{row.term}": row.after.smd for row in whole.table},
         }
+        for pair in whole.table[0].after.pairs if whole.kind == "arms" else ():
+            largest = max(abs(row.after.pairs[pair][0]) for row in whole.table)
+            metrics[f"contrast.{pair}.max_smd_after"] = largest
         for step in (step for step in whole.flow if step.rule):
             metrics[f"excluded.{step.step}"] = step.size
-            metrics |= {f"excluded_{arm}.{step.step}": -lost for arm, lost in step.counts.items()}
+            metrics |= {
+                f"{arm_metric('excluded', arm)}.{step.step}": -lost
+                for arm, lost in step.counts.items()
+            }
         for part in self.subgroups:
-            metrics |= part.metrics(part.subgroup.key)
+            metrics |= part.metrics(part.subgroup.key, measure)
         for name, brief in self.further.items():
-            metrics |= brief.metrics(f"analysis.{name}")
+            metrics |= brief.metrics(f"analysis.{name}", measure)
         return metrics

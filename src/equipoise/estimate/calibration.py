@@ -34,20 +34,21 @@ def comparable(outcomes: Outcomes, spec: Spec) -> list[str]:
         return scale == "difference" and 1 / _SAME_UNITS < spread < _SAME_UNITS
 
     names = spec.data.negative_controls
-    return [name for name in names if len(names) >= FEWEST and fits(outcomes.by_name[name])]
+    enough = len(names) >= FEWEST and len(spec.data.arms or ()) < 3
+    return [name for name in names if enough and fits(outcomes.by_name[name])]
 
 
-def on_scale(control: Kind, difference: Measurement) -> list[Measurement]:
+def on_scale(control: Kind) -> list[Measurement]:
     """Nothing, if its ratio does not exist."""
-    scale = control.spec.estimate.scale
+    [pair] = control.sample.cohort.treatment.contrasts.values()
     try:
-        return [control.measure(control.contrast(scale)) if scale in RATIOS else difference]
+        return [control.measure(control.contrast(control.spec.estimate.scale, pair))]
     except DesignError:
         return []
 
 
 def calibrate(
-    main: Measurement, controls: dict[str, Measurement], spec: Spec
+    contrasts: dict[str, Measurement], controls: dict[str, Measurement], spec: Spec
 ) -> tuple[Calibration | None, list[str]]:
     """Also returns notes."""
     scale, named = spec.estimate.scale, len(spec.data.negative_controls)
@@ -59,7 +60,9 @@ def calibrate(
         why = f"{have}, and that takes {FEWEST}"
         if scale in ("hazard_ratio", "rmst"):
             why = f"a negative control has no follow-up time, and so no {scale.replace('_', ' ')}"
+        why = "that is for one contrast, not several" if len(contrasts) > 1 else why
         return None, [f"The interval is not calibrated: {why}."] * (named >= FEWEST)
+    [main] = contrasts.values()
     values, variances = np.array([(own.value, own.variance) for own in controls.values()]).T
     mean, spread = _systematic_error(values, variances)
     shifted = Measurement(main.value - mean, main.variance + spread)

@@ -2,13 +2,23 @@
 
 import math
 from collections import Counter
+from typing import TypeVar
 
 from equipoise.core import Refusal, Sample
-from equipoise.core.estimate import Counts, Effect, Estimates, Further, Heterogeneity, Result
+from equipoise.core.estimate import (
+    Counts,
+    Effect,
+    Ending,
+    Estimates,
+    Further,
+    Heterogeneity,
+)
 from equipoise.errors import DesignError
 from equipoise.inference.disclosure import few_apart, round_step, rounded, without_rows
 from equipoise.inference.interval import Measurement
 from equipoise.spec.model import RATIOS
+
+Ended = TypeVar("Ended", bound=Ending)
 
 
 def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
@@ -17,16 +27,21 @@ def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
         return estimates
     too_few = f"An arm keeps fewer units than report.min_cell ({min_cell}), so its mean is private."
 
-    def further(own: Further) -> Further:
+    def ending(own: Ended) -> Ended:
         refusal = own.refusal
-        if own.effect and own.fewest < min_cell:
+        if own.effects and own.fewest < min_cell:
             refusal = Refusal(step="estimate", reason=too_few)
-        if refusal:
-            told = Refusal(step=refusal.step, reason=without_rows(refusal.reason))
-            return own.model_copy(update={"effect": None, "refusal": told, "warnings": []})
-        return own.model_copy(update={"warnings": [*map(without_rows, own.warnings)]})
+        return (
+            own.refused(Refusal(step=refusal.step, reason=without_rows(refusal.reason)))
+            if refusal
+            else own
+        )
 
-    others = {name: further(own) for name, own in estimates.further.items()}
+    def further(own: Further) -> Further:
+        notes = own.warnings if own.effects else []
+        return own.model_copy(update={"warnings": [*map(without_rows, notes)]})
+
+    others = {name: further(ending(own)) for name, own in estimates.further.items()}
     estimates = estimates.model_copy(update={"further": others})
     if main is None:
         return estimates
@@ -34,18 +49,15 @@ def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
     if whole.fewest < min_cell:
         raise DesignError(too_few)
 
-    def result(own: Result) -> Result:
-        if own.effect and own.fewest >= min_cell:
-            return own
-        refusal = own.refusal or Refusal(step="estimate", reason=too_few)
-        refusal = Refusal(step=refusal.step, reason=without_rows(refusal.reason))
-        return Result(analysis=own.analysis, refusal=refusal)
-
-    naive = main.naive
+    contrasts = main.contrasts
     if few_apart(sample, min_cell):  # their outcomes would follow from it and the adjusted means
-        naive = _blurred(naive, whole.analysis.scale, min_cell / math.sqrt(whole.fewest))
-    shown = {
-        "naive": naive,
+        blur = whole.analysis.scale, min_cell / math.sqrt(whole.fewest)
+        contrasts = {
+            name: own.model_copy(update={"naive": _blurred(own.naive, *blur)})
+            for name, own in contrasts.items()
+        }
+    shown: dict[str, object] = {
+        "contrasts": contrasts,
         "warnings": [*map(without_rows, main.warnings)],
         "counts": {arm: _counts(own, min_cell) for arm, own in main.counts.items()},
         "heterogeneity": main.heterogeneity and _heterogeneity(main.heterogeneity, min_cell),
@@ -55,7 +67,7 @@ def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
         controls = {name: effect for name, effect in fitted.controls.items() if name in named}
         shown["calibration"] = fitted.model_copy(update={"controls": controls})
     main = main.model_copy(update=shown)
-    return estimates.model_copy(update={"main": main, "results": [*map(result, estimates.results)]})
+    return estimates.model_copy(update={"main": main, "results": [*map(ending, estimates.results)]})
 
 
 def _counts(counts: Counts, min_cell: int) -> Counts:

@@ -1,11 +1,24 @@
-"""The test that the effect is the same in every level of a subgroup column."""
+"""Joint tests: that no arm differs, and that the effect is the same in every subgroup."""
 
 import numpy as np
 
 from equipoise.core import Cohort, Sample
+from equipoise.core.treatment import Pair
 from equipoise.inference.interval import Measurement, influence, wald_p
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, sum_by
+
+
+def any_difference_p(contrasts: dict[Pair, Measurement]) -> float:
+    """Of the contrasts with the first arm. Their covariances follow from all pairs' variances."""
+    count = max(one for one, _ in contrasts)
+    variance = np.zeros((count + 1, count + 1))
+    for pair, own in contrasts.items():
+        variance[pair] = variance[pair[::-1]] = own.variance
+    covariance = (variance[1:, :1] + variance[:1, 1:] - variance[1:, 1:]) / 2
+    first = [contrasts[arm, 0] for arm in range(1, count + 1)]
+    freedom = float(np.median([own.freedom for own in contrasts.values()]))
+    return wald_p(np.array([own.value for own in first]), covariance, freedom)
 
 
 def cluster_sums(statistic: Statistic, sample: Sample, whole: Cohort) -> Floats | None:

@@ -11,13 +11,15 @@ from equipoise.core import Sample
 from equipoise.core.estimate import Heterogeneity, Segment, Slope
 from equipoise.errors import listing
 from equipoise.estimate.scores import FEWEST, Part, Scored
-from equipoise.estimate.segments import Segments
 from equipoise.inference.interval import Measurement, pooled, wald_p
+from equipoise.inference.segments import Segments
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.matrix import Matrix, independent, solve
 from equipoise.numerics.threads import in_parallel
 from equipoise.outcomes import Kind
 from equipoise.spec.model import Spec
+
+_MOST_RANGES, _UNITS_A_RANGE = 4, 50
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Projection:
 
 def lay_out(blind: Sample, columns: tuple[str, ...]) -> Layout | None:
     """A category's levels are set against the first that both arms have enough of."""
-    segments, directions = {name: Segments.of(blind, name) for name in columns}, []
+    segments, directions = {name: _segments(blind, name) for name in columns}, []
     for name, own in segments.items():
         values, missing = blind.cohort.columns[name], len(own.labels)
         if own.cuts is None:
@@ -70,6 +72,15 @@ def lay_out(blind: Sample, columns: tuple[str, ...]) -> Layout | None:
         if np.isnan(values).any():
             directions.append(_Direction(f"{name}_missing", name, missing, "missing"))
     return Layout(segments, directions) if columns else None
+
+
+def _segments(blind: Sample, column: str) -> Segments:
+    cohort = blind.cohort
+    if column in cohort.levels:
+        return Segments(column, cohort.levels[column], None)
+    values = cohort.columns[column][(blind.target > 0) & cohort.known(column)]
+    count = int(np.clip(len(values) // _UNITS_A_RANGE, 2, _MOST_RANGES))
+    return Segments.cut(column, values, count, column in cohort.dated)
 
 
 def project(kind: Kind, layout: Layout) -> Projection:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.core import Outcome, Sample
+from equipoise.core.treatment import Pair
 from equipoise.errors import DesignError
 from equipoise.inference import ridge
 from equipoise.inference.cox import NO_RATIO, solve_ratio
@@ -134,13 +135,28 @@ class Augmented:
         incidence = self._grid.read(self._curves[arm][: self._size], times)
         return 1 - np.maximum.accumulate(incidence).clip(0, 1)
 
-    def log_hazard_ratio(self) -> tuple[Statistic, Statistic]:
-        """Cox's score equation on the curves, as in an unconfounded trial with this censoring.
+    def log_hazard_ratios(self, pairs: list[Pair]) -> dict[Pair, tuple[Statistic, Statistic]]:
+        """Each with the score for its drift over time. An arm is swept once for all its pairs."""
+        solved = {pair: self._cox(pair) for pair in pairs}
+        parts: dict[tuple[Pair, int], list[Statistic]] = {}
+        for arm in range(len(self._curves)):
+            own = [pair for pair in pairs if arm in pair]
+            sums = np.vstack([solved[pair][2][pair.index(arm)] for pair in own])
+            found = [self._mean(arm, scores) for scores in self._sweep(arm, sums)[1]]
+            parts |= {(pair, arm): found[2 * at : 2 * at + 2] for at, pair in enumerate(own)}
+        ratios = {}
+        for pair, (beta, score, _) in solved.items():
+            ratio, slope = map(Statistic.__sub__, *(parts[pair, arm] for arm in pair))
+            ratios[pair] = ratio.mapped(beta, 1), slope.mapped(score, 1)
+        return ratios
 
-        Also returns the score for the ratio's drift over time.
+    def _cox(self, pair: Pair) -> tuple[float, float, list[Floats]]:
+        """Cox's score equation on two curves, as in an unconfounded trial with this censoring.
+
+        Returns the log ratio, the score for its drift, and the derivatives of both by each curve.
         """
         followed, events, risk, slopes = [], [], [], []
-        for curves, arm in zip(self._curves, self._sample.cohort.arms, strict=True):
+        for curves, arm in ((self._curves[at], self._sample.cohort.arms[at]) for at in pair):
             incidence, survival = np.split(curves, 2)
             leaving, exposed, weight = *self._leaving(arm), self._weight[arm]
             rate = sum_by(exposed, weight * leaving, self._size + 1)[1:]
@@ -166,10 +182,8 @@ class Augmented:
             start, end = slopes[at]
             by_survival = by_risk[:, :-1] * end + by_risk[:, 1:] * np.r_[start[1:], 0]
             sums = np.c_[-np.diff(by_step), by_survival]
-            parts.append([self._mean(at, own) for own in self._sweep(at, sign * sums)[1]])
-        ratio, slope = (treated - control for treated, control in zip(*parts, strict=True))
-        score = float(drift @ (events[0] - mass * share))
-        return ratio.mapped(beta, 1), slope.mapped(score, 1)
+            parts.append(sign * sums)
+        return beta, float(drift @ (events[0] - mass * share)), parts
 
     def _leaving(self, units: slice | Ints) -> tuple[Mask, Ints]:
         """Who was censored, and before how many intervals each could have been."""

@@ -3,25 +3,24 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from equipoise.core import Sample
+from equipoise.core import Cohort
 from equipoise.errors import DesignError
 from equipoise.inference import ridge
-from equipoise.inference.features import TERM, features
-from equipoise.numerics.arrays import Floats, Mask
+from equipoise.inference.features import TERM, Features
+from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
 
 _PENALTIES = 10.0 ** np.arange(-1, 4.1, 0.5)
 
 
 def predict_outcome(
-    sample: Sample, outcome: Floats, known: Mask, arm: slice
-) -> tuple[Floats, Floats]:
-    """Every unit's outcome under the arm's treatment, from models that did not see its fold.
+    cohort: Cohort, expanded: Features, outcome: Floats, units: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """Every unit's outcome, from models of the training `units` that did not see its fold.
 
-    Also returns the part of it that only the trees found.
+    Also returns the part of it that only the trees found, and each fold's coefficients.
     """
-    cohort, expanded = sample.cohort, features(sample.cohort, sample.terms)
-    folds, units = assign_folds(len(cohort), cohort.cluster), ridge.training_units(known, arm)
+    folds = assign_folds(len(cohort), cohort.cluster)
     if len(np.unique(folds[units])) < FOLDS:
         raise DesignError(
             f"An arm is too small to cross-fit in {FOLDS} folds. Set estimate.outcome_model to "
@@ -31,7 +30,11 @@ def predict_outcome(
     centre = np.average(outcome[units], weights=cohort.sampling[units])
     scale = outcome[units].std()
     if not scale:
-        return np.full(len(cohort), centre), np.zeros(len(cohort))
+        return (
+            np.full(len(cohort), centre),
+            np.zeros(len(cohort)),
+            np.zeros((FOLDS, len(expanded.family))),
+        )
     response, values = (outcome[units] - centre) / scale, expanded.matrix.block(units)
     held = ridge.fold_moments(np.vstack([values, response]), weight, folds[units])
     _, penalty = ridge.learn_penalties(held.sum(0), expanded, ridge.first_penalties(expanded), 3)
@@ -51,8 +54,10 @@ def predict_outcome(
         candidates += [mended, ridge.boosted(*learning, np.zeros((FOLDS, len(units))))]
     root = np.sqrt(weight)
     stacked = np.array([root * candidate[units] for candidate in candidates]).T
-    mixed = nnls(stacked, root * response, maxiter=1_000)[0] @ candidates
-    return centre + scale * mixed, scale * (mixed - candidates[better]) * (len(candidates) > 2)
+    mix = nnls(stacked, root * response, maxiter=1_000)[0]
+    mixed, linear = mix @ candidates, np.tensordot(mix[:3], [*both, both[better]][: len(mix)], 1)
+    by_trees = scale * (mixed - candidates[better]) * (len(candidates) > 2)
+    return centre + scale * mixed, by_trees, scale * linear
 
 
 def _best_ridge(held: Floats, width: int) -> Floats:

@@ -41,6 +41,7 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
                 )
         predictors = [(values, False) for outcome in outcomes for values in _signs(outcome, arm)]
         predictors.append((cohort.sampling[arm], False))
+        predictors += [] if cohort.dose is None else [(cohort.dose[arm], False)]
         cluster = None if cohort.cluster is None else cohort.cluster[arm]
         filled = _chained([*variables.values(), *predictors], cluster, rng)
         for name, values in zip(variables, filled, strict=False):

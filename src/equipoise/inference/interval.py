@@ -77,9 +77,8 @@ def wald_p(values: Floats, covariance: Floats, freedom: float) -> float:
     return float(fdtrc(count, left, wald * left / (count * max(freedom, count))))
 
 
-def contrast(means: list[Statistic], scale: str) -> Statistic:
+def contrast(treated: Statistic, control: Statistic, scale: str) -> Statistic:
     """A ratio is returned as its logarithm."""
-    treated, control = means
     return _link(treated, scale) - _link(control, scale)
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from equipoise.core import Sample
 from equipoise.errors import DesignError
+from equipoise.inference.features import features
+from equipoise.inference.ridge import training_units
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix, solve
@@ -60,16 +62,23 @@ def fit_arms(
             return _regression(outcome, weight, sample, arm)
         from equipoise.inference.flexible import predict_outcome
 
-        predicted, by_trees = predict_outcome(sample, outcome, weight > 0, arm)
+        learning = features(sample.cohort, sample.terms), outcome, training_units(weight > 0, arm)
+        predicted, by_trees, _ = predict_outcome(sample.cohort, *learning)
         predicted = predicted.clip(*bounds)
         found = corrected_mean(outcome - predicted, predicted, weight, sample, arm)
-        # Where trees move the estimate, there is confounding that the smooth features miss, and
-        # trees never find all of it. So a multiple of their move counts as uncertain.
         moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
-        square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
-        return ArmFit(replace(found, doubt=_DOUBT**2 * float(square)), predicted)
+        return ArmFit(replace(found, doubt=doubt(moved)), predicted)
 
     return [fit(*each) for each in enumerate(sample.cohort.arms)]
+
+
+def doubt(moved: Statistic) -> float:
+    """Where trees move an estimate, there is confounding that the smooth features miss.
+
+    Trees never find all of it, so a multiple of their move counts as uncertain.
+    """
+    square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
+    return _DOUBT**2 * float(square)
 
 
 def corrected_mean(

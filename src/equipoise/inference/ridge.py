@@ -16,8 +16,9 @@ _FEWEST_FOR_TREES = 100
 _BORROWED = 0.5
 
 
-def training_units(kept: Mask, arm: slice) -> Ints:
-    return arm.start + np.flatnonzero(kept[arm])[:MOST_TRAINED]
+def training_units(kept: Mask, arm: slice, sharing: int = 1) -> Ints:
+    """`sharing` is the number of arms that train one model."""
+    return arm.start + np.flatnonzero(kept[arm])[: MOST_TRAINED // sharing]
 
 
 def as_counts(weight: Floats) -> Floats:

@@ -94,9 +94,10 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
     """
     cohort, terms, weight = sample.cohort, sample.terms, sample.cohort.sampling * outcome.observed
     values = outcome.values - outcome.values[outcome.observed].mean()
+    treatment = cohort.treated if cohort.dose is None else cohort.dose - cohort.dose.mean()
 
     def regressions(basis: Matrix, units: slice) -> list[tuple[float, dict[str, float]]]:
-        responses = Matrix(np.array([cohort.treated[units], values[units]]))
+        responses = Matrix(np.array([treatment[units], values[units]]))
         cross = basis.cross((responses.block() * weight[units]).T)
         corner = responses.gram(weight[units])
         square = np.block([[basis.gram(weight[units]), cross], [cross.T, corner]])

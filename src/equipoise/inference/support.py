@@ -5,12 +5,12 @@ In any study a few units lie past the other arm's range. They stay, so that an A
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import chain, permutations
 from math import lgamma, log, sqrt
 
 import numpy as np
 
-from equipoise.core import Cohort
+from equipoise.core import Cohort, Score, Treatment
 from equipoise.numerics.arrays import Floats, Ints, Mask
 
 _SAMPLE = 50_000  # of each arm, which is in random order
@@ -28,14 +28,19 @@ class Region:
     description: str  # as in "ldl above 190"
 
 
-def unsupported(cohort: Cohort, *scores: Floats) -> list[Region]:
+def unsupported(cohort: Cohort, score: Score | None = None, *learned: Floats) -> list[Region]:
     """On each covariate and each score: when all over a threshold are treated, a logit overlaps."""
     heads = [slice(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.arms]
     # Where the treatment was given to whole clusters, chance works on those.
     clusters = cohort.cluster if cohort.by_cluster(cohort.treatment.codes.astype(float)) else None
     found, explained = [], np.zeros(len(cohort), dtype=bool)
-    columns = [(name, cohort.columns[name]) for name in cohort.covariates]
-    for name, values in [*columns, *(("", score) for score in scores)]:
+    every = list(permutations(range(len(heads)), 2))
+    columns = chain(
+        ((name, cohort.columns[name], every) for name in cohort.covariates),
+        (("", score.between(*at), [at, at[::-1]]) for at in cohort.treatment.pairs if score),
+        (("", values, every) for values in learned),
+    )
+    for name, values, pairs in columns:
         # Imputed values repeat their donors', and a level's units share an extreme score. Either
         # would make a run out of what is one observation, or is judged as a level.
         levels = cohort.levels.get(name)
@@ -43,8 +48,9 @@ def unsupported(cohort: Cohort, *scores: Floats) -> list[Region]:
         if name in cohort.imputed:
             seen, explained[cohort.imputed[name]] = values.copy(), True
             seen[cohort.imputed[name]] = np.nan
-        arms = [_Arm.of(seen, clusters, head) for head in heads]
-        for (arm, own), (_, rest) in permutations(enumerate(arms), 2):
+        arms = {at: _Arm.of(seen, clusters, heads[at]) for at in {own for own, _ in pairs}}
+        for arm, other in pairs:
+            own, rest = arms[arm], arms[other]
             if levels:
                 explained |= np.isin(values, np.setdiff1d(own.values, rest.values))
                 lone = _lone_levels(own, rest)
@@ -66,7 +72,9 @@ def unbalanceable(cohort: Cohort, target: int | None) -> list[Region]:
         if len(np.unique(values[:1_000][known[:1_000]])) >= few:
             continue
         held = [np.unique(values[arm][known[arm]], return_counts=True) for arm in cohort.arms]
-        if len(np.union1d(held[0][0], held[1][0])) >= few or not all(len(at) for at, _ in held):
+        if len(np.unique(np.concatenate([at for at, _ in held]))) >= few or not all(
+            len(at) for at, _ in held
+        ):
             continue
         for (arm, (own, counts)), (_, (rest, _)) in permutations(enumerate(held), 2):
             lone = own[(counts > _UNBALANCEABLE * counts.sum()) & ~np.isin(own, rest)]
@@ -79,7 +87,7 @@ def unobserved(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
     """Among these units, the regions in which nobody has an outcome."""
     parts = units[~observed[units]], units[observed[units]]
     split = cohort.take(np.concatenate(parts))
-    split = replace(split, treatment=replace(split.treatment, sizes=list(map(len, parts))))
+    split = replace(split, treatment=Treatment(["without", "with"], list(map(len, parts))))
     found = []
     for region in unsupported(split):
         inside = np.zeros(len(cohort), dtype=bool)

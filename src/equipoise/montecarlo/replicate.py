@@ -61,10 +61,12 @@ def _targets(options: Simulate, spec: Spec, metrics: dict[str, Any]) -> dict[str
     """The truths to judge by, under the prefix of their metrics; the main effect has none."""
     asked = [
         *(f"subgroup.{name}." for name in spec.estimate.subgroups),
+        *["contrast."] * bool(spec.data.arms),
+        *(f"dose.{dose:.12g}." for dose in spec.estimate.doses or ()),
         *(f"modifier.{name}" for name in spec.estimate.modifiers),
         *(f"negative_control.{name}." for name in spec.data.negative_controls),
     ]
     known = {f"{name}.": truth for name, truth in GENERATORS[options.design].secondary.items()}
-    return {"": metrics.get("truth")} | {
+    return ({} if spec.data.arms else {"": metrics.get("truth")}) | {
         name: truth for name, truth in known.items() if name.startswith(tuple(asked))
     }

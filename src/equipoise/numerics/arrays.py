@@ -38,6 +38,15 @@ def expit(logit: Floats) -> Floats:
         return 1 / (1 + np.exp(-logit))
 
 
+def softmax(logits: Floats) -> Floats:
+    """A row of probabilities for each class, from rows of log odds against the last."""
+    if len(logits) == 1:  # which may be infinite
+        return expit(np.vstack([logits, -logits]))
+    top = logits.max(axis=0).clip(0)
+    odds = np.exp(np.vstack([logits - top, -top]))
+    return odds / odds.sum(axis=0)
+
+
 def sum_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 

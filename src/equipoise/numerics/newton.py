@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import solve
 
 # From the predictor to the total loss, and each unit's first and second derivative.
 Loss = Callable[[Floats], tuple[float, Floats, Floats]]
+
+
+class Operator(Protocol):
+    def times(self, coefficients: Floats, /) -> Floats: ...
+    def cross(self, values: Floats, /) -> Floats: ...
+    def gram(self, weights: Floats, /) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class Step:
 
 
 def newton(
-    matrix: Matrix,
+    matrix: Operator,
     loss: Loss,
     start: Floats,
     pull: Floats | None = None,

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from equipoise.core import Effect, Outcome, Sample
 from equipoise.core.estimate import Curves, Details, Words
+from equipoise.core.treatment import Pair
 from equipoise.errors import InputError, quoted
-from equipoise.inference.interval import Measurement, contrast, measure
+from equipoise.inference.interval import Measurement, contrast, influence, measure
 from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Mask
@@ -51,7 +54,7 @@ class Kind(ABC):
 
     @abstractmethod
     def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
-        """The sensitivity analyses and summaries, from figures pooled over any imputations."""
+        """Of one contrast, from figures pooled over any imputations. `means` are its two arms'."""
 
     @abstractmethod
     def method(self, scale: str) -> str:
@@ -65,7 +68,7 @@ class Kind(ABC):
         """Who had the event, if the outcome is one."""
         return None
 
-    def others(self) -> dict[str, Measurement]:
+    def others(self, pair: Pair) -> dict[str, Measurement]:
         """What `details` needs besides the main effect."""
         return {}
 
@@ -75,8 +78,16 @@ class Kind(ABC):
     def phrases(self) -> Scales:
         return self.scales
 
-    def contrast(self, scale: str) -> Statistic:
-        return contrast(self.means(scale), scale)
+    def contrast(self, scale: str, pair: Pair) -> Statistic:
+        treated, control = (self._completed(self.means(scale)[arm]) for arm in pair)
+        return contrast(treated, control, scale)
+
+    def _completed(self, mean: Statistic) -> Statistic:
+        """With its influence through the weights' fit, worked out once for all its contrasts."""
+        known = vars(self).setdefault("_influences", {})
+        if id(mean.influence) not in known:
+            known[id(mean.influence)] = mean, influence(mean, self.sample)
+        return replace(mean, influence=known[id(mean.influence)][1], gradient=np.zeros(0))
 
     def measure(self, statistic: Statistic) -> Measurement:
         """Where R has no counterpart to agree with, the interval allows for a small sample."""

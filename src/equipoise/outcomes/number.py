@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from equipoise.core.estimate import Details, Effect, EValue
+from equipoise.core.treatment import Pair
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.interval import Measurement
@@ -23,9 +24,8 @@ class Number(Kind):
     }
     bounds: ClassVar = (-np.inf, np.inf)  # of a prediction
 
-    @cached_property
-    def _fits(self) -> list[ArmFit]:
-        weight, values = self.weight, np.where(self.outcome.observed, self.outcome.values, np.nan)
+    def refuse_wild_values(self) -> None:
+        values = np.where(self.outcome.observed, self.outcome.values, np.nan)
         if not self.spec.balance.override and (usual := usual_outcomes(values)):
             rows = self.sample.cohort.where((values < usual[0]) | (values > usual[1]))
             raise DesignError(
@@ -33,8 +33,12 @@ class Number(Kind):
                 "the range of the other values beyond them, and would decide the result. Correct "
                 "it; or, if it is right, say so in balance.override."
             )
+
+    @cached_property
+    def _fits(self) -> list[ArmFit]:
+        self.refuse_wild_values()
         model = self.spec.estimate.outcome_model
-        return fit_arms(self.outcome.values, weight, self.sample, model, self.bounds)
+        return fit_arms(self.outcome.values, self.weight, self.sample, model, self.bounds)
 
     def means(self, scale: str) -> list[Statistic]:
         if scale == "ratio" and (negative := self.outcome.values < 0).any():
@@ -51,10 +55,10 @@ class Number(Kind):
             fits = fit_arms(self.outcome.values, self.weight, self.sample, "linear")
         return [fit.scores(self.outcome.values) for fit in fits]
 
-    def others(self) -> dict[str, Measurement]:
+    def others(self, pair: Pair) -> dict[str, Measurement]:
         if self.spec.estimate.scale == "difference":
             return {}
-        return {"difference": self.measure(self.contrast("difference"))}
+        return {"difference": self.measure(self.contrast("difference", pair))}
 
     def details(self, effect: Effect, means: list[float], others: dict[str, Effect]) -> Details:
         values, cohort, design = self.outcome.values, self.sample.cohort, self.sample.design
@@ -68,7 +72,9 @@ class Number(Kind):
             else None,
             robustness=sensitivity.robustness(
                 others.get("difference", effect), self.outcome, self.sample
-            ),
+            )
+            if cohort.treatment.kind == "two"
+            else None,
         )
 
     def e_value(self, effect: Effect, control: float) -> EValue | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from equipoise.core import Effect, Outcome
 from equipoise.core.estimate import Curves, Details
+from equipoise.core.treatment import Pair
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.axis import Axis
@@ -110,16 +111,29 @@ class Survival(Kind):
         return Axis.of(followed, self.spec.estimate.horizon)
 
     @cached_property
-    def _ratio(self) -> tuple[Statistic, Statistic]:
+    def _ratios(self) -> dict[Pair, tuple[Statistic, Statistic]]:
+        """Each pair of arms has a Cox model of its own."""
+        treatment = self.sample.cohort.treatment
         if self._modelled:
-            return self._modelled.log_hazard_ratio()
-        event = (self.outcome.values == 1).astype(np.float64)
-        return log_hazard_ratio(self._time, event, self.weight, self.sample.cohort.treated)
+            return self._modelled.log_hazard_ratios(treatment.pairs)
+        event, arm = (self.outcome.values == 1).astype(np.float64), treatment.codes
+        return {
+            pair: log_hazard_ratio(
+                self._time, event, self.weight * np.isin(arm, pair), arm == pair[0]
+            )
+            for pair in treatment.pairs
+        }
 
     def means(self, scale: str) -> list[Statistic]:
         horizon, restricted = self.spec.estimate.horizon, scale == "rmst"
         if scale == "hazard_ratio" or horizon is None:
             return []
+        known = vars(self).setdefault("_means", {})
+        if restricted not in known:
+            known[restricted] = self._at(horizon, restricted)
+        return known[restricted]
+
+    def _at(self, horizon: float, restricted: bool) -> list[Statistic]:
         for arm in self.sample.cohort.arms:
             time, kept = self._time[arm], self.weight[arm] > 0
             last = time[kept].max()
@@ -148,17 +162,17 @@ class Survival(Kind):
     def events(self) -> Mask:
         return self.outcome.values == 1
 
-    def contrast(self, scale: str) -> Statistic:
-        return self._ratio[0] if scale == "hazard_ratio" else super().contrast(scale)
+    def contrast(self, scale: str, pair: Pair) -> Statistic:
+        return self._ratios[pair][0] if scale == "hazard_ratio" else super().contrast(scale, pair)
 
-    def others(self) -> dict[str, Measurement]:
+    def others(self, pair: Pair) -> dict[str, Measurement]:
         """Every summary of the curves that exists, and the test of proportional hazards."""
         found = {}
         with suppress(DesignError):
-            found["hazard_ratio"], found["drift"] = map(self.measure, self._ratio)
+            found["hazard_ratio"], found["drift"] = map(self.measure, self._ratios[pair])
         for scale in ("difference", "risk_ratio", "rmst") if self.spec.estimate.horizon else ():
             with suppress(DesignError):
-                found[scale] = self.measure(self.contrast(scale))
+                found[scale] = self.measure(self.contrast(scale, pair))
         return found
 
     def curves(self) -> Curves:

@@ -15,7 +15,7 @@ from equipoise.steps import STEPS
 _WRITTEN = [path for step in STEPS.values() for path in (*step.writes, step.metrics) if path]
 PUBLIC = [*(path for path in _WRITTEN if files.STATE not in path.parents), files.COMPARISON]
 _REPLACED_WITH_CARE = (files.COMPARISON, files.CONTENTS)
-_METRIC = re.compile(rb'"(n_treated_kept|max_smd_before|estimand)":')
+_METRIC = re.compile(rb'"(n_treated_kept|n_kept[^"]*|max_(smd|correlation)_before|estimand)":')
 _UNDO = files.STATE / "undo"
 
 

@@ -37,10 +37,10 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
     reader, read = Interpreter(table, data), cohort.flow[0]
     place = cohort.row if rules is None else np.cumsum(rules.codes == 0)[cohort.row] - 1
     arms = ", ".join(
-        f"{name} is {quoted(label)} ({count:,} rows)"
+        f"{name} is " * (data.kind == "two") + f"{quoted(label)} ({count:,} rows)"
         for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
     )
-    rows = [(data.treatment, "treatment", arms, read.unknown)]
+    rows = [(data.treatment, "treatment", "a dose, in the bands " * data.dose + arms, read.unknown)]
     if data.outcome:
         gaps = np.isnan(
             statuses(reader, data.outcome) if data.time else reader.quantity(data.outcome)

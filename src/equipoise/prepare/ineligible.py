@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from equipoise.core import Attrition, Cohort, Roster, Treatment
+from equipoise.core import Attrition, Cohort, Roster
 from equipoise.core.verdict import FlowStep
 from equipoise.numerics.arrays import Mask
 from equipoise.prepare import labels
@@ -29,8 +29,10 @@ def among_all(
     codes[met] = np.where(roster.excluded.codes, roster.excluded.codes + len(rules.reasons), 0)
 
     def step(name: str, rows: Mask, sign: int) -> FlowStep:
-        unknown, *counts = sign * np.bincount(arm[rows] + 1, minlength=1 + len(Treatment.names))
-        by_arm = dict(zip(Treatment.names, counts, strict=True))
+        unknown, *counts = sign * np.bincount(
+            arm[rows] + 1, minlength=1 + len(cohort.treatment.names)
+        )
+        by_arm = dict(zip(cohort.treatment.names, counts, strict=True))
         return FlowStep(step=name, counts=by_arm, unknown=unknown, rule=sign < 0)
 
     steps = [step(name, rules.codes == code, -1) for code, name in enumerate(rules.reasons, 1)]

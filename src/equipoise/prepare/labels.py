@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from equipoise.errors import InputError, listing, quoted, where
-from equipoise.numerics.arrays import Floats
 from equipoise.prepare.numbers import MISSING, is_text
 from equipoise.spec.names import Names, fold, tidy
 
@@ -79,12 +77,12 @@ def plain_yes(levels: list[str]) -> str | None:
     return next((spelt[yes] for no, yes in _PLAIN_PAIRS if set(spelt) == {no, yes}), None)
 
 
-def two_sided(column: pd.Series) -> pd.Categorical:
+def two_sided(column: pd.Series, keep: Sequence[str] = ()) -> pd.Categorical:
     """Labels of which two are expected, so that NA beside two others is missing."""
     values, _ = categories(column)
     missing = [level for level in values.categories if fold(level) in MISSING]
     # "None" is a likelier name for an arm than for a missing value.
-    missing = [level for level in missing if fold(level) != "none"]
+    missing = [level for level in missing if fold(level) not in ("none", *map(fold, keep))]
     return (
         values.remove_categories(missing) if len(values.categories) - len(missing) >= 2 else values
     )
@@ -100,41 +98,6 @@ def meanings(levels: list[str], labels: dict[object, str]) -> list[str]:
 def plain_level(levels: list[str], called: list[str]) -> str | None:
     yes = plain_yes(called)
     return levels[called.index(yes)] if yes else plain_yes(levels)
-
-
-def arms(
-    column: pd.Series, name: str, treated: bool | str | None, labels: dict[object, str]
-) -> tuple[Floats, tuple[str, str]]:
-    """1 for treated, 0 for control and NaN for missing; and what the two are called."""
-    values = two_sided(column)
-    levels = list(values.categories)
-    _require_two(values, name)
-    called = meanings(levels, labels)
-    plain = plain_level(levels, called)
-    chosen = plain if treated is None else named_level(treated, levels, called, plain)
-    if chosen is None:
-        problem = f"data.treated is {quoted(treated)}"
-        problem = "nothing says which is treated" if treated is None else problem
-        raise InputError(
-            f"The treatment {quoted(name)} has the values {' and '.join(map(quoted, called))}, "
-            f"but {problem}. Set data.treated (--treated, for `equipoise init`) to one of them."
-        )
-    at = levels.index(chosen)
-    return np.array([at == 0, at == 1, np.nan])[values.codes], (called[at], called[1 - at])
-
-
-def _require_two(values: pd.Categorical, name: str) -> None:
-    levels = values.categories
-    if len(levels) < 2:
-        found = f"only one value, {quoted(levels[0])}" if len(levels) else "no values"
-        raise InputError(f"The treatment {quoted(name)} has {found}. A study needs two arms.")
-    if len(levels) > 2:
-        order = np.argsort(-np.bincount(values.codes + 1)[1:], kind="stable")
-        raise InputError(
-            f"The treatment {quoted(name)} must have two values, but has {len(levels):,}: "
-            f"{listing(map(quoted, levels[order]))}. The third is in "
-            f"{where(values.codes == order[2])}."
-        )
 
 
 def named_level(

@@ -15,17 +15,18 @@ _EXACTLY = 1 - 1e-9
 
 def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     """Raises for a perfect predictor; returns warnings of those that nearly are."""
-    warnings = []
+    warnings, pairs = [], cohort.treatment.pairs
     for name in cohort.covariates:
-        treated, controls = (cohort.columns[name][arm] for arm in cohort.arms)
+        arms, category = [cohort.columns[name][arm] for arm in cohort.arms], name in cohort.levels
         if cohort.cluster is not None and cohort.by_cluster(cohort.columns[name]):
             # A cluster's own value tells its arm if the treatment went by cluster, and is no leak.
             firsts = (np.unique(cohort.cluster[arm], return_index=True)[1] for arm in cohort.arms)
-            treated, controls = (
-                own[at] for own, at in zip((treated, controls), firsts, strict=True)
-            )
-        apart = _separation(treated[:_SAMPLE], controls[:_SAMPLE], name in cohort.levels)
-        if apart > _EXACTLY and _separation(treated, controls, name in cohort.levels) > _EXACTLY:
+            arms = [own[at] for own, at in zip(arms, firsts, strict=True)]
+        # The least of any pair: arms that are apart from only some others are for the verdict.
+        apart = min(_separation(arms[a][:_SAMPLE], arms[b][:_SAMPLE], category) for a, b in pairs)
+        if apart > _EXACTLY and all(
+            _separation(arms[a], arms[b], category) > _EXACTLY for a, b in pairs
+        ):
             raise InputError(
                 f"The covariate {quoted(name)} predicts the treatment {quoted(treatment)} "
                 "perfectly, so no unit has a counterpart. If it copies or follows from the "
@@ -38,6 +39,22 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
                 "before it?"
             )
     return warnings
+
+
+def check_score(cohort: Cohort, name: str) -> None:
+    assert cohort.score is not None
+    if (impossible := cohort.score == ~cohort.treated).any():
+        raise InputError(
+            f"The score {quoted(name)} is 0 for a treated unit, or 1 for a control, in "
+            f"{cohort.where(impossible)}, which says that their own treatment could not happen."
+        )
+    treated, controls = (cohort.score[arm] for arm in cohort.arms)
+    chance = np.sqrt(treated.var() / len(treated) + controls.var() / len(controls))
+    if controls.mean() - treated.mean() > 4 * chance + 1e-9:
+        raise InputError(
+            f"The score {quoted(name)} is higher in the controls than in the treated. It must be "
+            "the probability of being treated: use one minus it, or set data.treated."
+        )
 
 
 def check_outcome(

@@ -33,6 +33,11 @@ def never(
 
 FINITE = never(np.isinf, "is infinite", "Correct or empty those cells.")
 NOT_NEGATIVE = never(lambda column: column < 0, "is negative")
+PROBABILITY = never(
+    lambda column: (column < 0) | (column > 1),
+    "is not between 0 and 1",
+    "data.score is a probability. From a logit, derive it as 1 / (1 + exp(-logit)).",
+)
 UNIQUE = never(
     lambda column: column.duplicated(keep=False), "has a duplicate id", "A unit must have one row."
 )
@@ -50,10 +55,11 @@ def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
 
     totals = f"A row without a treatment may hold units or totals; if so, delete it.\n{_IF_MISSING}"
     by_role = {
-        data.treatment: pa.Column("float64", complete(totals), nullable=True),
+        data.treatment: pa.Column("float64", [FINITE, *complete(totals)], nullable=True),
         data.outcome: number(),
         data.time: number(NOT_NEGATIVE),
         data.weights: number(NOT_NEGATIVE),
+        data.score: number(PROBABILITY),
         data.id: pa.Column(None, [never(pd.Series.isna, "is missing"), UNIQUE], nullable=True),
     }
     # A negative control that is missing in some rows must cost the main analysis nothing.

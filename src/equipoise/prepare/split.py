@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from equipoise import limits
-from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster, Treatment
+from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics.arrays import Floats, Ints, stable_order
@@ -21,11 +21,13 @@ from equipoise.prepare.ineligible import among_all
 from equipoise.prepare.rare import with_aliases
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
+from equipoise.prepare.treatment import Assignment, assignment
 from equipoise.prepare.values import Interpreter
 from equipoise.spec.lineage import OUTCOME_ROLES
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
 
+_NUMERIC = ("data.weights", "data.score", "match.within")
 _MOST_LONE = 0.1  # of an arm; more gaps than this in it alone are for the verdict to judge
 
 Values: TypeAlias = Floats | pd.Categorical
@@ -47,8 +49,7 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     data = spec.data
     # Two readers, so that remarks on the outcomes travel with them and not with the cohort.
     reader, outcome_reader = (Interpreter(table, data, spec.report.min_cell) for _ in range(2))
-    column, named = reader.column(data.treatment), table.labels.get(data.treatment, {})
-    treatment, arm_labels = labels.arms(column, data.treatment, data.treated, named)
+    assigned = assignment(reader)
     design = _design_columns(reader, spec)
     names = [name for key, name in spec.roles() if key in (*OUTCOME_ROLES, "data.baseline")]
     hidden = {
@@ -66,15 +67,17 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
         require_fair_gaps(hidden[data.outcome], hidden[data.time], data)
     ids = {data.id: labels.identifiers(reader.column(data.id), table.typed)} if data.id else {}
     apart = {name: own for name, own in hidden.items() if name not in design}
-    frame = pd.DataFrame({data.treatment: treatment, **design, **apart, **ids}, copy=False)
+    frame = pd.DataFrame({data.treatment: assigned.values, **design, **apart, **ids}, copy=False)
     validate_input(frame, spec)
     roster = Roster(
         ids[data.id] if data.id else pd.Series(np.arange(len(frame))),
-        np.nan_to_num(1 - treatment, nan=-1).astype(np.int8),
-        _exclusions(frame, spec),
+        assigned.arm,
+        _exclusions(frame, assigned.arm, spec),
     )
-    cohort = _cohort(roster, design, list(arm_labels), spec)
+    cohort = _cohort(roster, design, assigned, spec)
     notes = [*table.notes, *reader.notes, *leaks.check_treatment(cohort, data.treatment)]
+    if data.score:
+        leaks.check_score(cohort, data.score)
     outcomes, warnings = _outcomes(hidden, cohort, spec)
     remarks = [*outcome_reader.notes, *warnings]
     return (
@@ -92,25 +95,28 @@ def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:
     design = {name: reader.covariate(name) for name in data.covariates}
     for key, name in spec.roles():
         if key in SHARED_ROLES and key != "data.baseline" and name not in design:
-            numeric = name == data.weights or name in spec.match.cutpoints
-            design[name] = reader.quantity(name) if numeric else reader.grouping(name)
-    if data.weights and not isinstance(design[data.weights], np.ndarray):
-        raise InputError(
-            f"data.weights is {quoted(data.weights)}, which is read as categories, not numbers."
-        )
+            numeric = name in (data.weights, data.score) or name in spec.match.cutpoints
+            read = reader.quantity if numeric else reader.grouping
+            design[name] = reader.covariate(name) if name in spec.within else read(name)
+    for key, name in spec.roles():
+        if key in _NUMERIC and not isinstance(design[name], np.ndarray):
+            raise InputError(
+                f"{key} names {quoted(name)}, which is read as categories, not numbers."
+            )
     return design
 
 
-def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
+def _exclusions(frame: pd.DataFrame, arm: np.ndarray, spec: Spec) -> Attrition:
     data, steps = spec.data, {}
     if data.missing != "error":
         missing = frame.isna()
         for name in frame.columns[missing.all()].difference(data.negative_controls):
             raise InputError(f"The column {quoted(name)} has no values. Leave it out.")
-        adjusted_for = [*data.covariates, *(spec.match.exact if spec.matches else ())]
+        adjusted_for = [*data.covariates, *(spec.match.exact if spec.matches else ()), *spec.within]
         needed: dict[str, list[str | None]] = {
             "treatment": [data.treatment],
             "weight or cluster": [data.weights, data.cluster],
+            "score": [data.score],
             "covariate": [*adjusted_for] if data.missing == "drop" else [],
             "outcome": [data.outcome, data.time, data.baseline]
             if data.outcome and data.missing != "impute"
@@ -121,21 +127,22 @@ def _exclusions(frame: pd.DataFrame, spec: Spec) -> Attrition:
     if data.missing == "indicator":
         # An indicator that one arm alone has cannot be balanced.
         kept = ~np.logical_or.reduce([*steps.values()])
-        arms = [kept & (frame[data.treatment] == arm) for arm in (0, 1)]
-        shares = [missing.loc[arm, list(data.covariates)].mean() for arm in arms]
-        lone = shares[0].index[(shares[0] * shares[1] == 0) & (sum(shares) <= _MOST_LONE)]
+        arms = [kept & (arm == code) for code in range(arm.max() + 1)]
+        shares = pd.DataFrame([missing.loc[own, list(data.covariates)].mean() for own in arms])
+        lone = shares.columns[(shares.min() == 0) & (shares.max() <= _MOST_LONE)]
         steps["missing in one arm only"] = missing[lone].any(axis=1).to_numpy()
     if data.weights:
         steps["zero sampling weight"] = frame[data.weights].to_numpy() == 0
     return Attrition.of(len(frame), steps)
 
 
-def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], spec: Spec) -> Cohort:
-    data, arms = spec.data, _seeded_order(roster, len(arm_labels), spec.seed)
-    row, treatment = np.concatenate(arms), Treatment(arm_labels, list(map(len, arms)))
+def _cohort(roster: Roster, design: dict[str, Values], assigned: Assignment, spec: Spec) -> Cohort:
+    data, arms = spec.data, _seeded_order(roster, len(assigned.treatment.labels), spec.seed)
+    row, treatment = np.concatenate(arms), replace(assigned.treatment, sizes=list(map(len, arms)))
     if 0 in treatment.sizes:
         raise InputError(
-            f"No {treatment.names[treatment.sizes.index(0)]} row is left after dropping those with "
+            f"No {treatment.plurals[treatment.sizes.index(0)]} are left after dropping the rows "
+            "with "
             "missing values. Leave out the columns with most, or set data.missing to impute."
         )
     taken = in_parallel(lambda name: _take(design[name], row), design, len(row))
@@ -150,7 +157,7 @@ def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], sp
     unknown, *read = np.bincount(roster.arm + 1)
     counts = dict(zip(treatment.names, read, strict=True))
     flow = [FlowStep(step="rows read", counts=counts, unknown=unknown)]
-    flow += roster.excluded.flow(roster.arm)
+    flow += roster.excluded.flow(roster.arm, treatment.names)
     if filled.any():
         flow.append(
             FlowStep(step="(kept with a missing covariate)", counts=treatment.count(filled))
@@ -165,6 +172,8 @@ def _cohort(roster: Roster, design: dict[str, Values], arm_labels: list[str], sp
         covariates=list(data.covariates),
         levels={name: list(own.categories) for name, own in coded.items() if len(own.categories)},
         cluster=pd.factorize(columns[data.cluster])[0] if data.cluster else None,
+        dose=assigned.values[row] if data.dose else None,
+        score=columns[data.score] if data.score else None,
         subgroup_columns=list(spec.estimate.subgroups),
         flow=flow,
         missing=missing,

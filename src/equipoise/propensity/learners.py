@@ -40,7 +40,7 @@ def forest(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
 
 def own(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     """The analyst's own classifier, whose probabilities are taken as they come."""
-    return Score(_cross_fitted(spec.propensity.model, cohort, terms, spec.seed))
+    return Score(_cross_fitted(spec.propensity.model, cohort, terms, spec.seed)[None])
 
 
 def _cross_fitted(learner: Any, cohort: Cohort, terms: Terms, seed: int) -> Floats:
@@ -81,4 +81,4 @@ def _cross_fitted(learner: Any, cohort: Cohort, terms: Terms, seed: int) -> Floa
 def _calibrated(cohort: Cohort, terms: Terms, learned: Floats) -> Score:
     """Trees shrink probabilities and leave means unbalanced; a logit on top mends both."""
     basis = terms.basis.beside(learned).full_rank()
-    return CalibratedScore(fit_logit(basis, cohort.treated, cohort.sampling), learned)
+    return CalibratedScore(fit_logit(basis, cohort.treated, cohort.sampling)[None], learned)

@@ -7,9 +7,10 @@ import numpy as np
 
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats, Mask, expit
+from equipoise.numerics.arrays import Floats, Mask, softmax
 from equipoise.numerics.matrix import Matrix, solve
 from equipoise.numerics.newton import Loss, newton
+from equipoise.propensity.multinomial import Stacked, fit_multinomial
 from equipoise.spec.model import Spec
 
 _PILOT_ROWS = 40_000
@@ -22,7 +23,7 @@ class LogitScore(Score):
     penalty: float = 0.0
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
-        return logit_influence(terms.basis, cohort, self.logit, gradient, self.penalty)
+        return logit_influence(terms.basis, cohort, self.logits, gradient, self.penalty)
 
 
 @dataclass(frozen=True)
@@ -34,22 +35,25 @@ class CalibratedScore(Score):
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
         basis = terms.basis.beside(self.learned).full_rank()
-        return logit_influence(basis, cohort, self.logit, gradient)
+        return logit_influence(basis, cohort, self.logits, gradient)
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling))
+    if len(cohort.arms) > 2:
+        return LogitScore(fit_multinomial(terms.basis, cohort))
+    return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling)[None])
 
 
 def logit_influence(
-    basis: Matrix, cohort: Cohort, logit: Floats, gradient: Floats, penalty: float = 0.0
+    basis: Matrix, cohort: Cohort, logits: Floats, gradient: Floats, penalty: float = 0.0
 ) -> Floats:
-    """`Score.influence` under the logit's likelihood equations."""
-    probability = expit(logit)
-    information = basis.gram(cohort.sampling * probability * (1 - probability))
-    information += np.diag(np.r_[0, np.full(basis.width - 1, penalty)])
-    adjoint = solve(information, basis.cross(np.where(np.isfinite(logit), gradient, 0)))
-    return cohort.sampling * (cohort.treated - probability) * basis.times(adjoint)
+    """`Score.influence` under the likelihood equations."""
+    stacked, probability = Stacked(basis, cohort.sampling, len(logits)), softmax(logits)[:-1]
+    ridge = np.tile(np.r_[0, np.full(basis.width - 1, penalty)], len(logits))
+    pull = stacked.cross(np.where(np.isfinite(logits), gradient, 0))
+    adjoint = solve(stacked.gram(probability) + np.diag(ridge), pull)
+    taken = cohort.treatment.codes == np.arange(len(logits))[:, None]
+    return cohort.sampling * np.sum((taken - probability) * stacked.times(adjoint), axis=0)
 
 
 def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:

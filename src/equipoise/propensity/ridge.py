@@ -31,4 +31,6 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
         raise DesignError(
             "The ridge score did not converge, so it is not used. Set propensity.model to logistic."
         )
-    return LogitScore(basis.times_keeping_ties(found.x), penalty=float(cohort.sampling.mean()))
+    return LogitScore(
+        basis.times_keeping_ties(found.x)[None], penalty=float(cohort.sampling.mean())
+    )

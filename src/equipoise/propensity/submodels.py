@@ -27,7 +27,7 @@ class StackedScore(Score):
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
         """The second stage's equations, then each sub-model's through it."""
-        stack, used = _stack(self.parts)
+        (stack, used), [gradient] = _stack(self.parts), gradient
         probability = expit(self.logit)
         residual = cohort.sampling * (cohort.treated - probability)
         curvature = cohort.sampling * probability * (1 - probability)
@@ -37,7 +37,7 @@ class StackedScore(Score):
         for name, slope, pull in zip(used, slopes[1:], adjoint[1:], strict=True):
             own = expit(self.parts[name])
             by_logit = (slope * (gradient - curvature * along) + pull * residual) * own * (1 - own)
-            total += logit_influence(bases[name], cohort, self.parts[name], by_logit)
+            total += logit_influence(bases[name], cohort, self.parts[name][None], by_logit[None])
         return total
 
 
@@ -50,7 +50,7 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     finite = np.isfinite(list(parts.values())[-1])
     logit, stack = np.where(treated, np.inf, -np.inf), _stack(parts)[0].rows(finite).full_rank()
     logit[finite] = fit_logit(stack, treated[finite], sampling[finite])
-    return StackedScore(logit, groups, parts)
+    return StackedScore(logit[None], groups, parts)
 
 
 def _bases(terms: Terms, groups: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, Matrix]]:

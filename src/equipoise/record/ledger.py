@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from equipoise import files
-from equipoise.core import Treatment
+from equipoise.core.treatment import TWO_ARMS
 from equipoise.core.verdict import FlowStep
 from equipoise.record import entry, location
 from equipoise.record.entry import DATA, DESIGN, PEOPLE, TREATMENT, Run
@@ -51,7 +51,7 @@ def _among_others(store: "Store", data: str, people: str) -> list[Run]:
 
     def same(run: Run) -> bool:
         """Format 1 has no such tag, but has the arms' sizes."""
-        sizes = {arm: int(run.metrics.get(f"n_{arm}", 0)) for arm in Treatment.names}
+        sizes = {arm: int(run.metrics.get(f"n_{arm}", 0)) for arm in TWO_ARMS}
         own = entry.people(run.params.get(TREATMENT, ""), FlowStep(step="", counts=sizes))
         return own == people or run.tags.get(DATA) in inputs
 

@@ -14,9 +14,10 @@ from equipoise.spec.resolve import further_specs
 def remedies(findings: Findings) -> list[str]:
     """What to try when the verdict fails. None of it needs the outcomes."""
     spec, checks = findings.spec, {failure.check for failure in findings.verdict.failures}
-    tips = [
-        "many designs at once, still blind: equipoise sweep method=flexible,nearest,full,overlap"
-    ]
+    kind = findings.verdict.kind
+    able = [at for at in ("flexible", "nearest", "full", "overlap") if METHODS[at].given(kind)]
+    tips = [f"many designs at once, still blind: equipoise sweep method={','.join(able)}"]
+    tips = tips if kind != "dose" else ["a narrower range of doses, by a rule in cohort.include"]
     if "extreme" in checks:
         tips.insert(0, "correcting or emptying the extreme values")
     if checks & {"ks", "support"} and spec.method != "flexible":
@@ -25,19 +26,23 @@ def remedies(findings: Findings) -> list[str]:
         tips.append("finer strata (match.subclasses, match.bins)")
     if "smd" in checks and spec.used().get("match.distance") == "logit":
         tips.append("closer pairs inside the caliper (-S match.distance=mahalanobis)")
-    if "smd" in checks and "match.replace" in spec.used():
+    if "smd" in checks and {"match.replace", "match.caliper"} <= set(spec.used()):
         tips.append(
             "a narrower caliper (-S match.caliper=0.1), or replacement (-S match.replace=true)"
         )
+    if "smd" in checks and spec.used().get("weight.cap"):
+        tips.append("no cap on the weights (-S weight.cap=null)")
     if "smd" in checks and not METHODS[spec.method].exact_means:
         tips.append("weights that balance the means exactly (-S method=flexible)")
         tips.append("squares or interactions of those terms in propensity.terms")
-    if not spec.matches and spec.estimand != "ATO":
+    if not spec.matches and spec.estimand != "ATO" and kind != "dose":
         tips.append(
             "the effect where the arms overlap (-S method=overlap -S estimand=ATO), or -S "
             "weight.trim=0.05"
         )
-    if spec.estimand in ("ATE", "ATC"):
+    if kind == "arms":
+        tips.append("fewer arms, by a rule in cohort.include and a shorter data.arms")
+    if spec.estimand in ("ATE", "ATC") and kind == "two":
         tips.append("the effect on the treated (-S estimand=ATT)")
     if checks & {"ess", "weight", "overlap"}:
         tips.append("a cohort in which the arms are more alike, fewer covariates, or more rows")
@@ -64,12 +69,15 @@ def warnings(findings: Findings) -> list[str]:
     for name, brief in findings.verdicts.further.items():
         own = findings.estimates.further.get(name)
         if reason := own.refusal.reason if own and own.refusal else brief.reason:
-            ruling = "is released by override" if own and own.effect else "is withheld"
+            ruling = "is released by override" if own and own.effects else "is withheld"
             found.append(f"Analysis {name} {ruling if own else 'failed its checks'}. {reason}")
         found += [f"Analysis {name}: {note}" for note in (own.warnings if own else ())]
     found += _mistyped_labels(spec) if spec.report.labels else []
-    drift = main.details.proportional_hazards_p if main else None
-    if drift is not None and drift < 0.05:
+    tests = (
+        own.details.proportional_hazards_p for own in (main.contrasts.values() if main else ())
+    )
+    drifts = [p for p in tests if p is not None]
+    if drifts and (drift := min(drifts) * len(drifts)) < 0.05:
         found.append(
             f"The hazards are not proportional ({p_value(drift)}): the hazard ratio is an average "
             "that depends on the length of follow-up. Prefer a risk or rmst at a horizon."

@@ -139,7 +139,12 @@ def checklist(study: Study, paper: Manuscript) -> list[Block]:
             if main and spec.data.time
             else "How long after the treatment the outcome was measured.",
         ),
-        ("15", "The events, or summaries of the outcome", table("events"), no_effect),
+        (
+            "15",
+            "The events, or summaries of the outcome",
+            at(table("events"), table("dose_response")),
+            no_effect,
+        ),
         (
             "16a",
             "Crude and adjusted estimates with intervals, and the confounders",
@@ -149,14 +154,18 @@ def checklist(study: Study, paper: Manuscript) -> list[Block]:
         (
             "16b",
             "The limits of any groups made from numbers",
-            table("segments") or "Does not apply to groups made here: there are none",
+            table("segments")
+            or cohort * spec.data.dose
+            or "Does not apply to groups made here: there are none",
             "Those of any made in the table.",
         ),
         (
             "16c",
             "The effect as an absolute risk, where that helps",
             at(table("events"), table("survival_effects") or table("effect")),
-            no_effect or "Set estimate.horizon to get risks." * bool(main and not main.means),
+            no_effect
+            or "Set estimate.horizon to get risks."
+            * bool(main and spec.data.time and not main.means),
         ),
         (
             "17",

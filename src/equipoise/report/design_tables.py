@@ -5,6 +5,13 @@ from equipoise.report.blocks import Table
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels
 
+_MOST_ACROSS = 6  # arms
+_SIGNS = {
+    "two": "SMD: standardised mean difference, treated minus control.",
+    "arms": "SMD: standardised mean difference. Each figure is that of the least balanced pair.",
+    "dose": "The correlation is with the dose. The other figures compare its least alike bands.",
+}
+
 
 def flow(findings: Findings) -> Table:
     arms, treatment = (
@@ -16,8 +23,12 @@ def flow(findings: Findings) -> Table:
         unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
         counts = (f"{count:,}" for count in step.counts.values())
         rows.append(["failed the rule: " * step.rule + step.step + unknown, *counts])
-    rows.append(["effective size", *(f"{findings.design[f'ess_{arm}']:,.0f}" for arm in arms)])
+    rows.append(["effective size", *(f"{findings.sized('ess', arm):,.0f}" for arm in arms)])
     header = ["Cohort", *(f"{arm} ({treatment} = {value})" for arm, value in arms.items())]
+    if findings.verdict.kind != "two":
+        header[1:] = Labels(findings).arms.values()
+    if len(arms) > _MOST_ACROSS:
+        header, *rows = map(list, zip(header, *rows, strict=True))
     return Table("flow", "From the table to the analysed units", header, rows)
 
 
@@ -37,12 +48,34 @@ def balance(findings: Findings, most: int | None = None) -> Table:
     return Table(
         "balance",
         "Balance of every term",
-        [title, "SMD before", "SMD after", "Variance ratio", "KS", *["Missing"] * missing],
+        [
+            title,
+            f"{labels.measure} before",
+            f"{labels.measure} after",
+            "Variance ratio",
+            "KS",
+            *["Missing"] * missing,
+        ],
         rows,
-        "SMD: standardised mean difference, treated minus control. The variance ratio and the "
-        "Kolmogorov-Smirnov distance (KS) are those after adjustment.",
+        f"{_SIGNS[findings.verdict.kind]} The variance ratio and the Kolmogorov-Smirnov distance "
+        "(KS) are those after adjustment.",
         flagged=frozenset((at, 2) for at, row in enumerate(shown) if abs(row.after.smd) > limit),
     )
+
+
+def pair_balance(findings: Findings) -> Table | None:
+    labels, table, rows = Labels(findings), findings.verdict.table, []
+    for pair in table[0].after.pairs if findings.verdict.kind == "arms" else ():
+        worst = max(table, key=lambda row: abs(row.after.pairs[pair][0]))
+        before = max(abs(row.before.pairs[pair][0]) for row in table)
+        figures = (
+            before,
+            abs(worst.after.pairs[pair][0]),
+            max(at.after.pairs[pair][1] for at in table),
+        )
+        rows.append([labels.contrast(pair), *(f"{at:.3f}" for at in figures)])
+    header = ["Pair", "Largest |SMD| before", "Largest |SMD| after", "Largest KS"]
+    return Table("pair_balance", "Balance of each pair of arms", header, rows) if rows else None
 
 
 def subgroup_balance(findings: Findings) -> Table | None:
@@ -57,7 +90,7 @@ def subgroup_balance(findings: Findings) -> Table | None:
         ]
         for part in parts
     ]
-    header = ["Subgroup", "Units", "Kept", "Largest |SMD|", "Verdict"]
+    header = ["Subgroup", "Units", "Kept", f"Largest |{labels.measure}|", "Verdict"]
     failed = frozenset((at, 4) for at, part in enumerate(parts) if part.verdict != "pass")
     table = Table("subgroup_balance", "Balance inside each subgroup", header, rows, flagged=failed)
     return table if rows else None

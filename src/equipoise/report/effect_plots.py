@@ -146,6 +146,23 @@ def modifiers_plot(varied: Heterogeneity, labels: Labels) -> Figure:
     return figure
 
 
+def dose_plot(rows: Rows, dose: str, outcome: str) -> Figure:
+    """The curve breaks off wherever the data do not support it."""
+    figure = new_figure(3.2)
+    axes, doses = figure.subplots(), [row["dose"] for row in rows]
+    mean, low, high = (
+        np.array([row[key] for row in rows], float) for key in ("estimate", "ci_low", "ci_high")
+    )
+    axes.fill_between(doses, low, high, color=BLUE, alpha=0.18, linewidth=0)
+    axes.plot(doses, mean, color=BLUE)
+    known = np.r_[False, ~np.isnan(mean), False]
+    for at in np.flatnonzero(known[1:-1] & ((~known[:-2] & ~known[2:]) | (len(rows) <= 10))):
+        axes.plot([doses[at]] * 2, [low[at], high[at]], color=BLUE)
+        axes.plot(doses[at], mean[at], "s", color=BLUE, markersize=4)
+    axes.set(xlabel=_lines(dose, 4.5), ylabel=_lines(outcome, 2.6))
+    return figure
+
+
 def calibration_plot(fitted: Calibration, effect: Effect, scale: str, title: str) -> Figure:
     figure, shown = new_figure(3.5), np.exp if scale in RATIOS else np.asarray
     axes, controls = figure.subplots(), fitted.controls.values()

@@ -1,6 +1,7 @@
 """The estimates in tables. Each is None where the study has nothing for it."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from equipoise.core import Effect, Findings
 from equipoise.core.estimate import Slope
@@ -8,6 +9,7 @@ from equipoise.report.blocks import Table
 from equipoise.report.digits import effect_cells, figure, p_cell
 from equipoise.report.labels import Labels
 
+_MOST_ACROSS = 4  # arms
 _FIGURES = ["Estimate", "95% CI", "p"]
 
 
@@ -56,40 +58,71 @@ def outcomes(findings: Findings) -> Table | None:
     note = "Counts are not weighted. " * bool(counts)
     note += "The adjusted figures are the target's, under each treatment." * bool(means)
     title = labels.filled("The outcome, {outcome}, by arm")
-    return Table("events", title, ["Outcome", *labels.arms.values()], rows, note.strip())
+    lines = [["Outcome", *labels.arms.values()], *rows]
+    if len(labels.arms) > _MOST_ACROSS:
+        lines = [list(line) for line in zip(*lines, strict=True)]
+    return Table("events", title, lines[0], lines[1:], note.strip()) if rows else None
 
 
 def effect(findings: Findings) -> Table | None:
-    main, labels, truth = findings.estimates.main, Labels(findings), findings.estimates.truth
+    main, labels, found = findings.estimates.main, Labels(findings), findings.estimates
     if not main:
         return None
-    effects = [("Unadjusted", main.naive), (f"Adjusted ({findings.spec.estimand})", main.effect)]
+    effects, adjusted = [], f"Adjusted ({findings.spec.estimand})"
+    effects += [
+        (labels.contrast(at, "Unadjusted"), own.naive) for at, own in main.contrasts.items()
+    ]
+    effects += [(labels.contrast(at, adjusted), own.effect) for at, own in main.contrasts.items()]
     if main.calibration:
         effects.append(("Calibrated on the negative controls", main.calibration.effect))
-    if main.difference and not main.details.summaries:
-        effects.append(("As a difference", main.difference))
-    if main.total:
+    if (only := main.only) and only.difference and not only.details.summaries:
+        effects.append(("As a difference", only.difference))
+    if only and only.total:
         risks = bool(main.counts) and findings.spec.estimate.scale != "rmst"
         effects.append(
-            (f"The {'risk ' * risks}difference, summed over {main.population:,.0f}", main.total)
+            (f"The {'risk ' * risks}difference, summed over {main.population:,.0f}", only.total)
         )
-    note = "" if truth is None else f"The data are simulated, and the truth is {truth:.4g}."
-    return _table("effect", labels.scale(), "Analysis", _rows(effects), note)
+    rows, note = _rows(effects), ""
+    if not only and found.p_value is not None:
+        rows.append(["Any difference, adjusted", "", "", p_cell(found.p_value)])
+        note = "Each interval and test is for its own pair, with no allowance for their number."
+    elif found.truth is not None:
+        note = f"The data are simulated, and the truth is {found.truth:.4g}."
+    return _table("effect", labels.scale(), "Analysis", rows, note)
+
+
+def doses(findings: Findings) -> Table | None:
+    main, labels = findings.estimates.main, Labels(findings)
+    if not (main and main.only and (curve := main.only.details.dose_curve) and curve.reported):
+        return None
+    rows = [[f"{dose:.12g}", *effect_cells(mean)[:2]] for dose, mean in curve.reported]
+    header = [labels.filled("{treatment}"), "Mean", "95% CI"]
+    title = labels.filled(f"The mean of {dosed_outcome(findings)} if all took one dose")
+    return Table("dose_response", title, header, rows)
+
+
+def dosed_outcome(findings: Findings) -> str:
+    return "{outcome} less {baseline}" if findings.spec.data.baseline else "{outcome}"
 
 
 def survival(findings: Findings) -> Table | None:
     main, labels = findings.estimates.main, Labels(findings)
-    summaries = main.details.summaries if main else {}
-    rows = _rows((labels.scale(scale), own) for scale, own in summaries.items())
+    rows = _rows(
+        (labels.contrast(name, labels.scale(scale)), own)
+        for name, contrast in (main.contrasts.items() if main else ())
+        for scale, own in contrast.details.summaries.items()
+    )
     return _table("survival_effects", "Summaries of the curves", "Time to event", rows)
 
 
 def subgroups(findings: Findings) -> Table | None:
     found, labels = findings.estimates, Labels(findings)
-    rows = _rows((labels.subgroup(of.analysis.subgroup), of.effect) for of in found.of("subgroup"))
+    parts = (labels.each(labels.subgroup(of.analysis.subgroup), of) for of in found.of("subgroup"))
+    rows = _rows(chain(*parts))
     rows += [
-        [f"Interaction with {labels.column(name)}", "", "", p_cell(p)]
-        for name, p in found.interactions.items()
+        [labels.contrast(name, f"Interaction with {labels.column(column)}"), "", "", p_cell(p)]
+        for column, tests in found.interactions.items()
+        for name, p in tests.items()
     ]
     title = f"{labels.scale()}, by subgroup" if rows else ""
     return _table(
@@ -136,7 +169,7 @@ def segments(findings: Findings) -> Table | None:
 
 def controls(findings: Findings) -> Table | None:
     labels, every = Labels(findings), findings.estimates.of("negative_control")
-    rows = _rows((labels.column(control.analysis.outcome), control.effect) for control in every)
+    rows = _rows(chain(*(labels.each(labels.column(of.analysis.outcome), of) for of in every)))
     title = "Differences in outcomes that the treatment cannot affect"
     note = "They come from the same design, so a difference beyond chance is bias."
     return _table("negative_controls", title, "Negative controls", rows, note)
@@ -147,14 +180,23 @@ def analyses(findings: Findings) -> Table | None:
     if not findings.verdicts.further:
         return None
     for name, (brief, own) in findings.analyses().items():
-        figures = effect_cells(own.effect) if own.status != "design" else ["", "", ""]
         holm = p_cell(found.p_holm[name]) if name in found.p_holm else ""
         largest = "" if brief.max_smd is None else f"{brief.max_smd:.3f}"
         kept = "{:,} of {:,}".format(*brief.target) if brief.target[1] else ""
         title = labels.filled(own.title or "{outcome}", own.outcome) if own.outcome[0] else ""
         measure = f"{title} ({own.estimand})".strip()
-        rows.append([name or "main", measure, brief.verdict, largest, kept, *figures, holm])
-    header = ["Analysis", "Measure", "Verdict", "Max |SMD|", "Target kept", *_FIGURES, "Holm's p"]
+        for label, found_effect in labels.each(name or "main", own):
+            figures = effect_cells(found_effect) if own.status != "design" else ["", "", ""]
+            rows.append([label, measure, brief.verdict, largest, kept, *figures, holm])
+    header = [
+        "Analysis",
+        "Measure",
+        "Verdict",
+        f"Max |{labels.measure}|",
+        "Target kept",
+        *_FIGURES,
+        "Holm's p",
+    ]
     note = (
         "Each is judged alone. Holm's adjustment is across outcomes, for the first analysis of "
         "each."

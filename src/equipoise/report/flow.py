@@ -85,7 +85,7 @@ def _arms(
     kept: FlowStep,
 ) -> None:
     """A column for each arm, or one for all of them if they are many."""
-    names, design, (middle, depth) = Labels(findings).arms, findings.design, start
+    names, (middle, depth) = Labels(findings).arms, start
     columns = [[arm] for arm in names] if len(names) <= _MOST_COLUMNS else [list(names)]
     room = _WIDTH / len(columns)
     edges = [
@@ -97,7 +97,7 @@ def _arms(
     sheet.lines.append(((min(*middles, middle), depth), (max(*middles, middle), depth), False))
 
     def entered(arms: list[str]) -> list[str]:
-        return [f"{clip(names[arm], 60)}: n = {design[f'n_{arm}']:,}" for arm in arms]
+        return [f"{clip(names[arm], 60)}: n = {findings.sized('n', arm):,}" for arm in arms]
 
     def dropped(arms: list[str]) -> list[str]:
         sizes = {step.step: -sum(step.counts[arm] for arm in arms) for step in lost}
@@ -106,7 +106,7 @@ def _arms(
     def analysed(arms: list[str]) -> list[str]:
         lines = []
         for arm in arms:
-            count, effective = kept.counts[arm], design[f"ess_{arm}"]
+            count, effective = kept.counts[arm], findings.sized("ess", arm)
             weighted = f" (effective {effective:,.0f})" * (effective < count * (1 - 1e-9))
             lines.append(f"{f'{clip(names[arm], 40)}: ' * (len(arms) > 1)}n = {count:,}{weighted}")
         return ["Analysed" if findings.estimates.main else "Kept by the design", *lines]

@@ -21,19 +21,19 @@ from equipoise.report.table_one import table_one
 
 # In the order in which the results cite them. Any other goes to the supplement.
 _TABLES = (
-    "table1", "events", "effect", "survival_effects", "modifiers", "segments", "subgroups",
-    "analyses",
+    "table1", "events", "effect", "dose_response", "survival_effects", "modifiers", "segments",
+    "subgroups", "analyses",
 )  # fmt: skip
-_FIGURES = ("flow", "balance", "survival", "modifiers", "subgroups", "calibration")
+_FIGURES = ("flow", "balance", "dose_response", "survival", "modifiers", "subgroups", "calibration")
 
 
 class Manuscript:
     def __init__(self, study: Study, drawn: Mapping[str, Picture]) -> None:
         findings, of = study.findings, effect_tables
         makers = (
-            of.outcomes, of.effect, of.survival, of.modifiers, of.segments, of.subgroups,
+            of.outcomes, of.effect, of.doses, of.survival, of.modifiers, of.segments, of.subgroups,
             of.analyses, design_tables.flow, design_tables.balance, design_tables.subgroup_balance,
-            design_tables.submodels, design_tables.dropped, of.controls,
+            design_tables.pair_balance, design_tables.submodels, design_tables.dropped, of.controls,
         )  # fmt: skip
         self._study, self._pictures = study, drawn
         self._tables = [*table_one(findings), *filter(None, (make(findings) for make in makers))]
@@ -94,22 +94,26 @@ class Manuscript:
                 cite(prose.overlap(findings), "overlap"),
                 cite(prose.weights(findings), "weights"),
             ],
-            "Main result": [cite(words.answer(findings), "effect")],
+            "Main result": [cite(words.answer(findings), "effect", "dose_response")],
         }
         if main := found.main:
             summaries = [
                 f"{_inside(labels.scale(scale))} was {with_interval(effect)}"
-                for scale, effect in main.details.summaries.items()
+                for scale, effect in (main.only.details.summaries.items() if main.only else ())
                 if scale != findings.spec.estimate.scale
             ]
             tests = [
-                f"{p_value(p)} for {labels.column(at)}" for at, p in found.interactions.items()
+                f"{p_value(p)} for {labels.contrast(name, labels.column(column))}"
+                for column, own in found.interactions.items()
+                for name, p in own.items()
             ]
-            released = [of for of in found.of("subgroup") if of.effect]
+            released = [of for of in found.of("subgroup") if of.effects]
             every["Main result"] = [
                 cite(prose.events(findings), "events"),
                 *every["Main result"],
-                f"Without adjustment the figure was {with_interval(main.naive)}.",
+                f"Without adjustment the figure was {with_interval(main.only.naive)}."
+                if main.only
+                else "",
                 words.total(findings),
                 cite(f"The {'; the '.join(summaries)}." * bool(summaries), "survival_effects"),
                 cite(prose.hazards(findings), "survival"),
@@ -129,8 +133,9 @@ class Manuscript:
                 cite(prose.controls(findings), "negative_controls", "calibration"),
             ]
         further = [
-            f"{name} gave {with_interval(own.effect)}" if own.effect else f"{name} was withheld"
+            f"{label} gave {with_interval(effect)}" if effect else f"{label} was withheld"
             for name, own in found.further.items()
+            for label, effect in labels.each(name, own)[: len(labels.arms) - 1]
             if own.status != "design"
         ]
         every["Further analyses"] = [

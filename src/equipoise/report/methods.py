@@ -29,15 +29,19 @@ def paragraphs(findings: Findings) -> dict[str, str]:
 
 def _variables(findings: Findings) -> list[str]:
     data, labels = findings.spec.data, Labels(findings)
-    treated, control = findings.verdict.arm_labels.values()
+    first, *others = findings.verdict.arm_labels.values()
+    values = {
+        "two": f": {first} for the treated and {others[0]} for the controls",
+        "arms": f", with the reference {first} and the arms {_named(others)}",
+        "dose": f", as a dose. Its bands ({_named([first, *others])}) served to check the design",
+    }
     timed = ", with follow-up in {time}" * bool(data.time)
     change = ", less its earlier value {baseline}" * bool(data.baseline)
     return [
-        f"The treatment was {labels.column(data.treatment)}: {treated} for the treated and "
-        f"{control} for the controls.",
+        f"The treatment was {labels.column(data.treatment)}{values[data.kind]}.",
         labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
         f"The covariates were {_named(map(labels.column, data.covariates))}.",
-        f"We analysed {sizes(findings, 'n_{}')}.",
+        f"We analysed {sizes(findings, 'n')}.",
         f"The sampling weights {labels.column(data.weights)} entered the score, the balance and "
         "the effect." * bool(data.weights),
     ]
@@ -64,19 +68,31 @@ def _missing(findings: Findings) -> list[str]:
 def _design(findings: Findings) -> list[str]:
     spec, labels = findings.spec, Labels(findings)
     extra = _named(labels.term(row.term) for row in findings.verdict.table if row.extra)
+    extra = f" and on {extra}" * bool(extra)
+    kind, given = spec.data.kind, spec.data.score
+    model = score_model(spec.propensity.model).title if kind == "two" else "a multinomial logit"
+    method, estimand = METHODS[spec.method].given(kind), ESTIMANDS[spec.estimand]
+    assert method
     return [
-        f"The propensity score was fitted by {score_model(spec.propensity.model).title} on the "
-        f"covariates{f' and on {extra}' * bool(extra)}.",
-        f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used "
-        f"{', '.join([METHODS[spec.method].title, *_options(spec, labels)])}, which kept "
-        f"{sizes(findings, 'n_{}_kept')}.",
+        f"The propensity score was the column {labels.column(given)}, which was fitted elsewhere."
+        if given
+        else f"The propensity score was fitted by {model} on the covariates{extra}.",
+        f"For the {estimand.title} ({spec.estimand}) we used "
+        f"{', '.join([method.title, *_options(spec, labels)])}, which kept "
+        f"{sizes(findings, 'n_kept')}.",
     ]
 
 
 def _checks(findings: Findings) -> list[str]:
-    rules = findings.spec.balance
+    rules, smds = findings.spec.balance, "standardised mean differences"
+    measures = {
+        "two": smds,
+        "arms": f"for each pair of arms {smds}",
+        "dose": "correlations with the dose",
+    }
     return [
-        "Before the outcomes were opened, the design had to show standardised mean differences "
+        "Before the outcomes were opened, the design had to show "
+        f"{measures[findings.verdict.kind]} "
         f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
         f"Kolmogorov-Smirnov distances of at most {rules.max_ks:g} beyond chance, next to no "
         f"weight on units without a counterpart, an effective sample of {rules.min_ess:g} in each "
@@ -96,9 +112,11 @@ def _estimation(findings: Findings) -> list[str]:
         return []
     return [
         labels.filled(f"The effect was estimated {main.words.method}."),
+        "Every pair of arms was compared, and all were tested jointly by Wald's test."
+        * (not main.only),
         "Intervals are 95%, and tests are two-sided.",
         "The total is the difference times the size of the target that was kept."
-        * bool(main.total),
+        * bool(main.only and main.only.total),
     ]
 
 
@@ -110,10 +128,11 @@ def _further(findings: Findings) -> list[str]:
     )
     sentences = [subgroups and f"The design was made and judged anew in each level of {subgroups}."]
     if main:
+        details = next(iter(main.contrasts.values())).details
         measures = {
-            "the E-value": main.details.e_value,
-            "the robustness value": main.details.robustness,
-            "Rosenbaum's bound": main.details.rosenbaum,
+            "the E-value": details.e_value,
+            "the robustness value": details.robustness,
+            "Rosenbaum's bound": details.rosenbaum,
         }
         used = " and by ".join(name for name, found in measures.items() if found)
         sentences += [
@@ -178,6 +197,10 @@ def _options(spec: Spec, labels: Labels) -> list[str]:
         "match.subclasses": f"in {match.subclasses} subclasses",
         "match.bins": f"with numeric covariates in up to {match.bins} bins",
         "match.exact": match.exact and f"exactly on {_named(map(labels.column, match.exact))}",
+        "match.within": match.within
+        and "within "
+        + _named(f"{width:g} on {labels.column(at)}" for at, width in match.within.items()),
+        "weight.cap": spec.weight.cap and f"capped at their {spec.weight.cap:g} quantile",
         "weight.normalise": "normalised"
         if spec.weight.normalise
         else "not normalised (Horvitz-Thompson)",

@@ -54,6 +54,7 @@ def _design(study: Study, drawn: Mapping[str, Picture]) -> list[Block]:
             *(picture for name, picture in drawn.items() if name.startswith("balance")),
             design_tables.balance(findings),
             products and f"{unjudged}: {products}.",
+            design_tables.pair_balance(findings),
             design_tables.subgroup_balance(findings),
             drawn.get("distributions"),
         ),
@@ -72,6 +73,7 @@ def _effects(study: Study, drawn: Mapping[str, Picture]) -> list[Block]:
     measures = prose.sensitivity(findings)
     return [
         *section("The effect", tables.effect(findings), tables.outcomes(findings), drawn["effect"]),
+        *section("Dose and response", drawn.get("dose_response"), tables.doses(findings)),
         *section(
             "Time to event",
             tables.survival(findings),

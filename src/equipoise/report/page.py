@@ -21,7 +21,7 @@ def report_files(study: Study, changes: Changes | None = None) -> dict[str, byte
     rows = tables(findings, study.profile)
     for name, table in rows.items():
         made[f"tables/{name}.csv"] = csv_text(table).encode("utf-8-sig")  # Excel needs the mark
-    for name, data in plot_data(rows).items():
+    for name, data in plot_data(rows, findings.verdict).items():
         made[f"plots/{name}.json"] = json.dumps(data, indent=1).encode()
     with drawing():
         for name, plot in plots(findings, rows):

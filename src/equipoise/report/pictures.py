@@ -8,19 +8,23 @@ from equipoise.report.blocks import Picture
 
 def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
     main = findings.estimates.main
-    competing = main and main.details.curves and main.details.curves.competing
+    competing = main and main.curves and main.curves.competing
     curves = (
         "Cumulative incidence, with competing events" if competing else "Share free of the event"
+    )
+    scores = "Each row is the probability of one arm, of at most six." * (
+        findings.verdict.kind != "two"
     )
     love = "The least balanced terms come first. Those in the shaded band pass."
     legends = {
         "flow": ("From the table to the analysed units", ""),
         "balance": ("Balance before and after adjustment", love),
-        "overlap": ("The propensity score in each arm, before and after adjustment", ""),
+        "overlap": ("The propensity score in each arm, before and after adjustment", scores),
         "weights": ("The weights of the kept units", "Those beyond the axis are in its end bins."),
         "distributions": (
             "The least balanced terms",
-            "These have the largest SMD or KS distance after adjustment. The end bins include the "
+            "These differ most in mean or in distribution after adjustment. The end bins include "
+            "the "
             "tails.",
         ),
         "effect": ("The unadjusted comparison beside the adjusted effect", ""),
@@ -41,6 +45,11 @@ def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
             "The negative controls and the effect",
             "Without bias, 95% of the controls would lie between the dashed lines. The shaded band "
             "holds 95% of what the fitted systematic error gives.",
+        ),
+        "dose_response": (
+            "The mean outcome if all of the target took one dose",
+            "The band is a pointwise 95% interval. The curve is drawn only where enough units took "
+            "about that dose, and were like the target once weighted.",
         ),
         "analyses": ("The analyses that were released", ""),
     }

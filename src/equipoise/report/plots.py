@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from equipoise.core import Findings
 from equipoise.report import effect_plots
+from equipoise.report.effect_tables import dosed_outcome
 from equipoise.report.flow import flow_diagram
 from equipoise.report.labels import Labels
 from equipoise.report.rows import Rows
@@ -18,23 +19,31 @@ from equipoise.spec.model import RATIOS
 
 _TERMS_A_PAGE = 50
 _MOST_PAGES = 4
+_MOST_EFFECTS = 60
+_MOST_PANELS = 6
 
 Arms = Mapping[str, str]  # what each is called, by its name in the rows
 
 
 def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Figure]]:
-    arms = Labels(findings).arms
+    labels, measure = Labels(findings), findings.verdict.measure
     yield "flow", flow_diagram(findings)
-    rows = sorted(
-        tables["balance"],
-        key=lambda row: (-round(abs(row["smd_after"]), 3), -abs(row["smd_before"])),
-    )
+    rows = [
+        {"label": row["label"], **{at: abs(row[f"{measure}_{at}"]) for at in ("before", "after")}}
+        for row in tables["balance"]
+    ]
+    arms = labels.arms
+    rows.sort(key=lambda row: (-round(row["after"], 3), -row["before"]))
     shown = rows[: _TERMS_A_PAGE * _MOST_PAGES]
     for page, first in enumerate(range(0, len(shown), _TERMS_A_PAGE), start=1):
         name = "balance" if page == 1 else f"balance_{page}"
         limit = findings.spec.balance.max_smd
-        yield name, love_plot(shown[first : first + _TERMS_A_PAGE], shown, limit)
-    yield "overlap", overlap_plot(tables["overlap"], arms)
+        yield (
+            name,
+            love_plot(shown[first : first + _TERMS_A_PAGE], shown, limit, labels.measure_in_full),
+        )
+    scores = overlap_plot if findings.verdict.kind == "two" else distributions_plot
+    yield "overlap", scores(tables["overlap"], arms)
     yield "weights", weights_plot(tables["weights"], arms)
     if "distributions" in tables:
         yield "distributions", distributions_plot(tables["distributions"], arms)
@@ -43,8 +52,8 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
         panels: dict[tuple[str, str], list[tuple[str, dict[str, float]]]] = {}
         for row in released:
             title = row["scale"].replace("_", " ").capitalize()
-            measure = title if row["scale"] in RATIOS else row["measure"], row["scale"]
-            panels.setdefault(measure, []).append((row["analysis"], row))
+            panel = title if row["scale"] in RATIOS else row["measure"], row["scale"]
+            panels.setdefault(panel, []).append((row["label"], row))
         yield "analyses", effect_plots.forest_plot([(*at, rows) for at, rows in panels.items()])
     yield from _of_the_effect(findings, tables)
 
@@ -55,35 +64,45 @@ def _of_the_effect(findings: Findings, tables: dict[str, Rows]) -> Iterator[tupl
         return
     for name, label in (("effect", "analysis"), ("subgroups", "label")):
         if name in tables:
-            labelled = [(row[label], row) for row in tables[name]]
+            # Of many arms, the adjusted contrasts with the reference.
+            rows = tables[name]
+            rows = (
+                rows[1 : 2 * len(labels.arms) - 1 : 2]
+                if name == "effect" and len(rows) > 12
+                else rows
+            )
+            labelled = [(row[label], row) for row in rows[:_MOST_EFFECTS]]
             yield name, effect_plots.forest_plot([(labels.scale(), scale, labelled)])
-    if curves := main.details.curves:
+    if curves := main.curves:
         given = tables["survival"], tables["at_risk"], labels.arms
         named = labels.filled("{time}"), labels.filled("{outcome}")
         yield "survival", effect_plots.survival_plot(*given, *named, curves.competing)
     if main.heterogeneity and main.heterogeneity.segments:
         yield "modifiers", effect_plots.modifiers_plot(main.heterogeneity, labels)
-    if fitted := main.calibration:
+    if any(row["estimate"] is not None for row in tables.get("dose_response", ())):
+        named = labels.filled("{treatment}"), labels.filled(f"Mean of {dosed_outcome(findings)}")
+        yield "dose_response", effect_plots.dose_plot(tables["dose_response"], *named)
+    if (fitted := main.calibration) and main.only:
         yield (
             "calibration",
-            effect_plots.calibration_plot(fitted, main.effect, scale, labels.scale()),
+            effect_plots.calibration_plot(fitted, main.only.effect, scale, labels.scale()),
         )
 
 
-def love_plot(rows: Rows, every: Rows, limit: float) -> Figure:
+def love_plot(rows: Rows, every: Rows, limit: float, measure: str) -> Figure:
     figure = new_figure(1.1 + 0.16 * max(len(rows), 7))
     axes, places = figure.subplots(), range(len(rows))
-    sizes = [abs(row[f"smd_{when}"]) for row in every for when in ("before", "after")]
+    sizes = [row[when] for row in every for when in ("before", "after")]
     reach = 1.08 * max([1.5 * min(limit, 1), *filter(math.isfinite, sizes)])
     axes.axvspan(0, limit, color="#e8f1e8", linewidth=0)
     axes.axvline(limit, color=GREY, linewidth=0.8, linestyle="--", label=f"limit {limit:g}")
     for when, face, edge in (("before", "white", GREY), ("after", BLUE, BLUE)):
-        points = [min(abs(row[f"smd_{when}"]), reach) for row in rows]
+        points = [min(row[when], reach) for row in rows]
         axes.plot(
             points, places, "o", ms=5, mfc=face, mec=edge, label=when, clip_on=False, zorder=3
         )
     axes.set_yticks(places, [clip(row["label"], 42) for row in rows])
-    label = "Absolute standardised mean difference"
+    label = f"Absolute {measure}"
     axes.set(xlim=(0, reach), ylim=(len(rows) - 0.4, -0.6), xlabel=label)
     axes.grid(axis="y", color="0.92")
     axes.tick_params(axis="y", length=0, pad=6)
@@ -95,7 +114,7 @@ def _histogram(axes: Axes, rows: Rows, arms: Arms, when: str) -> None:
     edges = [rows[0]["from"], *(row["to"] for row in rows)]
     for arm, colour, line in arm_styles(arms):
         shares = [row[f"{arm}_{when}"] for row in rows]
-        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.18, linewidth=0)
+        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.36 / len(arms), linewidth=0)
         axes.stairs(
             shares, edges, color=colour, linestyle=line, linewidth=1.1, label=clip(arms[arm], 24)
         )
@@ -126,7 +145,7 @@ def weights_plot(rows: Rows, arms: Arms) -> Figure:
 
 
 def distributions_plot(rows: Rows, arms: Arms) -> Figure:
-    terms = [list(bins) for _, bins in groupby(rows, key=lambda row: row["term"])]
+    terms = [list(bins) for _, bins in groupby(rows, key=lambda row: row["term"])][:_MOST_PANELS]
     figure = new_figure(0.4 + 1.3 * len(terms))
     for pair, bins in zip(
         figure.subplots(len(terms), 2, sharey="row", squeeze=False), terms, strict=True

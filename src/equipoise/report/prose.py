@@ -1,9 +1,11 @@
 """The results in sentences, for the page and the manuscript alike."""
 
 from equipoise.core import Findings
+from equipoise.core.estimate import Details
 from equipoise.errors import listing
 from equipoise.report.digits import figure, p_value
 from equipoise.report.labels import Labels
+from equipoise.report.words import elsewhere
 from equipoise.spec.model import RATIOS
 
 
@@ -18,11 +20,13 @@ def assumption(findings: Findings) -> str:
 
 
 def sizes(findings: Findings, key: str) -> str:
-    """Each arm's figure, as in "230 treated units and 470 controls". `key` has {} for the arm."""
-    nouns = {"treated": "treated units", "control": "controls"}
+    """Each arm's `n`, `n_kept` or `ess`, as in "230 treated units and 470 controls"."""
+    verdict, nouns = findings.verdict, {"treated": "treated units", "control": "controls"}
+    if verdict.kind == "dose":
+        return f"{findings.design[key]:,.0f} units"
     *others, last = (
-        f"{findings.design[key.format(arm)]:,.0f} {nouns[arm]}"
-        for arm in findings.verdict.arm_labels
+        f"{findings.sized(key, arm):,.0f} {nouns.get(arm, f'in arm {value}')}"
+        for arm, value in verdict.arm_labels.items()
     )
     return f"{', '.join(others)} and {last}"
 
@@ -35,7 +39,7 @@ def participants(findings: Findings) -> str:
     lost += [f"{incomplete:,} were left out for a missing value"] * bool(incomplete)
     return (
         f"The table had {read.size:,} rows{', of which ' * bool(lost)}{' and '.join(lost)}. The "
-        f"design began with {sizes(findings, 'n_{}')}, and kept {sizes(findings, 'n_{}_kept')}."
+        f"design began with {sizes(findings, 'n')}, and kept {sizes(findings, 'n_kept')}."
     )
 
 
@@ -43,7 +47,7 @@ def balance(findings: Findings) -> str:
     table, labels = findings.verdict.table, Labels(findings)
     worst = max(table, key=lambda row: abs(row.before.smd))
     return (
-        f"The largest absolute standardised mean difference was {abs(worst.before.smd):.3f} before "
+        f"The largest absolute {labels.measure_in_full} was {abs(worst.before.smd):.3f} before "
         f"adjustment, for {labels.term(worst.term)}, and "
         f"{max(abs(row.after.smd) for row in table):.3f} after it."
     )
@@ -51,12 +55,14 @@ def balance(findings: Findings) -> str:
 
 def overlap(findings: Findings) -> str:
     share = findings.verdict.overlap
-    return f"Of the target, {share:.0%} stayed in the design with a score in the other arm's range."
+    others = "the other arm's" if findings.verdict.kind == "two" else "every other arm's"
+    bands = " The arms here are bands of the dose." * (findings.verdict.kind == "dose")
+    return f"Of the target, {share:.0%} stayed in the design with a score in {others} range.{bands}"
 
 
 def weights(findings: Findings) -> str:
     return (
-        f"The effective sample was {sizes(findings, 'ess_{}')}. No unit held more than "
+        f"The effective sample was {sizes(findings, 'ess')}. No unit held more than "
         f"{100 * findings.verdict.weight_share:.2g}% of its arm's weight."
     )
 
@@ -65,13 +71,14 @@ def dropped(findings: Findings) -> str:
     verdict = findings.verdict
     if verdict.target_kept == verdict.target_size:
         return f"The design dropped none of the target's {verdict.target_size:,} units."
+    lacking = ", or ".join(verdict.unsupported)
     incomplete = verdict.target_size - verdict.target_kept - verdict.dropped_size
     return (
         f"Of the target's {verdict.target_size:,} units, the design dropped "
         f"{verdict.dropped_size:,}"
         + f", and {incomplete:,} were left out for missing values" * bool(incomplete)
         + ". The study says nothing about them."
-        + f" No unit in the other arm is like those with {', or '.join(verdict.unsupported)}."
+        + f" Those with {lacking} have no counterpart {elsewhere(verdict)}."
         * bool(verdict.unsupported)
         + " Those dropped are too few to describe without exposing them."
         * bool(verdict.dropped_size and not verdict.dropped)
@@ -85,14 +92,21 @@ def events(findings: Findings) -> str:
     each = [
         f"{own.events:,} of {own.units:,} ({labels.arms[arm]})" for arm, own in main.counts.items()
     ]
-    return labels.filled("Among the units kept, {outcome} occurred in ") + f"{' and '.join(each)}."
+    return (
+        labels.filled("Among the units kept, {outcome} occurred in ")
+        + f"{', '.join(each[:-1])} and {each[-1]}."
+    )
 
 
 def hazards(findings: Findings) -> str:
     main = findings.estimates.main
-    if not main or (drift := main.details.proportional_hazards_p) is None:
-        return ""
-    return f"The test of proportional hazards gave {p_value(drift)}."
+    labels = Labels(findings)
+    tests = [
+        p_value(own.details.proportional_hazards_p) + f" for {labels.contrast(name)}" * bool(name)
+        for name, own in (main.contrasts.items() if main else ())
+        if own.details.proportional_hazards_p is not None
+    ]
+    return f"The test of proportional hazards gave {listing(tests, 10)}." * bool(tests)
 
 
 def controls(findings: Findings) -> str:
@@ -117,8 +131,23 @@ def controls(findings: Findings) -> str:
 
 def sensitivity(findings: Findings) -> list[tuple[str, str]]:
     """A heading with its figure, and what it means."""
-    assert findings.estimates.main
-    details, found = findings.estimates.main.details, []
+    main, labels = findings.estimates.main, Labels(findings)
+    assert main
+    if main.only:
+        return _measures(main.only.details, labels)
+    against_reference = list(main.contrasts.items())[: len(labels.arms) - 1]
+    return [
+        (
+            f"{title} for {labels.contrast(name)}",
+            f"For {labels.contrast(name)}, {meaning[0].lower()}{meaning[1:]}",
+        )
+        for name, own in against_reference
+        for title, meaning in _measures(own.details, labels)
+    ]
+
+
+def _measures(details: Details, labels: Labels) -> list[tuple[str, str]]:
+    found = []
     if e := details.e_value:
         limit = (
             f"{e.limit:.2f} would bring the interval to no effect"
@@ -137,7 +166,7 @@ def sensitivity(findings: Findings) -> list[tuple[str, str]]:
         meaning = (
             f"A confounder would have to explain {r.value:.1%} of the remaining variance of both "
             f"the treatment and the outcome to bring the effect to zero{interval}. The strongest "
-            f"measured covariate, {Labels(findings).column(r.benchmark)}, explains "
+            f"measured covariate, {labels.column(r.benchmark)}, explains "
             f"{r.r2_treatment:.1%} and "
             f"{r.r2_outcome:.1%}. One as strong could move the difference of "
             f"{figure(r.difference)} {reach}, which "

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from equipoise.core import Findings
-from equipoise.core.estimate import Effect
-from equipoise.core.verdict import Histogram, Profile, product_name
+from equipoise.core.estimate import Effect, Ending
+from equipoise.core.verdict import Histogram, Profile, Verdict, product_name
 from equipoise.report.labels import Labels
 from equipoise.report.table_one import table_one
 from equipoise.spec.names import tidy
@@ -36,7 +36,7 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
     return {
         "flow": [{"step": at.step, **at.counts, "unknown": at.unknown} for at in verdict.flow],
         "table1": printed,
-        "balance": labelled(term.row() for term in verdict.table),
+        "balance": labelled(term.row(verdict.measure) for term in verdict.table),
         "products": [
             {
                 "term": product_name(one, other),
@@ -46,11 +46,17 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
             for one, other, smd in verdict.products
         ],
         "dropped": labelled(row.model_dump() for row in verdict.dropped),
-        "overlap": _bins(profile.overlap),
+        "overlap": [
+            row | {"label": f"Probability of {labels.arms[own.name]}"}
+            if own.name in labels.arms
+            else row
+            for own in profile.overlap
+            for row in _bins(own)
+        ],
         "weights": _bins(profile.weights),
         "distributions": labelled(row for term in profile.terms for row in _bins(term)),
         "subgroup_balance": labelled(
-            {"subgroup": str(part.subgroup), "term": term, "smd_after": smd}
+            {"subgroup": str(part.subgroup), "term": term, f"{verdict.measure}_after": smd}
             for part in findings.verdicts.subgroups
             for term, smd in part.smd_after.items()
         ),
@@ -59,34 +65,44 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
 
 def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
     found, labels, main = findings.estimates, Labels(findings), findings.estimates.main
+
+    def ended(label: str, ending: Ending) -> Rows:
+        return [{**_figures(own), "label": name} for name, own in labels.each(label, ending)]
+
     every = {
         "subgroups": [
-            {"subgroup": str(part), **_figures(of.effect), "label": labels.subgroup(part)}
+            {"subgroup": str(of.analysis.subgroup), **row}
             for of in found.of("subgroup")
-            if (part := of.analysis.subgroup)
+            for row in ended(labels.subgroup(of.analysis.subgroup), of)
         ],
         "negative_controls": [
-            {"outcome": name, **_figures(of.effect), "label": labels.column(name)}
+            {"outcome": of.analysis.outcome, **row}
             for of in found.of("negative_control")
-            if (name := of.analysis.outcome)
+            for row in ended(labels.column(of.analysis.outcome), of)
         ],
         "analyses": [
             {"analysis": name or "main", "measure": labels.filled(own.title, own.outcome)}
-            | {"scale": own.scale, "verdict": brief.verdict, "max_smd_after": brief.max_smd}
-            | {"status": own.status, **_figures(own.effect), "p_holm": found.p_holm.get(name)}
+            | {"scale": own.scale, "verdict": brief.verdict}
+            | {f"max_{findings.verdict.measure}_after": brief.max_smd, "status": own.status}
+            | {**row, "p_holm": found.p_holm.get(name)}
             for name, (brief, own) in findings.analyses().items()
+            for row in ended(name or "main", own)
             if findings.verdicts.further
         ],
     }
     if main is None:
         return every
-    both = {"unadjusted": main.naive, f"adjusted ({found.estimand})": main.effect}
+    effects, summaries = dict[str, Effect](), dict[str, Effect]()
+    for name, own in main.contrasts.items():
+        effects[labels.contrast(name, "unadjusted")] = own.naive
+        effects[labels.contrast(name, f"adjusted ({found.estimand})")] = own.effect
+        summaries |= {labels.contrast(name, at): one for at, one in own.details.summaries.items()}
     if fitted := main.calibration:
-        both["calibrated"] = fitted.effect
+        effects["calibrated"] = fitted.effect
         every["calibration"] = _effects("outcome", fitted.controls)
-    every["effect"] = _effects("analysis", both)
+    every["effect"] = _effects("analysis", effects)
     every["events"] = [{"arm": arm, **dict(counts)} for arm, counts in main.counts.items()]
-    every["survival_effects"] = _effects("scale", main.details.summaries)
+    every["survival_effects"] = _effects("scale", summaries)
     if varied := main.heterogeneity:
         every["modifiers"] = _effects("term", {at.term: at.effect for at in varied.slopes})
         every["segments"] = [
@@ -94,9 +110,11 @@ def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
             | {**dict(at.effect), "label": labels.column(at.column)}
             for at in varied.segments
         ]
-    if bounds := main.details.rosenbaum:
+    if main.only and (curve := main.only.details.dose_curve):
+        every["dose_response"] = [{"dose": dose, **_figures(mean)} for dose, mean in curve.drawn]
+    if main.only and (bounds := main.only.details.rosenbaum):
         every["rosenbaum"] = [{"gamma": gamma, "p_value": p} for gamma, p in bounds.bounds]
-    if curves := main.details.curves:
+    if curves := main.curves:
         bands = {
             f"{arm}_{end}": list(map(partial(_bound, side), free, curves.se[arm]))
             for arm, free in curves.survival.items()
@@ -115,15 +133,21 @@ def _bound(side: int, share: float, se: float) -> float:
     return odds / (1 + odds)
 
 
-def plot_data(every: dict[str, Rows]) -> dict[str, Rows]:
-    """What `dvc plots diff` overlays; dvc.yaml names these fields."""
+def plot_data(every: dict[str, Rows], verdict: Verdict) -> dict[str, Rows]:
+    """What `dvc plots diff` overlays; dvc.yaml names these fields, which are those of two arms."""
+    of_two = every if verdict.kind == "two" else {}
     return {
         "balance": [
-            {"term": row["label"], "abs_smd": min(abs(row["smd_after"]), 9)}  # JSON has no infinity
+            {
+                "term": row["label"],
+                "abs_smd": min(abs(row[f"{verdict.measure}_after"]), 9),
+            }  # JSON has no infinity
             for row in every["balance"]
         ],
-        "overlap": [{"score": (row["from"] + row["to"]) / 2, **row} for row in every["overlap"]],
-        "survival": every.get("survival", []),
+        "overlap": [
+            {"score": (row["from"] + row["to"]) / 2, **row} for row in of_two.get("overlap", [])
+        ],
+        "survival": of_two.get("survival", []),
     }
 
 

@@ -6,6 +6,7 @@ from equipoise.core import Effect
 from equipoise.errors import counted, listing
 from equipoise.report import advice, prose, words
 from equipoise.report.digits import with_interval
+from equipoise.report.labels import Labels
 from equipoise.report.study import Changes, Study
 from equipoise.spec.names import tidy
 
@@ -19,7 +20,7 @@ def summary(study: Study, changes: Changes | None) -> str:
     largest = max(abs(row.after.smd) for row in verdict.table)
     further = [own.status for own in findings.estimates.further.values()]
     lines = {
-        "Verdict": f"{verdict.verdict}; the largest |SMD| is {largest:.3f}.",
+        "Verdict": f"{verdict.verdict}; the largest |{Labels(findings).measure}| is {largest:.3f}.",
         "Answer": words.answer(findings),
         "Total": words.total(findings),
         "For whom": words.for_whom(findings),

@@ -14,6 +14,11 @@ from equipoise.report.labels import Labels
 
 _SIDE_BY_SIDE, _MOST_ARMS = 2, 4  # that fit a page with before and after, and with one of them
 _HIDDEN = "–"
+_MEASURES = {
+    "two": "SMD: standardised mean difference.",
+    "arms": "SMD: standardised mean difference, the largest of any pair of arms.",
+    "dose": "The columns are bands of the dose, and the correlation is with the dose itself.",
+}
 
 # Before or after, and the arms shown for it.
 _Part = tuple[str, list[str]]
@@ -31,7 +36,7 @@ def table_one(findings: Findings) -> list[Table]:
 
 
 def _table(findings: Findings, parts: list[_Part], continued: str) -> Table:
-    labels, limit, design = Labels(findings), findings.spec.balance.max_smd, findings.design
+    labels, limit = Labels(findings), findings.spec.balance.max_smd
     rows: list[list[str]] = []
     indented, flagged, fewest = set(), set(), findings.spec.report.min_cell
 
@@ -69,14 +74,14 @@ def _table(findings: Findings, parts: list[_Part], continued: str) -> Table:
             ]
 
     def size(when: str, arm: str) -> str:
-        kept, effective = design[f"n_{arm}_kept"], design[f"ess_{arm}"]
+        kept, effective = findings.sized("n_kept", arm), findings.sized("ess", arm)
         if when == "before":
-            return f"n = {design[f'n_{arm}']:,}"
+            return f"n = {findings.sized('n', arm):,}"
         return f"n = {kept:,}" + f"\nESS = {effective:,.0f}" * (effective < kept * (1 - 1e-9))
 
     header = ["Characteristic"]
     for when, arms in parts:
-        header += [*(f"{labels.arms[arm]}\n{size(when, arm)}" for arm in arms), "SMD"]
+        header += [*(f"{labels.arms[arm]}\n{size(when, arm)}" for arm in arms), labels.measure]
     how = "matching" if findings.spec.matches else "weighting"
     return Table(
         "table1",
@@ -139,14 +144,14 @@ def _note(findings: Findings, header: list[str], rows: list[list[str]]) -> str:
     lacking = {row.factors[0].column: row.missing for row in findings.verdict.table if row.missing}
     dropped = listing((f"{labels.column(name)} in {n:,}" for name, n in lacking.items()), 12)
     sentences = [
-        "SMD: standardised mean difference.",
+        _MEASURES[findings.verdict.kind],
         "ESS: effective sample size." * any("ESS" in title for title in header),
         "IQR: from the first to the third quartile." * any("IQR" in row[0] for row in rows),
         "A share has no count where units are weighted, or where it is rounded for privacy."
         * any(cell.endswith("%") for cell in cells),
         f"{_HIDDEN}: not shown, since fewer than {spec.report.min_cell} people would show in it."
         * (_HIDDEN in cells),
-        "SMDs include the values that were filled in; the other figures do not."
+        f"{labels.measure}s include the values that were filled in; the other figures do not."
         * bool(lacking and spec.data.missing != "drop"),
         f"Rows that were left out lacked {dropped}."
         * bool(lacking and spec.data.missing == "drop"),

@@ -1,9 +1,10 @@
 """The answer, or why there is none, in plain sentences."""
 
 from equipoise.core import ESTIMANDS, Findings
+from equipoise.core.estimate import Contrast, Effect, Estimate
 from equipoise.core.verdict import Verdict
 from equipoise.errors import counted, listing
-from equipoise.report.digits import effect_figures, p_value, with_interval
+from equipoise.report.digits import effect_figures, figure, p_value, with_interval
 from equipoise.report.labels import Labels
 
 
@@ -33,14 +34,25 @@ def _left_out(verdict: Verdict) -> str:
     )
 
 
+def elsewhere(verdict: Verdict) -> str:
+    return {"two": "in the other arm", "arms": "in some arm", "dose": "at some doses"}[verdict.kind]
+
+
 def who(findings: Findings) -> str:
     verdict, data = findings.verdict, findings.spec.data
     kept = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
+    if verdict.kind == "arms" and findings.spec.estimand == "ATT":
+        treatment = Labels(findings).column(data.treatment)
+        kept = (
+            f"{verdict.target_kept:,} units with {treatment} = {verdict.arm_labels[verdict.focal]}"
+        )
     if verdict.target_kept < verdict.target_size:
         kept += f" that were kept, of {verdict.target_size:,}"
     if verdict.unsupported:
         described = listing(verdict.unsupported, 3).replace(", ", " or ")
-        kept += f" (leaving out those with {described}, who have no counterpart in the other arm)"
+        kept += (
+            f" (leaving out those with {described}, who have no counterpart {elsewhere(verdict)})"
+        )
     if lost := _left_out(verdict):
         kept += f" ({lost})"
     return f"the population represented by the {kept}" if data.weights else f"the {kept}"
@@ -52,23 +64,58 @@ def _design_alone(findings: Findings, detectable: float) -> str:
         return f"The design failed its checks. {verdict.reason}"
     ruling = "passed its checks" if verdict.verdict == "pass" else "failed its checks, overridden"
     clusters = " Clusters make it larger." if findings.spec.data.cluster else ""
+    per = {"two": "", "arms": " between any two arms", "dose": " per SD of the dose"}[verdict.kind]
     return (
         f"The design {ruling}, and no effect was estimated. Among {who(findings)}, "
-        f"it could detect a difference of {detectable:.2g} SDs of an outcome, with 80% power at "
+        f"it could detect a difference of {detectable:.2g} SDs of an outcome{per}, with 80% power "
+        "at "
         f"the 5% level: {50 * detectable:.1f} percentage points of a risk near 50%, or "
         f"{30 * detectable:.1f} of one near 10%. Covariates that predict the outcome make that "
         f"smaller.{clusters}"
     )
 
 
+def _comparison(findings: Findings, main: Estimate) -> str:
+    """Of several arms, each against the reference."""
+    verdict, labels = findings.verdict, Labels(findings)
+    treatment, values = labels.filled("{treatment}"), verdict.arm_labels
+    before, after = map(labels.filled, main.words.change)
+
+    def figures(effect: Effect) -> str:
+        ends = (end - 1 for end in (effect.estimate, effect.ci_low, effect.ci_high))
+        lift = ", a lift of {:+z.1%} ({:+z.1%} to {:+z.1%})".format(*ends)
+        return with_interval(effect) + after + lift * (findings.spec.estimate.scale == "ratio")
+
+    (name, first), *rest = list(main.contrasts.items())[: len(values) - 1]
+    one, reference = (values[arm] for arm in verdict.contrasts[name])
+    if verdict.kind == "dose":
+        return f"each further unit of {treatment} {before} {figures(first.effect)}.{_curve(first)}"
+    others = "".join(
+        f"; {values[verdict.contrasts[name][0]]} by {with_interval(own.effect)}"
+        for name, own in rest
+    )
+    said = f"{treatment} = {one} rather than {reference} {before} {figures(first.effect)}{others}."
+    if rest and (p := findings.estimates.p_value) is not None:
+        said += f" The joint test that no arm differs gives {p_value(p)}."
+    return said
+
+
+def _curve(slope: Contrast) -> str:
+    if not (slope.details.dose_curve and len(known := slope.details.dose_curve.reported) > 1):
+        return ""
+    shown = [known[at] for at in sorted({0, len(known) // 2, len(known) - 1})]
+    like = max(abs(mean.estimate) for _, mean in shown)
+    means = ", ".join(f"{figure(mean.estimate, like, 3)} at {dose:.12g}" for dose, mean in shown)
+    return f" That is an average over the doses taken; if all took one, the mean would be {means}."
+
+
 def answer(findings: Findings) -> str:
-    main, verdict, data = findings.estimates.main, findings.verdict, findings.spec.data
+    main, verdict = findings.estimates.main, findings.verdict
     if findings.estimates.detectable:
         return _design_alone(findings, findings.estimates.detectable)
     if main is None:
         return f"The estimate is withheld, because the design failed its checks. {verdict.reason}"
-    labels, (before, after) = Labels(findings), main.words.change
-    treated, control = verdict.arm_labels.values()
+    labels = Labels(findings)
     lead = "Among"
     if biased := findings.estimates.biased_controls():
         lead = (
@@ -76,15 +123,7 @@ def answer(findings: Findings) -> str:
             f"have shows in the negative control{'s' * (len(biased) > 1)} "
             f"{listing(map(labels.column, biased))}, so distrust this result: among"
         )
-    sentence = (
-        f"{lead} {who(findings)}, {labels.column(data.treatment)} = {treated} rather than "
-        f"{control} "
-        f"{labels.filled(before)} {with_interval(main.effect)}{labels.filled(after)}"
-    )
-    if findings.spec.estimate.scale == "ratio":
-        ends = main.effect.estimate, main.effect.ci_low, main.effect.ci_high
-        sentence += ", a lift of {:+z.1%} ({:+z.1%} to {:+z.1%})".format(*(at - 1 for at in ends))
-    sentence += "."
+    sentence = f"{lead} {who(findings)}, {_comparison(findings, main)}"
     if fitted := main.calibration:
         sentence += (
             f" Calibrated on {len(fitted.controls)} negative controls, it is "
@@ -108,22 +147,22 @@ def consequences(findings: Findings) -> list[str]:
 
 def total(findings: Findings) -> str:
     main, spec, labels = findings.estimates.main, findings.spec, Labels(findings)
-    if not (main and main.total):
+    if not (main and (only := main.only) and only.total):
         return ""
     what = "the number with {outcome}" if main.counts else "{outcome}"
     if spec.data.time:
-        free = "not lost to" if main.details.curves and main.details.curves.competing else "free of"
+        free = "not lost to" if main.curves and main.curves.competing else "free of"
         what = f"the time {free} {{outcome}}" if spec.estimate.scale == "rmst" else what
         what += f" by {spec.estimate.horizon:g}"
     each = (
-        f", or {effect_figures(main.difference)[0]} each"
-        if main.difference and not main.counts
+        f", or {effect_figures(only.difference)[0]} each"
+        if only.difference and not main.counts
         else ""
     )
     uncalibrated = ", before calibration" * bool(main.calibration)
     return (
         f"Summed over all {main.population:,.0f}, the difference in {labels.filled(what)} is "
-        f"{with_interval(main.total)}{each}{uncalibrated}."
+        f"{with_interval(only.total)}{each}{uncalibrated}."
     )
 
 

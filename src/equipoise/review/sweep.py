@@ -11,6 +11,8 @@ from equipoise import files, limits
 from equipoise.batch import MAIN
 from equipoise.chain import Chain
 from equipoise.core import Cohort, Metrics
+from equipoise.core.estimate import chance_variance
+from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, quoted
 from equipoise.pipeline import artifacts
 from equipoise.spec.file import parse_yaml
@@ -39,8 +41,8 @@ class Trial:
             return (2,)
         found: dict[str, Any] = self.metrics
         if found["verdict"] != "pass":
-            return 1, found["max_smd_after"]
-        variance = 1 / found["ess_treated"] + 1 / found["ess_control"]
+            return 1, worst_balance(found)
+        variance = chance_variance(found)
         return 0, self.params["estimand"] != estimand, -round(found["target_kept"], 2), variance
 
 
@@ -94,11 +96,14 @@ def _try(trial: Trial) -> Trial:
     if trial.params is None:
         return trial
     spec = resolve_blind(trial.params)
-    if absent := [
-        name for name in spec.used().get("match.exact", []) if name not in cohort().columns
-    ]:
-        advice = "Run once with it in match.exact, then sweep."
-        return Trial(trial.changes, problem=f"The cohort lacks {quoted(absent[0])}. {advice}")
+    needed = [role for role in spec.roles() if role[0].startswith("match.")]
+    if absent := [role for role in needed if role[1] not in cohort().columns]:
+        advice = f"Run once with it in {absent[0][0]}, then sweep."
+        return Trial(trial.changes, problem=f"The cohort lacks {quoted(absent[0][1])}. {advice}")
+    if coded := [name for name in spec.within if name in cohort().levels]:
+        return Trial(
+            trial.changes, problem=f"{quoted(coded[0])} is read as categories, not numbers."
+        )
     try:
         chain = Chain(spec, {"cohort": cohort}).run("propensity", "balance")
     except EquipoiseError as error:

@@ -13,6 +13,7 @@ from equipoise.simulate import (
     kang_schafer,
     loyalty,
     setoguchi,
+    several,
     structured,
     survival,
 )
@@ -55,6 +56,20 @@ GENERATORS = {
         secondary=loyalty.SLOPES,
         baseline="spend_before",
         scales=("difference", "ratio"),
+    ),
+    "three_arms": Generator(
+        several.three_arms,
+        {**_BASE, "covariates": several.COVARIATES, "arms": list(several.ARMS)},
+        several.arms_truth,
+        secondary=several.CONTRASTS,
+        scales=("difference",),
+    ),
+    "dose": Generator(
+        several.dose,
+        {**_BASE, "covariates": several.COVARIATES, "dose": True},
+        several.dose_truth,
+        {"doses": several.QUARTILES},
+        {f"dose.{at:g}": float(several.response(at)) for at in several.QUARTILES},
     ),
     "setoguchi": Generator(setoguchi.draw, setoguchi.ROLES, setoguchi.truth),
     "kang_schafer": Generator(kang_schafer.draw, kang_schafer.ROLES, 0.0),
@@ -102,7 +117,8 @@ def planted_truth(origin: Mapping[str, Any] | None, spec: Spec) -> float | None:
     asked = (spec.data.treatment, spec.data.outcome, spec.data.treated in (None, True, "1"))
     if asked != (generator.roles["treatment"], generator.roles["outcome"], True):
         return None
-    if spec.data.baseline not in (None, generator.baseline):
+    listed = bool(spec.data.arms) != ("arms" in generator.roles)
+    if listed or spec.data.baseline not in (None, generator.baseline):
         return None
     if callable(generator.truth):
         return generator.truth(spec, options) if spec.estimate.scale in generator.scales else None

@@ -10,7 +10,7 @@ from equipoise.spec.names import fold
 # All analyses read one table, and each gives one effect.
 _FIXED = (
     "format", "simulate", "analyses", "report", "data.path", "data.sheet", "data.encoding",
-    "estimate.subgroups", "estimate.modifiers",
+    "estimate.subgroups", "estimate.modifiers", "data.arms", "data.dose",
 )  # fmt: skip
 _MAIN_ONLY = ("estimate.modifiers",)
 # An entry joins those of the main analysis, or replaces the one of its name; null removes it.

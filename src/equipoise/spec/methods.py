@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Literal
+
+TreatmentKind = Literal["two", "arms", "dose"]
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,21 @@ class Method(Registered):
     options: tuple[str, ...]  # the keys of `match` or `weight` that it reads
     exact_means: bool = False  # whether it balances the terms' means by construction
     caps_wild_values: bool = False  # a classical method keeps R's sample, and is judged on them
+    several_arms: bool = False
+    for_dose: Registered | None = None
+
+    def given(self, kind: TreatmentKind) -> Registered | None:
+        """Its form for this kind of treatment, if it has one."""
+        return {"two": self, "arms": self if self.several_arms else None, "dose": self.for_dose}[
+            kind
+        ]
 
 
 _ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")
 _STRATA = ("match.exact", "match.cutpoints")
-_CLOSE = ("match.caliper", "match.distance", *_STRATA)
+_CLOSE = ("match.caliper", "match.distance", "match.within", *_STRATA)
 _PAIRS = ("match.ratio", "match.replace", *_CLOSE)
-_TRIM = ("weight.trim",)
+_TRIM = ("weight.trim", "weight.cap")
 
 METHODS = {
     "flexible": Method(
@@ -39,12 +49,21 @@ METHODS = {
         _TRIM,
         exact_means=True,
         caps_wild_values=True,
+        several_arms=True,
+        for_dose=Registered(
+            "adjust.dose:flexible",
+            "entropy weights that leave the dose uncorrelated with each term, and under a ridge "
+            "penalty with their curves and products too",
+        ),
     ),
     "nearest": Method(
         "adjust.nearest:nearest",
         "greedy nearest-neighbour matching",
-        _ONE_ARM,
+        _ALL,
         ("match.order", *_PAIRS),
+    ),
+    "radius": Method(
+        "adjust.radius:radius", "radius matching", _ALL, ("match.caliper", "match.within", *_STRATA)
     ),
     "optimal": Method("adjust.optimal:optimal", "optimal matching", _ONE_ARM, _PAIRS),
     "full": Method("adjust.full:full", "optimal full matching", _ALL, _CLOSE),
@@ -58,10 +77,24 @@ METHODS = {
         "adjust.strata:exact", "coarsened exact matching", _ALL, ("match.bins", *_STRATA)
     ),
     "ipw": Method(
-        "adjust.ipw:ipw", "inverse-probability weighting", _ALL, ("weight.normalise", *_TRIM)
+        "adjust.ipw:ipw",
+        "inverse-probability weighting",
+        _ALL,
+        ("weight.normalise", *_TRIM),
+        several_arms=True,
     ),
-    "overlap": Method("adjust.ipw:ipw", "overlap weighting", ("ATO",), _TRIM),
-    "entropy": Method("adjust.balancing:entropy", "entropy balancing", _ALL, _TRIM, True),
+    "overlap": Method("adjust.ipw:ipw", "overlap weighting", ("ATO",), _TRIM, several_arms=True),
+    "entropy": Method(
+        "adjust.balancing:entropy",
+        "entropy balancing",
+        _ALL,
+        _TRIM,
+        exact_means=True,
+        several_arms=True,
+        for_dose=Registered(
+            "adjust.dose:entropy", "entropy weights that leave the dose uncorrelated with each term"
+        ),
+    ),
     "cbps": Method(
         "adjust.balancing:cbps", "covariate-balancing propensity score weights", _ALL, _TRIM, True
     ),
@@ -80,7 +113,9 @@ SCORES = {
 }
 
 
-def score_model(model: object) -> Registered:
-    """For a name in SCORES, or the analyst's own classifier."""
+def score_model(model: object, given: bool = False) -> Registered:
+    """For a name in SCORES, the analyst's own classifier, or a score `given` as a column."""
+    if given:
+        return Registered("propensity.given:given", "a model of the analyst's own")
     own = f"{type(model).__name__}, cross-fitted in five folds"
     return SCORES[model] if isinstance(model, str) else Registered("propensity.learners:own", own)

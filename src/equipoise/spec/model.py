@@ -16,7 +16,7 @@ from equipoise.spec.fields import (
     Whole,
     one_of,
 )
-from equipoise.spec.methods import METHODS, SCORES
+from equipoise.spec.methods import METHODS, SCORES, TreatmentKind
 from equipoise.spec.names import fold
 
 FORMAT = 2
@@ -29,7 +29,7 @@ GENERATORS = (
     "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
     "negative_control", "skewed_lab", "u_shape", "dropout", "null_hazard", "competing",
     "missing_covariate", "missing_outcome", "guideline", "case_control", "idle_category",
-    "cluster_treatment", "store_trial", "loyalty_varied",
+    "cluster_treatment", "store_trial", "loyalty_varied", "three_arms", "dose",
 )  # fmt: skip
 # The keys of format 1. Any other, at its default, does not make an old analysis a new one.
 _FIRST_KEYS = """
@@ -83,10 +83,15 @@ class Simulate(Section):
 class Data(Section):
     path: Name = Field(SIMULATED, description="the table, relative to the study")
     id: Name | None = Field(None, description="with an id, the order of rows is immaterial")
-    treatment: Name = Field(description="a column with two values")
+    treatment: Name = Field(description="a column with two values, or see arms and dose")
     treated: bool | str | None = Field(
         None, description="the value that means treated; needed unless it is 1, true or yes"
     )
+    arms: Annotated[NameList, Field(min_length=2, max_length=limits.ARMS)] | None = Field(
+        None, description="the treatment's values, the reference first; for the ATT set treated"
+    )
+    dose: bool = Field(False, description="true: the treatment is a number")
+    score: Name | None = Field(None, description="a column of propensity scores fitted elsewhere")
     outcome: Name | None = Field(None, description="no design stage sees it")
     baseline: Name | None = Field(
         None, description="the outcome before the treatment; the effect is then on the change"
@@ -126,6 +131,10 @@ class Data(Section):
     )
 
     @property
+    def kind(self) -> TreatmentKind:
+        return "dose" if self.dose else "arms" if self.arms else "two"
+
+    @property
     def outcome_parts(self) -> list[object]:
         """What makes one outcome differ from another."""
         return [self.outcome, self.time, self.event, self.baseline]
@@ -152,6 +161,9 @@ class Weight(Section):
     trim: Number | None = Field(
         None, ge=0, lt=0.5, description="drop scores outside [trim, 1 - trim]"
     )
+    cap: Number | None = Field(
+        None, gt=0.5, le=1, description="such as 0.99: the quantile at which an arm's weights stop"
+    )
 
 
 class Match(Section):
@@ -167,6 +179,9 @@ class Match(Section):
         "logit", description="logit | mahalanobis; the caliper stays on the logit"
     )
     exact: NameList = Field((), description="columns that a set must share")
+    within: Annotated[
+        dict[Name, Annotated[Number, Field(ge=0)]], BeforeValidator(lambda at: at or {})
+    ] = Field({}, max_length=20, description="the most that partners differ by, as in {age: 3}")
     cutpoints: dict[Name, tuple[Number, ...]] = Field(
         {}, description="bands for exact columns, as in {age: [40, 65]}"
     )
@@ -214,6 +229,9 @@ class Estimation(Section):
         (), description="columns whose levels each get their own design and effect"
     )
     modifiers: NameList = Field((), description="covariates along which the effect may vary")
+    doses: Annotated[tuple[Number, ...], Field(min_length=1, max_length=limits.DOSES)] | None = (
+        Field(None, description="with data.dose: where to report the curve; null is the deciles")
+    )
 
 
 class Report(Section):
@@ -252,6 +270,10 @@ class Spec(Section):
         return "match.exact" in METHODS[self.method].options
 
     @property
+    def within(self) -> dict[str, float]:
+        return self.match.within if "match.within" in METHODS[self.method].options else {}
+
+    @property
     def models_censoring(self) -> bool:
         asked = self.estimate.censoring
         return self.estimate.outcome_model != "none" if asked == "auto" else asked == "covariates"
@@ -262,7 +284,7 @@ class Spec(Section):
     def roles(self) -> list[tuple[str, str]]:
         """Every column that the analysis reads, as (the key that names it, its name)."""
         data = self.data
-        single = ("treatment", "outcome", "baseline", "id", "time", "weights", "cluster")
+        single = ("treatment", "outcome", "baseline", "id", "time", "weights", "cluster", "score")
         if data.outcome is None:  # then no outcome of any kind is read
             unread = {"time": None, "baseline": None, "negative_controls": ()}
             data = data.model_copy(update=unread)
@@ -272,6 +294,7 @@ class Spec(Section):
             *(("estimate.subgroups", name) for name in self.estimate.subgroups),
             *(("data.covariates", name) for name in data.covariates),
             *(("match.exact", name) for name in self.match.exact if self.matches),
+            *(("match.within", name) for name in self.within),
         ]
 
     def used(self) -> dict[str, Any]:
@@ -283,6 +306,10 @@ class Spec(Section):
             idle.add("simulate")
         if not self.data.time:
             idle |= {"data.event", "data.censored", "estimate.censoring"}
+        if not self.data.dose:
+            idle.add("estimate.doses")
+        if self.data.score:
+            idle |= {"propensity.model", "propensity.groups"}
         if self.data.missing != "impute":
             idle.add("data.imputations")
         if self.propensity.model != "submodels":

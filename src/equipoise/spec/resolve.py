@@ -22,12 +22,12 @@ Model = TypeVar("Model", bound=Section)
 # A column may have several of these roles. Any other role must be its only one.
 SHARED_ROLES = (
     "data.covariates", "match.exact", "estimate.subgroups", "data.weights", "data.cluster",
-    "data.baseline",
+    "data.baseline", "data.score", "match.within",
 )  # fmt: skip
 
 
 # Under these keys the user chooses the names, and `-S KEY.NAME=VALUE` sets one.
-NAMED = ("cohort.derive", "cohort.include", "analyses", "report.labels")
+NAMED = ("cohort.derive", "cohort.include", "analyses", "report.labels", "match.within")
 
 
 def resolve(params: Mapping[str, Any]) -> Spec:
@@ -168,15 +168,18 @@ def _explain(problem: ErrorDetails, keys: list[str]) -> str:
 
 
 def _estimand(spec: Spec) -> str:
-    offered = METHODS[spec.method].estimands
+    kind, offered = spec.data.kind, METHODS[spec.method].estimands
+    if kind != "two" and "ATE" in offered:
+        offered = ("ATE", "ATT") if kind == "arms" else ("ATE",)
     if spec.estimand == "auto":
         return offered[0]
     if spec.estimand not in offered:
         others = [name for name, method in METHODS.items() if spec.estimand in method.estimands]
+        instead = f", or method to {' or '.join(others)}" * bool(others and kind == "two")
         raise InputError(
-            f"method {spec.method} cannot give estimand {spec.estimand}. Set estimand to "
-            f"{' or '.join(offered)}"
-            + (f", or method to {' or '.join(others)}." if others else ".")
+            f"method {spec.method} cannot give estimand {spec.estimand}"
+            f"{f' with data.{kind}' * (kind != 'two')}. Set estimand to {' or '.join(offered)}"
+            f"{instead}."
         )
     return spec.estimand
 

@@ -1,0 +1,115 @@
+"""Functions of a dose, and their products with functions of the covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from equipoise.core import Cohort, Terms
+from equipoise.inference.features import CURVE, INTERCEPT, PRODUCT, TERM, Features, features
+from equipoise.numerics.arrays import Floats, Ints, effective_size
+from equipoise.numerics.matrix import Matrix, Positions, generated, independent
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A natural cubic spline, orthonormal in the target. It starts with 1 and the dose itself."""
+
+    knots: Floats
+    jump: float | None  # a lowest dose, such as none at all, that a tenth share
+    mixing: Floats
+
+    @classmethod
+    def of(cls, dose: Floats, target: Floats) -> "Spline":
+        """It has more knots in a larger study, so that its bias stays under its standard error."""
+        held, count = dose[target > 0], int(np.clip(1.3 * effective_size(target) ** 0.2, 4, 12))
+        jump = float(held.min()) if np.mean(held == held.min()) >= 0.1 else None
+        rest = held if jump is None else held[held > jump]
+        knots = np.unique(np.quantile(rest, np.linspace(0.025, 0.975, count), method="lower"))
+        raw = cls(knots, jump, np.empty(0))._raw(dose)
+        square = Matrix(raw).gram(target / target.sum())
+        kept = independent(square)
+        inverse = np.linalg.inv(np.linalg.cholesky(square[np.ix_(kept, kept)]))
+        return cls(knots, jump, inverse @ np.eye(len(raw))[kept])
+
+    def at(self, doses: Floats) -> Floats:
+        """A row for each function."""
+        return self.mixing @ self._raw(doses)
+
+    @property
+    def per_unit(self) -> float:
+        """How much the second function rises with one unit of the dose."""
+        return float(
+            np.diff(self.at(self.knots[0] + np.array([0, self._width]))[1])[0] / self._width
+        )
+
+    @property
+    def _width(self) -> float:
+        return float(np.ptp(self.knots) or abs(self.knots[0]) or 1)
+
+    def _raw(self, doses: Floats) -> Floats:
+        scaled, knots = ((own - self.knots[0]) / self._width for own in (doses, self.knots))
+
+        def cube(knot: float) -> Floats:
+            past = (scaled - knot).clip(0)
+            return past * past * past
+
+        last = cube(knots[-1])
+        bends = [(cube(knot) - last) / (knots[-1] - knot) for knot in knots[:-1]]
+        jump = [] if self.jump is None else [1.0 * (doses == self.jump)]
+        return np.array(
+            [np.ones(len(doses)), scaled, *(own - bends[-1] for own in bends[:-1]), *jump]
+        )
+
+
+@dataclass(frozen=True)
+class Crossed:
+    """Each column is a function of the dose times a centred one of the covariates, or either alone.
+
+    Where the dose is independent of the covariates, all but the first have a mean of 0.
+    """
+
+    expanded: Features
+    of_dose: Ints  # each column's row of `doses`
+    of_covariates: Ints  # and its column of `covariates`
+    doses: Floats
+    covariates: Matrix
+    centre: Floats  # what was subtracted from each of those
+
+
+def crossed(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> Crossed:
+    """The dose with every term; if `flexible`, also curves of both, and further products."""
+    assert cohort.dose is not None
+    doses = Spline.of(cohort.dose, target).at(cohort.dose)
+    plain = np.r_[INTERCEPT, np.full(terms.rank - 1, TERM)]
+    own = (
+        features(cohort, terms)
+        if flexible
+        else Features(terms.basis, plain, np.arange(terms.rank), np.empty((0, 0), np.uint8))
+    )
+    linear, bent = np.flatnonzero(own.family <= TERM), np.flatnonzero(own.family > TERM)
+    # The function of the dose, the covariates' columns that it multiplies, and their family.
+    parts: list[tuple[int, Ints, Ints | int]]
+    parts = [(0, linear, own.family[linear]), (1, linear, TERM)]
+    if flexible:
+        parts += [(at, linear[:1], CURVE) for at in range(2, len(doses))]
+        parts += [(0, bent, own.family[bent]), (1, bent, own.family[bent] + PRODUCT - TERM)]
+        parts += [(2, linear[1:], PRODUCT)] * (len(doses) > 2)
+    of_dose = np.concatenate([np.full(len(columns), at) for at, columns, _ in parts])
+    of_covariates = np.concatenate([columns for _, columns, _ in parts])
+    family = np.concatenate([np.broadcast_to(kind, len(columns)) for _, columns, kind in parts])
+    # The dose's own curve is one group.
+    power = np.where(of_covariates == 0, of_dose.clip(max=2), of_dose)
+    group = np.unique(3 * own.group[of_covariates] + power, return_inverse=True)[1]
+    centre = np.r_[0, own.matrix.cross(target)[1:] / target.sum()]
+
+    def block(units: Positions) -> Floats:
+        values, first = own.matrix.block(units) - centre[:, None], 0
+        made = np.empty((len(family), values.shape[1]))
+        for at, columns, _ in parts:
+            np.multiply(
+                values[columns], doses[at, units], out=made[first : (first := first + len(columns))]
+            )
+        return made
+
+    expanded = Features(generated(block, len(cohort), len(family)), family, group, own.bins)
+    return Crossed(expanded, of_dose, of_covariates, doses, own.matrix, centre)

@@ -1,0 +1,12 @@
+"""A score that was fitted elsewhere."""
+
+import numpy as np
+
+from equipoise.core import Cohort, Score, Terms
+from equipoise.spec.model import Spec
+
+
+def given(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
+    assert cohort.score is not None
+    with np.errstate(divide="ignore"):
+        return Score((np.log(cohort.score) - np.log1p(-cohort.score))[None])
