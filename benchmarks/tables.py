@@ -22,6 +22,10 @@ def table(n, shape="usual"):
     rows = pd.DataFrame({**dict(zip(COVARIATES, x, strict=True)), "t": t.astype(int), "y": y})
     if shape == "timed":
         return rows.assign(time=rng.exponential(np.exp(y / 9)), y=rng.random(n) < 0.6)
+    if shape == "arms":
+        return rows.assign(t=rows.t + (~t & (rng.logistic(size=n) < x[1] / 2)) * 2)
+    if shape == "dose":
+        return rows.assign(t=signal / 2 + rng.normal(size=n))
     if shape == "outcomes":
         return rows.assign(**{f"y{at}": rng.normal(y) for at in range(9)})
     if shape == "incomplete":

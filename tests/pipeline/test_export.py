@@ -3,6 +3,7 @@ import subprocess
 import yaml
 
 from tests.support.study import ROOT, Study, call, environment
+from tests.support.tables import simulated
 
 
 def test_an_export_is_of_the_run_on_disk_and_spares_the_authors_edits(study):
@@ -38,3 +39,16 @@ def test_the_example_workflow_posts_what_a_pull_request_changed(study, tmp_path)
     assert "the estimate 11.27 (95% CI 9.26 to 13.28)" in posted
     assert f"{clone.metrics()['att']:.2f}" in posted
     assert posted in (tmp_path / "job.md").read_text()
+
+
+def test_three_arms_go_from_init_to_the_audit(tmp_path):
+    simulated("three_arms", 900).to_csv(tmp_path / "a.csv", index=False)
+    roles = ["--treatment", "t", "--outcome", "y", "--covariates", "age,lab,score"]
+    study = Study.create(tmp_path / "s", "--data", "a.csv", *roles, "--arms", "usual,low,high")
+    assert "ESS high" in study.equipoise("sweep", "method=entropy,nearest", "--workers=1").output
+    assert "ATE, high vs low:" in study.equipoise("run").output
+    assert (
+        f"high_vs_low: {study.metrics()['contrast.high_vs_low.estimate']:.2f}"
+        in study.equipoise("compare").output
+    )
+    assert "passed" in study.equipoise("audit", study.runs()[-1]["id"]).output

@@ -15,6 +15,9 @@ from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.numerics.matrix import Matrix
 from equipoise.spec.model import Spec
 
+# Than for arms: there are twice the columns, and a dose is seldom free to take any value.
+_STIFFER = 2.0
+
 
 @dataclass(frozen=True)
 class Independent(Penalised):
@@ -41,7 +44,7 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     base, regions = supported(cohort, cohort.sampling, ESTIMANDS[spec.estimand], None, [])
     found, weight = crossed(cohort, terms, base, flexible=True), np.zeros(len(cohort))
     own = precisions(cohort, terms, base, slice(None), 0)[found.of_covariates]
-    penalty = np.where(found.of_dose > 1, CURVES, own) / effective_size(base)
+    penalty = np.where(found.of_dose > 1, CURVES, own) * _STIFFER / effective_size(base)
     units, matrix = np.flatnonzero(base), found.expanded.matrix
     share, added = shares(matrix.rows(units), base[units], np.eye(1, matrix.width)[0], penalty)
     weight[units] = share * base.sum()

@@ -8,7 +8,7 @@ import numpy as np
 from equipoise.adjust.line import Line, lay_out, windows
 from equipoise.adjust.matched import exclusions, matching, require_pairs
 from equipoise.core import ESTIMANDS, Cohort, Design, Fit, Score, Terms
-from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.kernel import kernel
 from equipoise.spec.model import Spec
 
@@ -16,13 +16,13 @@ from equipoise.spec.model import Spec
 def radius(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     line = lay_out(cohort, terms, score, spec)
     near, sampling = _Windows(line), cohort.sampling[line.unit]
-    # Counted apart, since a sum of weights that has lost its last member is 0 only nearly.
-    matched = near.sums(np.ones(len(sampling))) > 0.5
-    seeking = matched & (line.focal | (spec.estimand == "ATE"))
+    seekers = line.focal | (spec.estimand == "ATE")
+    around = near.sums(sampling * (~line.focal | (spec.estimand == "ATE")), seekers)
+    seeking = around > 0
     require_pairs((np.flatnonzero(seeking),) * 2, spec)
-    owed = np.divide(sampling, near.sums(sampling), out=np.zeros(len(sampling)), where=seeking)
+    owed = np.divide(sampling, around, out=np.zeros(len(sampling)), where=seeking)
     weight = np.zeros(len(cohort))
-    weight[line.unit] = sampling * (seeking + near.sums(owed).clip(0)) * matched
+    weight[line.unit] = sampling * (seeking + near.sums(owed, ~line.focal | seeking))
     excluded = exclusions(line, weight, "no match" if spec.estimand == "ATE" else "not needed")
     unlisted = matching(line, (line.unit[:0],) * 2, np.full(len(cohort), -1))
     return Design(ESTIMANDS[spec.estimand], weight, excluded, Fit(), unlisted)
@@ -40,18 +40,21 @@ class _Windows:
             )
             self._ranks = rank, below[rank], above[rank]
 
-    def sums(self, values: Floats) -> Floats:
-        """For each point, over the points of the other arm that it may be compared with."""
+    def sums(self, values: Floats, asked: Mask) -> Floats:
+        """For each point `asked`, over the points of the other arm that it may be compared with."""
         focal, (first, last) = self._line.focal, self._ends
-        if self._line.box is not None:
-            return _boxed_sums(values, focal.astype(np.int64), self._ends, self._ranks)
-        of_focal, of_rest = (np.r_[0, np.cumsum(values * side)] for side in (focal, ~focal))
-        return np.where(focal, of_rest[last] - of_rest[first], of_focal[last] - of_focal[first])
+        if self._line.box is None:
+            own, rest = (np.r_[0, np.cumsum(values * side)] for side in (focal, ~focal))
+            sums = np.where(focal, rest[last] - rest[first], own[last] - own[first])
+        else:
+            sums = _boxed_sums(values, asked, focal.astype(np.int64), self._ends, self._ranks)
+        # A sum that has lost its last member is 0 only nearly.
+        return sums * (asked & (sums > values[values > 0].min(initial=np.inf) / 2))
 
 
 @kernel(steps=30)
 def _boxed_sums(
-    values: Floats, side: Ints, ends: tuple[Ints, Ints], ranks: tuple[Ints, Ints, Ints]
+    values: Floats, asked: Mask, side: Ints, ends: tuple[Ints, Ints], ranks: tuple[Ints, Ints, Ints]
 ) -> Floats:
     """As the window slides, a Fenwick tree for each arm holds its values by rank in the box."""
     (first, last), (rank, below, above) = ends, ranks
@@ -60,7 +63,7 @@ def _boxed_sums(
 
     def add(point: int, sign: float) -> None:
         at = rank[point] + 1
-        while at < size:
+        while at < size and values[point]:
             trees[side[point], at] += sign * values[point]
             at += at & -at
 
@@ -78,5 +81,8 @@ def _boxed_sums(
         for other in range(left, first[point]):
             add(other, -1.0)
         left, entered = first[point], last[point]
-        sums[point] = under(1 - side[point], above[point]) - under(1 - side[point], below[point])
+        if asked[point]:
+            sums[point] = under(1 - side[point], above[point]) - under(
+                1 - side[point], below[point]
+            )
     return sums

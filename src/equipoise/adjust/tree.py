@@ -11,6 +11,7 @@ import pandas as pd
 from equipoise.adjust.line import Line, Pairs, share_ties, windows
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
+from equipoise.numerics.threads import in_parallel
 
 _LEAF = 16
 
@@ -35,8 +36,19 @@ def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest
     inside = points[members]
     bounds = np.stack([_bounds(inside, starts, end) for end in (np.minimum, np.maximum)], axis=2)
     asked = np.column_stack([points[queue], first[queue], last[queue] - 1])
-    rules = line.reach, ratio, replace, closest and not replace
-    turns, slots = _search(asked, inside, starts, bounds, *rules)
+    tree, hints = (inside, starts, bounds, line.reach), np.full(len(queue), -1)
+
+    def first_choices(turns: Ints) -> None:
+        found, slots = _search(asked[turns], hints[turns], *tree, 1, True, False)
+        hints[turns[found]] = slots
+
+    # A first choice that is still free needs no second search. They are found on all cores, and in
+    # an order in which one search leaves in the processor's cache what the next needs.
+    in_parallel(first_choices, np.array_split(stable_order(queue), 8), 4 * len(queue))
+    hoping = np.flatnonzero(hints >= 0)
+    rules = ratio, replace, closest and not replace
+    turns, slots = _search(asked[hoping], hints[hoping], *tree, *rules)
+    turns = hoping[turns]
     pairs = queue[turns], members[slots]
     return _spread(line, points[:, 1:], pairs) if replace else pairs
 
@@ -85,6 +97,7 @@ def _spread(line: Line, points: Floats, pairs: Pairs) -> Pairs:
 @kernel(steps=40)
 def _search(
     asked: Floats,
+    hints: Ints,
     inside: Floats,
     starts: Ints,
     bounds: Floats,
@@ -131,6 +144,11 @@ def _search(
         return total
 
     def nearest(turn: int) -> tuple[float, int]:
+        if hints[turn] >= 0 and free[hints[turn]]:
+            total = 0.0
+            for axis in range(limited, axes):
+                total += (inside[hints[turn], axis] - asked[turn, axis]) ** 2
+            return total, hints[turn]
         least[0], most[0] = asked[turn, axes], asked[turn, axes + 1]
         for axis in range(1, limited):
             least[axis] = asked[turn, axis] - reach[axis - 1]

@@ -4,15 +4,19 @@ from collections import Counter
 from math import sqrt
 from statistics import NormalDist
 
+import numpy as np
+
 from equipoise.core import Sample, Term
 from equipoise.core.verdict import Failure, TermBalance
 from equipoise.errors import listing
+from equipoise.inference.features import features
 from equipoise.inference.support import MANY_LEVELS
 from equipoise.numerics.arrays import effective_size, sum_by
 from equipoise.spec.model import Balance
 
 _SMALL_LEVEL = 25  # effective units expected in the smaller arm
 _KS_ALLOWANCE = 1.25
+_BY_CHANCE = 3.0  # standard errors, for the largest of a hundred correlations
 
 
 def chance_scale(sample: Sample, by_cluster: bool = False) -> float:
@@ -64,16 +68,13 @@ def term_checks(
             [ks for _, ks in at.after.pairs.values()] or [at.after.ks] for at in (row, told)
         )
         limits = [rules.max_ks + _KS_ALLOWANCE * scale for scale in scales[term.by_cluster]]
-        beyond = [at for at, limit in enumerate(limits) if exact[at] > limit and not row.binary]
+        beyond = [at for at, limit in enumerate(limits) if exact[at] > limit]
+        beyond = [] if row.binary or dosed else beyond
         apart += [f"{row.term} ({blurred[at]:.2f}, over {limits[at]:.2f})" for at in beyond[:1]]
-    measure, between = (
-        ("The correlation with the dose", "Low, middle and high doses'")
-        if dosed
-        else ("|SMD|", "The arms'")
-    )
+    measure = "The correlation with the dose" if dosed else "|SMD|"
     messages = {
         "smd": over and f"{measure} is over {rules.max_smd:g} for {listing(over)}.",
-        "ks": apart and f"{between} distributions differ, by the KS distance, in {listing(apart)}.",
+        "ks": apart and f"The arms' distributions differ, by the KS distance, in {listing(apart)}.",
     }
     failures = [
         Failure.model_validate({"check": key, "message": text})
@@ -81,4 +82,23 @@ def term_checks(
         if text
     ]
     note = f"Small levels with |SMD| over {rules.max_smd:g}, but within chance: {listing(excused)}."
-    return failures, [note] if excused else []
+    return [*failures, *_curved(sample, rules)], [note] if excused else []
+
+
+def _curved(sample: Sample, rules: Balance) -> list[Failure]:
+    """A dose can follow a square or a product closely, and be uncorrelated with every term."""
+    if sample.cohort.dose is None:
+        return []
+    share = sample.design.weight / sample.design.weight.sum()
+    dose = sample.cohort.dose - share @ sample.cohort.dose
+    dose /= np.sqrt(share @ dose**2) or 1
+    largest = np.abs(features(sample.cohort, sample.terms).matrix.cross(share * dose)).max()
+    cluster = sample.cohort.cluster if sample.cohort.by_cluster(sample.cohort.dose) else None
+    limit = rules.max_ks + _BY_CHANCE / sqrt(
+        effective_size(share if cluster is None else sum_by(cluster, share))
+    )
+    message = (
+        f"The dose has a correlation of {largest:.2f}, over {limit:.2f}, with a curve or a product "
+        "of the covariates."
+    )
+    return [Failure(check="ks", message=message)] * bool(largest > limit)

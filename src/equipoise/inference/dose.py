@@ -24,7 +24,10 @@ class Spline:
         held, count = dose[target > 0], int(np.clip(1.3 * effective_size(target) ** 0.2, 4, 12))
         jump = float(held.min()) if np.mean(held == held.min()) >= 0.1 else None
         rest = held if jump is None else held[held > jump]
-        knots = np.unique(np.quantile(rest, np.linspace(0.025, 0.975, count), method="lower"))
+        # Knots far out keep a poor fit in the tails from bending the middle.
+        far = np.clip(5 / len(rest), 0.001, 0.04)
+        places = np.r_[far, np.linspace(0.04, 0.96, count), 1 - far]
+        knots = np.unique(np.quantile(rest, places, method="lower"))
         raw = cls(knots, jump, np.empty(0))._raw(dose)
         square = Matrix(raw).gram(target / target.sum())
         kept = independent(square)

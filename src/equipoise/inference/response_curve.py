@@ -107,7 +107,8 @@ class ResponseCurve:
     def _coefficients(self, own: Floats, residual: Floats, basis: Floats) -> list[Statistic]:
         pull = solve(Matrix(basis).gram(self._share), np.eye(len(basis))) @ (basis * self._share)
         fit, modelled = pull @ residual, own @ self._target
-        gradients = pull * (residual - fit @ basis)
+        leverage = np.einsum("ij,ij->j", pull, basis).clip(0, 0.9)
+        gradients = pull * ((residual - fit @ basis) / (1 - leverage))  # HC3
         return [
             Statistic(float(level + part), self._target * (row - level) + gradient, gradient)
             for level, part, row, gradient in zip(modelled, fit, own, gradients, strict=True)

@@ -24,8 +24,11 @@ def tilted(
     """
     share, start = base / base.sum(), np.zeros(matrix.width)
     if np.any(ridge) and len(base) > 3 * _PILOT_ROWS:  # a sample's fit saves half of the passes
-        head = share[:_PILOT_ROWS] / share[:_PILOT_ROWS].sum()
-        pilot = matrix.rows(slice(_PILOT_ROWS)), partial(_exponential, head)
+        some = slice(None, None, len(base) // _PILOT_ROWS)
+        pilot = (
+            matrix.rows(np.arange(len(base))[some]),
+            partial(_exponential, share[some] / share[some].sum()),
+        )
         start = minimise(*pilot, goal, -np.inf, ridge + NEAREST, start)[0]
     # All weight on one unit has the least entropy, so a lower value proves infeasibility.
     floor = -50 if np.any(ridge) else 1 + np.log(share.min())

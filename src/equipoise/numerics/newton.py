@@ -52,6 +52,9 @@ def newton(
 
     coefficients, predictor = start, matrix.times(start)
     value, first, second = evaluate(coefficients, predictor)
+    if not np.isfinite(value):  # a start from a sample can overflow on a unit outside it
+        coefficients, predictor = 0 * start, 0 * predictor
+        value, first, second = evaluate(coefficients, predictor)
     stride = np.inf
     for _ in range(most):
         gradient = matrix.cross(first) - linear + ridge * coefficients

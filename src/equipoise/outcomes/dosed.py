@@ -18,7 +18,7 @@ from equipoise.outcomes.number import Number
 
 _POINTS = 24
 _FEWEST_NEAR, _NEAR = 10, 0.075  # units, within this share of the doses' range
-_MOST_SMD = 0.25
+_MOST_SMD = 0.5  # the outcome model bridges a smaller gap
 _METHODS = {
     "none": "by a weighted regression on the dose",
     "linear": "with a weighted regression on the dose, the terms and their products",
@@ -67,11 +67,10 @@ class Dosed(Number):
         slack = reach / 100  # for the rounding
         if not taken[0] - slack <= dose <= taken[-1] + slack:
             return False
-        size, smd = self._curve.support(dose)
+        (size, smd), rules = self._curve.support(dose), self.spec.balance
+        comparable = size >= rules.min_ess and smd <= max(_MOST_SMD, 4 / size**0.5)
         enough = last - first >= max(_FEWEST_NEAR, self.spec.report.min_cell)
-        return bool(
-            enough and size >= self.spec.balance.min_ess and smd <= max(_MOST_SMD, 4 / size**0.5)
-        )
+        return bool(enough and (comparable or rules.override))
 
     def means(self, scale: str) -> list[Statistic]:
         return []

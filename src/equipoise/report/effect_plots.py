@@ -47,7 +47,9 @@ def survival_plot(
             [1 - row[key] if competing else row[key] for row in curves]
             for key in (arm, f"{arm}_low", f"{arm}_high")
         )
-        axes.fill_between(times, *band, step="post", color=colour, alpha=0.16, linewidth=0)
+        axes.fill_between(
+            times, *band, step="post", color=colour, alpha=0.32 / len(arms), linewidth=0
+        )
         axes.step(
             times, shares, linestyle=line, where="post", color=colour, label=clip(arms[arm], 24)
         )

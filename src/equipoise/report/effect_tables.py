@@ -107,9 +107,12 @@ def dosed_outcome(findings: Findings) -> str:
 
 def survival(findings: Findings) -> Table | None:
     main, labels = findings.estimates.main, Labels(findings)
+    contrasts = list(main.contrasts.items() if main else ())
+    if len(labels.arms) > _MOST_ACROSS:  # those with the reference
+        contrasts = contrasts[: len(labels.arms) - 1]
     rows = _rows(
         (labels.contrast(name, labels.scale(scale)), own)
-        for name, contrast in (main.contrasts.items() if main else ())
+        for name, contrast in contrasts
         for scale, own in contrast.details.summaries.items()
     )
     return _table("survival_effects", "Summaries of the curves", "Time to event", rows)

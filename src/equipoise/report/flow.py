@@ -64,7 +64,7 @@ def flow_diagram(findings: Findings) -> Figure:
     ]
     spine = _SPINE if any(own for _, own, _ in stages) else (1.8, _WIDTH - 1.8)
     left, middle = read.size, sum(spine) / 2
-    depth = sheet.box(spine, 0.02, ["Rows in the table", f"n = {left:,}"])
+    depth = sheet.box(spine, 0.02, ["Rows in the table", f"n\xa0=\xa0{left:,}"])
     for title, own, remaining in (stage for stage in stages if stage[1]):
         sizes = {step.step: step.size for step in own}
         top = depth + _GAP / 2
@@ -72,7 +72,7 @@ def flow_diagram(findings: Findings) -> Figure:
         sheet.lines.append(((middle, (top + bottom) / 2), (_SIDE[0], (top + bottom) / 2), True))
         left -= sum(sizes.values())
         depth = sheet.down(middle, depth, bottom + _GAP / 2)
-        depth = sheet.box(spine, depth, [remaining, f"n = {left:,}"])
+        depth = sheet.box(spine, depth, [remaining, f"n\xa0=\xa0{left:,}"])
     _arms(sheet, (middle, depth), findings, [step for step in lost if step.by_design], kept)
     return sheet.drawn()
 
@@ -97,7 +97,7 @@ def _arms(
     sheet.lines.append(((min(*middles, middle), depth), (max(*middles, middle), depth), False))
 
     def entered(arms: list[str]) -> list[str]:
-        return [f"{clip(names[arm], 60)}: n = {findings.sized('n', arm):,}" for arm in arms]
+        return [f"{clip(names[arm], 60)}: n\xa0=\xa0{findings.sized('n', arm):,}" for arm in arms]
 
     def dropped(arms: list[str]) -> list[str]:
         sizes = {step.step: -sum(step.counts[arm] for arm in arms) for step in lost}
@@ -108,7 +108,9 @@ def _arms(
         for arm in arms:
             count, effective = kept.counts[arm], findings.sized("ess", arm)
             weighted = f" (effective {effective:,.0f})" * (effective < count * (1 - 1e-9))
-            lines.append(f"{f'{clip(names[arm], 40)}: ' * (len(arms) > 1)}n = {count:,}{weighted}")
+            lines.append(
+                f"{f'{clip(names[arm], 40)}: ' * (len(arms) > 1)}n\xa0=\xa0{count:,}{weighted}"
+            )
         return ["Analysed" if findings.estimates.main else "Kept by the design", *lines]
 
     bottoms = [depth] * len(columns)
@@ -123,7 +125,7 @@ def _reasons(title: str, sizes: dict[str, int]) -> list[str]:
     named, rest = list(sizes.items())[:_MOST_REASONS], list(sizes.values())[_MOST_REASONS:]
     named += [(f"{len(rest)} further rules", sum(rest))] * bool(rest)
     lines = [f"• {clip(name, 90)}: {count:,}" for name, count in named]
-    return [f"{title}: n = {sum(sizes.values()):,}", *lines]
+    return [f"{title}: n\xa0=\xa0{sum(sizes.values()):,}", *lines]
 
 
 def _height(lines: list[str]) -> float:

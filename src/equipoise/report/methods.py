@@ -85,16 +85,20 @@ def _design(findings: Findings) -> list[str]:
 
 def _checks(findings: Findings) -> list[str]:
     rules, smds = findings.spec.balance, "standardised mean differences"
+    dosed = findings.verdict.kind == "dose"
+    shapes = (
+        "correlations with their curves and products" if dosed else "Kolmogorov-Smirnov distances"
+    )
     measures = {
         "two": smds,
         "arms": f"for each pair of arms {smds}",
-        "dose": "correlations with the dose",
+        "dose": "correlations of the dose with the terms",
     }
     return [
         "Before the outcomes were opened, the design had to show "
         f"{measures[findings.verdict.kind]} "
         f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
-        f"Kolmogorov-Smirnov distances of at most {rules.max_ks:g} beyond chance, next to no "
+        f"{shapes} of at most {rules.max_ks:g} beyond chance, next to no "
         f"weight on units without a counterpart, an effective sample of {rules.min_ess:g} in each "
         f"arm, no unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "
         f"{rules.min_overlap:.0%} of the target.",

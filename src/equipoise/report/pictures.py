@@ -27,7 +27,7 @@ def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
             "the "
             "tails.",
         ),
-        "effect": ("The unadjusted comparison beside the adjusted effect", ""),
+        "effect": ("The effect, with its 95% interval", ""),
         "survival": (
             curves,
             "In the target under each treatment, read at regular times. The bands are pointwise "

@@ -47,9 +47,7 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
         ],
         "dropped": labelled(row.model_dump() for row in verdict.dropped),
         "overlap": [
-            row | {"label": f"Probability of {labels.arms[own.name]}"}
-            if own.name in labels.arms
-            else row
+            row | {"label": f"Pr({labels.arms[own.name]})"} if own.name in labels.arms else row
             for own in profile.overlap
             for row in _bins(own)
         ],
