@@ -6,7 +6,7 @@ import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from equipoise import InputError
+from equipoise import DesignError, InputError
 from equipoise.inference.segments import Segments
 from equipoise.simulate import several
 from tests.support.tables import analyze, planted, public, released, simulated
@@ -113,3 +113,30 @@ def test_what_has_no_answer_is_refused_by_name(changes, message):
     table = table.assign(flag=table.index % 2, slipped=table.t.mask(table.index == 3, 9999))
     with pytest.raises(InputError, match=message):
         analyze(table, PARAMS, **changes)
+
+
+def test_a_range_of_doses_without_outcomes_is_refused():
+    table = simulated("dose", 1500)
+    with pytest.raises(DesignError, match="the dose above 12"):
+        analyze(table.assign(y=table.y.mask(table.t > 12)), PARAMS, data__missing="impute")
+
+
+def test_a_heaped_dose_has_a_step_and_a_mean_only_if_all_kinds_take_it():
+    table, rng = simulated("dose", 2000), np.random.default_rng(0)
+    table["t"] = table.t.mask(rng.random(2000) < 0.3, 10)
+    table["y"] = (table.t == 10) + rng.normal(size=2000)
+    found = analyze(table, PARAMS, estimate__doses=[10, 10.3]).metrics
+    assert [found["dose.10.estimate"], found["dose.10.3.estimate"]] == pytest.approx(
+        [1, 0], abs=0.2
+    )
+    table["female"] = (table.t == 10) | (rng.random(2000) < 0.8)
+    assert "dose.10.se" not in analyze(table, PARAMS, estimate__doses=[10]).metrics
+
+
+def test_a_risk_is_a_risk_and_nobodys_own_dose_is_drawn():
+    table = simulated("dose", 2000)
+    table["t"] = table.t.round().clip(7, 13).mask(table.index == 0, 9.37)
+    result = analyze(table.assign(y=(table.t > 11) & (table.index % 3 == 0)), PARAMS)
+    drawn = dict(result.findings.estimates.main.only.details.dose_curve.drawn)
+    assert list(drawn) == [*range(7, 14)]
+    assert 0 <= drawn[8].ci_low <= drawn[8].estimate < drawn[8].ci_high - 0.005

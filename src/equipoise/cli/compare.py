@@ -28,7 +28,15 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     if not runs:
         raise InputError("No run is recorded for this study yet. `equipoise run` records one.")
     keys = list(dict.fromkeys(key for run in runs for key in run["params"]))
-    header = ["Run", *keys, "verdict", "max |SMD|", "kept", "estimate (95% CI)"]
+    dosed = any("max_correlation_after" in run["metrics"] for run in runs)
+    header = [
+        "Run",
+        *keys,
+        "verdict",
+        "max |SMD|" + " or correlation" * dosed,
+        "kept",
+        "estimate (95% CI)",
+    ]
     named = [[_mark(run), *(run["params"].get(key, "") for key in keys)] for run in runs]
     rows = [[*name, *_outcome(run)] for name, run in zip(named, runs, strict=True)]
     show_table(header, rows, text_columns=len(keys) + 2)

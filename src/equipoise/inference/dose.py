@@ -15,24 +15,30 @@ class Spline:
     """A natural cubic spline, orthonormal in the target. It starts with 1 and the dose itself."""
 
     knots: Floats
-    jump: float | None  # a lowest dose, such as none at all, that a tenth share
+    heaps: Floats  # doses that a tenth share, such as none at all; the curve may step there
+    origin: float | None  # under a long tail, the spline is of the log distance from this
     mixing: Floats
 
     @classmethod
     def of(cls, dose: Floats, target: Floats) -> "Spline":
         """It has more knots in a larger study, so that its bias stays under its standard error."""
         held, count = dose[target > 0], int(np.clip(1.3 * effective_size(target) ** 0.2, 4, 12))
-        jump = float(held.min()) if np.mean(held == held.min()) >= 0.1 else None
-        rest = held if jump is None else held[held > jump]
+        values, sizes = np.unique(held, return_counts=True)
+        heaps = values[sizes >= len(held) / 10]
+        rest = held[~np.isin(held, heaps)]
+        rest = rest if len(rest) else held
+        centred, origin = rest - rest.mean(), None
+        if np.mean(centred * centred * centred) > rest.std() ** 3:
+            origin = float(values[0] - (np.quantile(held[held > values[0]], 0.02) - values[0]))
         # Knots far out keep a poor fit in the tails from bending the middle.
         far = np.clip(5 / len(rest), 0.001, 0.04)
         places = np.r_[far, np.linspace(0.04, 0.96, count), 1 - far]
         knots = np.unique(np.quantile(rest, places, method="lower"))
-        raw = cls(knots, jump, np.empty(0))._raw(dose)
+        raw = cls(knots, heaps, origin, np.empty(0))._raw(dose)
         square = Matrix(raw).gram(target / target.sum())
         kept = independent(square)
         inverse = np.linalg.inv(np.linalg.cholesky(square[np.ix_(kept, kept)]))
-        return cls(knots, jump, inverse @ np.eye(len(raw))[kept])
+        return cls(knots, heaps, origin, inverse @ np.eye(len(raw))[kept])
 
     def at(self, doses: Floats) -> Floats:
         """A row for each function."""
@@ -50,7 +56,14 @@ class Spline:
         return float(np.ptp(self.knots) or abs(self.knots[0]) or 1)
 
     def _raw(self, doses: Floats) -> Floats:
-        scaled, knots = ((own - self.knots[0]) / self._width for own in (doses, self.knots))
+        line = (doses - self.knots[0]) / self._width
+        scaled, knots, logarithm = line, (self.knots - self.knots[0]) / self._width, []
+        if self.origin is not None:
+            scaled, knots = (
+                np.log((own - self.origin).clip(1e-300) / self._width)
+                for own in (doses, self.knots)
+            )
+            logarithm = [scaled]
 
         def cube(knot: float) -> Floats:
             past = (scaled - knot).clip(0)
@@ -58,9 +71,9 @@ class Spline:
 
         last = cube(knots[-1])
         bends = [(cube(knot) - last) / (knots[-1] - knot) for knot in knots[:-1]]
-        jump = [] if self.jump is None else [1.0 * (doses == self.jump)]
+        curved = [*logarithm, *(own - bends[-1] for own in bends[:-1])]
         return np.array(
-            [np.ones(len(doses)), scaled, *(own - bends[-1] for own in bends[:-1]), *jump]
+            [np.ones(len(doses)), line, *curved, *(doses == heap for heap in self.heaps)]
         )
 
 

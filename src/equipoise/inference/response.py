@@ -1,5 +1,7 @@
 """Units that lack the outcome stay in the target: in each arm, those observed stand for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from equipoise.core import Outcome, Sample
@@ -11,6 +13,7 @@ from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.spec.model import Balance
 
 _TERMS, _OTHERS = 1.0, 60.0  # ridges, each over the effective sample size
+_DOSE = "the dose"
 _MOST_EXTRAPOLATED = 0.05  # of an arm's weight
 
 
@@ -18,16 +21,17 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
     """Tilted so that each arm's observed units have the distribution of the whole weighted arm."""
     cohort, design = sample.cohort, sample.design.weight
     expanded, weight = features(cohort, sample.terms), design * outcome.observed
+    doses = [] if cohort.dose is None else [(cohort.dose - cohort.dose.mean()) / cohort.dose.std()]
+    matrix = expanded.matrix.beside(*doses)
+    exact = np.r_[expanded.family <= TERM, [True] * len(doses)]
     for arm, name in zip(cohort.arms, cohort.treatment.plurals, strict=True):
         units, size = arm.start + np.flatnonzero(weight[arm]), 0.0
         if len(units) and len(units) < np.count_nonzero(design[arm]):
             if not rules.override:
                 _require_support(sample, outcome, arm, name)
-            goal = expanded.matrix.rows(arm).cross(design[arm]) / design[arm].sum()
-            ridge = np.where(expanded.family <= TERM, _TERMS, _OTHERS) / effective_size(
-                weight[units]
-            )
-            share = tilted(expanded.matrix.rows(units), weight[units], goal, ridge)[0]
+            goal = matrix.rows(arm).cross(design[arm]) / design[arm].sum()
+            ridge = np.where(exact, _TERMS, _OTHERS) / effective_size(weight[units])
+            share = tilted(matrix.rows(units), weight[units], goal, ridge)[0]
             weight[units], size = share * design[arm].sum(), effective_size(share)
         elif len(units):
             continue
@@ -40,11 +44,14 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
 
 
 def _require_support(sample: Sample, outcome: Outcome, arm: slice, name: str) -> None:
-    weight = sample.design.weight
-    regions = unobserved(sample.cohort, arm.start + np.flatnonzero(weight[arm]), outcome.observed)
+    weight, cohort = sample.design.weight, sample.cohort
+    if cohort.dose is not None:
+        columns = cohort.columns | {_DOSE: cohort.dose}
+        cohort = replace(cohort, columns=columns, covariates=[*cohort.covariates, _DOSE])
+    regions = unobserved(cohort, arm.start + np.flatnonzero(weight[arm]), outcome.observed)
     most = _MOST_EXTRAPOLATED * weight[arm].sum()
     if lone := [at.description for at in regions if weight @ at.inside > most]:
         raise DesignError(
             f"{quoted(outcome.name)} is missing for all the {name} with {listing(lone, 3)}, so "
-            "nobody can stand for them. Leave such rows out of the table, in both arms."
+            "nobody can stand for them. Leave such rows out of the table, in every arm."
         )

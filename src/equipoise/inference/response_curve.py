@@ -39,6 +39,10 @@ class ResponseCurve:
     def has_trees(self) -> bool:
         return bool(self._by_trees.any())
 
+    @property
+    def heaps(self) -> Floats:
+        return self._spline.heaps
+
     def slope(self) -> Statistic:
         """Of the line that is nearest to the curve, over the doses that the target took."""
         line, curve = self._basis[:2], self._own @ self._target

@@ -84,7 +84,7 @@ def unbalanceable(cohort: Cohort, target: int | None) -> list[Region]:
 
 
 def unobserved(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
-    """Among these units, the regions in which nobody has an outcome."""
+    """Among these units, the regions of the covariates in which none is `observed`."""
     parts = units[~observed[units]], units[observed[units]]
     split = cohort.take(np.concatenate(parts))
     split = replace(split, treatment=Treatment(["without", "with"], list(map(len, parts))))

@@ -117,4 +117,9 @@ def _dose(reader: Interpreter) -> Assignment:
         )
     bands = Segments.cut(name, known, _BANDS)
     arm = np.where(np.isnan(dose), -1, bands.codes(dose)).astype(np.int8)
+    if np.bincount(bands.codes(known)).min() < (fewest := max(reader.min_cell, 2)):
+        raise InputError(
+            f"The dose {quoted(name)} cannot be cut into bands of {fewest} rows or more. If nearly "
+            "all took one of two doses, analyse those as two arms."
+        )
     return Assignment(Treatment(bands.labels, [], "dose"), arm, dose)

@@ -72,14 +72,20 @@ def warnings(findings: Findings) -> list[str]:
             ruling = "is released by override" if own and own.effects else "is withheld"
             found.append(f"Analysis {name} {ruling if own else 'failed its checks'}. {reason}")
         found += [f"Analysis {name}: {note}" for note in (own.warnings if own else ())]
+    if spec.data.arms and spec.data.treated is not None and spec.estimand != "ATT":
+        found.append(
+            f"data.treated has no part in the {spec.estimand}. For its arm, set estimand to ATT."
+        )
     found += _mistyped_labels(spec) if spec.report.labels else []
     tests = (
         own.details.proportional_hazards_p for own in (main.contrasts.values() if main else ())
     )
     drifts = [p for p in tests if p is not None]
     if drifts and (drift := min(drifts) * len(drifts)) < 0.05:
+        pairs = f", allowing for {len(drifts)} pairs" * (len(drifts) > 1)
         found.append(
-            f"The hazards are not proportional ({p_value(drift)}): the hazard ratio is an average "
+            f"The hazards are not proportional ({p_value(drift)}{pairs}): the hazard ratio is an "
+            "average "
             "that depends on the length of follow-up. Prefer a risk or rmst at a horizon."
         )
     differing = [row for row in verdict.dropped if abs(row.smd) > 0.25]

@@ -35,6 +35,7 @@ def _variables(findings: Findings) -> list[str]:
         "arms": f", with the reference {first} and the arms {_named(others)}",
         "dose": f", as a dose. Its bands ({_named([first, *others])}) served to check the design",
     }
+    score = "the score, " * (not data.score)
     timed = ", with follow-up in {time}" * bool(data.time)
     change = ", less its earlier value {baseline}" * bool(data.baseline)
     return [
@@ -42,8 +43,8 @@ def _variables(findings: Findings) -> list[str]:
         labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
         f"The covariates were {_named(map(labels.column, data.covariates))}.",
         f"We analysed {sizes(findings, 'n')}.",
-        f"The sampling weights {labels.column(data.weights)} entered the score, the balance and "
-        "the effect." * bool(data.weights),
+        f"The sampling weights {labels.column(data.weights)} entered {score}the balance and the "
+        "effect." * bool(data.weights),
     ]
 
 
@@ -203,8 +204,11 @@ def _options(spec: Spec, labels: Labels) -> list[str]:
         "match.exact": match.exact and f"exactly on {_named(map(labels.column, match.exact))}",
         "match.within": match.within
         and "within "
-        + _named(f"{width:g} on {labels.column(at)}" for at, width in match.within.items()),
-        "weight.cap": spec.weight.cap and f"capped at their {spec.weight.cap:g} quantile",
+        + _named(
+            f"{width:g}{' days' * labels.dated(at)} on {labels.column(at)}"
+            for at, width in match.within.items()
+        ),
+        "weight.cap": spec.weight.cap and f"and then capped at their {spec.weight.cap:g} quantile",
         "weight.normalise": "normalised"
         if spec.weight.normalise
         else "not normalised (Horvitz-Thompson)",
