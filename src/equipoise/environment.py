@@ -13,7 +13,7 @@ PACKAGE = Path(equipoise.__file__).resolve().parent
 
 _COMPUTING = (
     "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "numba", "pandera", "matplotlib",
-    "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4", "duckdb",
+    "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4", "duckdb", "python-calamine",
 )  # fmt: skip
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from scipy.special import logit
 
 from equipoise import InputError
@@ -156,3 +157,29 @@ def test_what_has_no_answer_is_refused_by_name(changes, message):
     )
     with pytest.raises(InputError, match=message):
         released(table, **changes)
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("within", [{}, {"age": 6}])
+def test_mahalanobis_among_many_covariates_is_greedy(within, monkeypatch):
+    monkeypatch.setattr("equipoise.adjust.tree._HINTS", 3)  # so that some lists run out
+    table, names = simulated(n=400), [f"x{at}" for at in range(9)]
+    table[names] = (
+        np.random.default_rng(0).normal(size=(400, 9)) + table.upgraded.to_numpy()[:, None] / 3
+    )
+    options = {"match__distance": "mahalanobis", "match__order": "data", "match__caliper": 0.6}
+    result = released(table, data__covariates=names, match__within=within, **options)
+    near, treated, controls = allowed(table, result, within)
+    pooled = (table[names] - table.groupby("upgraded")[names].transform("mean")).cov()
+    distance = cdist(
+        table.loc[treated, names],
+        table.loc[controls, names],
+        "mahalanobis",
+        VI=np.linalg.inv(pooled),
+    )
+    distance, expected = np.where(np.isfinite(near), distance, np.inf), []
+    for row, own in enumerate(distance):
+        if np.isfinite(own[column := own.argmin()]):
+            expected.append((treated[row], controls[column]))
+            distance[:, column] = np.inf
+    assert list(zip(result.links.treated_id, result.links.control_id, strict=True)) == expected

@@ -64,7 +64,7 @@ def test_it_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit(old):
     assert "`equipoise upgrade`" in old.dvc("repro", "--force", status=None).output
     assert "Upgraded the study to format 2" in old.equipoise("run").stdout
     corrected = {key: old.metrics()[key] for key in ("rosenbaum_gamma",)}
-    assert old.metrics() == pytest.approx(before | corrected)
+    assert {key: old.metrics()[key] for key in before} == pytest.approx(before | corrected)
     assert json.loads((old / "newsletter.json").read_text())["att"] == old.metrics()["att"]
     assert len({each["tags"]["equipoise.design"] for each in old.runs()}) == 1, "it is one design"
     assert json.loads(old.equipoise("compare", "--json").stdout)[0]["run_id"] == run["id"]

@@ -24,7 +24,7 @@ def test_sweep_is_blind_and_fishing_shows_in_compare_and_the_report(study):
         "sweep", "method=nearest,entropy", "match.caliper=0.1,null", "estimand=ATT,ATE"
     )
     assert "To use the first: equipoise run -S method=entropy" in done.stdout
-    assert "nearest cannot give estimand ATE" in done.stdout
+    assert "nearest gives estimand ATE only" in done.stdout
     _, parent, *children = study.runs()
     assert {child["tags"]["mlflow.parentRunId"] for child in children} == {parent["id"]}
     assert sorted(child["status"] for child in children) == [

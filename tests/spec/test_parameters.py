@@ -23,7 +23,7 @@ from tests.support.study import ROOT
         ({"match": {"caliper": float("nan")}}, "match.caliper .* finite"),
         ({"match": {"ratio": 1.5}}, "match.ratio"),
         ({"match": 3}, "match must hold keys"),
-        ({"method": "nearest", "estimand": "ATE"}, "nearest cannot give estimand ATE"),
+        ({"method": "nearest", "estimand": "ATE"}, "nearest gives estimand ATE only"),
         ({"balance": {"override": True}}, "reason in words"),
         ({"balance": {"override": " "}}, "reason in words"),
         ({"format": 3}, "format"),

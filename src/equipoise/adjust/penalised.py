@@ -80,13 +80,14 @@ def _leverage(part: Matrix, weight: Floats, inverse: Floats, cluster: np.ndarray
     else:
         heavy = np.arange(len(weight))
     leverage = np.zeros(len(weight))
-    sums = np.zeros((part.width, 0 if cluster is None else cluster.max() + 1))
-    for units in np.array_split(heavy, 1 + len(heavy) // 10_000):
-        values = part.block(units)
-        leverage[units] = weight[units] * np.sum(values * (inverse @ values), axis=0)
-        if cluster is not None:
-            sums += [sum_by(cluster[units], row, sums.shape[1]) for row in values * weight[units]]
+    leverage[heavy] = weight[heavy] * (
+        part if len(heavy) == len(weight) else part.rows(heavy)
+    ).quadratic(inverse)
     if cluster is not None:
+        sums = np.zeros((part.width, cluster.max() + 1))
+        for units in np.array_split(heavy, 1 + len(heavy) // 10_000):
+            values = part.block(units) * weight[units]
+            sums += [sum_by(cluster[units], row, sums.shape[1]) for row in values]
         block = np.sum(sums * (inverse @ sums), axis=0) / sum_by(cluster, weight).clip(1e-300)
         leverage = np.maximum(leverage, block[cluster])
     return leverage.clip(0, _MOST_LEVERAGE)

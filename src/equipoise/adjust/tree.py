@@ -14,6 +14,7 @@ from equipoise.numerics.kernel import kernel
 from equipoise.numerics.threads import in_parallel
 
 _LEAF = 16
+_FEW_AXES, _HINTS = 6, 32
 
 
 def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest: bool) -> Pairs:
@@ -36,16 +37,33 @@ def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest
     inside = points[members]
     bounds = np.stack([_bounds(inside, starts, end) for end in (np.minimum, np.maximum)], axis=2)
     asked = np.column_stack([points[queue], first[queue], last[queue] - 1])
-    tree, hints = (inside, starts, bounds, line.reach), np.full(len(queue), -1)
+    tree, count = (
+        (inside, starts, bounds, line.reach),
+        _HINTS if distant.shape[1] > _FEW_AXES else 1,
+    )
+    hints, by_place = np.full((len(queue), count), -1), stable_order(members)
 
-    def first_choices(turns: Ints) -> None:
-        found, slots = _search(asked[turns], hints[turns], *tree, 1, True, False)
-        hints[turns[found]] = slots
+    def by_tree(turns: Ints) -> None:
+        found, slots = _search(asked[turns], hints[turns, :0], *tree, 1, True, False)
+        hints[turns[found], 0] = slots
+
+    def by_products(turns: Ints) -> None:
+        """Among many axes a tree prunes little, and BLAS measures a whole window sooner."""
+        own, limited = asked[turns], 1 + len(line.reach)
+        low, high = np.searchsorted(in_line[:, 0], [own[:, -2].min(), own[:, -1].max() + 1])
+        best, slots = np.full((len(turns), count), np.inf), np.full((len(turns), count), -1)
+        for start in range(low, high, 2_048):
+            rows = in_line[start : min(start + 2_048, high)]
+            products = own[:, limited:-2] @ rows[:, limited:].T
+            _keep_nearest(products, own, rows, line.reach, best, slots, start)
+        hints[turns] = np.where(slots < 0, -1, by_place[slots])
 
     # A first choice that is still free needs no second search. They are found on all cores, and in
     # an order in which one search leaves in the processor's cache what the next needs.
-    in_parallel(first_choices, np.array_split(stable_order(queue), 8), 4 * len(queue))
-    hoping = np.flatnonzero(hints >= 0)
+    in_line = inside[by_place] if count > 1 else inside[:0]
+    batches = np.array_split(stable_order(queue), 8 if count == 1 else 1 + len(queue) // 256)
+    in_parallel(by_tree if count == 1 else by_products, batches, 4 * len(queue) * count)
+    hoping = np.flatnonzero(hints[:, 0] >= 0)
     rules = ratio, replace, closest and not replace
     turns, slots = _search(asked[hoping], hints[hoping], *tree, *rules)
     turns = hoping[turns]
@@ -92,6 +110,39 @@ def _spread(line: Line, points: Floats, pairs: Pairs) -> Pairs:
     place = np.empty(len(line.unit), dtype=np.int64)
     place[partners[order]] = np.arange(len(order))
     return share_ties(pairs[0], place[pairs[1]], partners[order], run_starts(group[order]))
+
+
+@kernel(steps=2)
+def _keep_nearest(
+    products: Floats,
+    asked: Floats,
+    rows: Floats,
+    reach: Floats,
+    best: Floats,
+    slots: Ints,
+    start: int,
+) -> None:
+    """Merge these `rows` into each point's sorted list of its nearest partners."""
+    limited, halves = 1 + len(reach), np.zeros(len(rows))
+    for row in range(len(rows)):
+        for axis in range(limited, rows.shape[1]):
+            halves[row] += rows[row, axis] ** 2 / 2
+    for turn in range(len(asked)):
+        worst = best[turn, -1]
+        for row in range(len(rows)):
+            far = halves[row] - products[turn, row]  # the squared distance, halved and shifted
+            if far >= worst:
+                continue
+            allowed = asked[turn, -2] <= rows[row, 0] <= asked[turn, -1]
+            for axis in range(1, limited):
+                allowed &= abs(rows[row, axis] - asked[turn, axis]) <= reach[axis - 1]
+            if allowed:
+                at = best.shape[1] - 1
+                while at and best[turn, at - 1] > far:
+                    best[turn, at], slots[turn, at] = best[turn, at - 1], slots[turn, at - 1]
+                    at -= 1
+                best[turn, at], slots[turn, at] = far, start + row
+                worst = best[turn, -1]
 
 
 @kernel(steps=40)
@@ -144,11 +195,14 @@ def _search(
         return total
 
     def nearest(turn: int) -> tuple[float, int]:
-        if hints[turn] >= 0 and free[hints[turn]]:
-            total = 0.0
-            for axis in range(limited, axes):
-                total += (inside[hints[turn], axis] - asked[turn, axis]) ** 2
-            return total, hints[turn]
+        for hint in hints[turn]:
+            if hint < 0:  # the list holds every partner that it may have
+                return np.inf, -1
+            if free[hint]:
+                total = 0.0
+                for axis in range(limited, axes):
+                    total += (inside[hint, axis] - asked[turn, axis]) ** 2
+                return total, hint
         least[0], most[0] = asked[turn, axes], asked[turn, axes + 1]
         for axis in range(1, limited):
             least[axis] = asked[turn, axis] - reach[axis - 1]

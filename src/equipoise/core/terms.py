@@ -44,7 +44,7 @@ class Terms:
     terms: list[Term]  # in the order of the balance table
     rank: int
 
-    @property
+    @cached_property
     def basis(self) -> Matrix:
         return self.matrix.columns(slice(self.rank))
 
@@ -55,4 +55,12 @@ class Terms:
 
     def columns_of(self, covariate: str) -> list[int]:
         """Of the basis, those that this covariate is part of."""
-        return [t.column for t in self.terms if covariate in t.sources and t.column < self.rank]
+        return self._by_covariate.get(covariate, [])
+
+    @cached_property
+    def _by_covariate(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for term in (term for term in self.terms if term.column < self.rank):
+            for source in dict.fromkeys(term.sources):
+                found.setdefault(source, []).append(term.column)
+        return found

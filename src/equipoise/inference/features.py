@@ -13,14 +13,14 @@ import numpy as np
 from equipoise.core import Cohort, Term, Terms
 from equipoise.inference.ranks import Ranks
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Matrix, Positions, generated
+from equipoise.numerics.matrix import WIDE, Matrix, Positions
 from equipoise.numerics.threads import in_parallel
 from equipoise.numerics.trees import Bins
 
 INTERCEPT, TERM, CURVE, PRODUCT = range(4)
 
 _SAMPLE = 50_000  # of each arm, which is in random order
-_MOST_CURVED, _MOST_CROSSED, _MOST_PRODUCTS, _MOST_BENT = 60, 300, 120, 4
+_MOST_CURVED, _MOST_CROSSED, _MOST_PRODUCTS, _MOST_BENT, _MOST_SPLIT = 60, 300, 120, 4, 40
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     weight = np.concatenate([np.full(len(head), 1 / len(head) / len(heads)) for head in heads])
     plain, in_order = terms.matrix, sorted(terms.terms, key=lambda term: term.column)
     varying = [term for term in in_order if term.sd and not (term.extra or term.by_cluster)]
+    # So rare a level makes no product, and no tree could split on it to any purpose.
+    if len(varying) > WIDE:
+        varying = [at for at in varying if not at.binary or 0.01 < at.mean < 0.99]
 
     def rank(term: Term) -> Ranks:
         return Ranks.of(plain.column(term.column), sample, weight)
@@ -85,21 +88,21 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
 
     factors = {at for pair in ends for at in pair}
 
-    def block(units: Positions) -> Floats:
-        own = plain.block(units)
-        made, at = np.empty((len(family), own.shape[1])), plain.width
-        made[:at] = own
+    def make(units: Positions, made: Floats) -> None:
+        at = 0
         for table, slot in curved:
             table.take(slot[units], axis=1, out=made[at : (at := at + len(table))], mode="clip")
         scores = {at: normals[at][0].take(normals[at][1][units]) for at in factors}
         for row, (one, other) in enumerate(ends, start=at):
             np.multiply(scores[one], scores[other], out=made[row])
-        return made
 
-    bins = np.empty((len(cohort), len(varying)), dtype=np.uint8)
-    for at, term in enumerate(varying):
+    # A tree's time grows with its columns, and the regressions have every flag's own effect.
+    flags = [term for term in chosen if term.binary][: max(_MOST_SPLIT - len(curved), 10)]
+    split = [term for term in chosen if not term.binary][:_MOST_CURVED] + flags
+    bins = np.empty((len(cohort), len(split)), dtype=np.uint8)
+    for at, term in enumerate(sorted(split, key=lambda term: term.column)):
         bins[:, at] = ranks[term].bins()
-    return Features(generated(block, len(cohort), len(family)), family, group, bins)
+    return Features(plain.extended(make, len(family) - plain.width), family, group, bins)
 
 
 def _pairs(

@@ -9,8 +9,10 @@ from equipoise.inference import ridge
 from equipoise.inference.features import TERM, Features
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
+from equipoise.numerics.matrix import definite_solve
 
 _PENALTIES = 10.0 ** np.arange(-1, 4.1, 0.5)
+_WIDEST = 400  # columns; past it the penalties are sought less finely
 
 
 def predict_outcome(
@@ -35,10 +37,13 @@ def predict_outcome(
             np.zeros(len(cohort)),
             np.zeros((FOLDS, len(expanded.family))),
         )
-    response, values = (outcome[units] - centre) / scale, expanded.matrix.block(units)
-    held = ridge.fold_moments(np.vstack([values, response]), weight, folds[units])
+    response, values = (outcome[units] - centre) / scale, expanded.matrix.rows(units)
+    held = ridge.fold_moments(values.beside(response), weight, folds[units])
     _, penalty = ridge.learn_penalties(held.sum(0), expanded, ridge.first_penalties(expanded), 3)
-    rich = [ridge.learn_penalties(held.sum(axis=0) - own, expanded, penalty, 4)[0] for own in held]
+    rounds = 4 if values.width < _WIDEST else 1
+    rich = [
+        ridge.learn_penalties(held.sum(axis=0) - own, expanded, penalty, rounds)[0] for own in held
+    ]
     plain = _best_ridge(held, int(np.sum(expanded.family <= TERM)))
     both = np.array([plain, rich])
     candidates = [*expanded.matrix.times_by(both, folds)]
@@ -48,7 +53,7 @@ def predict_outcome(
 
     better = int(error(candidates[1]) < error(candidates[0]))
     learning = expanded.bins, folds, units, response, weight
-    mended = candidates[better] + ridge.boosted(*learning, both[better] @ values)
+    mended = candidates[better] + ridge.boosted(*learning, values.times(both[better]))
     if ridge.improves(response - candidates[better][units], response - mended[units], weight):
         # Where trees find what the regressions missed, they may do better still alone.
         candidates += [mended, ridge.boosted(*learning, np.zeros((FOLDS, len(units))))]
@@ -66,11 +71,17 @@ def _best_ridge(held: Floats, width: int) -> Floats:
     `held` has each fold's cross-products of the features and, last, the outcome.
     """
     trained, best, least = held.sum(axis=0) - held, np.empty(0), np.inf
-    for penalty in _PENALTIES:
+    wide = width >= _WIDEST
+    for penalty in _PENALTIES[::-2] if wide else _PENALTIES:
         square = trained[:, :width, :width] + np.diag(np.r_[0, np.full(width - 1, penalty)])
         fits = np.zeros(held.shape[:2])
-        fits[:, :width], fits[:, -1] = np.linalg.solve(square, trained[:, :width, -1:])[..., 0], -1
+        fits[:, :width] = [
+            definite_solve(*own)[0] for own in zip(square, trained[:, :width, -1], strict=True)
+        ]
+        fits[:, -1] = -1
         error = sum(fit @ own @ fit for fit, own in zip(fits, held, strict=True))
         if error < least:
             best, least = fits[:, :-1], error
+        elif wide:
+            break
     return best

@@ -8,6 +8,7 @@ from equipoise.inference import ridge
 from equipoise.inference.features import TERM, Features
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.folds import FOLDS
+from equipoise.numerics.matrix import Matrix
 
 _FEWEST_EVENTS = 10
 _WIDEST = 6.0  # of a log relative hazard, so that no one unit's extrapolation overflows
@@ -44,7 +45,7 @@ def fit_hazard(
         steps = sum_by(exposed, weight * ended) / at_risk(exposed, weight * relative).clip(1e-300)
         expected = (relative * np.cumsum(steps)[exposed]).clip(1e-9)
         working = np.vstack([values, predictor + (ended - expected) / expected])
-        held = ridge.fold_moments(working, weight * expected, folds)
+        held = ridge.fold_moments(Matrix(working), weight * expected, folds)
         fit, learned = ridge.learn_penalties(held.sum(axis=0), expanded, penalty, 1, True)
         penalty, move = learned, (fit - coefficients) @ values
         size = np.sqrt(np.average(move**2, weights=weight * expected))

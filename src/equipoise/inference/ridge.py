@@ -5,6 +5,7 @@ import numpy as np
 from equipoise.inference.features import INTERCEPT, TERM, Features
 from equipoise.numerics.arrays import Floats, Ints, Mask, effective_size, sum_by
 from equipoise.numerics.folds import FOLDS
+from equipoise.numerics.matrix import Matrix, definite_solve
 from equipoise.numerics.threads import in_parallel
 from equipoise.numerics.trees import Bins, boost, predict
 
@@ -26,10 +27,10 @@ def as_counts(weight: Floats) -> Floats:
     return weight * (effective_size(weight) / weight.sum())
 
 
-def fold_moments(values: Floats, weight: Floats, folds: Ints) -> Floats:
-    """Each fold's weighted cross-products of the rows of `values`."""
-    scaled = (values[:, folds == fold] * np.sqrt(weight[folds == fold]) for fold in range(FOLDS))
-    return np.array([part @ part.T for part in scaled])
+def fold_moments(values: Matrix, weight: Floats, folds: Ints) -> Floats:
+    """Each fold's weighted cross-products of the columns."""
+    parts = (np.flatnonzero(folds == fold) for fold in range(FOLDS))
+    return np.array([values.rows(part).gram(weight[part]) for part in parts])
 
 
 def first_penalties(expanded: Features) -> Floats:
@@ -47,9 +48,8 @@ def learn_penalties(
     square, right, size = moments[:-1, :-1], moments[:-1, -1], moments[0, 0]
     family, group = expanded.family, expanded.group
     for _ in range(rounds):
-        inverse = np.linalg.inv(square + np.diag(penalty))
-        fit = inverse @ right
-        used = (1 - penalty * np.diag(inverse)).clip(1e-9)  # each one's degrees of freedom
+        fit, variances = definite_solve(square + np.diag(penalty), right, variances=True)
+        used = (1 - penalty * variances).clip(1e-9)  # each one's degrees of freedom
         left = moments[-1, -1] - fit @ (2 * right - square @ fit)
         noise = 1 if known_noise else max(left, 0) / max(size - used.sum(), size / 10)
         # The typical group's variance: a mean would follow the few that are large.

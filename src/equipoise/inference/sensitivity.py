@@ -108,11 +108,14 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
         return [] if exact or not fits[0][1] else fits
 
     some = slice(None, None, 1 + len(cohort) // _MOST_RANKED)
-    ranked = terms.basis.block(some).copy()
-    for term in terms.terms:
-        if term.column < terms.rank and not (term.binary or term.extra):
-            ranked[term.column] = normal_scores(ranked[term.column])
-    plain, benchmarks = regressions(terms.basis, slice(None)), regressions(Matrix(ranked), some)
+    curved = [
+        at.column for at in terms.terms if at.column < terms.rank and not (at.binary or at.extra)
+    ]
+    rows, order = terms.basis.rows(some), np.arange(terms.rank)
+    order[curved] = terms.rank + np.arange(len(curved))
+    ranked = rows.beside(*(normal_scores(rows.column(at)) for at in curved)).columns(order)
+    plain = regressions(terms.basis, slice(None))
+    benchmarks = regressions(ranked, some) if curved else plain
     if not plain or not benchmarks:
         return None
     (treatment_left, _), (outcome_left, _) = plain

@@ -11,6 +11,7 @@ from equipoise.numerics.newton import Loss, newton
 
 # Where exact balance is infeasible, this ridge on the standardised dual gives the nearest to it.
 NEAREST = 1e-4
+_COSTLY = 2e9  # multiplications in one Hessian
 _PILOT_ROWS = 50_000
 
 
@@ -42,7 +43,11 @@ def minimise(
 ) -> tuple[Floats, float]:
     """The coefficients at the minimum, and the further ridge that it took to have one."""
     for added in (0.0, NEAREST):
-        for step in newton(matrix, loss, start, goal, ridge + added, most=1_000 if added else 60):
+        most, rough = (
+            1_000 if added else 60,
+            matrix.height * matrix.width**2 > _COSTLY and not added,
+        )
+        for step in newton(matrix, loss, start, goal, ridge + added, most, rough):
             if np.abs(step.gradient).max() < 1e-9:
                 return step.coefficients, added
             if not added and (np.abs(step.move).max() < 1e-12 or step.value < floor - 1e-6):

@@ -1,12 +1,14 @@
 """Loops on plain arrays, compiled by numba once there is enough work to repay it."""
 
+import sys
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-# Importing numba and loading a kernel cost about as long as Python takes over this many steps.
+# Importing numba and loading a kernel cost about as long as Python takes over this many steps;
+# the import is nearly all of that.
 INTERPRETED_STEPS = 1_000_000
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,7 +37,8 @@ def kernel(steps: float) -> Callable[[Function], Function]:
         def run(first: np.ndarray, *others: Any) -> Any:
             nonlocal work
             work += steps * max(first.size, 1)
-            return (function if work < INTERPRETED_STEPS else _compiled(function))(first, *others)
+            patience = INTERPRETED_STEPS / (20 if "numba" in sys.modules else 1)
+            return (function if work < patience else _compiled(function))(first, *others)
 
         return cast(Function, run)
 

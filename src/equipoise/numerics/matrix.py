@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from equipoise.numerics.threads import in_parallel
 
 Positions: TypeAlias = slice | Ints | Mask
 
+# Fills a transposed block with the values of these rows.
+Maker: TypeAlias = Callable[[Positions, Floats], None]
+WIDE = 150  # columns; from here the cubic and quadratic steps are most of the time
 _MOST_HELD = 20_000_000  # cells
 
 
@@ -23,6 +26,10 @@ class Matrix:
     @property
     def width(self) -> int:
         return len(self._columns)
+
+    @property
+    def height(self) -> int:
+        return self._columns.shape[1]
 
     def times(self, coefficients: Floats) -> Floats:
         """X b."""
@@ -48,21 +55,44 @@ class Matrix:
         """X'v."""
         return self._columns @ values
 
-    def gram(self, weights: Floats | None = None) -> Floats:
-        """X'WX, in blocks of rows that stay in the processor's cache."""
+    def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
+        """X'WX, in blocks of rows that stay in the cache. A `rough` one is good to six digits."""
+        size, rows = self.height, max(1024, 49_152 // max(self.width, 1))
+        kind = np.float32 if rough and self.width > 30 else np.float64
+        unit = 1.0 if weights is None else float(np.abs(weights).max(initial=0)) or 1.0
+        signed = weights is not None and weights.min(initial=0) < 0
 
         def total(starts: range) -> Floats:
             result = np.zeros((self.width, self.width))
-            for start in starts:
-                part = self._columns[:, start : start + rows]
-                scaled = part if weights is None else part * weights[start : start + rows]
-                result += scaled @ part.T
+            for at in (slice(start, start + rows) for start in starts):
+                part = self.block(at)
+                if signed and weights is not None:
+                    result += (part * (weights[at] / unit)) @ part.T
+                    continue
+                # BLAS halves the work for a matrix times its own transpose.
+                root = 1 if weights is None else np.sqrt(weights[at] / unit)
+                scaled = np.multiply(
+                    part, root, out=np.empty(part.shape, kind), casting="same_kind"
+                )
+                result += scaled @ scaled.T
             return result
 
-        size, rows = self._columns.shape[1], max(1024, 49_152 // max(self.width, 1))
+        rows *= 4 if self.width > WIDE else 1
         every = range(0, max(size, 1), rows)
         shares = [every[first::8] for first in range(min(8, len(every)))]
-        return np.sum(in_parallel(total, shares, size), axis=0)
+        return unit * np.sum(in_parallel(total, shares, size * (1 + self.width // 30)), axis=0)
+
+    def quadratic(self, inverse: Floats) -> Floats:
+        """x' A x of each row, to about five digits if there are many columns."""
+        kind: Any = np.float32 if self.width > WIDE else np.float64
+        square = inverse.astype(kind)
+
+        def part(start: int) -> Floats:
+            values = self.block(slice(start, start + 4096)).astype(kind, copy=False)
+            return np.einsum("ij,ij->j", values, square @ values).astype(np.float64)
+
+        starts = range(0, max(self.height, 1), 4096)
+        return np.concatenate(in_parallel(part, starts, self.height * (1 + self.width // 30)))
 
     def column(self, term: int) -> Floats:
         return self._columns[term]
@@ -82,6 +112,18 @@ class Matrix:
     def beside(self, *columns: Floats) -> "Matrix":
         return Matrix(np.vstack([self._columns, *columns])) if columns else self
 
+    def extended(self, make: Maker, width: int) -> "Matrix":
+        """With `width` further columns, which are made when they are needed."""
+
+        def block(units: Positions) -> Floats:
+            own = self.block(units)
+            made = np.empty((self.width + width, own.shape[1]))
+            made[: self.width] = own
+            make(units, made[self.width :])
+            return made
+
+        return generated(block, self.height, self.width + width)
+
     def full_rank(self) -> "Matrix":
         return self.columns(independent(self.gram()))
 
@@ -92,6 +134,10 @@ class _Generated(Matrix):
 
     _make: Callable[[Positions], Floats]
     _units: Ints  # the positions that `_make` knows these rows by
+
+    @property
+    def height(self) -> int:
+        return len(self._units)
 
     def _each(self, work: Callable[[Matrix, slice], Floats]) -> list[Floats]:
         rows = max(1024, 500_000 // self.width)
@@ -110,29 +156,24 @@ class _Generated(Matrix):
     def cross(self, values: Floats) -> Floats:
         return np.sum(self._each(lambda part, at: part.cross(values[at])), axis=0)
 
-    def gram(self, weights: Floats | None = None) -> Floats:
-        def share(rows: slice) -> Floats:
-            total = np.zeros((self.width, self.width))
-            for start in range(rows.start, rows.stop, 4096):
-                at = slice(start, min(start + 4096, rows.stop))
-                part = self.block(at)
-                part *= 1 if weights is None else np.sqrt(weights[at])
-                total += part @ part.T
-            return total
-
-        ends = np.linspace(0, len(self._units), 9).astype(int)
-        return np.sum(in_parallel(share, map(slice, ends[:-1], ends[1:]), ends[-1]), axis=0)
-
     def column(self, term: int) -> Floats:
         return np.concatenate(self._each(lambda part, _: part.column(term).copy()))
 
     def block(self, units: Positions = slice(None)) -> Floats:
-        return self._make(self._units[units])
+        chosen = self._units[units]
+        run = (
+            len(chosen)
+            and chosen[-1] - chosen[0] == len(chosen) - 1
+            and (np.diff(chosen) == 1).all()
+        )
+        return self._make(
+            slice(chosen[0], chosen[-1] + 1) if run else chosen
+        )  # a slice copies nothing
 
     def rows(self, units: Positions) -> Matrix:
         chosen = self._units[units]
         if len(chosen) * self.width <= _MOST_HELD:
-            return Matrix(self._make(chosen))
+            return Matrix(self.block(units))
         return _Generated(self._columns, self._make, chosen)
 
     def columns(self, terms: Positions) -> Matrix:
@@ -155,10 +196,36 @@ def solve(square: Floats, right: Floats) -> Floats:
     """Solve a positive semi-definite system, ignoring directions in which it is flat."""
     scale = np.sqrt(np.diag(square))
     scale[scale == 0] = 1
+    if len(square) > WIDE:
+        return _by_pivots(square / np.outer(scale, scale), (right.T / scale).T, scale)
     values, vectors = np.linalg.eigh(square / np.outer(scale, scale))
     live = values > 1e-13 * values[-1]
     vectors = vectors[:, live] / scale[:, None]
     return (vectors / values[live]) @ (vectors.T @ right)
+
+
+def _by_pivots(square: Floats, right: Floats, scale: Floats) -> Floats:
+    """Cholesky's method takes a tenth of the time, and leaves the redundant columns at 0."""
+    from scipy.linalg import lapack
+
+    factor, pivots, rank, _ = lapack.dpstrf(square, tol=1e-11, lower=True, overwrite_a=True)
+    live, found = pivots[:rank] - 1, np.zeros(right.shape)
+    if rank:
+        found[live] = lapack.dpotrs(factor[:rank, :rank], right[live], lower=True)[0]
+    return (found.T / scale).T
+
+
+def definite_solve(square: Floats, right: Floats, variances: bool = False) -> tuple[Floats, Floats]:
+    """For a system with a ridge. With `variances`, also the diagonal of the inverse."""
+    from scipy.linalg import lapack
+
+    factor, failed = lapack.dpotrf(square, lower=True, clean=True)
+    if failed:  # the ridge is lost in rounding
+        inverse = solve(square, np.eye(len(square)))
+        return inverse @ right, np.diag(inverse)
+    found = lapack.dpotrs(factor, right, lower=True)[0]
+    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] if variances else factor[:0]
+    return found, np.einsum("ij,ij->j", root, root)
 
 
 def independent(square: Floats) -> Ints:
@@ -166,7 +233,10 @@ def independent(square: Floats) -> Ints:
     factor = np.zeros_like(square)
     kept = []
     for term in range(len(square)):
-        rest = square[term] - factor[:term, term] @ factor[:term]
+        if not term % 64:  # what the earlier terms explain, for a block of rows at once
+            block = square[term : term + 64] - factor[:term, term : term + 64].T @ factor[:term]
+        since = slice(term - term % 64, term)
+        rest = block[term % 64] - factor[since, term] @ factor[since]
         if rest[term] > 1e-10 * square[term, term]:
             factor[term] = rest / np.sqrt(rest[term])
             kept.append(term)

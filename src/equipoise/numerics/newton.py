@@ -16,7 +16,7 @@ Loss = Callable[[Floats], tuple[float, Floats, Floats]]
 class Operator(Protocol):
     def times(self, coefficients: Floats, /) -> Floats: ...
     def cross(self, values: Floats, /) -> Floats: ...
-    def gram(self, weights: Floats, /) -> Floats: ...
+    def gram(self, weights: Floats, /, rough: bool = False) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,13 @@ def newton(
     pull: Floats | None = None,
     penalty: Floats | float = 0.0,
     most: int = 100,
+    rough: bool = False,
 ) -> Iterator[Step]:
     """Minimise loss(Xb) - pull'b + penalty |b|^2 / 2; the intercept, first, has no penalty.
 
     The caller judges convergence. The steps end after `most`, or when none goes downhill.
+    With `rough`, the curvature is worked out in single precision and less often; that suits a loss
+    with a penalty, which has a minimum and no flat direction to detect.
     """
     ridge = penalty * (np.arange(len(start)) > 0)
     linear = np.zeros(len(start)) if pull is None else pull
@@ -55,12 +58,14 @@ def newton(
     if not np.isfinite(value):  # a start from a sample can overflow on a unit outside it
         coefficients, predictor = 0 * start, 0 * predictor
         value, first, second = evaluate(coefficients, predictor)
-    stride = np.inf
+    stride, slope = np.inf, 0.0
     for _ in range(most):
         gradient = matrix.cross(first) - linear + ridge * coefficients
         # After a step this short, the curvature is the same to a few parts in a thousand.
-        if stride > 3e-3:
-            hessian = matrix.gram(second) + np.diag(ridge)
+        slope, fallen = np.abs(gradient).max(), slope
+        if stride > 3e-3 and not (rough and slope < fallen / 5 and stride < 1):
+            hessian = matrix.gram(second, rough=rough) + np.diag(ridge)
+            hessian[np.diag_indices_from(hessian)] *= 1 + 1e-6 * rough
         direction = -solve(hessian, gradient)
         move = matrix.times(direction)
         stride = max(move.max(), -move.min())

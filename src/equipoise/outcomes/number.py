@@ -26,7 +26,11 @@ class Number(Kind):
 
     def refuse_wild_values(self) -> None:
         values = np.where(self.outcome.observed, self.outcome.values, np.nan)
-        if not self.spec.balance.override and (usual := usual_outcomes(values)):
+        if (
+            self.weight.any()
+            and not self.spec.balance.override
+            and (usual := usual_outcomes(values))
+        ):
             rows = self.sample.cohort.where((values < usual[0]) | (values > usual[1]))
             raise DesignError(
                 f"In {rows}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times "

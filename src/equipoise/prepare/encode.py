@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
-from math import prod
+from itertools import compress, product
+from math import prod, sqrt
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from equipoise import limits
 from equipoise.core import Cohort, Term, Terms
 from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.matrix import Matrix, independent
 from equipoise.numerics.threads import in_parallel
 from equipoise.spec.terms import parse_term
+
+_ADVICE = "Use fewer covariates or terms, or group rare levels."
+_RARE, _FEWEST_SPARSE = 0.04, 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class _Recipe:
     first: bool = False  # a category's first level, which a product leaves out, as R does
     place: int = 0  # among its category's columns: by size, so that no model depends on the labels
     reference: bool = False  # its commonest level: in the balance table, not in a model
+    share: float = 1.0  # of the units that have a 1, if all the others have a 0
 
     @property
     def column(self) -> str:
@@ -38,9 +42,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     recipes = [recipe for group in plain.values() for recipe in group]
     for text in extra_terms:
         recipes += _products(cohort, plain, text, limits.TERMS - len(recipes))
-    advice = "Use fewer covariates or terms, or group rare levels."
-    limits.enforce(len(recipes), limits.TERMS, "terms once categories are expanded", advice)
-    limits.enforce(len(recipes) * len(cohort), limits.CELLS, "cells (rows times terms)", advice)
+    limits.enforce(len(recipes), limits.TERMS, "terms once categories are expanded", _ADVICE)
 
     owner = np.cumsum(
         [at.extra or not n or at.column != recipes[n - 1].column for n, at in enumerate(recipes)]
@@ -50,19 +52,47 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
         range(len(recipes)), key=lambda at: (recipes[at].reference, owner[at], recipes[at].place)
     )
     rows = 1 + np.argsort(order)
-    matrix = np.empty((len(recipes) + 1, len(cohort)))
-    matrix[0] = 1
-    moments = in_parallel(
-        lambda at: _standardise(recipes[at], matrix[rows[at]]), range(len(recipes)), len(cohort)
-    )
-    basis = independent(Matrix(matrix).gram())
+    matrix, moments = _assembled([recipes[at] for at in order], len(cohort))
+    moments, basis = [moments[row - 1] for row in rows], independent(matrix.gram())
     if basis[-1] >= len(basis):
-        moved = np.r_[basis, np.setdiff1d(np.arange(len(matrix)), basis)]
-        matrix, rows = matrix[moved], np.argsort(moved)[rows]
+        moved = np.r_[basis, np.setdiff1d(np.arange(matrix.width), basis)]
+        matrix, rows = matrix.columns(moved), np.argsort(moved)[rows]
     named = zip(_distinct_names(recipes), recipes, rows, moments, strict=True)
     terms = [Term(name, at.factors, at.extra, int(row), *moment) for name, at, row, moment in named]
-    terms = [replace(at, by_cluster=cohort.by_cluster(matrix[at.column])) for at in terms]
-    return Terms(Matrix(matrix), terms, len(basis))
+    if cohort.cluster is not None:
+        terms = [
+            replace(at, by_cluster=cohort.by_cluster(matrix.column(at.column))) for at in terms
+        ]
+    return Terms(matrix, terms, len(basis))
+
+
+def _assembled(recipes: list[_Recipe], size: int) -> tuple[Matrix, list[tuple[float, float, bool]]]:
+    """The intercept and these, with their moments. Many rare levels are held sparse."""
+    rare = np.array([recipe.share < _RARE for recipe in recipes])
+    rare &= rare.sum() >= _FEWEST_SPARSE
+    limits.enforce(int(np.sum(~rare)) * size, limits.CELLS, "cells (rows times terms)", _ADVICE)
+    dense, places = np.ones((1 + np.sum(~rare), size)), np.cumsum(~rare)
+
+    def standardised(at: int) -> tuple[tuple[float, float, bool], Ints]:
+        if not rare[at]:
+            return _standardise(recipes[at], dense[places[at]]), np.empty(0, dtype=np.int64)
+        units = np.flatnonzero(recipes[at].make())
+        share = len(units) / size
+        return (share, sqrt(share * (1 - share)), True), units
+
+    moments, holders = zip(*in_parallel(standardised, range(len(recipes)), size), strict=True)
+    if not rare.any():
+        return Matrix(dense), list(moments)
+    from scipy.sparse import csr_array
+
+    from equipoise.numerics.sparse import Sparse
+
+    shares, sds, _ = np.array(moments)[rare].T
+    counts = [len(units) for units in compress(holders, rare)]
+    entries = np.repeat(1 / sds, counts), np.concatenate(holders), np.r_[0, np.cumsum(counts)]
+    stored = np.r_[0, np.where(rare, len(dense) - 1 + np.cumsum(rare), places)]
+    raw = csr_array(entries, shape=(len(counts), size))
+    return Sparse.of(Matrix(dense), raw, shares / sds, stored), list(moments)
 
 
 def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
@@ -75,13 +105,16 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     )
     if levels is None:
         if not indicator:
-            return [_Recipe(name, lambda: values, (Factor(name),))]
+            ones = np.count_nonzero(values == 1) if values[:100].mean() < 0.2 else 0
+            share = ones / len(values) if ones and ones == np.count_nonzero(values) else 1.0
+            return [_Recipe(name, lambda: values, (Factor(name),), share=share)]
         fill = 0.0 if missing.all() else np.nanmean(values)
         return [_Recipe(name, lambda: np.where(missing, fill, values), (Factor(name),)), *indicator]
     codes = values[~missing].astype(np.int64)
     earliest = np.full(len(levels), len(codes))
     earliest[codes[::-1]] = np.arange(len(codes))[::-1]
-    places = np.argsort(np.lexsort((earliest, -np.bincount(codes, minlength=len(levels)))))
+    counts = np.bincount(codes, minlength=len(levels))
+    places = np.argsort(np.lexsort((earliest, -counts)))
     alone = len(levels) == 2 and not indicator
     dummies = [
         _Recipe(
@@ -91,6 +124,7 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
             first=code == 0,
             place=place,
             reference=place == 0 and not alone,
+            share=counts[code] / len(values) or 1.0,
         )
         for code, (level, place) in enumerate(zip(levels, places.tolist(), strict=True))
     ]

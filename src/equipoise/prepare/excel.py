@@ -1,9 +1,9 @@
 """Excel workbooks: the one sheet that has the named columns."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime, time
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,8 @@ from equipoise.spec.names import fold
 
 # A sheet's rows from the top, given how many columns are wanted (None: all).
 Rows = Callable[[int | None], Iterator[Sequence[Any]]]
+# Of a sheet, given where its header is and how wide: all its rows, and what they do not show.
+Body = Callable[[str, int, int], tuple[Iterable[Sequence[Any]], Unseen]]
 
 
 def read_excel(path: Path, spec: Spec) -> Table:
@@ -39,12 +41,20 @@ def read_excel(path: Path, spec: Spec) -> Table:
 
 
 def _read_xlsx(path: Path, spec: Spec) -> Table:
-    # openpyxl streams. A reader that lays out the grid first can be exhausted by one far-off cell.
     import openpyxl
+    from python_calamine import CalamineWorkbook
 
     def rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
         sheet.reset_dimensions()  # programs misstate them
         return sheet.iter_rows(max_col=width, values_only=True)
+
+    def body(name: str, top: int, width: int) -> tuple[Iterable[Sequence[Any]], Unseen]:
+        """calamine is ten times as fast, but takes an error as empty, and lays out every cell."""
+        unseen = Unseen.of_xlsx(path, book[name]._worksheet_path, top)
+        if not unseen.plain:
+            return rows(book[name], width), unseen
+        with path.open("rb") as again, CalamineWorkbook.from_filelike(again) as quick:
+            return quick.get_sheet_by_name(name).to_python(skip_empty_area=False), unseen
 
     check_workbook(path)
     with (
@@ -52,9 +62,7 @@ def _read_xlsx(path: Path, spec: Spec) -> Table:
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
         sheets = {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
-        return _read_sheet(
-            sheets, lambda name, top: Unseen.of_xlsx(path, book[name]._worksheet_path, top), spec
-        )
+        return _read_sheet(sheets, body, spec)
 
 
 def _read_xls(path: Path, spec: Spec) -> Table:
@@ -65,12 +73,12 @@ def _read_xls(path: Path, spec: Spec) -> Table:
 
     with pd.ExcelFile(xlrd.open_workbook(path, verbosity=0, formatting_info=True)) as book:
         sheets = {name: partial(rows, name) for name in book.sheet_names}
-        return _read_sheet(sheets, lambda name, _: Unseen.of_xls(book.book[name]), spec)
+        return _read_sheet(
+            sheets, lambda name, *_: (rows(name, None), Unseen.of_xls(book.book[name])), spec
+        )
 
 
-def _read_sheet(
-    sheets: Mapping[str, Rows], unseen: Callable[[str, int], Unseen], spec: Spec
-) -> Table:
+def _read_sheet(sheets: Mapping[str, Rows], body: Body, spec: Spec) -> Table:
     if spec.data.sheet:
         asked = {name: rows for name, rows in sheets.items() if fold(name) == fold(spec.data.sheet)}
         if not asked:
@@ -94,24 +102,36 @@ def _read_sheet(
             f"The sheets {listing(map(quoted, rivals))} all have these columns. Set data.sheet to "
             "one."
         )
-    cells: dict[str, list[Any]] = {name: [] for name in positions}
-    top, filled = found[best][1] + 1, []
-    for count, row in enumerate(islice(sheets[best](len(header)), top, None)):
+    top, kept = found[best][1] + 1, {}
+    every, unseen = body(best, top, len(header))
+    for count, row in enumerate(islice(every, top, None)):
         advice = "Save it as CSV or Parquet."
         limits.enforce(count * len(header), limits.WORKBOOK_CELLS, "cells in the sheet", advice)
-        if row.count(None) < len(row) and any(
-            cell is not None and str(cell).strip() for cell in row
-        ):
-            filled.append(top + count + 1)
-            for name, position in positions.items():
-                cells[name].append(None if row[position] == "" else row[position])
-    unseen(best, top).refuse(filled, {name: at + 1 for name, at in positions.items()})
-    return Table({name: _column(name, values) for name, values in cells.items()}, typed=False)
+        if any(cell is not None and str(cell).strip() for cell in row[: len(header)]):
+            kept[top + count + 1] = row
+    unseen.refuse(list(kept), {name: at + 1 for name, at in positions.items()})
+    columns = {
+        name: _column(name, [row[at] for row in kept.values()]) for name, at in positions.items()
+    }
+    return Table(columns, typed=False)
 
 
 def _column(name: str, values: list[Any]) -> pd.Series:
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return pd.Series(values, dtype="float64")
+    # A cell holds any number as a float, and a whole one may be a code or an id beside text.
+    values = [
+        None
+        if value == ""
+        else int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        else value
+        for value in values
+    ]
     # Excel turns 01/02/2024 into a date, perhaps the wrong one, and leaves 13/02/2024 as text.
-    if any(isinstance(value, date) for value in values):
+    if kinds & {date, datetime}:
+        values = [datetime.combine(at, time()) if type(at) is date else at for at in values]
         for row, value in enumerate(values, start=1):
             if isinstance(value, str) and value.strip()[:1].isdigit():
                 raise InputError(

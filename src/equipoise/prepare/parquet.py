@@ -23,7 +23,15 @@ def read_parquet(path: Path, spec: Spec) -> Table:
         stored = {name: header[at] for name, at in locate(header, spec).items()}
         limits.enforce(rows, limits.ROWS, "rows")
         limits.enforce(rows * len(stored), limits.CELLS, "cells in the columns used")
-        columns = {name: from_arrow(dataset.to_table([at])[0]) for name, at in stored.items()}
+        # A few columns at a time: each read has a cost, and Arrow's copy is freed after it.
+        columns, named, step = (
+            dict[str, pd.Series](),
+            list(stored.items()),
+            1 + 5_000_000 // max(rows, 1),
+        )
+        for part in (dict(named[first : first + step]) for first in range(0, len(named), step)):
+            read = dataset.to_table(list(dict.fromkeys(part.values())))
+            columns |= {name: from_arrow(read[at]) for name, at in part.items()}
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
     # Parquet itself keeps categories only if they are text.

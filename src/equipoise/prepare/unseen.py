@@ -16,6 +16,8 @@ _FORMULA = re.compile(
     rb"<(?:\w+:)?c\s([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[^>]*>)"
     rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
+_COLUMN, _ROW = re.compile(rb" r=.([A-Z]+)"), re.compile(rb" r=.(\d+)")
+_LOSSY = re.compile(rb" t=.[ed][\"']"), re.compile(rb"v>-?\d{16,}<")
 _PLACE = re.compile(rb"\br=.([A-Z]*)(\d+)")
 
 
@@ -28,6 +30,7 @@ class Unseen:
         default_factory=list
     )  # left, top, right, bottom
     uncalculated: set[int] = field(default_factory=set)  # columns
+    plain: bool = False  # no error cell, no number too long for a float, and no far-off cell
 
     @classmethod
     def of_xlsx(cls, path: Path, part: str, header: int) -> "Unseen":
@@ -37,9 +40,17 @@ class Unseen:
             # Libraries that cannot calculate save 0 or nothing, and ask Excel to do it on opening.
             deferred = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         found, saved = cls(), dict[int, set[bytes]]()
-        found.hidden = {int(at[2]) for at in map(_PLACE.search, _HIDDEN.findall(sheet)) if at}
-        found.merged = [range_boundaries(cells.decode()) for cells in _MERGED.findall(sheet)]
-        for attributes, value in _FORMULA.findall(sheet) if re.search(rb"[<:]f[ >]", sheet) else ():
+        columns = set(_COLUMN.findall(sheet)) or {b"A"}
+        width = max(column_index_from_string(letters.decode()) for letters in columns)
+        height = max(map(int, _ROW.findall(sheet)), default=1)
+        found.plain = width * height <= len(sheet) and not any(at.search(sheet) for at in _LOSSY)
+        hidden = _HIDDEN.findall(sheet) if b"hidden=" in sheet else []
+        found.hidden = {int(at[2]) for at in map(_PLACE.search, hidden) if at}
+        merged = _MERGED.findall(sheet) if b"mergeCell" in sheet else []
+        found.merged = [range_boundaries(cells.decode()) for cells in merged]
+        for attributes, value in (
+            _FORMULA.findall(sheet) if re.search(rb"f(?<=[<:]f)[ >]", sheet) else ()
+        ):
             if (at := _PLACE.search(attributes)) and int(at[2]) > header:
                 empty_text = b'"str"' in attributes and not value
                 column = column_index_from_string(at[1].decode())

@@ -14,7 +14,7 @@ from equipoise.numerics.folds import FOLDS, assign_folds, each_fold
 from equipoise.propensity.logit import CalibratedScore, fit_logit
 from equipoise.spec.model import Spec
 
-_MOST_PER_TREE = 50_000
+_MOST_PER_TREE = 12_000  # rows; more make a tree slower, and the score no better
 
 
 def boosting(cohort: Cohort, terms: Terms, spec: Spec) -> Score:

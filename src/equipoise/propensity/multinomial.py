@@ -28,7 +28,7 @@ class Stacked:
     def cross(self, values: Floats) -> Floats:
         return self.basis.cross(values.T).T.ravel()
 
-    def gram(self, probability: Floats) -> Floats:
+    def gram(self, probability: Floats, rough: bool = False) -> Floats:
         """The information at these probabilities."""
         blocks = np.empty((self.count, self.basis.width) * 2)
         for one, other in combinations_with_replacement(range(self.count), 2):

@@ -40,6 +40,11 @@ CORRECTIONS = (
         "a penalised or learned score does not depend on the order of a category's labels",
         applies=lambda used: used["propensity.model"] in ("ridge", "boosting", "forest"),
     ),
+    Correction(
+        "0.2.0",
+        "a forest's trees each learn from 12,000 rows of a table with over 24,000",
+        applies=lambda used: used["propensity.model"] == "forest",
+    ),
     Correction("0.2.0", "files keep their stored types, and more spellings are a missing value"),
     Correction(
         "0.2.0",

@@ -1,5 +1,7 @@
 """The files for a journal: the manuscript, its figures and the checklist."""
 
+from matplotlib import rc_context
+
 from equipoise.report import words
 from equipoise.report.checklist import checklist
 from equipoise.report.manuscript import Manuscript
@@ -15,7 +17,7 @@ MANUSCRIPT, CHECKLIST = "manuscript.docx", "checklist.docx"
 
 def export_files(study: Study, kinds: tuple[str, ...] = ("png", "pdf")) -> dict[str, bytes]:
     findings = study.findings
-    with drawing():
+    with drawing(), rc_context({"pdf.fonttype": 42}):  # slower, but journals refuse Type 3 fonts
         drawn = {
             name: {kind: rendered(plot, kind) for kind in kinds}
             for name, plot in plots(findings, tables(findings, study.profile))

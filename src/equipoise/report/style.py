@@ -36,7 +36,6 @@ _STYLE: Any = {
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",  # the reader's browser has fonts for every script
     "svg.hashsalt": "equipoise",
     "text.parse_math": False,  # a $ in a column's name is a dollar

@@ -1,0 +1,64 @@
+"""However a matrix is stored, it is the dense one."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+from equipoise.numerics.matrix import Matrix, independent, solve
+from equipoise.numerics.sparse import Sparse
+from tests.support.tables import released, simulated
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 999))
+def test_a_sparse_matrix_does_all_that_the_dense_one_does(seed):
+    rng = np.random.default_rng(seed)
+    dense, raw = rng.normal(size=(3, 60)), rng.normal(size=(5, 60)) * (rng.random((5, 60)) < 0.2)
+    shift, stored, extra = rng.normal(size=5), rng.permutation(8), rng.normal(size=(2, 60))
+    both = (
+        Sparse.of(Matrix(dense), csr_array(raw), shift, stored),
+        Matrix(np.vstack([dense, raw - shift[:, None]])[stored]),
+    )
+    units, terms = rng.permutation(60)[:40], rng.permutation(10)[:7]
+    weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
+
+    def everything(matrix):
+        matrix = matrix.beside(extra[0]).extended(
+            lambda at, out: np.copyto(out[0], extra[1][at]), 1
+        )
+        matrix = matrix.columns(terms).rows(units)
+        yield from (matrix.block(), matrix.block(slice(5, 9)), matrix.column(2), matrix.times(b))
+        yield from (
+            matrix.times_keeping_ties(b[0]),
+            matrix.cross(weights),
+            matrix.quadratic(square),
+        )
+        yield from (matrix.gram(), matrix.gram(weights), matrix.gram(weights - 0.5))
+
+    for found, expected in zip(*map(everything, both), strict=True):
+        assert_allclose(found, expected, atol=1e-10)
+
+
+def test_a_wide_singular_system_is_solved():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 200))
+    x[:, [70, 130]] = x[:, [3, 69]] - x[:, [64, 100]] * [1, 0]
+    right = x.T @ rng.normal(size=500)
+    assert_allclose(
+        x @ solve(x.T @ x, right), x @ np.linalg.pinv(x.T @ x, 1e-10) @ right, atol=1e-8
+    )
+    assert set(range(200)) - set(independent(x.T @ x)) == {70, 130}
+
+
+@pytest.mark.parametrize("method", ["flexible", "entropy", "nearest"])
+def test_many_rare_levels_give_the_same_numbers_sparse_or_dense(method, monkeypatch):
+    table = simulated(n=5000).assign(
+        site=lambda rows: "site " + (rows.index * 7919 % 160).astype(str)
+    )
+    options = {"method": method, "data__covariates": ["age", "site", "visits"]}
+    sparse = released(table, **options).metrics
+    monkeypatch.setattr("equipoise.prepare.encode._FEWEST_SPARSE", 10**6)
+    assert released(table, **options).metrics == pytest.approx(sparse, rel=1e-4, abs=1e-6)
