@@ -23,6 +23,7 @@ data:
   outcome: spend            # no design stage sees it
   baseline: null            # the outcome before the treatment; the effect is then on the change
   covariates: [age, income, visits, devices] # measured before the treatment
+  codes: []                 # columns that hold a list of codes in each row
   categorical: []           # covariates stored as numbers that are categories
   missing: error            # error | impute | drop | indicator; the last two can bias the effect
   missing_values: []        # further codes for a missing value: [-99], or {column: [values]}
@@ -43,7 +44,7 @@ cohort:
   include: {}               # who is eligible, in order: {adults: "age >= 18"}
 
 propensity:
-  model: ridge              # logistic | ridge | submodels | boosting | forest
+  model: ridge              # logistic | ridge | lasso | submodels | boosting | forest
   terms: []                 # extra terms, such as "age^2" and "age:income"
   groups: null              # for submodels: {name: [covariates]}
 

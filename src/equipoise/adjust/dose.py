@@ -43,7 +43,7 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     base, regions = supported(cohort, cohort.sampling, ESTIMANDS[spec.estimand], None, [])
     found, weight = crossed(cohort, terms, base, flexible=True), np.zeros(len(cohort))
-    own = precisions(cohort, terms, base, slice(None), 0)[found.of_covariates]
+    own = precisions(cohort, terms, base, slice(None))[found.of_covariates]
     penalty = np.where(found.of_dose > 1, CURVES, own) * _STIFFER / effective_size(base)
     units, matrix = np.flatnonzero(base), found.expanded.matrix
     share, added = shares(matrix.rows(units), base[units], np.eye(1, matrix.width)[0], penalty)

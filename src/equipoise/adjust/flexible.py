@@ -25,6 +25,7 @@ from equipoise.spec.model import Spec
 # exact in the limit.
 CURVES, _PRODUCTS, _SMALL_LEVELS = 35.0, 100.0, 10.0
 _FEWEST_FOR_EXACT = 10
+_MOST_CODES = 1_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class ToTarget(Penalised):
     learned: list[Floats]  # scores that were balanced beside the features
 
     def balanced(self, sample: Sample) -> tuple[Matrix, list[slice], Floats | float]:
-        matrix = features(sample.cohort, sample.terms).matrix.beside(*self.learned)
+        matrix = _balanced(sample.cohort, sample.terms, sample.score, self.learned)
         return matrix, weighted_arms(sample.cohort, sample.design.estimand), 1.0
 
 
@@ -40,18 +41,31 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     estimand, eligible = Estimand.of(spec.estimand, cohort), base_weights(cohort, score, spec)
     learned = _learned(cohort, terms, score)
     base, regions = supported(cohort, eligible, estimand, score, learned)
-    matrix, target = features(cohort, terms).matrix.beside(*learned), estimand.target(cohort, base)
+    matrix, target = _balanced(cohort, terms, score, learned), estimand.target(cohort, base)
     goal, weight = matrix.cross(target) / target.sum(), base.copy()
     ridges, infeasible = [], False
     for arm in weighted_arms(cohort, estimand):
         units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
         size = min(effective_size(base[arm]), effective_size(target))
-        penalty = precisions(cohort, terms, base, arm, len(learned)) / size
+        penalty = precisions(cohort, terms, base, arm, matrix.width) / size
         share, added = shares(matrix.rows(units), base[units], goal, penalty)
         weight[units], infeasible = share * target.sum(), infeasible or added > 0
         ridges.append(np.r_[0, penalty[1:] + added])
     design = weighted_design(cohort, eligible, weight, ToTarget(ridges, learned), spec)
     return replace(without(design, eligible, base, regions), notes=[INFEASIBLE] * infeasible)
+
+
+def _balanced(cohort: Cohort, terms: Terms, score: Score, learned: list[Floats]) -> Matrix:
+    """The lasso shrinks its codes' coefficients and so leaves imbalance; they are balanced too."""
+    matrix, chosen = features(cohort, terms).matrix.beside(*learned), score.codes()[:_MOST_CODES]
+    if not (cohort.codes and len(chosen)):
+        return matrix
+    from equipoise.numerics.sparse import Sparse
+
+    shares = np.diff(cohort.codes.starts)[chosen] / len(cohort)
+    sds = np.sqrt(shares * (1 - shares))
+    raw = cohort.codes.matrix()[chosen].multiply(1 / sds[:, None]).tocsr()
+    return Sparse.of(matrix, raw, shares / sds, np.arange(matrix.width + len(chosen)))
 
 
 def supported(
@@ -97,10 +111,12 @@ def _learned(cohort: Cohort, terms: Terms, score: Score) -> list[Floats]:
     return [(own - own.mean()) / own.std() for own in learned]
 
 
-def precisions(cohort: Cohort, terms: Terms, base: Floats, arm: slice, learned: int) -> Floats:
+def precisions(cohort: Cohort, terms: Terms, base: Floats, arm: slice, width: int = 0) -> Floats:
+    """Of the features, and of any further columns up to `width`."""
     family = features(cohort, terms).family
     penalty = np.r_[
-        CURVES * (family == CURVE) + _PRODUCTS * (family == PRODUCT), [CURVES] * learned
+        CURVES * (family == CURVE) + _PRODUCTS * (family == PRODUCT),
+        [CURVES] * (width - len(family)),
     ]
     for term in terms.terms:
         if term.binary:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from equipoise.balance.attrition import describe_dropped
+from equipoise.balance.codes import code_balance
 from equipoise.balance.disclosure import Disclosure
 from equipoise.balance.limits import chance_scale, term_checks
 from equipoise.balance.outliers import wild_value_checks
@@ -31,8 +32,10 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     share = max(float(design.weight[arm].max() / design.weight[arm].sum()) for arm in cohort.arms)
     unbalanced, small = term_checks(sample, table, shown, rules)
     wild, extremes = wild_value_checks(sample, table, rules.max_smd)
+    codes, coded = code_balance(sample, rules.max_smd, min_cell)
     failures = [
         *unbalanced,
+        *coded,
         *_without_support(sample),
         *_failures(sample, overlap, share, rules),
         *wild,
@@ -55,6 +58,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         ],
         table=shown,
         products=products[:10],
+        codes=codes,
         kind=treatment.kind,
         arm_labels=dict(zip(names, treatment.labels, strict=True)),
         contrasts={name: (names[a], names[b]) for name, (a, b) in treatment.contrasts.items()},

@@ -1,7 +1,7 @@
 """Findings on the terminal."""
 
 from equipoise.core import Findings
-from equipoise.report import advice, design_tables, digits, effect_tables, words
+from equipoise.report import advice, design_tables, digits, effect_tables, prose, words
 from equipoise.report.labels import Labels
 from equipoise.terminal import say, show_table
 
@@ -12,7 +12,8 @@ def show_findings(findings: Findings) -> None:
     verdict, effects = findings.verdict, effect_tables
     tables = [design_tables.flow(findings), design_tables.balance(findings, _MOST_TERMS)]
     makers = (
-        design_tables.pair_balance, design_tables.submodels, effects.outcomes, effects.doses,
+        design_tables.pair_balance, design_tables.codes,
+        design_tables.submodels, effects.outcomes, effects.doses,
         effects.survival, effects.modifiers,
         effects.segments, effects.subgroups, effects.controls, effects.analyses,
     )  # fmt: skip
@@ -20,6 +21,8 @@ def show_findings(findings: Findings) -> None:
         show_table(table.header, table.rows, table.text_columns)
     for warning in advice.warnings(findings):
         say(f"Note: {warning}")
+    if verdict.codes:
+        say(prose.codes(findings))
     say(f"Verdict: {verdict.verdict}")
     if main := findings.estimates.main:
         truth = findings.estimates.truth

@@ -37,11 +37,13 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
     if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
     section: dict[str, Any] = {**roles, "path": (RAW / data.name).as_posix()}
-    for key in ("covariates", "categorical", *["arms"] * ("arms" in roles)):
+    for key in ("covariates", "categorical", "codes", *["arms"] * ("arms" in roles)):
         names = next(csv.reader([roles.get(key, "").replace("\n", " ")], skipinitialspace=True))
         section[key] = [name.strip() for name in names if name.strip()]
     params = with_changes({"data": section}, changes)
     spec = resolve_blind(params)
+    if spec.data.codes:
+        params = with_changes(params, {"propensity.model": spec.propensity.model})
     table = read_table(data, spec)
     params["data"]["categorical"] = list(
         dict.fromkeys([*spec.data.categorical, *coded_columns(table, spec)])

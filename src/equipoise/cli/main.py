@@ -61,6 +61,7 @@ def init(
     categorical: Annotated[
         str | None, typer.Option(help="Covariates whose numbers are codes.")
     ] = None,
+    codes: Annotated[str | None, typer.Option(help="Columns that hold lists of codes.")] = None,
     arms: Annotated[
         str | None, typer.Option(help="For three or more: the values, the reference first.")
     ] = None,
@@ -72,7 +73,7 @@ def init(
 
     roles = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
     roles |= {"id": id_, "treated": treated, "categorical": categorical}
-    roles |= {"arms": arms, "dose": "true" if dose else None}
+    roles |= {"codes": codes, "arms": arms, "dose": "true" if dose else None}
     given = {key: value for key, value in roles.items() if value is not None}
     init_study(folder, data, given, settings or [])
 

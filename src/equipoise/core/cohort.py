@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equipoise.core.analyses import Subgroup
+from equipoise.core.codes import Codes
 from equipoise.core.treatment import Treatment
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import where
@@ -67,6 +68,7 @@ class Cohort:
     covariates: list[str]
     levels: dict[str, list[str]]  # of the columns that are categories
     cluster: Ints | None = None
+    codes: Codes | None = None
     dose: Floats | None = None
     score: Floats | None = None  # a probability that was fitted elsewhere
     subgroup_columns: list[str] = field(default_factory=list)
@@ -133,6 +135,7 @@ class Cohort:
             self,
             **{name: own[units] for name, own in optional.items() if own is not None},
             row=self.row[units],
+            codes=self.codes.take(units) if self.codes else None,
             treatment=replace(self.treatment, sizes=sizes),
             sampling=self.sampling[units],
             columns={name: values[units] for name, values in self.columns.items()},

@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.core.cohort import Cohort
 from equipoise.core.terms import Terms
-from equipoise.numerics.arrays import Floats, softmax
+from equipoise.numerics.arrays import Floats, Ints, softmax
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class Score:
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
         """From a statistic's derivative by `logits`, each unit's influence through the fit."""
         return np.zeros(len(cohort))
+
+    def codes(self) -> Ints:
+        """Those that it found to predict the treatment, the strongest first."""
+        return np.empty(0, dtype=np.int64)
 
     def metrics(self) -> dict[str, float]:
         return {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equipoise.numerics.arrays import Ints
+from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.matrix import Matrix
 
 
@@ -42,7 +42,11 @@ class Terms:
 
     matrix: Matrix
     terms: list[Term]  # in the order of the balance table
-    rank: int
+    square: Floats  # X'X of the basis
+
+    @property
+    def rank(self) -> int:
+        return len(self.square)
 
     @cached_property
     def basis(self) -> Matrix:

@@ -65,6 +65,24 @@ class Dropped(Document):
     smd: float
 
 
+class CodeRow(Document):
+    column: str
+    code: str
+    before: float
+    after: float
+
+
+class CodeBalance(Document):
+    """Each pair is before and after adjustment."""
+
+    count: int
+    largest: tuple[float, float]  # absolute SMDs
+    over: tuple[int, int]  # how many are over the limit
+    unbalanced: int  # significantly over it
+    worst: list[CodeRow]
+    cells: list[tuple[float, float, int]]  # rounded absolute SMDs, and how many codes have them
+
+
 class FlowStep(Document):
     step: str
     counts: dict[str, int]
@@ -106,6 +124,7 @@ class Verdict(Document):
     warnings: list[str]
     table: list[TermBalance]
     products: list[tuple[str, str, float]]  # the least balanced pairs of terms, with their SMD
+    codes: CodeBalance | None = None
     kind: TreatmentKind
     arm_labels: dict[str, str]
     contrasts: dict[str, tuple[str, str]]  # by name: an arm, and the one that it is set against
@@ -195,6 +214,11 @@ class Verdicts(Document):
             **{f"{measure}_before.{row.term}": row.before.smd for row in whole.table},
             **{f"{measure}_after.{row.term}": row.after.smd for row in whole.table},
         }
+        if codes := whole.codes:
+            metrics |= {"codes": codes.count, "codes_unbalanced": codes.unbalanced}
+            metrics |= zip(
+                ("max_code_smd_before", "max_code_smd_after"), codes.largest, strict=True
+            )
         for pair in whole.table[0].after.pairs if whole.kind == "arms" else ():
             largest = max(abs(row.after.pairs[pair][0]) for row in whole.table)
             metrics[f"contrast.{pair}.max_smd_after"] = largest

@@ -71,9 +71,13 @@ def _best_ridge(held: Floats, width: int) -> Floats:
     `held` has each fold's cross-products of the features and, last, the outcome.
     """
     trained, best, least = held.sum(axis=0) - held, np.empty(0), np.inf
-    wide = width >= _WIDEST
+    wide, square, diagonal = (
+        width >= _WIDEST,
+        trained[:, :width, :width].copy(),
+        np.arange(1, width),
+    )
     for penalty in _PENALTIES[::-2] if wide else _PENALTIES:
-        square = trained[:, :width, :width] + np.diag(np.r_[0, np.full(width - 1, penalty)])
+        square[:, diagonal, diagonal] = trained[:, diagonal, diagonal] + penalty
         fits = np.zeros(held.shape[:2])
         fits[:, :width] = [
             definite_solve(*own)[0] for own in zip(square, trained[:, :width, -1], strict=True)

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from equipoise.core import Sample
+from equipoise.core import Outcome, Sample
 from equipoise.errors import DesignError
 from equipoise.inference.features import features
 from equipoise.inference.ridge import training_units
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
+from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix, solve
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
@@ -42,13 +43,13 @@ class ArmFit:
 
 
 def fit_arms(
-    outcome: Floats,
+    observed: Outcome,
     weight: Floats,
     sample: Sample,
     model: str,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> list[ArmFit]:
-    design = sample.design
+    design, outcome = sample.design, observed.values
 
     def fit(position: int, arm: slice) -> ArmFit:
         is_target = position == design.estimand.arm and np.array_equal(
@@ -58,6 +59,15 @@ def fit_arms(
             return ArmFit(weighted_mean(outcome, weight, arm))
         if model == "none":
             return ArmFit(corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm))
+        if sample.cohort.codes is None:
+            return modelled(outcome, arm, bounds)
+        coded = _of_codes(outcome, observed.observed, sample, arm)
+        rest = modelled(outcome - coded, arm, (-np.inf, np.inf))
+        assert rest.predicted is not None
+        less = corrected_mean(np.zeros(len(coded)), -coded, weight, sample, arm)
+        return ArmFit(rest.mean - less, rest.predicted + coded)
+
+    def modelled(outcome: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
         if model == "linear":
             return _regression(outcome, weight, sample, arm)
         from equipoise.inference.flexible import predict_outcome
@@ -70,6 +80,32 @@ def fit_arms(
         return ArmFit(replace(found, doubt=doubt(moved)), predicted)
 
     return [fit(*each) for each in enumerate(sample.cohort.arms)]
+
+
+def _of_codes(outcome: Floats, known: Mask, sample: Sample, arm: slice) -> Floats:
+    """The codes' part of a cross-fitted lasso of the arm's outcome on them and on the terms.
+
+    It learns from unmatched units too: among thousands of codes, it needs all that it can get.
+    """
+    from equipoise.inference.lasso import columns, cross_validated
+
+    cohort, units = sample.cohort, training_units(known, arm)
+    matrix, folds = columns(cohort, sample.terms), assign_folds(len(cohort), cohort.cluster)
+    if len(np.unique(folds[units])) < FOLDS:
+        return np.zeros(len(cohort))
+    given = outcome[units], cohort.sampling[units], folds[units]
+    fits = cross_validated(matrix[:, units], *given, logistic=False)
+    own = np.arange(len(cohort)), folds
+    whole = matrix.T @ fits[:FOLDS].T
+    whole = (whole - whole[units].mean(axis=0))[own]
+    fits[:, : sample.terms.rank - 1] = 0
+    every = matrix.T @ fits[:FOLDS].T
+    coded = (every - every[units].mean(axis=0))[own]
+    # Out of fold the outcome shows how far the lasso shrank, and that much is given back.
+    moments = np.cov(
+        [coded[units], (outcome - whole + coded)[units]], aweights=cohort.sampling[units]
+    )
+    return coded * np.clip(moments[0, 1] / (moments[0, 0] or 1), 1, 2)
 
 
 def doubt(moved: Statistic) -> float:

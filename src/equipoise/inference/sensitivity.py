@@ -100,7 +100,9 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
         responses = Matrix(np.array([treatment[units], values[units]]))
         cross = basis.cross((responses.block() * weight[units]).T)
         corner = responses.gram(weight[units])
-        square = np.block([[basis.gram(weight[units]), cross], [cross.T, corner]])
+        known = basis is terms.basis and (weight == 1).all()
+        square = terms.square if known else basis.gram(weight[units])
+        square = np.block([[square, cross], [cross.T, corner]])
         fits = [_partial_r2s(square[:end, :end], cohort, terms) for end in (-1, None)]
         exact = any(
             left < 1e-9 * total for (left, _), total in zip(fits, np.diag(corner), strict=True)

@@ -86,7 +86,7 @@ def unbalanceable(cohort: Cohort, target: int | None) -> list[Region]:
 def unobserved(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
     """Among these units, the regions of the covariates in which none is `observed`."""
     parts = units[~observed[units]], units[observed[units]]
-    split = cohort.take(np.concatenate(parts))
+    split = replace(cohort, codes=None).take(np.concatenate(parts))
     split = replace(split, treatment=Treatment(["without", "with"], list(map(len, parts))))
     found = []
     for region in unsupported(split):
@@ -128,6 +128,10 @@ def _lone_levels(own: _Arm, rest: _Arm) -> Iterator[int]:
 
 def _lone_ranges(own: _Arm, rest: _Arm) -> Iterator[tuple[float, float]]:
     """Open intervals between neighbouring values of the other arm, or beyond its ends."""
+    ends = own.values[[0, -1]] if len(own.values) else np.zeros(2)
+    flag = np.searchsorted(own.values, ends[0], "right") >= np.searchsorted(own.values, ends[1])
+    if flag and len(rest.values) and (ends == rest.values[[0, -1]]).all():
+        return  # it has two values, and the other arm has both
     edges, size = np.r_[-np.inf, rest.values, np.inf], own.count()
     firsts = np.r_[0, np.searchsorted(own.values, rest.values, "right")]
     lasts = np.r_[np.searchsorted(own.values, rest.values), len(own.values)]

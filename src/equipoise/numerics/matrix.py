@@ -122,6 +122,8 @@ class Matrix:
             make(units, made[self.width :])
             return made
 
+        if self._columns.size and width < self.width / 2:  # little more than is held already
+            return Matrix(block(slice(None)))
         return generated(block, self.height, self.width + width)
 
     def full_rank(self) -> "Matrix":
@@ -193,33 +195,39 @@ def generated(make: Callable[[Positions], Floats], size: int, width: int) -> Mat
 
 
 def solve(square: Floats, right: Floats) -> Floats:
-    """Solve a positive semi-definite system, ignoring directions in which it is flat."""
+    return solver(square)(right)
+
+
+def solver(square: Floats) -> Callable[[Floats], Floats]:
+    """For a positive semi-definite system. It ignores directions in which that is flat."""
     scale = np.sqrt(np.diag(square))
     scale[scale == 0] = 1
-    if len(square) > WIDE:
-        return _by_pivots(square / np.outer(scale, scale), (right.T / scale).T, scale)
-    values, vectors = np.linalg.eigh(square / np.outer(scale, scale))
-    live = values > 1e-13 * values[-1]
-    vectors = vectors[:, live] / scale[:, None]
-    return (vectors / values[live]) @ (vectors.T @ right)
-
-
-def _by_pivots(square: Floats, right: Floats, scale: Floats) -> Floats:
-    """Cholesky's method takes a tenth of the time, and leaves the redundant columns at 0."""
+    scaled = square / np.outer(scale, scale)
+    if len(square) <= WIDE:
+        values, vectors = np.linalg.eigh(scaled)
+        live = values > 1e-13 * values[-1]
+        vectors = vectors[:, live] / scale[:, None]
+        return lambda right: (vectors / values[live]) @ (vectors.T @ right)
+    # Cholesky's method takes a tenth of the time, and leaves the redundant columns at 0.
     from scipy.linalg import lapack
 
-    factor, pivots, rank, _ = lapack.dpstrf(square, tol=1e-11, lower=True, overwrite_a=True)
-    live, found = pivots[:rank] - 1, np.zeros(right.shape)
-    if rank:
-        found[live] = lapack.dpotrs(factor[:rank, :rank], right[live], lower=True)[0]
-    return (found.T / scale).T
+    factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=True, overwrite_a=True)
+    kept, factor = pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
+
+    def by_pivots(right: Floats) -> Floats:
+        found = np.zeros(right.shape)
+        if rank:
+            found[kept] = lapack.dpotrs(factor, (right.T / scale).T[kept], lower=True)[0]
+        return (found.T / scale).T
+
+    return by_pivots
 
 
 def definite_solve(square: Floats, right: Floats, variances: bool = False) -> tuple[Floats, Floats]:
     """For a system with a ridge. With `variances`, also the diagonal of the inverse."""
     from scipy.linalg import lapack
 
-    factor, failed = lapack.dpotrf(square, lower=True, clean=True)
+    factor, failed = lapack.dpotrf(square.T, lower=True, clean=True)
     if failed:  # the ridge is lost in rounding
         inverse = solve(square, np.eye(len(square)))
         return inverse @ right, np.diag(inverse)

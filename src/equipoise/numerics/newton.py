@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.matrix import solve
+from equipoise.numerics.matrix import solver
 
 # From the predictor to the total loss, and each unit's first and second derivative.
 Loss = Callable[[Floats], tuple[float, Floats, Floats]]
@@ -42,8 +42,8 @@ def newton(
     """Minimise loss(Xb) - pull'b + penalty |b|^2 / 2; the intercept, first, has no penalty.
 
     The caller judges convergence. The steps end after `most`, or when none goes downhill.
-    With `rough`, the curvature is worked out in single precision and less often; that suits a loss
-    with a penalty, which has a minimum and no flat direction to detect.
+    With `rough`, the curvature is worked out in single precision and less often and cannot show
+    a direction in which the loss is flat.
     """
     ridge = penalty * (np.arange(len(start)) > 0)
     linear = np.zeros(len(start)) if pull is None else pull
@@ -63,10 +63,11 @@ def newton(
         gradient = matrix.cross(first) - linear + ridge * coefficients
         # After a step this short, the curvature is the same to a few parts in a thousand.
         slope, fallen = np.abs(gradient).max(), slope
-        if stride > 3e-3 and not (rough and slope < fallen / 5 and stride < 1):
+        if stride > 3e-3 and not (rough and slope < fallen / 3):
             hessian = matrix.gram(second, rough=rough) + np.diag(ridge)
             hessian[np.diag_indices_from(hessian)] *= 1 + 1e-6 * rough
-        direction = -solve(hessian, gradient)
+            solve = solver(hessian)
+        direction = -solve(gradient)
         move = matrix.times(direction)
         stride = max(move.max(), -move.min())
         yield Step(coefficients, value, gradient, direction, move)

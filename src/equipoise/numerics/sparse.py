@@ -22,6 +22,10 @@ class Sparse(Matrix):
     def of(cls, dense: Matrix, raw: csr_array, shift: Floats, stored: Ints) -> "Sparse":
         return cls(np.empty((len(stored), 0)), dense, raw, shift, stored)
 
+    @property
+    def height(self) -> int:
+        return self.raw.shape[1]
+
     def _apart(self, coefficients: Floats) -> tuple[Floats, Floats]:
         every = np.zeros((*coefficients.shape[:-1], self.width))
         every[..., self.stored] = coefficients

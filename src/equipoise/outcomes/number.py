@@ -42,7 +42,7 @@ class Number(Kind):
     def _fits(self) -> list[ArmFit]:
         self.refuse_wild_values()
         model = self.spec.estimate.outcome_model
-        return fit_arms(self.outcome.values, self.weight, self.sample, model, self.bounds)
+        return fit_arms(self.outcome, self.weight, self.sample, model, self.bounds)
 
     def means(self, scale: str) -> list[Statistic]:
         if scale == "ratio" and (negative := self.outcome.values < 0).any():
@@ -56,7 +56,7 @@ class Number(Kind):
     def scores(self) -> list[Scores]:
         fits = self._fits
         if self.spec.estimate.outcome_model == "none":
-            fits = fit_arms(self.outcome.values, self.weight, self.sample, "linear")
+            fits = fit_arms(self.outcome, self.weight, self.sample, "linear")
         return [fit.scores(self.outcome.values) for fit in fits]
 
     def others(self, pair: Pair) -> dict[str, Measurement]:
@@ -90,4 +90,8 @@ class Number(Kind):
 
     def method(self, scale: str) -> str:
         trees = " and boosted trees" * any(fit.mean.doubt for fit in self._fits)
-        return OUTCOME_MODELS[self.spec.estimate.outcome_model].format(trees=trees)
+        model = self.spec.estimate.outcome_model
+        coded = ", after a cross-fitted lasso on the codes" * bool(
+            self.spec.data.codes and model != "none"
+        )
+        return OUTCOME_MODELS[model].format(trees=trees) + coded

@@ -23,12 +23,15 @@ def from_arrow(column: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_integer(column.type) and column.null_count:
         whole = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
         return column.to_pandas(types_mapper=lambda _: whole)
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        return column.to_pandas(types_mapper=pd.ArrowDtype)  # not a Python object for every code
     return column.to_pandas()
 
 
 def uniform(column: pd.Series, name: str) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         column = from_arrow(column.array.__arrow_array__())
+        column = column.astype(object) if isinstance(column.dtype, pd.ArrowDtype) else column
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype == object:

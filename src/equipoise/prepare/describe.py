@@ -1,5 +1,7 @@
 """What was understood of each column, for the analyst to confirm before a study is made."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -49,6 +51,8 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
         rows.append((data.outcome, "outcome", reading, int(gaps.sum())))
     if data.id:
         rows.append((data.id, "id", "one per row", 0))
+    for name, count in Counter(cohort.codes.columns if cohort.codes else ()).items():
+        rows.append((name, "codes", f"{count:,} that are common enough to use", 0))
     listed = {row[0] for row in rows} | set(data.covariates)
     for key, name in spec.roles():
         if name not in listed:

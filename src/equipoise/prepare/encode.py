@@ -53,7 +53,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     )
     rows = 1 + np.argsort(order)
     matrix, moments = _assembled([recipes[at] for at in order], len(cohort))
-    moments, basis = [moments[row - 1] for row in rows], independent(matrix.gram())
+    moments, basis = [moments[row - 1] for row in rows], independent(square := matrix.gram())
     if basis[-1] >= len(basis):
         moved = np.r_[basis, np.setdiff1d(np.arange(matrix.width), basis)]
         matrix, rows = matrix.columns(moved), np.argsort(moved)[rows]
@@ -63,7 +63,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
         terms = [
             replace(at, by_cluster=cohort.by_cluster(matrix.column(at.column))) for at in terms
         ]
-    return Terms(matrix, terms, len(basis))
+    return Terms(matrix, terms, square[np.ix_(basis, basis)])
 
 
 def _assembled(recipes: list[_Recipe], size: int) -> tuple[Matrix, list[tuple[float, float, bool]]]:

@@ -76,6 +76,8 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     )
     cohort = _cohort(roster, design, assigned, spec)
     notes = [*table.notes, *reader.notes, *leaks.check_treatment(cohort, data.treatment)]
+    if data.codes:
+        cohort = _with_codes(cohort, reader, hidden.get(str(data.outcome)))
     if data.score:
         leaks.check_score(cohort, data.score)
     outcomes, warnings = _outcomes(hidden, cohort, spec)
@@ -88,6 +90,16 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
         ),
         Outcomes(outcomes, remarks, table.origin),
     )
+
+
+def _with_codes(cohort: Cohort, reader: Interpreter, outcome: Floats | None) -> Cohort:
+    from equipoise.prepare.codes import read_codes, refuse_copies
+
+    codes = read_codes(reader, cohort.row)
+    refuse_copies(codes, cohort.treated.astype(np.float64), "the treatment")
+    if outcome is not None:
+        refuse_copies(codes, np.nan_to_num(outcome[cohort.row]), "the outcome")
+    return replace(cohort, codes=codes)
 
 
 def _design_columns(reader: Interpreter, spec: Spec) -> dict[str, Values]:

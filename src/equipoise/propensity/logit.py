@@ -8,7 +8,7 @@ import numpy as np
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Mask, softmax
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import WIDE, Matrix, solve
 from equipoise.numerics.newton import Loss, newton
 from equipoise.propensity.multinomial import Stacked, fit_multinomial
 from equipoise.spec.model import Spec
@@ -106,18 +106,21 @@ def _maximise(basis: Matrix, sign: Floats, weights: Floats) -> tuple[Floats, Mas
 
 
 def _start(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
-    """On a long table, the fit to a sample saves half of the passes over it."""
+    """A sample's fit saves passes over a long table, and a rough one Hessians of a wide one."""
     start = np.zeros(basis.width)
     start[0] = np.log(weights @ (sign > 0) / (weights @ (sign < 0)))
     stride = len(sign) // _PILOT_ROWS
-    if stride < 4:
+    if stride >= 4:
+        rows = np.arange(0, len(sign), stride)
+        pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
+    elif basis.width > WIDE:
+        pilot = newton(basis, deviance(sign, weights), start, rough=True)
+    else:
         return start
-    rows = np.arange(0, len(sign), stride)
-    pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
     for count, step in enumerate(pilot):
-        if np.abs(step.move).max() < 1e-3:
+        if np.abs(step.move).max() < (1e-3 if stride >= 4 else 1e-7):
             return step.coefficients
-        if count == 10:
+        if count == (10 if stride >= 4 else 20):
             break
     return start
 

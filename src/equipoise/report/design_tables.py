@@ -63,6 +63,19 @@ def balance(findings: Findings, most: int | None = None) -> Table:
     )
 
 
+def codes(findings: Findings) -> Table | None:
+    found, labels = findings.verdict.codes, Labels(findings)
+    if not (found and found.worst):
+        return None
+    rows = [
+        [f"{labels.column(at.column)}: {at.code}", f"{at.before:z.3f}", f"{at.after:z.3f}"]
+        for at in found.worst
+    ]
+    header = [f"Worst of {found.count:,} codes", "SMD before", "SMD after"]
+    note = "A code is not listed if few in an arm hold it. SMDs are over the pooled SD."
+    return Table("codes", "The least balanced codes", header, rows, note)
+
+
 def pair_balance(findings: Findings) -> Table | None:
     labels, table, rows = Labels(findings), findings.verdict.table, []
     for pair in table[0].after.pairs if findings.verdict.kind == "arms" else ():

@@ -33,7 +33,8 @@ class Manuscript:
         makers = (
             of.outcomes, of.effect, of.doses, of.survival, of.modifiers, of.segments, of.subgroups,
             of.analyses, design_tables.flow, design_tables.balance, design_tables.subgroup_balance,
-            design_tables.pair_balance, design_tables.submodels, design_tables.dropped, of.controls,
+            design_tables.pair_balance, design_tables.codes,
+            design_tables.submodels, design_tables.dropped, of.controls,
         )  # fmt: skip
         self._study, self._pictures = study, drawn
         self._tables = [*table_one(findings), *filter(None, (make(findings) for make in makers))]
@@ -91,6 +92,7 @@ class Manuscript:
             ],
             "Balance": [
                 cite(prose.balance(findings), "table1", "balance"),
+                cite(prose.codes(findings), "codes"),
                 cite(prose.overlap(findings), "overlap"),
                 cite(prose.weights(findings), "weights"),
             ],

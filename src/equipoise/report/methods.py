@@ -42,6 +42,9 @@ def _variables(findings: Findings) -> list[str]:
         f"The treatment was {labels.column(data.treatment)}{values[data.kind]}.",
         labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
         f"The covariates were {_named(map(labels.column, data.covariates))}.",
+        f"We also used every code in {_named(map(labels.column, data.codes))} that at least 0.1% "
+        "of "
+        "the units held, and at least ten." * bool(data.codes),
         f"We analysed {sizes(findings, 'n')}.",
         f"The sampling weights {labels.column(data.weights)} entered {score}the balance and the "
         "effect." * bool(data.weights),
@@ -70,6 +73,7 @@ def _design(findings: Findings) -> list[str]:
     spec, labels = findings.spec, Labels(findings)
     extra = _named(labels.term(row.term) for row in findings.verdict.table if row.extra)
     extra = f" and on {extra}" * bool(extra)
+    extra += " and the codes" * bool(spec.data.codes)
     kind, given = spec.data.kind, spec.data.score
     model = score_model(spec.propensity.model).title if kind == "two" else "a multinomial logit"
     method, estimand = METHODS[spec.method].given(kind), ESTIMANDS[spec.estimand]
@@ -103,6 +107,8 @@ def _checks(findings: Findings) -> list[str]:
         f"weight on units without a counterpart, an effective sample of {rules.min_ess:g} in each "
         f"arm, no unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "
         f"{rules.min_overlap:.0%} of the target.",
+        "No code's standardised mean difference could be significantly over that limit."
+        * bool(findings.verdict.codes),
         {
             "pass": "It passed.",
             "fail": "It failed, so its effect was not estimated.",

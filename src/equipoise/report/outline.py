@@ -58,6 +58,7 @@ def _design(study: Study, drawn: Mapping[str, Picture]) -> list[Block]:
             design_tables.subgroup_balance(findings),
             drawn.get("distributions"),
         ),
+        *section("Codes", prose.codes(findings), drawn.get("codes"), design_tables.codes(findings)),
         *section(
             "Overlap", prose.overlap(findings), drawn["overlap"], design_tables.submodels(findings)
         ),

@@ -19,6 +19,7 @@ def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
     legends = {
         "flow": ("From the table to the analysed units", ""),
         "balance": ("Balance before and after adjustment", love),
+        "codes": ("Balance of every code", "A larger point stands for more codes."),
         "overlap": ("The propensity score in each arm, before and after adjustment", scores),
         "weights": ("The weights of the kept units", "Those beyond the axis are in its end bins."),
         "distributions": (

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from equipoise.core import Findings
+from equipoise.core.verdict import CodeBalance
 from equipoise.report import effect_plots
 from equipoise.report.effect_tables import dosed_outcome
 from equipoise.report.flow import flow_diagram
@@ -42,6 +43,8 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
             name,
             love_plot(shown[first : first + _TERMS_A_PAGE], shown, limit, labels.measure_in_full),
         )
+    if codes := findings.verdict.codes:
+        yield "codes", codes_plot(codes, findings.spec.balance.max_smd)
     scores = overlap_plot if findings.verdict.kind == "two" else distributions_plot
     yield "overlap", scores(tables["overlap"], arms)
     yield "weights", weights_plot(tables["weights"], arms)
@@ -107,6 +110,20 @@ def love_plot(rows: Rows, every: Rows, limit: float, measure: str) -> Figure:
     axes.grid(axis="y", color="0.92")
     axes.tick_params(axis="y", length=0, pad=6)
     figure.legend(loc="outside upper right", ncols=3)
+    return figure
+
+
+def codes_plot(codes: CodeBalance, limit: float) -> Figure:
+    figure, (before, after, counts) = new_figure(3.4), zip(*codes.cells, strict=True)
+    axes, reach = figure.subplots(), 1.08 * max(1.5 * min(limit, 1), *codes.largest)
+    axes.axhspan(0, limit, color="#e8f1e8", linewidth=0)
+    axes.axhline(limit, color=GREY, linewidth=0.8, linestyle="--")
+    axes.plot([0, reach], [0, reach], color=GREY, linewidth=0.8)
+    sizes = [6 + 7 * math.log10(count) ** 2 for count in counts]
+    axes.scatter(before, after, sizes, BLUE, alpha=0.6, linewidths=0, clip_on=False, zorder=3)
+    axes.set(
+        xlim=(0, reach), ylim=(0, reach), xlabel="Absolute SMD before", ylabel="Absolute SMD after"
+    )
     return figure
 
 

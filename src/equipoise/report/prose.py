@@ -53,6 +53,17 @@ def balance(findings: Findings) -> str:
     )
 
 
+def codes(findings: Findings) -> str:
+    if not (found := findings.verdict.codes):
+        return ""
+    return (
+        f"Of {found.count:,} codes, {found.over[0]:,} had an absolute SMD over "
+        f"{findings.spec.balance.max_smd:g} before adjustment and {found.over[1]:,} after it, "
+        f"{found.unbalanced or 'none'} of them beyond chance. The largest went from "
+        f"{found.largest[0]:.3f} to {found.largest[1]:.3f}."
+    )
+
+
 def overlap(findings: Findings) -> str:
     share = findings.verdict.overlap
     others = "the other arm's" if findings.verdict.kind == "two" else "every other arm's"

@@ -45,6 +45,10 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
             }
             for one, other, smd in verdict.products
         ],
+        "codes": [
+            {"column": at.column, "code": at.code, "smd_before": at.before, "smd_after": at.after}
+            for at in (verdict.codes.worst if verdict.codes else ())
+        ],
         "dropped": labelled(row.model_dump() for row in verdict.dropped),
         "overlap": [
             row | {"label": f"Pr({labels.arms[own.name]})"} if own.name in labels.arms else row

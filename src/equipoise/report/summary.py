@@ -19,8 +19,9 @@ def summary(study: Study, changes: Changes | None) -> str:
     main, notes = findings.estimates.main, advice.warnings(findings)
     largest = max(abs(row.after.smd) for row in verdict.table)
     further = [own.status for own in findings.estimates.further.values()]
+    ruling = f"{verdict.verdict}; the largest |{Labels(findings).measure}| is {largest:.3f}."
     lines = {
-        "Verdict": f"{verdict.verdict}; the largest |{Labels(findings).measure}| is {largest:.3f}.",
+        "Verdict": f"{ruling} {prose.codes(findings)}",
         "Answer": words.answer(findings),
         "Total": words.total(findings),
         "For whom": words.for_whom(findings),

@@ -30,11 +30,14 @@ def _check_treatment(spec: Spec) -> None:
     if chosen.doses and not data.dose:
         raise InputError("estimate.doses needs data.dose: true.")
     if kind == "two":
+        if data.codes and not data.score and spec.propensity.model != "lasso":
+            raise InputError("data.codes needs propensity.model lasso: no other model reads them.")
         return
     if not METHODS[spec.method].given(kind):
         able = [name for name, method in METHODS.items() if method.given(kind)]
         raise InputError(f"method {spec.method} cannot go with data.{kind}. Use {listing(able)}.")
     lacking = {
+        "data.codes": data.codes,
         "data.score": data.score,
         f"propensity.model {spec.propensity.model}": spec.propensity.model != "logistic",
         "estimate.modifiers": chosen.modifiers,

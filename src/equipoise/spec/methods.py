@@ -104,6 +104,9 @@ _LEARNED = "cross-fitted in five folds and calibrated by logistic regression"
 SCORES = {
     "logistic": Registered("propensity.logit:fit", "maximum-likelihood logistic regression"),
     "ridge": Registered("propensity.ridge:fit", "ridge-penalised logistic regression"),
+    "lasso": Registered(
+        "propensity.lasso:fit", "L1-penalised logistic regression, cross-validated in five folds,"
+    ),
     "submodels": Registered(
         "propensity.submodels:fit",
         "a logistic regression on the fitted probabilities of logistic sub-models",

@@ -97,6 +97,7 @@ class Data(Section):
         None, description="the outcome before the treatment; the effect is then on the change"
     )
     covariates: NameList = Field(min_length=1, description="measured before the treatment")
+    codes: NameList = Field((), description="columns that hold a list of codes in each row")
     categorical: NameList = Field(
         (), description="covariates stored as numbers that are categories"
     )
@@ -293,6 +294,7 @@ class Spec(Section):
             *(("data.negative_controls", name) for name in data.negative_controls),
             *(("estimate.subgroups", name) for name in self.estimate.subgroups),
             *(("data.covariates", name) for name in data.covariates),
+            *(("data.codes", name) for name in data.codes),
             *(("match.exact", name) for name in self.match.exact if self.matches),
             *(("match.within", name) for name in self.within),
         ]

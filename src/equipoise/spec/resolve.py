@@ -60,6 +60,8 @@ def further_specs(spec: Spec) -> dict[str, Spec]:
 
 def _resolve_one(params: Mapping[str, Any]) -> Spec:
     spec = validate(Spec, dict(params), every_key())
+    if spec.data.codes and "model" not in spec.propensity.model_fields_set:
+        spec = spec.replace("propensity", model="lasso")
     check_roles([(key, name, name) for key, name in spec.roles()])
     lineage.check_order(spec)
     _check_missing_values(spec)
