@@ -1,7 +1,7 @@
 """Equipoise beside MatchIt and optmatch, on the same data. Prints the table in docs/speed.md.
 
 micromamba create -y -p /tmp/r -c conda-forge r-matchit r-optmatch r-sandwich
-uv run python benchmarks/against_r.py /tmp/r/bin/Rscript
+uv run python benchmarks/against_r.py /tmp/r/bin/Rscript [--greedy]
 """
 
 import os
@@ -104,5 +104,6 @@ print(
 print("|---|--:|--:|--:|--:|--:|--:|--:|")
 with serial_blas():
     greedy(1_000_000)
-    optimum("optimal", 20_000)
-    optimum("full", 2_000)
+    if "--greedy" not in sys.argv:
+        optimum("optimal", 20_000)
+        optimum("full", 2_000)

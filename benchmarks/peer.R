@@ -1,5 +1,5 @@
 # The R side of against_r.py. Arguments: a task, a file of doubles (column after column), its rows.
-suppressMessages({ library(MatchIt); library(optmatch); library(sandwich) })
+suppressMessages({ library(MatchIt); library(sandwich) })
 arguments <- commandArgs(trailingOnly = TRUE)
 task <- arguments[1]
 rows <- as.integer(arguments[3])
@@ -33,6 +33,7 @@ if (task == "nearest") {
   report("kernel", inside_matcher, sum(kept$t))
   report("analysis", scoring + matching + balancing + estimating, coef(fit)[["t"]])
 } else {
+  suppressMessages(library(optmatch))
   solve <- if (task == "optimal") pairmatch else fullmatch
   simplex <- LEMON("NetworkSimplex")  # faster than its default, cycle cancelling
   seconds <- elapsed(sets <- solve(match_on(logit, z = d$t), data = d, solver = simplex))
