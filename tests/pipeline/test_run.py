@@ -91,7 +91,7 @@ def test_a_parameter_reruns_only_its_stages_and_an_analysis_is_logged_once(study
 
 def test_library_code_reruns_the_stages_and_environments_are_never_mixed(study, tmp_path):
     library = tmp_path / "other environment" / "equipoise"
-    shutil.copytree(environment.PACKAGE, library, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(environment.PACKAGE, library)
     other = {"PYTHONPATH": str(library.parent)}
     source = (library / "inference/interval.py").read_text()
     (library / "inference/interval.py").write_text(source.replace("0.975", "0.995"))
