@@ -105,7 +105,7 @@ SCORES = {
     "logistic": Registered("propensity.logit:fit", "maximum-likelihood logistic regression"),
     "ridge": Registered("propensity.ridge:fit", "ridge-penalised logistic regression"),
     "lasso": Registered(
-        "propensity.lasso:fit", "L1-penalised logistic regression, cross-validated in five folds,"
+        "propensity.lasso:fit", "lasso logistic regression, cross-validated in five folds,"
     ),
     "submodels": Registered(
         "propensity.submodels:fit",
