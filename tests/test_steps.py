@@ -9,6 +9,7 @@ from equipoise.chain import Chain
 from equipoise.pipeline.layout import pipeline_files
 from equipoise.simulate.generators import GENERATORS
 from equipoise.spec.fields import Section
+from equipoise.spec.file import edited
 from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.model import every_key
 from equipoise.spec.resolve import resolve
@@ -18,6 +19,7 @@ from tests.support.tables import simulated
 
 
 def test_the_shipped_study_is_what_the_table_gives():
+    assert "trim: null" in edited("", {"weight.trim": None})  # which must not spread
     for name, text in pipeline_files(simulated=True).items():
         assert (ROOT / name).read_text(encoding="utf-8") == text, name
 

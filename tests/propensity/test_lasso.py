@@ -86,7 +86,7 @@ def test_every_way_to_write_the_lists_gives_one_result(tmp_path):
     expected = released(table, PARAMS, method="nearest").metrics["estimate"]
     table.to_parquet(tmp_path / "a.parquet")
     table.to_csv(tmp_path / "lists.csv", index=False)
-    spelt = [table.assign(dx=table.dx.str.join(mark)) for mark in (";", " | ", " ")]
+    spelt = [table.assign(dx=table.dx.str.join(mark)) for mark in (";", " | ", " ", "\xa0")]
     spelt[0].to_csv(tmp_path / "a.csv", index=False)
     spelt[0].to_excel(tmp_path / "a.xlsx", index=False)
     spelt.append(table.assign(dx=[[*map(str.lower, own), *own[::-1]] or None for own in table.dx]))
@@ -94,6 +94,16 @@ def test_every_way_to_write_the_lists_gives_one_result(tmp_path):
         assert released(source, PARAMS, method="nearest").metrics["estimate"] == pytest.approx(
             expected
         )
+
+
+def test_lists_parted_by_another_mark_are_not_taken_for_rare_codes():
+    table = claims(600)
+    for mark in "/+":
+        short = [mark.join(own[: 1 + row % 2]) for row, own in enumerate(table.dx)]
+        with pytest.raises(InputError, match="seem to hold several codes"):
+            analyze(table.assign(dx=short), PARAMS)
+    inside = [f"{own[0]}/{row % 2}" if own else "" for row, own in enumerate(table.dx)]
+    assert analyze(table.assign(dx=inside), PARAMS).metrics["codes"] > 1
 
 
 def test_a_code_of_the_treatment_itself_is_refused_and_can_be_left_out():

@@ -17,7 +17,8 @@ from equipoise.prepare.values import Interpreter
 from equipoise.spec.names import fold, tidy
 
 _RAREST, _FEWEST = 0.001, 10  # a code counts if this share of the units hold it, and this many
-_MARKS = ";|,[]{}'\""  # between codes; brackets and quotes are those of a list saved as text
+_MARKS = ";|,\xa0[]{}'\""  # between codes; brackets and quotes are those of a list saved as text
+_JOINS = re.compile(r"[/\\+&:~^#*_-]")  # may part codes, or be inside one
 _COPIES = 0.95  # a correlation
 
 
@@ -26,6 +27,8 @@ def read_codes(reader: Interpreter, row: Ints) -> Codes:
     parts, columns, labels, fewest = [], [], [], max(_RAREST * len(row), _FEWEST)
     for name in reader.data.codes:
         held, names = _holders(_lists(reader.table.columns[name].take(row), name))
+        if held.nnz <= len(row):
+            _refuse_joined(names, name)
         counts, left_out = np.diff(held.indptr), {fold(label(code)) for code in reader.codes(name)}
         wanted = np.array([fold(code) not in left_out and bool(code) for code in names], dtype=bool)
         kept = np.flatnonzero(wanted & (counts >= fewest) & (counts <= len(row) - fewest))
@@ -88,6 +91,19 @@ def _holders(lists: pa.Array) -> tuple[csr_array, list[str]]:
     ).T.tocsr()
     held.sum_duplicates()
     return held, [spelt[key] for key in places]
+
+
+def _refuse_joined(codes: list[str], column: str) -> None:
+    """Lists with an unknown separator would pass for rare codes, and go unadjusted."""
+    alone = set(codes)
+    joined = [
+        code for code in codes if _JOINS.search(code) and alone.issuperset(_JOINS.split(code))
+    ]
+    if len(joined) >= _FEWEST:
+        raise InputError(
+            f"In {quoted(column)}, cells such as {quoted(joined[0])} seem to hold several codes. "
+            "Part them by semicolons, commas, bars or spaces."
+        )
 
 
 def refuse_copies(codes: Codes, values: Floats, what: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.representer import RoundTripRepresenter
 
 from equipoise import limits
 from equipoise.errors import InputError, quoted
@@ -118,12 +119,18 @@ def _editable(text: str) -> CommentedMap:
     return params
 
 
+class _SpeltNull(RoundTripRepresenter):
+    """ruamel keeps representers by class, so its own would change for the whole process."""
+
+
+_SpeltNull.add_representer(
+    type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+)
+
+
 def _editor() -> YAML:
     editor = YAML()
-    editor.preserve_quotes, editor.width = True, 4096
-    editor.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
+    editor.Representer, editor.preserve_quotes, editor.width = _SpeltNull, True, 4096
     return editor
 
 
