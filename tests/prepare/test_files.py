@@ -54,6 +54,7 @@ TEXTS = {
     "empty columns": lambda rows: "".join(f",{line},\n" for line in csv(rows).splitlines()),
     "rows end in a separator": lambda rows: csv(rows).replace("\n", ",\n").replace(",\n", "\n", 1),
     "spaces": lambda rows: csv(rows).replace(",", " , "),
+    "a final period": lambda rows: csv(rows).replace("West", "West.", 2),
     "letter case": lambda rows: csv(rows.rename(columns=str.upper)).replace("West", "WEST", 3),
     "old Mac": lambda rows: csv(rows, lineterminator="\r"),
     "yes and no": lambda rows: csv(rows.assign(upgraded=rows.upgraded.map({0: "No", 1: "yes"}))),

@@ -233,6 +233,12 @@ def test_a_label_is_not_taken_for_a_code_or_put_in_the_order_of_the_alphabet(cod
     assert "'Mael', which no row" in repr(ruled(coded[0], {}, {"mine": "sex <> 'Mael'"}))
 
 
+def test_a_rule_finds_a_label_with_or_without_its_period():
+    table = raw(size=600)
+    dotted = table.assign(sex=table.sex.where(table.index < 50, table.sex + "."))
+    assert ruled(dotted).metrics == ruled(table).metrics
+
+
 def test_a_rule_on_part_of_a_derived_outcome_brings_a_note(coded):
     result = ruled(coded[0], {"z": "y - hb"}, {"mine": "hb > 5.6"}, data__outcome="z")
     assert "uses 'hb', from which the outcome 'z' is derived" in repr(result)

@@ -13,6 +13,7 @@ from equipoise.spec.names import Names, fold, tidy
 
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
 _OTHER_PAIRS = (("f", "m"), ("female", "male"), ("f", "t"), ("negative", "positive"))
+_FINAL_PERIOD = re.compile(r"(?<=[^\W\d]{2})\.$")  # after a word; in a code it may count
 _BY_PROGRAMS = ("NaN", "nan", "<NA>", "#N/A", "\\N")
 
 
@@ -24,18 +25,23 @@ def label(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
+def gist(text: str) -> str:
+    """What two spellings of one label share."""
+    return _FINAL_PERIOD.sub("", fold(text))
+
+
 def _natural(text: str) -> tuple[float, str, str]:
     return (float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else np.inf, fold(text), text)
 
 
 def categories(column: pd.Series) -> tuple[pd.Categorical, list[str]]:
-    """The column's levels, and the spellings that were joined to another for their letter case."""
+    """The column's levels, and the spellings that were joined to another."""
     codes, distinct = pd.factorize(column)
     spellings = [label(value) for value in distinct]
     dotted = [text for value in distinct if "." in (text := tidy(value))]
     if len(set(map(label, dotted))) < len(set(dotted)):  # codes such as 250.0 and 250.00
         spellings = list(map(tidy, distinct))
-    keys = [fold(spelling) for spelling in spellings]
+    keys = list(map(gist, spellings))
     if len(set(keys) - {""}) == 1 and max(map(len, keys)) <= 2:
         keys = spellings  # as in the genotypes AA, Aa and aa, case is all that they say
     counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]

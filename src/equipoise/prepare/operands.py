@@ -54,14 +54,16 @@ def operand(reader: Interpreter, name: str, use: Use) -> pa.Array:
 
 
 def respelt(column: pa.Array, texts: tuple[str, ...]) -> pa.Array:
-    """Labels in the letter case in which the expression has them."""
+    """Labels as the expression spells them."""
     if not texts or "string" not in str(column.type):
         return column
     coded = pc.dictionary_encode(column)
     levels = coded.dictionary.to_pylist()
-    wanted = {fold(text): text for text in texts if text not in levels}
+    wanted = {labels.gist(text): text for text in texts if text not in levels}
     return (
-        pa.array([wanted.get(fold(at), at) for at in levels], column.type).take(coded.indices)
+        pa.array([wanted.get(labels.gist(at), at) for at in levels], column.type).take(
+            coded.indices
+        )
         if wanted
         else column
     )

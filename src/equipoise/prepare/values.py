@@ -108,7 +108,10 @@ class Interpreter:
             return labels.coded(column, named)
         values, joined = labels.categories(column)
         if joined:
-            self.notes.append(f"In {quoted(name)}, labels that differ in letter case were joined.")
+            self.notes.append(
+                f"In {quoted(name)}, labels that differ in letter case or a final period were "
+                "joined."
+            )
         values = values.remove_categories(labels.missing_levels(list(values.categories)))
         doubtful = [at for at in values.categories if fold(at) in ("na", "n/a", "null", ".", "?")]
         if doubtful and not self.table.typed:
