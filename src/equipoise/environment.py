@@ -2,9 +2,9 @@
 
 import hashlib
 import platform
-import sys
 from collections.abc import Mapping
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import equipoise
@@ -20,16 +20,7 @@ _COMPUTING = (
 @cache
 def versions() -> dict[str, str]:
     own = {"equipoise": equipoise.__version__, "python": platform.python_version()}
-    # Each stage asks. A folder's name has the version, and its metadata takes 2 ms to parse.
-    folders = [path.stem for entry in sys.path[::-1] for path in Path(entry).glob("*.dist-info")]
-    named = dict(stem.lower().partition("-")[::2] for stem in folders)
-    return own | {name: named.get(name.replace("-", "_")) or _version(name) for name in _COMPUTING}
-
-
-def _version(name: str) -> str:
-    from importlib.metadata import version
-
-    return version(name)
+    return own | {name: version(name) for name in _COMPUTING}
 
 
 @cache

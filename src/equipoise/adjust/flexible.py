@@ -62,10 +62,8 @@ def _balanced(cohort: Cohort, terms: Terms, score: Score, learned: list[Floats])
         return matrix
     from equipoise.numerics.sparse import Sparse
 
-    shares = np.diff(cohort.codes.starts)[chosen] / len(cohort)
-    sds = np.sqrt(shares * (1 - shares))
-    raw = cohort.codes.matrix()[chosen].multiply(1 / sds[:, None]).tocsr()
-    return Sparse.of(matrix, raw, shares / sds, np.arange(matrix.width + len(chosen)))
+    stored = np.arange(matrix.width + len(chosen))
+    return Sparse.of_flags(matrix, cohort.codes.matrix()[chosen], stored)
 
 
 def supported(

@@ -42,11 +42,8 @@ class Penalised(Fit, ABC):
         return total
 
     def _solve(self, sample: Sample) -> tuple[Matrix, list[tuple], Floats | float]:
-        (matrix, groups, of_target), cluster, solved = (
-            self.balanced(sample),
-            sample.cohort.cluster,
-            [],
-        )
+        matrix, groups, of_target = self.balanced(sample)
+        cluster, solved = sample.cohort.cluster, []
         for units, penalty in zip(groups, self.ridges, strict=True):
             part, own = matrix.rows(units), sample.design.weight[units]
             inverse = _inverse(part, own, penalty)

@@ -19,10 +19,11 @@ def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
         spread(design.matching.sets, sets)
     treated, unknown = roster.arm == 0, roster.arm < 0
     arm = {"treated": pd.arrays.BooleanArray(treated, unknown) if unknown.any() else treated}
-    probability = score.probabilities[0]
+    scored: np.ndarray | int = 0  # the arm whose probability is shown
     if cohort.treatment.kind != "two":
         arm = {"arm": pd.array([*cohort.treatment.labels, None], dtype="str").take(roster.arm)}
-        probability = score.probabilities[cohort.treatment.codes, np.arange(len(cohort))]
+        scored = cohort.treatment.codes
+    probability = score.probabilities[scored, np.arange(len(cohort))]
     reasons = pd.array([None, *design.excluded.reasons, *before.reasons], dtype="str")
     codes = before.codes + len(design.excluded.reasons)
     return pd.DataFrame(

@@ -25,12 +25,9 @@ def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[T
             axis=0,
         )
         plain = sorted(plain, key=lambda term: -round(apart[term.column], 9))[:_MOST_TERMS]
-    basis = (
-        terms.basis
-        if len(plain) < _MOST_TERMS
-        else terms.matrix.columns(np.array([at.column for at in plain]))
-    )
-    places = [term.column for term in plain] if len(plain) < _MOST_TERMS else range(len(plain))
+    basis, places = terms.basis, [term.column for term in plain]
+    if len(plain) == _MOST_TERMS:
+        basis, places = terms.matrix.columns(np.array(places)), list(range(len(plain)))
     means, variances, fourth = [], [], []
     for arm in cohort.arms:
         values = basis.rows(arm)

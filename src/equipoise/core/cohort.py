@@ -35,13 +35,8 @@ class Attrition:
 
     def flow(self, arm: NDArray[np.int8], names: Sequence[str]) -> list[FlowStep]:
         """The losses of each step that has any. `arm` is each unit's, or -1 if it is not known."""
-        steps = []
-        for code, reason in enumerate(self.reasons, start=1):
-            unknown, *lost = -np.bincount(arm[self.codes == code] + 1, None, 1 + len(names))
-            if unknown or any(lost):
-                counts = dict(zip(names, lost, strict=True))
-                steps.append(FlowStep(step=reason, counts=counts, unknown=unknown))
-        return steps
+        lost = ((name, arm[self.codes == code]) for code, name in enumerate(self.reasons, start=1))
+        return [FlowStep.of(name, own, names, -1) for name, own in lost if len(own)]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from equipoise.core.analyses import WHOLE
 from equipoise.core.document import Document, Metrics
-from equipoise.core.estimate import Estimates, Further
+from equipoise.core.estimate import Contrast, Estimates, Further
 from equipoise.core.treatment import arm_metric
 from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.spec.model import Spec
@@ -53,6 +53,11 @@ class Findings:
             )
             every[name] = brief, found.further.get(name, unopened)
         return every
+
+    def against_reference(self) -> list[tuple[str, Contrast]]:
+        """The main analysis's contrasts with the first arm, which come first among them all."""
+        main = self.estimates.main
+        return list(main.contrasts.items())[: len(self.verdict.arm_labels) - 1] if main else []
 
     def sized(self, key: str, arm: str) -> float:
         """An arm's `n`, `n_kept` or `ess`."""

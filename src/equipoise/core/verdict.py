@@ -1,7 +1,9 @@
 """What the `balance` step hands on. A dictionary of figures has one for each arm, by its name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from equipoise.core.analyses import Refusal, Subgroup
 from equipoise.core.document import Document, Metrics
@@ -89,6 +91,12 @@ class FlowStep(Document):
     unknown: int = 0  # rows without a treatment
     rule: bool = False  # one of cohort.include
     by_design: bool = False
+
+    @classmethod
+    def of(cls, step: str, arm: np.ndarray, names: Sequence[str], sign: int = 1) -> Self:
+        """`arm` is each of its rows' arm, or -1 if that is not known. A loss has the sign -1."""
+        unknown, *counts = sign * np.bincount(arm + 1, minlength=1 + len(names))
+        return cls(step=step, counts=dict(zip(names, counts, strict=True)), unknown=unknown)
 
     @property
     def size(self) -> int:

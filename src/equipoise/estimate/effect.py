@@ -7,7 +7,7 @@ from equipoise.core import WHOLE, Analysis, Cohort, Outcomes, Refusal, Sample
 from equipoise.core.estimate import Estimates, Result
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.estimate import calibration, modifiers
-from equipoise.estimate.full import Found, in_full
+from equipoise.estimate.full import Contrasted, Found, in_full
 from equipoise.estimate.interaction import any_difference_p, cluster_sums, interaction_p
 from equipoise.inference.interval import pooled
 from equipoise.outcomes import Kind, estimator
@@ -99,11 +99,12 @@ def _interactions(found: dict[Analysis, Found]) -> dict[str, dict[str, float]]:
     for analysis, own in found.items():
         if analysis.subgroup:
             levels[analysis.subgroup.column].append(own)
+
+    def test(parts: list[Contrasted]) -> float:
+        return interaction_p([(pooled(part.effects), part.by_cluster) for part in parts])
+
     return {
-        column: {
-            name: interaction_p([(at.pooled()[name], at.contrasts[name].by_cluster) for at in own])
-            for name in own[0].contrasts
-        }
+        column: {name: test([at.contrasts[name] for at in own]) for name in own[0].contrasts}
         for column, own in levels.items()
         if len(own) > 1
     }

@@ -85,9 +85,8 @@ class Crossed:
     """
 
     expanded: Features
-    of_dose: Ints  # each column's row of `doses`
+    of_dose: Ints  # each column's function of the `Spline`
     of_covariates: Ints  # and its column of `covariates`
-    doses: Floats
     covariates: Matrix
     centre: Floats  # what was subtracted from each of those
 
@@ -128,4 +127,4 @@ def crossed(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> Cro
         return made
 
     expanded = Features(generated(block, len(cohort), len(family)), family, group, own.bins)
-    return Crossed(expanded, of_dose, of_covariates, doses, own.matrix, centre)
+    return Crossed(expanded, of_dose, of_covariates, own.matrix, centre)

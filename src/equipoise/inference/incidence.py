@@ -7,8 +7,6 @@ import numpy as np
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Ints, at_risk, sum_by
 
-_POINTS = 60
-
 
 @dataclass(frozen=True)
 class AalenJohansen:

@@ -14,6 +14,8 @@ from equipoise.numerics.arrays import Floats, effective_size, sum_by
 from equipoise.numerics.matrix import solve
 from equipoise.spec.model import RATIOS
 
+MOST_REFITTED = 100_000  # units; past it a curve's band treats the weights as known
+
 
 @dataclass(frozen=True)
 class Measurement:

@@ -95,12 +95,14 @@ def _of_codes(outcome: Floats, known: Mask, sample: Sample, arm: slice) -> Float
         return np.zeros(len(cohort))
     given = outcome[units], cohort.sampling[units], folds[units]
     fits = cross_validated(matrix[:, units], *given, logistic=False)
-    own = np.arange(len(cohort)), folds
-    whole = matrix.T @ fits[:FOLDS].T
-    whole = (whole - whole[units].mean(axis=0))[own]
+
+    def out_of_fold(coefficients: Floats) -> Floats:
+        every = matrix.T @ coefficients[:FOLDS].T
+        return (every - every[units].mean(axis=0))[np.arange(len(cohort)), folds]
+
+    whole = out_of_fold(fits)
     fits[:, : sample.terms.rank - 1] = 0
-    every = matrix.T @ fits[:FOLDS].T
-    coded = (every - every[units].mean(axis=0))[own]
+    coded = out_of_fold(fits)
     # Out of fold the outcome shows how far the lasso shrank, and that much is given back.
     moments = np.cov(
         [coded[units], (outcome - whole + coded)[units]], aweights=cohort.sampling[units]

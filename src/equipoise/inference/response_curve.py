@@ -12,14 +12,12 @@ import numpy as np
 from equipoise.core import Sample
 from equipoise.inference import ridge
 from equipoise.inference.dose import Spline, crossed
-from equipoise.inference.interval import influence
+from equipoise.inference.interval import MOST_REFITTED, influence
 from equipoise.inference.means import doubt
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix, solve
-
-_MOST_REFITTED = 100_000  # units; past it the curve treats the weights as known
 
 
 class ResponseCurve:
@@ -90,7 +88,7 @@ class ResponseCurve:
         """The coefficients with their influences, and the same for what trees moved them by."""
         every, refit = (
             self._coefficients(self._own, self._residual, self._basis),
-            len(self._share) <= _MOST_REFITTED,
+            len(self._share) <= MOST_REFITTED,
         )
         values = np.array([own.value for own in every])
         influences = np.array(

@@ -22,6 +22,15 @@ class Sparse(Matrix):
     def of(cls, dense: Matrix, raw: csr_array, shift: Floats, stored: Ints) -> "Sparse":
         return cls(np.empty((len(stored), 0)), dense, raw, shift, stored)
 
+    @classmethod
+    def of_flags(cls, dense: Matrix, held: csr_array, stored: Ints) -> "Sparse":
+        """`held` has a row for each yes/no column, with an entry for each yes."""
+        counts = np.diff(held.indptr)
+        shares = counts / held.shape[1]
+        sds = np.sqrt(shares * (1 - shares))
+        raw = csr_array((np.repeat(1 / sds, counts), held.indices, held.indptr), shape=held.shape)
+        return cls.of(dense, raw, shares / sds, stored)
+
     @property
     def height(self) -> int:
         return self.raw.shape[1]

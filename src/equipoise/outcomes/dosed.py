@@ -132,8 +132,7 @@ class Dosed(Number):
         lacking = listing(f"{dose:.12g}" for dose, found in reported if not found)
         note = (
             f"No mean is given at a dose of {lacking}: too few units took about that much, or "
-            "those "
-            "who did are unlike the target."
+            "those who did are unlike the target."
         )
         return Details(
             robustness=sensitivity.robustness(effect, self.outcome, self.sample),

@@ -79,7 +79,8 @@ class Kind(ABC):
         return self.scales
 
     def contrast(self, scale: str, pair: Pair) -> Statistic:
-        treated, control = (self._completed(self.means(scale)[arm]) for arm in pair)
+        means = self.means(scale)
+        treated, control = (self._completed(means[arm]) for arm in pair)
         return contrast(treated, control, scale)
 
     def _completed(self, mean: Statistic) -> Statistic:

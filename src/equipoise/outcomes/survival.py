@@ -15,7 +15,7 @@ from equipoise.inference import sensitivity
 from equipoise.inference.axis import Axis
 from equipoise.inference.cox import log_hazard_ratio
 from equipoise.inference.incidence import AalenJohansen
-from equipoise.inference.interval import Measurement, measure
+from equipoise.inference.interval import MOST_REFITTED, Measurement, measure
 from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic, allow_for_few_events
 from equipoise.numerics.arrays import Floats, Mask
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _BY, _WITHIN = "{outcome} by {horizon}", "{outcome} within {horizon} ({time}) by"
 _RISK = f"the risk of {_WITHIN}"
-_MOST_REFITTED = 100_000
 
 
 class Survival(Kind):
@@ -196,7 +195,7 @@ class Survival(Kind):
 
     def _risk(self, risk: Statistic) -> Measurement:
         """Allowing for the weights' fit takes a pass over the table, and matters in small ones."""
-        if len(risk.gradient) > _MOST_REFITTED:
+        if len(risk.gradient) > MOST_REFITTED:
             return measure(replace(risk, gradient=np.zeros(0)), self.sample)
         return self.measure(risk)
 

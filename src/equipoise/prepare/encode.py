@@ -87,12 +87,10 @@ def _assembled(recipes: list[_Recipe], size: int) -> tuple[Matrix, list[tuple[fl
 
     from equipoise.numerics.sparse import Sparse
 
-    shares, sds, _ = np.array(moments)[rare].T
-    counts = [len(units) for units in compress(holders, rare)]
-    entries = np.repeat(1 / sds, counts), np.concatenate(holders), np.r_[0, np.cumsum(counts)]
+    starts = np.r_[0, np.cumsum([len(units) for units in compress(holders, rare)])]
+    held = csr_array((np.ones(starts[-1]), np.concatenate(holders), starts), (rare.sum(), size))
     stored = np.r_[0, np.where(rare, len(dense) - 1 + np.cumsum(rare), places)]
-    raw = csr_array(entries, shape=(len(counts), size))
-    return Sparse.of(Matrix(dense), raw, shares / sds, stored), list(moments)
+    return Sparse.of_flags(Matrix(dense), held, stored), list(moments)
 
 
 def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:

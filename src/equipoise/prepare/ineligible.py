@@ -7,7 +7,6 @@ import pandas as pd
 
 from equipoise.core import Attrition, Cohort, Roster
 from equipoise.core.verdict import FlowStep
-from equipoise.numerics.arrays import Mask
 from equipoise.prepare import labels
 from equipoise.prepare.eligible import for_every_row
 from equipoise.prepare.table import Table
@@ -28,15 +27,12 @@ def among_all(
     arm, codes = arms[level], rules.codes.copy()
     codes[met] = np.where(roster.excluded.codes, roster.excluded.codes + len(rules.reasons), 0)
 
-    def step(name: str, rows: Mask, sign: int) -> FlowStep:
-        unknown, *counts = sign * np.bincount(
-            arm[rows] + 1, minlength=1 + len(cohort.treatment.names)
-        )
-        by_arm = dict(zip(cohort.treatment.names, counts, strict=True))
-        return FlowStep(step=name, counts=by_arm, unknown=unknown, rule=sign < 0)
-
-    steps = [step(name, rules.codes == code, -1) for code, name in enumerate(rules.reasons, 1)]
-    flow = [step(cohort.flow[0].step, np.ones_like(met), 1), *steps, *cohort.flow[1:]]
+    names = cohort.treatment.names
+    steps = [
+        FlowStep.of(name, arm[rules.codes == code], names, -1).model_copy(update={"rule": True})
+        for code, name in enumerate(rules.reasons, 1)
+    ]
+    flow = [FlowStep.of(cohort.flow[0].step, arm, names), *steps, *cohort.flow[1:]]
     excluded = Attrition([*rules.reasons, *roster.excluded.reasons], codes)
     return Roster(ids, arm, excluded), replace(
         cohort, row=np.flatnonzero(met)[cohort.row], flow=flow

@@ -23,7 +23,7 @@ from equipoise.prepare.schema import validate_input
 from equipoise.prepare.table import Table
 from equipoise.prepare.treatment import Assignment, assignment
 from equipoise.prepare.values import Interpreter
-from equipoise.spec.lineage import OUTCOME_ROLES
+from equipoise.spec.lineage import MEASURED_ROLES
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
 
@@ -51,7 +51,7 @@ def split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     reader, outcome_reader = (Interpreter(table, data, spec.report.min_cell) for _ in range(2))
     assigned = assignment(reader)
     design = _design_columns(reader, spec)
-    names = [name for key, name in spec.roles() if key in (*OUTCOME_ROLES, "data.baseline")]
+    names = [name for key, name in spec.roles() if key in MEASURED_ROLES]
     hidden = {
         name: statuses(outcome_reader, name)
         if data.time and name == data.outcome
@@ -154,8 +154,7 @@ def _cohort(roster: Roster, design: dict[str, Values], assigned: Assignment, spe
     if 0 in treatment.sizes:
         raise InputError(
             f"No {treatment.plurals[treatment.sizes.index(0)]} are left after dropping the rows "
-            "with "
-            "missing values. Leave out the columns with most, or set data.missing to impute."
+            "with missing values. Leave out the columns with most, or set data.missing to impute."
         )
     taken = in_parallel(lambda name: _take(design[name], row), design, len(row))
     columns = dict(zip(design, taken, strict=True))
@@ -166,9 +165,7 @@ def _cohort(roster: Roster, design: dict[str, Values], assigned: Assignment, spe
     for name in data.covariates if data.missing != "error" else ():
         missing[name] = int(pd.isna(design[name]).sum())
         filled |= pd.isna(columns[name])
-    unknown, *read = np.bincount(roster.arm + 1)
-    counts = dict(zip(treatment.names, read, strict=True))
-    flow = [FlowStep(step="rows read", counts=counts, unknown=unknown)]
+    flow = [FlowStep.of("rows read", roster.arm, treatment.names)]
     flow += roster.excluded.flow(roster.arm, treatment.names)
     if filled.any():
         flow.append(

@@ -113,14 +113,16 @@ def _start(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
     if stride >= 4:
         rows = np.arange(0, len(sign), stride)
         pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
+        near, most = 1e-3, 10
     elif basis.width > WIDE:
         pilot = newton(basis, deviance(sign, weights), start, rough=True)
+        near, most = 1e-7, 20
     else:
         return start
     for count, step in enumerate(pilot):
-        if np.abs(step.move).max() < (1e-3 if stride >= 4 else 1e-7):
+        if np.abs(step.move).max() < near:
             return step.coefficients
-        if count == (10 if stride >= 4 else 20):
+        if count == most:
             break
     return start
 

@@ -169,8 +169,7 @@ def design_digests(spec: Spec) -> list[str]:
     timing = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
     found = []
     for own in (spec, *(at.replace("data", **timing) for at in further_specs(spec).values())):
-        measured = (*lineage.OUTCOME_ROLES, "data.baseline")
-        read = [name for key, name in own.roles() if key not in measured]
+        read = [name for key, name in own.roles() if key not in lineage.MEASURED_ROLES]
         rules = (names for key, names in lineage.expressions(own) if key.startswith("cohort.inc"))
         needed = lineage.ancestors([*read, *chain(*rules)], own)
         derive = {name: text for name, text in own.cohort.derive.items() if fold(name) in needed}

@@ -85,8 +85,7 @@ def warnings(findings: Findings) -> list[str]:
         pairs = f", allowing for {len(drifts)} pairs" * (len(drifts) > 1)
         found.append(
             f"The hazards are not proportional ({p_value(drift)}{pairs}): the hazard ratio is an "
-            "average "
-            "that depends on the length of follow-up. Prefer a risk or rmst at a horizon."
+            "average that depends on the length of follow-up. Prefer a risk or rmst at a horizon."
         )
     differing = [row for row in verdict.dropped if abs(row.smd) > 0.25]
     if differing:

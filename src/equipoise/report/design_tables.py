@@ -14,10 +14,8 @@ _SIGNS = {
 
 
 def flow(findings: Findings) -> Table:
-    arms, treatment = (
-        findings.verdict.arm_labels,
-        Labels(findings).column(findings.spec.data.treatment),
-    )
+    arms, labels = findings.verdict.arm_labels, Labels(findings)
+    treatment = labels.column(findings.spec.data.treatment)
     rows = []
     for step in findings.verdict.flow:
         unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
@@ -26,7 +24,7 @@ def flow(findings: Findings) -> Table:
     rows.append(["effective size", *(f"{findings.sized('ess', arm):,.0f}" for arm in arms)])
     header = ["Cohort", *(f"{arm} ({treatment} = {value})" for arm, value in arms.items())]
     if findings.verdict.kind != "two":
-        header[1:] = Labels(findings).arms.values()
+        header[1:] = labels.arms.values()
     if len(arms) > _MOST_ACROSS:
         header, *rows = map(list, zip(header, *rows, strict=True))
     return Table("flow", "From the table to the analysed units", header, rows)

@@ -108,8 +108,8 @@ def dosed_outcome(findings: Findings) -> str:
 def survival(findings: Findings) -> Table | None:
     main, labels = findings.estimates.main, Labels(findings)
     contrasts = list(main.contrasts.items() if main else ())
-    if len(labels.arms) > _MOST_ACROSS:  # those with the reference
-        contrasts = contrasts[: len(labels.arms) - 1]
+    if len(labels.arms) > _MOST_ACROSS:
+        contrasts = findings.against_reference()
     rows = _rows(
         (labels.contrast(name, labels.scale(scale)), own)
         for name, contrast in contrasts

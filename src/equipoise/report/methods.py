@@ -43,8 +43,7 @@ def _variables(findings: Findings) -> list[str]:
         labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
         f"The covariates were {_named(map(labels.column, data.covariates))}.",
         f"We also used every code in {_named(map(labels.column, data.codes))} that at least 0.1% "
-        "of "
-        "the units held, and at least ten." * bool(data.codes),
+        "of the units held, and at least ten." * bool(data.codes),
         f"We analysed {sizes(findings, 'n')}.",
         f"The sampling weights {labels.column(data.weights)} entered {score}the balance and the "
         "effect." * bool(data.weights),

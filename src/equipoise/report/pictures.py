@@ -25,22 +25,19 @@ def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
         "distributions": (
             "The least balanced terms",
             "These differ most in mean or in distribution after adjustment. The end bins include "
-            "the "
-            "tails.",
+            "the tails.",
         ),
         "effect": ("The effect, with its 95% interval", ""),
         "survival": (
             curves,
             "In the target under each treatment, read at regular times. The bands are pointwise "
-            "95% "
-            "intervals.",
+            "95% intervals.",
         ),
         "subgroups": ("The effect in each subgroup", "Each has a design of its own."),
         "modifiers": (
             "The effect along each modifier",
             "Points are parts of the target, with 95% intervals. A solid line is the projection, "
-            "with "
-            "any other modifiers at their means; the dashed line is the average effect.",
+            "with any other modifiers at their means; the dashed line is the average effect.",
         ),
         "calibration": (
             "The negative controls and the effect",

@@ -146,13 +146,12 @@ def sensitivity(findings: Findings) -> list[tuple[str, str]]:
     assert main
     if main.only:
         return _measures(main.only.details, labels)
-    against_reference = list(main.contrasts.items())[: len(labels.arms) - 1]
     return [
         (
             f"{title} for {labels.contrast(name)}",
             f"For {labels.contrast(name)}, {meaning[0].lower()}{meaning[1:]}",
         )
-        for name, own in against_reference
+        for name, own in findings.against_reference()
         for title, meaning in _measures(own.details, labels)
     ]
 

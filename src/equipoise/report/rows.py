@@ -27,8 +27,9 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
     def labelled(rows: Iterable[dict[str, Any]]) -> Rows:
         return [{**row, "label": labels.term(row["term"])} for row in rows]
 
-    printed: Rows = [{} for _ in table_one(findings)[0].rows]
-    for part in table_one(findings):
+    parts = table_one(findings)
+    printed: Rows = [{} for _ in parts[0].rows]
+    for part in parts:
         over = [title for title, count in part.spans for _ in range(count)]
         names = [tidy(f"{title} {name}") for title, name in zip(over, part.header, strict=True)]
         for row, cells in zip(printed, part.rows, strict=True):

@@ -68,8 +68,7 @@ def _design_alone(findings: Findings, detectable: float) -> str:
     return (
         f"The design {ruling}, and no effect was estimated. Among {who(findings)}, "
         f"it could detect a difference of {detectable:.2g} SDs of an outcome{per}, with 80% power "
-        "at "
-        f"the 5% level: {50 * detectable:.1f} percentage points of a risk near 50%, or "
+        f"at the 5% level: {50 * detectable:.1f} percentage points of a risk near 50%, or "
         f"{30 * detectable:.1f} of one near 10%. Covariates that predict the outcome make that "
         f"smaller.{clusters}"
     )
@@ -86,7 +85,7 @@ def _comparison(findings: Findings, main: Estimate) -> str:
         lift = ", a lift of {:+z.1%} ({:+z.1%} to {:+z.1%})".format(*ends)
         return with_interval(effect) + after + lift * (findings.spec.estimate.scale == "ratio")
 
-    (name, first), *rest = list(main.contrasts.items())[: len(values) - 1]
+    (name, first), *rest = findings.against_reference()
     one, reference = (values[arm] for arm in verdict.contrasts[name])
     if verdict.kind == "dose":
         return f"each further unit of {treatment} {before} {figures(first.effect)}.{_curve(first)}"

@@ -8,6 +8,7 @@ from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
 
 OUTCOME_ROLES = ("data.outcome", "data.time", "data.negative_controls")
+MEASURED_ROLES = (*OUTCOME_ROLES, "data.baseline")  # no design sees a column in these roles
 
 
 def expressions(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
