@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 COVARIATES = [f"x{at}" for at in range(10)]
 ROLES = {"treatment": "t", "outcome": "y", "covariates": COVARIATES}
@@ -31,3 +33,17 @@ def table(n, shape="usual"):
     if shape == "incomplete":
         return rows.mask((rng.random(rows.shape) < 0.2) & rows.columns.isin(["x0", "x4", "x8"]))
     return rows
+
+
+def write_long(path, n, width):
+    """To Parquet, a part at a time. All covariates are continuous, and the first 20 confound."""
+    rng, writer = np.random.default_rng(0), None
+    for start in range(0, n, 250_000):
+        x = rng.normal(size=(width, min(250_000, n - start)))
+        signal = np.linspace(1, -0.5, len(x[:20])) @ x[:20] / np.sqrt(len(x[:20]))
+        t = rng.logistic(size=len(signal)) < 1.2 * signal - 0.9
+        y = 2 * signal + t + rng.normal(size=len(t))
+        part = pa.table({**{f"x{at}": own for at, own in enumerate(x)}, "t": t * 1, "y": y})
+        writer = writer or pq.ParquetWriter(path, part.schema, use_dictionary=False)
+        writer.write_table(part)
+    writer.close()

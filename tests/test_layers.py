@@ -11,7 +11,7 @@ LAYERS = [
     {"errors", "terminal", "environment"},
     {"limits", "numerics"},
     {"spec", "workers"},
-    {"core"},
+    {"core", "footprint"},
     {"inference", "files"},
     {"outcomes", "steps"},
     {*STEPS, "report", "record"},

@@ -43,6 +43,7 @@ def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, de
     generator = GENERATORS[design]
     params = {"method": method, "data": generator.roles, "estimate": generator.estimate}
     spec = resolve(params | {"balance": {"override": "a test"}, "match": {"bins": 2}})
+    monkeypatch.setattr("equipoise.footprint.require", lambda *_: None)  # it can only refuse
     made, seen = {"source": simulated(design, 400)}, keys_read(spec, monkeypatch)
     for step in between("prepare", "estimate"):
         names = ["source" if "{" in str(path) else path.stem for path in step.reads]

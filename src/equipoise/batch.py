@@ -146,8 +146,8 @@ def _naming(name: str) -> Iterator[None]:
 def _equal(one: Any, other: Any) -> bool:
     if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
         return one is not None and other is not None and np.array_equal(one, other, equal_nan=True)
+    if isinstance(one, Mapping):
+        return list(one) == list(other) and all(_equal(one[key], other[key]) for key in one)
     if is_dataclass(one):
         return _equal(vars(one), vars(other))
-    if isinstance(one, dict):
-        return list(one) == list(other) and all(_equal(one[key], other[key]) for key in one)
     return bool(one == other)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from equipoise import footprint
 from equipoise.core import (
     Cohort,
     Design,
@@ -24,6 +25,7 @@ from equipoise.core.analyses import WHOLE, Refusal
 from equipoise.core.estimate import Estimates
 from equipoise.core.verdict import Profile, SubgroupVerdict, Verdict, Verdicts
 from equipoise.errors import DesignError
+from equipoise.footprint import Shape
 from equipoise.numerics.threads import serial_blas
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.model import Spec
@@ -213,6 +215,11 @@ class Chain:
 
     @cached_property
     def _terms(self) -> Terms:
+        # The parameters of a later stage may have changed since the table was admitted.
+        cohort, levels = self.cohort, sum(map(len, self.cohort.levels.values()))
+        footprint.require(
+            self.spec, Shape(len(cohort), len(cohort.columns), levels, bool(cohort.imputed))
+        )
         key = id(self.cohort), self.spec.propensity.terms
         if key not in self._encoded:
             self._encoded[key] = self.cohort, self._encode(self.cohort)

@@ -3,18 +3,18 @@
 import multiprocessing
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
-from equipoise import environment
-from equipoise.errors import EquipoiseError, InputError
+from equipoise.errors import EquipoiseError
+from equipoise.numerics import memory
+from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.threads import cores
 
-PATIENCE = 20  # seconds
+_LEAST_SHARE = 600e6  # bytes for a worker
 
 Job = TypeVar("Job")
 Value = TypeVar("Value")
@@ -26,10 +26,11 @@ def completed(
     workers: int | None,
     scheduler: str | None = None,
 ) -> Iterator[tuple[Job, Value]]:
-    """Each job with its result, in the order in which they finish."""
-    workers = min(workers or cores(), len(jobs))
+    """Each job with its result, as soon as may be. The workers share the memory budget."""
+    workers = min(workers or cores(), len(jobs), int(memory.budget() / _LEAST_SHARE))
     if scheduler and jobs:
-        yield from _on_cluster(work, jobs, scheduler)
+        results = on_cluster((partial(work, job) for job in jobs), scheduler)
+        yield from zip(jobs, results, strict=True)
     elif workers <= 1:
         yield from ((job, work(job)) for job in jobs)
     else:
@@ -39,7 +40,8 @@ def completed(
 def _on_cores(
     work: Callable[[Job], Value], jobs: Sequence[Job], workers: int
 ) -> Iterator[tuple[Job, Value]]:
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    start = partial(_start_worker, (memory.budget() - memory.LIBRARIES / 2) / workers)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start)
     try:
         futures = {pool.submit(work, job): job for job in jobs}
         for future in as_completed(futures):
@@ -52,8 +54,9 @@ def _on_cores(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(budget: float) -> None:
     os.environ["EQUIPOISE_THREADS"] = "1"
+    os.environ["EQUIPOISE_MEMORY"] = f"{budget:.0f}B"
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -61,43 +64,3 @@ def _start_worker() -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _on_cluster(
-    work: Callable[[Job], Value], jobs: Sequence[Job], address: str
-) -> Iterator[tuple[Job, Value]]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. Install Equipoise with its `cluster` extra."
-        ) from None
-    try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client, client.as_current():
-        installed = environment.installed()
-        futures = {
-            client.submit(_if_same_code, installed, work, job, pure=False): job for job in jobs
-        }
-        alone_since = time.monotonic()
-        while futures:
-            with suppress(TimeoutError):
-                for future in distributed.wait(list(futures), 1, "FIRST_COMPLETED").done:
-                    yield futures.pop(future), future.result()
-            if client.nthreads():
-                alone_since = time.monotonic()
-            elif time.monotonic() - alone_since > PATIENCE:
-                raise EquipoiseError(
-                    f"The Dask scheduler at {address} has had no workers for {PATIENCE} s. Start "
-                    "some with `dask worker`, and run again."
-                )
-
-
-def _if_same_code(installed: dict[str, object], work: Callable[[Job], Value], job: Job) -> Value:
-    if environment.installed() != installed:
-        raise InputError(
-            "A Dask worker has other versions of Equipoise or its packages than this computer."
-        )
-    return work(job)

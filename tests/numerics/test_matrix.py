@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from equipoise.numerics.matrix import Matrix, independent, solve
+from equipoise.numerics.matrix import Matrix, Piece
+from equipoise.numerics.solve import independent, solve
 from equipoise.numerics.sparse import Sparse
 from tests.support.tables import released, simulated
 
@@ -26,9 +27,7 @@ def test_a_sparse_matrix_does_all_that_the_dense_one_does(seed):
     weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
 
     def everything(matrix):
-        matrix = matrix.beside(extra[0]).extended(
-            lambda at, out: np.copyto(out[0], extra[1][at]), 1
-        )
+        matrix = matrix.beside(extra[0]).extended([Piece(1, np.copyto, (extra[1],))])
         matrix = matrix.columns(terms).rows(units)
         yield from (matrix.block(), matrix.block(slice(5, 9)), matrix.column(2), matrix.times(b))
         yield from (

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 
-from equipoise.numerics import matrix, trees
+from equipoise.numerics import trees
 
 
 @settings(max_examples=30)
@@ -35,26 +34,3 @@ def test_it_learns_an_interaction_and_adds_little_to_noise(logistic):
 
     assert error(2.0 * ((bins[:, 0] > 20) & (bins[:, 1] > 30))) < 0.3
     assert error(np.zeros(6000)) < 0.1
-
-
-def test_a_generated_matrix_equals_the_held_one(monkeypatch):
-    monkeypatch.setattr(matrix, "_MOST_HELD", 0)
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(5, 120_000))
-    weight = rng.random(120_000)
-    fits = rng.normal(size=(2, 3, 6))
-    units, group = np.flatnonzero(weight > 0.1), rng.integers(3, size=120_000)
-    results = []
-    for whole in (matrix.Matrix(values), matrix.generated(lambda at: values[:, at], 120_000, 5)):
-        part = whole.beside(weight).rows(units)
-        results.append(
-            [
-                part.gram(weight[units]),
-                part.cross(weight[units]),
-                part.times_keeping_ties(fits[0, 0]),
-                part.times_by(fits, group[units]),
-                part.columns(slice(1, 3)).column(1),
-            ]
-        )
-    for held, made in zip(*results, strict=True):
-        assert_allclose(made, held, rtol=1e-9, atol=1e-9)

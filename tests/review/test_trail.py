@@ -137,7 +137,7 @@ def test_compare_lists_the_runs_where_it_cannot_write(study):
 def test_a_scheduler_without_workers_is_given_up(monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(workers, "PATIENCE", 1)
+    monkeypatch.setattr("equipoise.numerics.cluster.PATIENCE", 1)
     with (
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         pytest.raises(EquipoiseError, match="has had no workers"),

@@ -11,7 +11,8 @@ from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import Cohort, Design, Estimand, Fit, Sample, Score, Terms
 from equipoise.inference.tilting import NEAREST, minimise, tilted
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
 from equipoise.spec.model import Spec
 
 INFEASIBLE = "Exact balance is infeasible, so the weights come as near as they can."

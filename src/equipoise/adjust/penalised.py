@@ -10,7 +10,8 @@ from equipoise.core import Fit, Sample
 from equipoise.inference import ridge
 from equipoise.inference.tilting import tilted
 from equipoise.numerics.arrays import Floats, sum_by
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
 
 # Of one minus the leverage: HC2's 0.5 is too little under heavy weights, HC3's 1 too much.
 _POWER = 0.75

@@ -1,6 +1,8 @@
 """Comparison within strata: subclasses of the score, and exact matching."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -39,8 +41,8 @@ def exact_strata(
     apart: Sequence[Mask] = (),
 ) -> Ints:
     """Units share a stratum when they agree on all these columns. So do missing values."""
-    keys = [mark.astype(np.int64) for mark in apart]
-    for name in names:
+
+    def key(name: str) -> Ints:
         values = cohort.columns[name]
         known = values[~np.isnan(values)]
         if name in match.cutpoints:
@@ -51,8 +53,10 @@ def exact_strata(
             codes = _quantile_bins(values, known, match.bins)
         else:
             codes = pd.factorize(values)[0]
-        keys.append(np.where(np.isnan(values), 0, codes + 1))
-    return _crossed(keys) if keys else np.zeros(len(cohort), dtype=np.int64)
+        return np.where(np.isnan(values), 0, codes + 1)
+
+    marks = [mark.astype(np.int64) for mark in apart]
+    return _crossed(chain(marks, map(key, names))) if names or apart else np.zeros(len(cohort), int)
 
 
 def stratified_design(
@@ -84,8 +88,5 @@ def _quantile_bins(values: Floats, reference: Floats, count: int) -> Ints:
     )
 
 
-def _crossed(keys: list[Ints]) -> Ints:
-    crossed = keys[0]
-    for key in keys[1:]:
-        crossed = pd.factorize(crossed * (key.max() + 1) + key, sort=True)[0]
-    return crossed
+def _crossed(keys: Iterable[Ints]) -> Ints:
+    return reduce(lambda one, key: pd.factorize(one * (key.max() + 1) + key, sort=True)[0], keys)

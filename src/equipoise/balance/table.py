@@ -10,7 +10,7 @@ from equipoise.core.terms import Factor
 from equipoise.core.verdict import Comparison, TermBalance
 from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.kernel import kernel
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.threads import by_column
 
 _MOST_SKEW = 1.0
 
@@ -110,7 +110,7 @@ def balance_table(
             return shown.model_copy(update={"higher": higher})
         return shown
 
-    return in_parallel(row, terms.terms, len(cohort))
+    return by_column(row, terms.terms, len(cohort))
 
 
 def _correlation(values: Floats, dose: Floats, weight: Floats) -> float:

@@ -13,6 +13,7 @@ from equipoise.core.treatment import Treatment
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import where
 from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.numerics.stored import Columns, selecting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,7 @@ class Cohort:
     row: Ints  # position in the input
     treatment: Treatment
     sampling: Floats  # each unit's sampling weight
-    columns: dict[str, Floats]  # a category as the position of its level; NaN is missing
+    columns: Columns[Floats]  # a category as the position of its level; NaN is missing
     covariates: list[str]
     levels: dict[str, list[str]]  # of the columns that are categories
     cluster: Ints | None = None
@@ -125,6 +126,7 @@ class Cohort:
     def take(self, units: Ints) -> "Cohort":
         """These units, given arm by arm, as a cohort of their own."""
         sizes = np.bincount(self.treatment.codes[units], minlength=len(self.arms)).tolist()
+        select = selecting(units)
         optional: dict[str, Any] = {"cluster": self.cluster, "dose": self.dose, "score": self.score}
         return replace(
             self,
@@ -133,7 +135,7 @@ class Cohort:
             codes=self.codes.take(units) if self.codes else None,
             treatment=replace(self.treatment, sizes=sizes),
             sampling=self.sampling[units],
-            columns={name: values[units] for name, values in self.columns.items()},
+            columns=Columns({name: select(own) for name, own in self.columns.entries.items()}),
             imputed={name: np.flatnonzero(np.isin(units, at)) for name, at in self.imputed.items()},
             subgroup_columns=[],
             flow=[],

@@ -14,7 +14,8 @@ from equipoise.estimate.scores import FEWEST, Part, Scored
 from equipoise.inference.interval import Measurement, pooled, wald_p
 from equipoise.inference.segments import Segments
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Matrix, independent, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import independent, solve
 from equipoise.numerics.threads import in_parallel
 from equipoise.outcomes import Kind
 from equipoise.spec.model import Spec

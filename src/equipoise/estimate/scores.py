@@ -10,7 +10,8 @@ import numpy as np
 from equipoise.inference.interval import Measurement
 from equipoise.inference.statistic import FEW_EVENTS
 from equipoise.numerics.arrays import Floats, Ints, sum_by
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
 from equipoise.outcomes import Kind
 
 FEWEST = 10  # units of each arm, or clusters, behind a figure

@@ -7,7 +7,9 @@ import numpy as np
 from equipoise.core import Cohort, Terms
 from equipoise.inference.features import CURVE, INTERCEPT, PRODUCT, TERM, Features, features
 from equipoise.numerics.arrays import Floats, Ints, effective_size
-from equipoise.numerics.matrix import Matrix, Positions, generated, independent
+from equipoise.numerics.matrix import Generated, Matrix, Piece
+from equipoise.numerics.solve import independent
+from equipoise.numerics.stored import kept
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ class Spline:
         knots = np.unique(np.quantile(rest, places, method="lower"))
         raw = cls(knots, heaps, origin, np.empty(0))._raw(dose)
         square = Matrix(raw).gram(target / target.sum())
-        kept = independent(square)
-        inverse = np.linalg.inv(np.linalg.cholesky(square[np.ix_(kept, kept)]))
-        return cls(knots, heaps, origin, inverse @ np.eye(len(raw))[kept])
+        free = independent(square)
+        inverse = np.linalg.inv(np.linalg.cholesky(square[np.ix_(free, free)]))
+        return cls(knots, heaps, origin, inverse @ np.eye(len(raw))[free])
 
     def at(self, doses: Floats) -> Floats:
         """A row for each function."""
@@ -117,14 +119,13 @@ def crossed(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> Cro
     group = np.unique(3 * own.group[of_covariates] + power, return_inverse=True)[1]
     centre = np.r_[0, own.matrix.cross(target)[1:] / target.sum()]
 
-    def block(units: Positions) -> Floats:
-        values, first = own.matrix.block(units) - centre[:, None], 0
-        made = np.empty((len(family), values.shape[1]))
+    def fill(out: Floats, values: Floats, *functions: Floats) -> None:
+        values, first = values - centre[:, None], 0
         for at, columns, _ in parts:
-            np.multiply(
-                values[columns], doses[at, units], out=made[first : (first := first + len(columns))]
-            )
-        return made
+            np.multiply(values[columns], functions[at], out=out[first : first + len(columns)])
+            first += len(columns)
 
-    expanded = Features(generated(block, len(cohort), len(family)), family, group, own.bins)
+    inputs = own.matrix, *(kept(function, own.matrix.on_disk) for function in doses)
+    matrix = Generated.of([Piece(len(family), fill, inputs)], len(cohort)).held_if_small()
+    expanded = Features(matrix, family, group, own.bins)
     return Crossed(expanded, of_dose, of_covariates, own.matrix, centre)

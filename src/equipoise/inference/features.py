@@ -4,7 +4,8 @@ Ranks make these the same under any monotone change of a covariate's units, and 
 skewed or wild value can do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from weakref import WeakKeyDictionary
 
@@ -13,8 +14,10 @@ import numpy as np
 from equipoise.core import Cohort, Term, Terms
 from equipoise.inference.ranks import Ranks
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import WIDE, Matrix, Positions
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.matrix import Matrix, Piece
+from equipoise.numerics.solve import WIDE
+from equipoise.numerics.stored import Column, kept
+from equipoise.numerics.threads import by_column
 from equipoise.numerics.trees import Bins
 
 INTERCEPT, TERM, CURVE, PRODUCT = range(4)
@@ -52,9 +55,10 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
         varying = [at for at in varying if not at.binary or 0.01 < at.mean < 0.99]
 
     def rank(term: Term) -> Ranks:
-        return Ranks.of(plain.column(term.column), sample, weight)
+        found = Ranks.of(plain.column(term.column), sample, weight)
+        return replace(found, slot=kept(found.slot[:], plain.on_disk))
 
-    ranks = dict(zip(varying, in_parallel(rank, varying, len(cohort)), strict=True))
+    ranks = dict(zip(varying, by_column(rank, varying, len(cohort)), strict=True))
 
     def contrast(term: Term) -> float:
         """How far the arms differ in level and in spread; the order in which terms get room."""
@@ -86,27 +90,34 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     later = np.repeat(np.arange(len(sizes) + len(ends)), [*sizes, *[1] * len(ends)]).astype(int)
     group = np.r_[0, [sources[t.sources, t.extra] for t in in_order], 1 + len(sources) + later]
 
-    factors = {at for pair in ends for at in pair}
-
-    def make(units: Positions, made: Floats) -> None:
-        at = 0
-        for table, slot in curved:
-            table.take(slot[units], axis=1, out=made[at : (at := at + len(table))], mode="clip")
-        scores = {at: normals[at][0].take(normals[at][1][units]) for at in factors}
-        for row, (one, other) in enumerate(ends, start=at):
-            np.multiply(scores[one], scores[other], out=made[row])
-
+    pieces = [Piece(len(table), partial(_curves, table), (slot,)) for table, slot in curved]
+    if ends:
+        factors = {at: normals[at] for pair in ends for at in pair}
+        fill = partial(_products, {at: table for at, (table, _) in factors.items()}, ends)
+        pieces.append(Piece(len(ends), fill, tuple(slot for _, slot in factors.values())))
     # A tree's time grows with its columns, and the regressions have every flag's own effect.
     flags = [term for term in chosen if term.binary][: max(_MOST_SPLIT - len(curved), 10)]
     split = [term for term in chosen if not term.binary][:_MOST_CURVED] + flags
     bins = np.empty((len(cohort), len(split)), dtype=np.uint8)
     for at, term in enumerate(sorted(split, key=lambda term: term.column)):
         bins[:, at] = ranks[term].bins()
-    return Features(plain.extended(make, len(family) - plain.width), family, group, bins)
+    return Features(plain.extended(pieces), family, group, bins)
+
+
+def _curves(table: Floats, out: Floats, slot: np.ndarray) -> None:
+    table.take(slot, axis=1, out=out, mode="clip")
+
+
+def _products(
+    tables: dict[int, Floats], ends: list[tuple[int, int]], out: Floats, *slots: np.ndarray
+) -> None:
+    scores = {at: tables[at].take(slot) for at, slot in zip(tables, slots, strict=True)}
+    for row, (one, other) in zip(out, ends, strict=True):
+        np.multiply(scores[one], scores[other], out=row)
 
 
 def _pairs(
-    crossed: list[Term], normals: list[tuple[Floats, np.ndarray]], heads: list[Ints]
+    crossed: list[Term], normals: list[tuple[Floats, Column]], heads: list[Ints]
 ) -> list[tuple[int, int]]:
     """Every product, or if there are too many, those in which the arms differ most.
 

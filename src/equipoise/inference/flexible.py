@@ -9,7 +9,7 @@ from equipoise.inference import ridge
 from equipoise.inference.features import TERM, Features
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
-from equipoise.numerics.matrix import definite_solve
+from equipoise.numerics.solve import definite_solve
 
 _PENALTIES = 10.0 ** np.arange(-1, 4.1, 0.5)
 _WIDEST = 400  # columns; past it the penalties are sought less finely

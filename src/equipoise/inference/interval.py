@@ -11,7 +11,7 @@ from equipoise.core import Effect, Sample
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
-from equipoise.numerics.matrix import solve
+from equipoise.numerics.solve import solve
 from equipoise.spec.model import RATIOS
 
 MOST_REFITTED = 100_000  # units; past it a curve's band treats the weights as known

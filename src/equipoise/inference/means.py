@@ -11,7 +11,7 @@ from equipoise.inference.ridge import training_units
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.numerics.folds import FOLDS, assign_folds
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.solve import solve
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
 _DOUBT = 2.0
@@ -156,20 +156,22 @@ def _regression(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> 
     share = weights / weights.sum()
     # Centred in the arm, a term that is constant there drops out and leaves the intercept alone.
     varying = terms.basis.columns(slice(1, None))
-    centred = varying.block(units)
-    centre = centred @ share
-    centred -= centre[:, None]
-    square = Matrix(centred).gram(share)
+    centre = (own := varying.rows(units)).cross(share)
+    centred = own.less(centre)
+    del own
+    square = centred.gram(share)
     live = np.diag(square) > 1e-24
     mean = share @ outcome[units]
     slopes, reach = np.zeros((2, terms.rank - 1))
     if live.any():
-        right = np.c_[centred @ (share * (outcome[units] - mean)), varying.cross(target) - centre]
+        right = np.c_[
+            centred.cross(share * (outcome[units] - mean)), varying.cross(target) - centre
+        ]
         slopes[live], reach[live] = solve(square[np.ix_(live, live)], right[live]).T
     predicted = varying.times(slopes) + (mean - slopes @ centre)
     value = float(target @ predicted)
     fitted = np.zeros(len(outcome))
-    fitted[units] = share * (outcome[units] - predicted[units]) * (1 + reach @ centred)
+    fitted[units] = share * (outcome[units] - predicted[units]) * (1 + centred.times(reach))
     influence = fitted + target * (predicted - value)
     # Overlap weights define their own target, which so moves with them.
     gradient = influence if design.estimand.tilted else fitted

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from equipoise.numerics.arrays import Floats, Ints, sum_by
+from equipoise.numerics.stored import Column
 from equipoise.numerics.trees import BINS, Bins
 
 _SAMPLE = 50_000
@@ -18,7 +19,7 @@ _HATS = np.linspace(0, 1, 6)
 class Ranks:
     """A column cut at quantiles. A value on a cut is a slot of its own, so ties stay together."""
 
-    slot: np.ndarray  # each unit's
+    slot: Column  # each unit's
     share: Floats  # of each slot
 
     @classmethod
@@ -58,10 +59,10 @@ class Ranks:
     def bins(self) -> Bins:
         """Even steps in rank, and finer ones in the tails."""
         steps = (0.7 * BINS * self.midrank + (self._quantile + 4) * BINS / 28).astype(int)
-        return np.unique(steps, return_inverse=True)[1].astype(np.uint8)[self.slot]
+        return np.unique(steps, return_inverse=True)[1].astype(np.uint8)[self.slot[:]]
 
 
 def normal_scores(values: Floats) -> Floats:
     sample = slice(None, None, 1 + len(values) // _SAMPLE)
     ranks = Ranks.of(values, sample, np.ones(len(values[sample])))
-    return ranks.normal[ranks.slot]
+    return ranks.normal[ranks.slot[:]]

@@ -17,7 +17,8 @@ from equipoise.inference.means import doubt
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import FOLDS, assign_folds
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
 
 
 class ResponseCurve:

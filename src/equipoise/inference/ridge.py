@@ -5,7 +5,8 @@ import numpy as np
 from equipoise.inference.features import INTERCEPT, TERM, Features
 from equipoise.numerics.arrays import Floats, Ints, Mask, effective_size, sum_by
 from equipoise.numerics.folds import FOLDS
-from equipoise.numerics.matrix import Matrix, definite_solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import definite_solve
 from equipoise.numerics.threads import in_parallel
 from equipoise.numerics.trees import Bins, boost, predict
 

@@ -9,7 +9,8 @@ from equipoise.core import Cohort, Outcome, Sample, Terms
 from equipoise.core.estimate import Effect, EValue, Robustness, Rosenbaum
 from equipoise.inference.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
-from equipoise.numerics.matrix import Matrix, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
 
 _MOST_RANKED = 50_000
 _GAMMAS = (1, 1.25, 1.5, 2, 3, 4, 5)

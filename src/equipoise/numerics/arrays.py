@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-Columns = dict[str, NDArray]
+Positions = slice | Ints | Mask
+Arrays = dict[str, NDArray]
 
 
 def stable_order(values: NDArray) -> Ints:

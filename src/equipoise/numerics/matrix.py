@@ -1,20 +1,30 @@
 """The model matrix X as an operator. Only this module knows how its values are stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from equipoise.numerics.arrays import Floats, Ints, Mask
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics import memory
+from equipoise.numerics.arrays import Floats, Ints, Positions
+from equipoise.numerics.cluster import on_cluster
+from equipoise.numerics.solve import WIDE, independent
+from equipoise.numerics.stored import Column, selecting
+from equipoise.numerics.threads import in_turn
 
-Positions: TypeAlias = slice | Ints | Mask
-
-# Fills a transposed block with the values of these rows.
-Maker: TypeAlias = Callable[[Positions, Floats], None]
-WIDE = 150  # columns; from here the cubic and quadratic steps are most of the time
 _MOST_HELD = 20_000_000  # cells
+_PARTITION = 32_768  # rows, at most
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Adjacent columns of a matrix, as a function of the same rows of some inputs."""
+
+    width: int
+    fill: Callable[..., object]  # (out, *inputs), all transposed; it holds nothing row by row
+    inputs: "tuple[Column | Matrix, ...]"
 
 
 @dataclass(frozen=True)
@@ -56,43 +66,18 @@ class Matrix:
         return self._columns @ values
 
     def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
-        """X'WX, in blocks of rows that stay in the cache. A `rough` one is good to six digits."""
-        size, rows = self.height, max(1024, 49_152 // max(self.width, 1))
-        kind = np.float32 if rough and self.width > 30 else np.float64
-        unit = 1.0 if weights is None else float(np.abs(weights).max(initial=0)) or 1.0
-        signed = weights is not None and weights.min(initial=0) < 0
-
-        def total(starts: range) -> Floats:
-            result = np.zeros((self.width, self.width))
-            for at in (slice(start, start + rows) for start in starts):
-                part = self.block(at)
-                if signed and weights is not None:
-                    result += (part * (weights[at] / unit)) @ part.T
-                    continue
-                # BLAS halves the work for a matrix times its own transpose.
-                root = 1 if weights is None else np.sqrt(weights[at] / unit)
-                scaled = np.multiply(
-                    part, root, out=np.empty(part.shape, kind), casting="same_kind"
-                )
-                result += scaled @ scaled.T
-            return result
-
-        rows *= 4 if self.width > WIDE else 1
-        every = range(0, max(size, 1), rows)
-        shares = [every[first::8] for first in range(min(8, len(every)))]
-        return unit * np.sum(in_parallel(total, shares, size * (1 + self.width // 30)), axis=0)
+        """X'WX. A `rough` one is good to six digits."""
+        weights = np.ones(self.height) if weights is None else weights
+        return self._summed(partial(_gram, rough=rough), weights)
 
     def quadratic(self, inverse: Floats) -> Floats:
         """x' A x of each row, to about five digits if there are many columns."""
-        kind: Any = np.float32 if self.width > WIDE else np.float64
-        square = inverse.astype(kind)
+        square = inverse.astype(np.float32 if self.width > WIDE else np.float64)
+        return self._joined(partial(_quadratic, square=square))
 
-        def part(start: int) -> Floats:
-            values = self.block(slice(start, start + 4096)).astype(kind, copy=False)
-            return np.einsum("ij,ij->j", values, square @ values).astype(np.float64)
-
-        starts = range(0, max(self.height, 1), 4096)
-        return np.concatenate(in_parallel(part, starts, self.height * (1 + self.width // 30)))
+    @property
+    def on_disk(self) -> bool:
+        return False
 
     def column(self, term: int) -> Floats:
         return self._columns[term]
@@ -112,140 +97,178 @@ class Matrix:
     def beside(self, *columns: Floats) -> "Matrix":
         return Matrix(np.vstack([self._columns, *columns])) if columns else self
 
-    def extended(self, make: Maker, width: int) -> "Matrix":
-        """With `width` further columns, which are made when they are needed."""
+    def less(self, centre: Floats) -> "Matrix":
+        return Matrix(self._columns - centre[:, None])
 
-        def block(units: Positions) -> Floats:
-            own = self.block(units)
-            made = np.empty((self.width + width, own.shape[1]))
-            made[: self.width] = own
-            make(units, made[self.width :])
-            return made
-
-        if self._columns.size and width < self.width / 2:  # little more than is held already
-            return Matrix(block(slice(None)))
-        return generated(block, self.height, self.width + width)
+    def extended(self, pieces: Sequence[Piece]) -> "Matrix":
+        """With further columns, which are made when they are needed."""
+        whole = Generated.of([Piece(self.width, np.copyto, (self,)), *pieces], self.height)
+        return Matrix(whole.block()) if whole.width < 1.5 * self.width else whole.held_if_small()
 
     def full_rank(self) -> "Matrix":
         return self.columns(independent(self.gram()))
 
+    def _summed(self, work: Callable[..., Floats], *by_row: np.ndarray) -> Floats:
+        """Of `work(block, *its rows of by_row)`, over all blocks of rows."""
+        return _sum(self._partitions(work, _sum, by_row))
+
+    def _joined(self, work: Callable[..., Floats], *by_row: np.ndarray) -> Floats:
+        return _join(self._partitions(work, _join, by_row))
+
+    def _partitions(
+        self, work: Callable[..., Floats], combine: Callable[..., Floats], by_row: Sequence[Any]
+    ) -> Iterator[Floats]:
+        """They depend on the shape alone, so that cores and workers cannot change a result."""
+        step = min(max(self.height // 8 + 1, 4096 if self.width > WIDE else 16_384), _PARTITION)
+        parts = (slice(start, start + step) for start in range(0, max(self.height, 1), step))
+        tasks = (
+            partial(_in_blocks, self._unread(at), work, combine, [own[at] for own in by_row])
+            for at in parts
+        )
+        if self.on_disk and (address := memory.scheduler()):
+            return on_cluster(tasks, address)
+        return in_turn(tasks, self.height * (1 + self.width // 30))
+
+    def _unread(self, units: Positions) -> "Matrix":
+        return self.rows(units)
+
+    def _read(self) -> "Matrix":
+        return self
+
 
 @dataclass(frozen=True)
-class _Generated(Matrix):
+class Generated(Matrix):
     """A matrix too large to hold, whose rows are made a block at a time."""
 
-    _make: Callable[[Positions], Floats]
-    _units: Ints  # the positions that `_make` knows these rows by
+    _pieces: tuple[Piece, ...]
+    _height: int
+
+    @classmethod
+    def of(cls, pieces: Sequence[Piece], height: int) -> "Generated":
+        return cls(np.empty((sum(at.width for at in pieces), 0)), tuple(pieces), height)
 
     @property
     def height(self) -> int:
-        return len(self._units)
+        return self._height
 
-    def _each(self, work: Callable[[Matrix, slice], Floats]) -> list[Floats]:
-        rows = max(1024, 500_000 // self.width)
-        blocks = [slice(start, start + rows) for start in range(0, len(self._units), rows)]
-        return in_parallel(lambda at: work(Matrix(self.block(at)), at), blocks, len(self._units))
+    @property
+    def on_disk(self) -> bool:
+        inputs = (own for piece in self._pieces for own in piece.inputs)
+        return any(own.on_disk if isinstance(own, Matrix) else callable(own) for own in inputs)
+
+    def held_if_small(self) -> Matrix:
+        """Of a table on disk, only a sample is held."""
+        long = self.on_disk and self.height > 2 * _PARTITION
+        return self if long or self.height * self.width > _MOST_HELD else Matrix(self.block())
 
     def times(self, coefficients: Floats) -> Floats:
-        return np.concatenate(self._each(lambda part, _: part.times(coefficients)), axis=-1)
+        return self._joined(lambda part: part.times(coefficients))
 
     def times_by(self, coefficients: Floats, group: Ints) -> Floats:
-        return np.hstack(self._each(lambda part, at: part.times_by(coefficients, group[at])))
+        return self._joined(lambda part, own: part.times_by(coefficients, own), group)
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
-        return np.concatenate(self._each(lambda part, _: part.times_keeping_ties(coefficients)))
+        return self._joined(lambda part: part.times_keeping_ties(coefficients))
 
     def cross(self, values: Floats) -> Floats:
-        return np.sum(self._each(lambda part, at: part.cross(values[at])), axis=0)
+        return self._summed(Matrix.cross, values)
 
     def column(self, term: int) -> Floats:
-        return np.concatenate(self._each(lambda part, _: part.column(term).copy()))
+        return self._chosen(np.array([term])).block()[0]
 
     def block(self, units: Positions = slice(None)) -> Floats:
-        chosen = self._units[units]
-        run = (
-            len(chosen)
-            and chosen[-1] - chosen[0] == len(chosen) - 1
-            and (np.diff(chosen) == 1).all()
-        )
-        return self._make(
-            slice(chosen[0], chosen[-1] + 1) if run else chosen
-        )  # a slice copies nothing
+        made, first = np.empty((self.width, _count(units, self.height))), 0
+        for piece in self._pieces:
+            given = (
+                at.block(units) if isinstance(at, Matrix) else at[units] for at in piece.inputs
+            )
+            piece.fill(made[first : (first := first + piece.width)], *given)
+        return made
 
     def rows(self, units: Positions) -> Matrix:
-        chosen = self._units[units]
-        if len(chosen) * self.width <= _MOST_HELD:
-            return Matrix(self.block(units))
-        return _Generated(self._columns, self._make, chosen)
+        return self._unread(units).held_if_small()
 
     def columns(self, terms: Positions) -> Matrix:
-        width = len(self._columns[terms])
-        return generated(lambda units: self.block(units)[terms], len(self._units), width)
+        return self._chosen(np.arange(self.width)[terms])
 
     def beside(self, *columns: Floats) -> Matrix:
-        def make(units: Positions) -> Floats:
-            return np.vstack([self.block(units), *(column[units] for column in columns)])
+        return self.extended([Piece(1, np.copyto, (own,)) for own in columns])
 
-        return generated(make, len(self._units), self.width + len(columns)) if columns else self
+    def less(self, centre: Floats) -> Matrix:
+        def fill(out: Floats, values: Floats) -> None:
+            np.subtract(values, centre[:, None], out=out)
 
+        return Generated.of([Piece(self.width, fill, (self,))], self.height)
 
-def generated(make: Callable[[Positions], Floats], size: int, width: int) -> Matrix:
-    """The matrix whose rows `make` gives, transposed. It is held whole only if it is small."""
-    return _Generated(np.empty((width, 0)), make, np.arange(size)).rows(slice(None))
+    def extended(self, pieces: Sequence[Piece]) -> Matrix:
+        return Generated.of([*self._pieces, *pieces], self.height)
 
+    def _chosen(self, terms: Ints) -> "Generated":
+        if len(self._pieces) == self.width:
+            return Generated.of([self._pieces[at] for at in terms], self.height)
 
-def solve(square: Floats, right: Floats) -> Floats:
-    return solver(square)(right)
+        def fill(out: Floats, values: Floats) -> None:
+            values.take(terms, axis=0, out=out)
 
+        return Generated.of([Piece(len(terms), fill, (self,))], self.height)
 
-def solver(square: Floats) -> Callable[[Floats], Floats]:
-    """For a positive semi-definite system. It ignores directions in which that is flat."""
-    scale = np.sqrt(np.diag(square))
-    scale[scale == 0] = 1
-    scaled = square / np.outer(scale, scale)
-    if len(square) <= WIDE:
-        values, vectors = np.linalg.eigh(scaled)
-        live = values > 1e-13 * values[-1]
-        vectors = vectors[:, live] / scale[:, None]
-        return lambda right: (vectors / values[live]) @ (vectors.T @ right)
-    # Cholesky's method takes a tenth of the time, and leaves the redundant columns at 0.
-    from scipy.linalg import lapack
+    def _unread(self, units: Positions) -> "Generated":
+        select = selecting(units)
+        return self._with_inputs(
+            lambda own: own._unread(units) if isinstance(own, Matrix) else select(own),
+            _count(units, self.height),
+        )
 
-    factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=True, overwrite_a=True)
-    kept, factor = pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
+    def _read(self) -> Matrix:
+        def read(own: Column | Matrix) -> Column | Matrix:
+            return own._read() if isinstance(own, Matrix) else own[:]
 
-    def by_pivots(right: Floats) -> Floats:
-        found = np.zeros(right.shape)
-        if rank:
-            found[kept] = lapack.dpotrs(factor, (right.T / scale).T[kept], lower=True)[0]
-        return (found.T / scale).T
+        return self._with_inputs(read, self.height)
 
-    return by_pivots
-
-
-def definite_solve(square: Floats, right: Floats, variances: bool = False) -> tuple[Floats, Floats]:
-    """For a system with a ridge. With `variances`, also the diagonal of the inverse."""
-    from scipy.linalg import lapack
-
-    factor, failed = lapack.dpotrf(square.T, lower=True, clean=True)
-    if failed:  # the ridge is lost in rounding
-        inverse = solve(square, np.eye(len(square)))
-        return inverse @ right, np.diag(inverse)
-    found = lapack.dpotrs(factor, right, lower=True)[0]
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] if variances else factor[:0]
-    return found, np.einsum("ij,ij->j", root, root)
+    def _with_inputs(self, change: Callable[[Any], Any], height: int) -> "Generated":
+        """An input that several pieces share is changed once."""
+        inputs = {id(own): own for piece in self._pieces for own in piece.inputs}
+        changed = {key: change(own) for key, own in inputs.items()}
+        pieces = [
+            Piece(at.width, at.fill, tuple(changed[id(own)] for own in at.inputs))
+            for at in self._pieces
+        ]
+        return Generated.of(pieces, height)
 
 
-def independent(square: Floats) -> Ints:
-    """The terms of a Gram matrix that are no linear combination of earlier ones."""
-    factor = np.zeros_like(square)
-    kept = []
-    for term in range(len(square)):
-        if not term % 64:  # what the earlier terms explain, for a block of rows at once
-            block = square[term : term + 64] - factor[:term, term : term + 64].T @ factor[:term]
-        since = slice(term - term % 64, term)
-        rest = block[term % 64] - factor[since, term] @ factor[since]
-        if rest[term] > 1e-10 * square[term, term]:
-            factor[term] = rest / np.sqrt(rest[term])
-            kept.append(term)
-    return np.array(kept, dtype=np.int64)
+def _count(units: Positions, height: int) -> int:
+    if isinstance(units, slice):
+        return len(range(height)[units])
+    return int(np.count_nonzero(units)) if units.dtype == bool else len(units)
+
+
+def _in_blocks(
+    part: Matrix, work: Callable[..., Floats], combine: Callable[..., Floats], by_row: list[Any]
+) -> Floats:
+    """One partition is read, and worked in blocks that stay in the cache."""
+    part, step = part._read(), 4096
+    blocks = (slice(start, start + step) for start in range(0, max(part.height, 1), step))
+    return combine(work(Matrix(part.block(at)), *(own[at] for own in by_row)) for at in blocks)
+
+
+def _sum(parts: Iterator[Floats]) -> Floats:
+    return sum(parts, next(parts))
+
+
+def _join(parts: Iterator[Floats]) -> Floats:
+    return np.concatenate(list(parts), axis=-1)
+
+
+def _gram(part: Matrix, weights: Floats, rough: bool) -> Floats:
+    values = part.block()
+    if weights.min(initial=0) < 0:
+        return (values * weights) @ values.T
+    unit = weights.max(initial=0) or np.float64(1)  # single precision has little range
+    scaled = np.empty(values.shape, np.float32 if rough and part.width > 30 else np.float64)
+    np.multiply(values, np.sqrt(weights / unit), out=scaled, casting="same_kind")
+    return unit * (scaled @ scaled.T)  # BLAS halves the work for a matrix times its own transpose
+
+
+def _quadratic(part: Matrix, square: np.ndarray) -> Floats:
+    values = part.block().astype(square.dtype, copy=False)
+    return np.einsum("ij,ij->j", values, square @ values).astype(np.float64)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.matrix import solver
+from equipoise.numerics.solve import solver
 
 # From the predictor to the total loss, and each unit's first and second derivative.
 Loss = Callable[[Floats], tuple[float, Floats, Floats]]

@@ -1,12 +1,13 @@
 """A model matrix most of whose columns are mostly zero before they are standardised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Maker, Matrix, Positions
+from equipoise.numerics.arrays import Floats, Ints, Positions
+from equipoise.numerics.matrix import Matrix, Piece
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Sparse(Matrix):
     @property
     def height(self) -> int:
         return self.raw.shape[1]
+
+    @property
+    def on_disk(self) -> bool:
+        return self.dense.on_disk
 
     def _apart(self, coefficients: Floats) -> tuple[Floats, Floats]:
         every = np.zeros((*coefficients.shape[:-1], self.width))
@@ -106,8 +111,17 @@ class Sparse(Matrix):
     def beside(self, *columns: Floats) -> Matrix:
         return self._with(self.dense.beside(*columns))
 
-    def extended(self, make: Maker, width: int) -> Matrix:
-        return self._with(self.dense.extended(make, width))
+    def less(self, centre: Floats) -> Matrix:
+        of_dense, of_sparse = self._apart(centre)
+        # A flag that all hold is constant, which a difference of large sums would not show.
+        counts = np.diff(self.raw.indptr)
+        full, raw = counts == self.height, self.raw.copy()
+        shift = self.shift + of_sparse - full * raw.sum(axis=1) / self.height
+        raw.data[np.repeat(full, counts)] = 0
+        return replace(self, dense=self.dense.less(of_dense), raw=raw, shift=shift)
+
+    def extended(self, pieces: Sequence[Piece]) -> Matrix:
+        return self._with(self.dense.extended(pieces))
 
     def _with(self, dense: Matrix) -> "Sparse":
         """`dense` starts with the dense columns, and its others come last."""

@@ -5,19 +5,23 @@ the cores share out whole columns, blocks or folds, which are combined in a fixe
 """
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from equipoise.errors import InputError
+from equipoise.numerics import memory
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+_FEWEST = 100_000  # rows that repay the threads
+_PER_ROW = 60  # bytes that a thread holds while it works on a column
 _controller = cache(ThreadpoolController)
 
 
@@ -37,7 +41,25 @@ def serial_blas() -> AbstractContextManager[object]:
 
 def in_parallel(work: Callable[[Item], Value], items: Iterable[Item], size: int) -> list[Value]:
     """`map`, on all cores when `size`, the number of rows involved, repays the threads."""
-    if size < 100_000 or cores() == 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(work, items))
+    return list(in_turn((partial(work, item) for item in items), size))
+
+
+def by_column(work: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
+    """The same for work that holds a few whole columns, on as many cores as have the memory."""
+    most = max(int(memory.budget() / 4 / (_PER_ROW * rows)), 1) if rows >= _FEWEST else 1
+    return list(in_turn((partial(work, item) for item in items), rows, most))
+
+
+def in_turn(tasks: Iterable[Callable[[], Value]], size: int, most: int = 64) -> Iterator[Value]:
+    """Their results in order, with few of them waiting at a time."""
+    if size < _FEWEST or (threads := min(cores(), most)) == 1:
+        yield from (task() for task in tasks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Value]] = deque()
+        for task in tasks:
+            running.append(pool.submit(task))
+            if len(running) > 4 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -30,6 +30,7 @@ def run_stage(name: str) -> None:
         files.STATE.mkdir(exist_ok=True)
         # A stage can outlive a DVC that was killed, and must end before another starts.
         with FileLock(files.STATE / "stage.lock"):
+            files.remove(files.SCRATCH)  # what a stage that was killed has left
             _run(STEPS[name])
     except (EquipoiseError, OSError, MemoryError) as error:
         failure = as_failure(error)
@@ -71,11 +72,13 @@ def _run(step: Step) -> None:
 def produce(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
     from equipoise.batch import Batch
+    from equipoise.numerics.stored import scratch_in
     from equipoise.pipeline import artifacts
 
     given: dict[str, Callable[[], object]]
     given = {path.stem: partial(artifacts.load, path) for path in step.reads}
     with ExitStack() as stack:
+        stack.enter_context(scratch_in(files.SCRATCH))
         if files.INPUT in step.reads:
             given = {"source": lambda: stack.enter_context(source.snapshot(spec.data.path))}
         chain = Batch(spec, given).run(step.name, step.name)

@@ -7,13 +7,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
-from equipoise import limits
+from equipoise import footprint, limits
 from equipoise.errors import InputError, listing, quoted
+from equipoise.numerics import memory
 from equipoise.prepare.disguises import is_stray
 
 _DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
@@ -26,17 +28,19 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def unpack(path: Path) -> bytes:
-    opener = OPENERS[path.suffix.lower()]
+def measured(path: Path) -> Callable[[], Any]:
+    """What opens the unpacked text, once that is known to be whole and within the limits."""
+    opener = partial(OPENERS[path.suffix.lower()], path)
     with _intact(path):
-        _measure(path, iter([opener(path)]), limits.TEXT_BYTES)
-        with opener(path) as stream:
-            return stream.read()
+        _measure(path, iter([opener()]), limits.TEXT_BYTES)
+    return opener
 
 
 def check_workbook(path: Path) -> None:
     with _intact(path), zipfile.ZipFile(path) as archive:
-        _measure(path, map(archive.open, archive.infolist()), limits.WORKBOOK_BYTES)
+        size = _measure(path, map(archive.open, archive.infolist()), limits.WORKBOOK_BYTES)
+    what = f"A workbook cannot be read in partitions, and {path.name} needs"
+    footprint.require_bytes(memory.LIBRARIES + 4 * size, what, "save it as CSV or Parquet")
 
 
 def _only_member(path: Path) -> Any:
@@ -51,7 +55,7 @@ def _only_member(path: Path) -> Any:
         return archive.open(names[0])
 
 
-def _measure(path: Path, streams: Iterator[Any], most: int) -> None:
+def _measure(path: Path, streams: Iterator[Any], most: int) -> int:
     most = min(most, max(limits.UNPACKED_FREELY, limits.UNPACKED_RATIO * path.stat().st_size))
     size = 0
     for stream in streams:
@@ -63,6 +67,7 @@ def _measure(path: Path, streams: Iterator[Any], most: int) -> None:
                         f"{path.name} unpacks to over {most // 2**20:,} MB, the limit for a file "
                         "of its kind and size. Save the table as Parquet."
                     )
+    return size
 
 
 @contextmanager

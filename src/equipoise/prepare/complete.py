@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from equipoise import footprint
 from equipoise.core import Cohort
 from equipoise.errors import listing, quoted
+from equipoise.footprint import Shape
 from equipoise.inference.wild import usual_range
+from equipoise.numerics.stored import Column, kept
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 
@@ -20,12 +23,13 @@ _BIASED = {
 
 def completed(cohort: Cohort, spec: Spec) -> Cohort:
     cohort = _capped(cohort) if METHODS[spec.method].caps_wild_values else cohort
-    absent = {name: np.flatnonzero(np.isnan(cohort.columns[name])) for name in cohort.missing}
-    absent = {name: units for name, units in absent.items() if len(units)}
+    absent = [name for name in cohort.missing if np.isnan(cohort.columns[name]).any()]
     if spec.data.missing == "impute" and absent:
         from equipoise.inference.impute import impute
 
-        return impute(replace(cohort, imputed=absent), [], [spec.seed])
+        footprint.require(spec, Shape(len(cohort), len(cohort.columns), imputed=True))
+        imputed = {name: np.flatnonzero(np.isnan(cohort.columns[name])) for name in absent}
+        return impute(replace(cohort, imputed=imputed), [], [spec.seed])
     dropped = any(step.step in ("missing covariate", "missing outcome") for step in cohort.flow)
     reasons = [
         text for text, applies in zip(_BIASED.values(), (dropped, absent), strict=True) if applies
@@ -36,14 +40,17 @@ def completed(cohort: Cohort, spec: Spec) -> Cohort:
 
 def _capped(cohort: Cohort) -> Cohort:
     """Just past the others, so that they keep their rank and cannot move a mean."""
-    columns, found = dict(cohort.columns), []
+    columns, found = dict[str, Column](), []
     for name in cohort.covariates:
-        if name not in cohort.levels and (usual := usual_range(values := columns[name])):
+        if name not in cohort.levels and (usual := usual_range(values := cohort.columns[name])):
             margin = (usual[1] - usual[0]) / 10
-            columns[name] = values.clip(usual[0] - margin, usual[1] + margin)
+            capped = values.clip(usual[0] - margin, usual[1] + margin)
+            columns[name] = kept(capped, cohort.columns.on_disk)
             rows = cohort.where((values < usual[0]) | (values > usual[1]))
             found.append(f"{quoted(name)} in {rows}")
     note = (
         f"Far beyond all other values, so set just past them: {listing(found)}. Is that an error?"
     )
-    return replace(cohort, columns=columns, notes=[*cohort.notes, note]) if found else cohort
+    return replace(
+        cohort, columns=cohort.columns | columns, notes=cohort.notes + [note] * bool(found)
+    )

@@ -2,70 +2,72 @@
 
 import csv
 import io
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4 import UnicodeDammit
 
 from equipoise import limits
 from equipoise.errors import InputError, quoted
-from equipoise.prepare.disguises import require_text
-from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, header_row, locate
+from equipoise.numerics import memory
+from equipoise.numerics.stored import Scratch
+from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
+from equipoise.prepare.text import Opener, as_utf8
 from equipoise.spec.model import Spec
 
 _HEAD_BYTES = 4 * 2**20
 
 
-def read_delimited(content: bytes, spec: Spec) -> Table:
-    limits.enforce(content.count(b"\n") - ROWS_ABOVE_HEADER - 1, limits.ROWS, "rows")
-    require_text(content)
-    content, notes = _as_utf8(content, spec.data.encoding)
-    if content[:1_000].count(0) > 20:
+def read_delimited(opener: Opener, spec: Spec) -> Table:
+    text = as_utf8(opener, spec.data.encoding)
+    head = text.file.read(_HEAD_BYTES)
+    if head[:1_000].count(0) > 20:
         raise InputError(
             "The file is not a text table. Save it as CSV, Parquet, Excel, Stata, SPSS or SAS, "
             "under that format's usual ending."
         )
-    separator, header, start = _find_header(content[:_HEAD_BYTES].decode(errors="ignore"), spec)
+    separator, header, start = _find_header(head.decode(errors="ignore"), spec)
     positions = locate(header, spec)
-    body = pa.py_buffer(content)[start:]
-    if not content[start : start + _HEAD_BYTES].strip():
+    admit(max(text.lines - head.count(b"\n", 0, start) - 1, 0), len(positions), spec)
+    text.file.seek(start)
+    if not (body := text.file.read(_HEAD_BYTES)).strip():
         raise InputError("The table has a header but no rows.")
     # Some programs end each row, but not the header, with a separator.
     width = len(header)
     with suppress(csv.Error):  # a cell too long for this reader; Arrow takes it
         first: list[str] = next(
-            filter(None, _rows(body[:_HEAD_BYTES].to_pybytes().decode(errors="ignore"), separator)),
+            filter(None, _rows(body.decode(errors="ignore"), separator)),
             [],
         )
         width += len(first) == len(header) + 1 and not first[-1].strip()
     # R quotes its names and labels, and leaves a missing value's NA bare.
-    bare = ["NA"] if all(f'"{name}"'.encode() in content[:start] for name in header) else []
+    bare = ["NA"] if all(f'"{name}"'.encode() in head[:start] for name in header) else []
     wanted = sorted(set(positions.values()))
-    kept = _read_body(body, separator, width, len(header), wanted, bare)
-    columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
-    return Table(columns, typed=False, separator=separator, notes=notes)
+    text.file.seek(start)
+    batches = _read_body(text.file, separator, width, len(header), wanted, bare)
+    # A cell takes about twice the memory as text.
+    if not memory.partitioned(text.lines, 2 * len(wanted)):
+        kept = pa.Table.from_batches(batches)
+        columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
+        return Table(columns, typed=False, separator=separator, notes=text.notes)
+    schema = pa.schema(dict.fromkeys(map(str, wanted), pa.large_string()))
+    with pa.ipc.new_file(os.fspath(scratch := Scratch()), schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
 
+    def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
+        only = pa.ipc.IpcReadOptions(included_fields=[wanted.index(positions[names[0]])])
+        with pa.OSFile(os.fspath(scratch)) as file:
+            return {names[0]: pa.ipc.open_file(file, options=only).read_all()[0].to_pandas()}
 
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
-    if not content.strip():
-        raise InputError("The file is empty.")
-    # It takes a byte-order mark, then the first encoding that fits; we accept none of its guesses.
-    tried = ["utf-8", "cp1252"]
-    text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=tried)
-    found = text.original_encoding or ""
-    expected = found == encoding.lower() if encoding else found.startswith(("utf-", "cp1252"))
-    if text.unicode_markup is None or text.contains_replacement_characters or not expected:
-        raise InputError(
-            f"The file is not text in {encoding or 'Unicode or cp1252'}. "
-            "Set data.encoding to its encoding, such as cp1251 or shift_jis, or save it as UTF-8."
-        )
-    guessed = found == "cp1252" and not encoding
-    note = "The file was read as cp1252. If its labels look wrong, set data.encoding."
-    return text.unicode_markup.encode(), (note,) if guessed else ()
+    lazy = on_demand(read, [(name,) for name in positions])
+    return Table(lazy, typed=False, separator=separator, notes=text.notes)
 
 
 def _rows(head: str, separator: str) -> Any:
@@ -93,8 +95,8 @@ def _find_header(head: str, spec: Spec) -> tuple[str, list[str], int]:
 
 
 def _read_body(
-    body: pa.Buffer, separator: str, width: int, named: int, wanted: list[int], nulls: list[str]
-) -> pa.Table:
+    body: pa.NativeFile, separator: str, width: int, named: int, wanted: list[int], nulls: list[str]
+) -> Iterator[pa.RecordBatch]:
     names = [str(position) for position in range(width)]
     ragged = []
 
@@ -104,7 +106,7 @@ def _read_body(
         ragged.append(row)
         return "error"
 
-    batches, rows = [], 0
+    rows = 0
     try:
         for batch in pyarrow.csv.open_csv(
             body,
@@ -120,8 +122,8 @@ def _read_body(
             ),
         ):
             _refuse_lost_cells(batch, separator, named, rows)
-            batches.append(_filled_rows(batch, wanted))
-            rows += len(batches[-1])
+            yield (filled := _filled_rows(batch, wanted))
+            rows += len(filled)
             limits.enforce(rows, limits.ROWS, "rows")
     except pa.ArrowInvalid as error:
         if not ragged:
@@ -136,7 +138,6 @@ def _read_body(
         ) from None
     if not rows:
         raise InputError("The table has a header but no rows.")
-    return pa.Table.from_batches(batches)
 
 
 def _refuse_lost_cells(batch: pa.RecordBatch, separator: str, named: int, before: int) -> None:

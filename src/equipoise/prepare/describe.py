@@ -5,15 +5,17 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from equipoise import footprint
 from equipoise.core import Cohort, Outcome
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
+from equipoise.numerics.memory import budget
 from equipoise.outcomes import KINDS
 from equipoise.prepare import numbers
 from equipoise.prepare.eligible import eligible
 from equipoise.prepare.encode import encode
 from equipoise.prepare.events import statuses
-from equipoise.prepare.split import prepare
+from equipoise.prepare.split import prepare_eligible
 from equipoise.prepare.table import Table
 from equipoise.prepare.values import Interpreter
 from equipoise.spec.model import Spec
@@ -22,20 +24,28 @@ from equipoise.spec.names import fold
 
 def coded_columns(table: Table, spec: Spec) -> list[str]:
     """Covariates whose leading zeros show that they are codes."""
-    columns = {name: table.columns[name] for name in spec.data.covariates if name in table.columns}
-    texts = {
-        name: column.str.strip() for name, column in columns.items() if numbers.is_text(column)
-    }
-    return [name for name, text in texts.items() if numbers.zero_padded(text).any()]
+    columns = (
+        (name, table.columns[name]) for name in spec.data.covariates if name in table.columns
+    )
+    return [
+        name
+        for name, column in columns
+        if numbers.is_text(column) and numbers.zero_padded(column.str.strip()).any()
+    ]
 
 
 def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]], list[str]]:
     """For each column its name, role, reading and number of missing values; and warnings."""
     data = spec.data
-    lenient = spec.replace("data", missing="impute" if data.missing == "error" else data.missing)
-    _, cohort, outcomes = prepare(table, lenient.replace("report", min_cell=0))
-    encode(cohort, spec.propensity.terms)
     table, rules = eligible(table, spec)
+    lenient = spec.replace("report", min_cell=0)
+    if data.missing == "error":
+        need, _ = footprint.needed(
+            spec, footprint.Shape(table.size, len(table.columns), imputed=True)
+        )
+        lenient = lenient.replace("data", missing="impute" if need < budget() else "indicator")
+    _, cohort, outcomes = prepare_eligible(table, rules, lenient)
+    encode(cohort, spec.propensity.terms)
     reader, read = Interpreter(table, data), cohort.flow[0]
     place = cohort.row if rules is None else np.cumsum(rules.codes == 0)[cohort.row] - 1
     arms = ", ".join(

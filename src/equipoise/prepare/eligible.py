@@ -13,7 +13,7 @@ from equipoise.errors import InputError, listing, numbered_as, quoted
 from equipoise.numerics.arrays import Ints
 from equipoise.prepare import cells
 from equipoise.prepare.operands import operand, respelt
-from equipoise.prepare.table import Table
+from equipoise.prepare.table import Table, on_demand
 from equipoise.prepare.values import Interpreter
 from equipoise.spec.expressions import Use, columns_of, connect, use_of
 from equipoise.spec.lineage import ancestors, shared_with_outcomes
@@ -25,6 +25,8 @@ _HINT = " date_diff('day', a, b) gives the days between dates, and (a > 1)::int 
 
 def eligible(table: Table, spec: Spec) -> tuple[Table, Attrition | None]:
     """Also returns the rule that each row of `table` failed first, if there are rules."""
+    if not table.size:
+        raise InputError("The table has no rows.")
     if not (spec.cohort.derive or spec.cohort.include):
         return table, None
     with connect() as connection:
@@ -32,13 +34,14 @@ def eligible(table: Table, spec: Spec) -> tuple[Table, Attrition | None]:
         codes = np.zeros(len(rows.kept), dtype=np.int16)
         for code, (name, text) in enumerate(spec.cohort.include.items(), start=1):
             codes[rows.require(f"cohort.include.{name}", text)] = code
-        columns, derived = {}, set()
-        for _, name in spec.roles():
-            if fold(name) in map(fold, spec.cohort.derive):
-                columns[name] = cells.from_arrow(rows.derived(name))
-                derived.add(name)
-            else:
-                columns[name] = table.columns[name].take(rows.kept).reset_index(drop=True)
+        names = list(dict.fromkeys(name for _, name in spec.roles()))
+        made = [name for name in names if fold(name) in map(fold, spec.cohort.derive)]
+        derived, kept = {name: cells.from_arrow(rows.derived(name)) for name in made}, rows.kept
+
+    def read(group: tuple[str, ...]) -> dict[str, pd.Series]:
+        return {name: table.columns[name].take(kept).reset_index(drop=True) for name in group}
+
+    columns = on_demand(read, [(name,) for name in names]) | derived
     # A simulated table's truth is that of all its rows, and of its own columns.
     chosen = replace(table, columns=columns, derived=frozenset(derived), origin=None, whole=table)
     chosen = replace(chosen, notes=(*table.notes, *rows.notes, *shared_with_outcomes(spec)))
@@ -64,7 +67,7 @@ class _Rows:
     def __init__(self, connection: Any, table: Table, spec: Spec) -> None:
         self._connection, self._spec, self._table = connection, spec, table
         self._derived: dict[str, pa.ChunkedArray] = {}
-        self._size = len(next(iter(table.columns.values())))
+        self._size = table.size
         self.kept: Ints = np.arange(self._size)
         self.notes: list[str] = []
 

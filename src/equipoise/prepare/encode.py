@@ -12,19 +12,24 @@ from equipoise import limits
 from equipoise.core import Cohort, Term, Terms
 from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
+from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Matrix, independent
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.matrix import Generated, Matrix, Piece
+from equipoise.numerics.solve import independent
+from equipoise.numerics.threads import by_column
 from equipoise.spec.terms import parse_term
 
 _ADVICE = "Use fewer covariates or terms, or group rare levels."
 _RARE, _FEWEST_SPARSE = 0.04, 100
+_PER_ENTRY = 200  # bytes of the budget for each entry of a sparse column
+
+_Moments = tuple[float, float, bool]  # the mean, the SD, and whether it is binary
 
 
 @dataclass(frozen=True)
 class _Recipe:
     name: str
-    make: Callable[[], Floats]
+    make: Callable[..., Floats]  # from any rows of the factors' columns
     factors: tuple[Factor, ...]
     extra: bool = False
     first: bool = False  # a category's first level, which a product leaves out, as R does
@@ -52,7 +57,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
         range(len(recipes)), key=lambda at: (recipes[at].reference, owner[at], recipes[at].place)
     )
     rows = 1 + np.argsort(order)
-    matrix, moments = _assembled([recipes[at] for at in order], len(cohort))
+    matrix, moments = _assembled([recipes[at] for at in order], cohort)
     moments, basis = [moments[row - 1] for row in rows], independent(square := matrix.gram())
     if basis[-1] >= len(basis):
         moved = np.r_[basis, np.setdiff1d(np.arange(matrix.width), basis)]
@@ -66,48 +71,56 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     return Terms(matrix, terms, square[np.ix_(basis, basis)])
 
 
-def _assembled(recipes: list[_Recipe], size: int) -> tuple[Matrix, list[tuple[float, float, bool]]]:
+def _assembled(recipes: list[_Recipe], cohort: Cohort) -> tuple[Matrix, list[_Moments]]:
     """The intercept and these, with their moments. Many rare levels are held sparse."""
-    rare = np.array([recipe.share < _RARE for recipe in recipes])
-    rare &= rare.sum() >= _FEWEST_SPARSE
+    size, shares = len(cohort), np.array([recipe.share for recipe in recipes])
+    rare = shares < _RARE
+    rare &= (
+        rare.sum() >= _FEWEST_SPARSE and _PER_ENTRY * size * shares[rare].sum() < memory.budget()
+    )
     limits.enforce(int(np.sum(~rare)) * size, limits.CELLS, "cells (rows times terms)", _ADVICE)
-    dense, places = np.ones((1 + np.sum(~rare), size)), np.cumsum(~rare)
 
-    def standardised(at: int) -> tuple[tuple[float, float, bool], Ints]:
-        if not rare[at]:
-            return _standardise(recipes[at], dense[places[at]]), np.empty(0, dtype=np.int64)
-        units = np.flatnonzero(recipes[at].make())
-        share = len(units) / size
-        return (share, sqrt(share * (1 - share)), True), units
+    def measured(at: int) -> tuple[_Moments, Piece | Ints]:
+        recipe = recipes[at]
+        values = recipe.make(*(cohort.columns[factor.column] for factor in recipe.factors))
+        if rare[at]:
+            share = len(units := np.flatnonzero(values)) / size
+            return (share, sqrt(share * (1 - share)), True), units
+        shown, mean, sd = _moments(values, recipe.name)
+        inputs = tuple(cohort.columns.entries[factor.column] for factor in recipe.factors)
+        return shown, Piece(1, partial(_standardise, recipe.make, mean, sd), inputs)
 
-    moments, holders = zip(*in_parallel(standardised, range(len(recipes)), size), strict=True)
+    moments, made = zip(*by_column(measured, range(len(recipes)), size), strict=True)
+    pieces = [Piece(1, lambda out: out.fill(1), ()), *compress(made, ~rare)]
+    dense: Matrix = Generated.of(pieces, size)
+    if not (cohort.columns.on_disk or memory.partitioned(size, dense.width)):
+        dense = Matrix(dense.block())
     if not rare.any():
-        return Matrix(dense), list(moments)
+        return dense, list(moments)
     from scipy.sparse import csr_array
 
     from equipoise.numerics.sparse import Sparse
 
-    starts = np.r_[0, np.cumsum([len(units) for units in compress(holders, rare)])]
+    holders = list(compress(made, rare))
+    starts = np.r_[0, np.cumsum([len(units) for units in holders])]
     held = csr_array((np.ones(starts[-1]), np.concatenate(holders), starts), (rare.sum(), size))
-    stored = np.r_[0, np.where(rare, len(dense) - 1 + np.cumsum(rare), places)]
-    return Sparse.of_flags(Matrix(dense), held, stored), list(moments)
+    stored = np.r_[0, np.where(rare, dense.width - 1 + np.cumsum(rare), np.cumsum(~rare))]
+    return Sparse.of_flags(dense, held, stored), list(moments)
 
 
 def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     values, levels = cohort.columns[name], cohort.levels.get(name)
     missing = np.isnan(values)
     indicator = (
-        [_Recipe(f"{name}_missing", lambda: missing * 1.0, (Factor(name, MISSING),))]
-        if missing.any()
-        else []
+        [_Recipe(f"{name}_missing", _lacking, (Factor(name, MISSING),))] if missing.any() else []
     )
     if levels is None:
         if not indicator:
             ones = np.count_nonzero(values == 1) if values[:100].mean() < 0.2 else 0
             share = ones / len(values) if ones and ones == np.count_nonzero(values) else 1.0
-            return [_Recipe(name, lambda: values, (Factor(name),), share=share)]
-        fill = 0.0 if missing.all() else np.nanmean(values)
-        return [_Recipe(name, lambda: np.where(missing, fill, values), (Factor(name),)), *indicator]
+            return [_Recipe(name, np.asarray, (Factor(name),), share=share)]
+        fill = 0.0 if missing.all() else float(np.nanmean(values))
+        return [_Recipe(name, partial(_filled, fill), (Factor(name),)), *indicator]
     codes = values[~missing].astype(np.int64)
     earliest = np.full(len(levels), len(codes))
     earliest[codes[::-1]] = np.arange(len(codes))[::-1]
@@ -117,7 +130,7 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     dummies = [
         _Recipe(
             f"{name}_{level}",
-            partial(_dummy, values, code),
+            partial(_dummy, code),
             (Factor(name, level),),
             first=code == 0,
             place=place,
@@ -130,7 +143,15 @@ def _recipes(cohort: Cohort, name: str) -> list[_Recipe]:
     return dummies[1:] if alone else [*dummies, *indicator]
 
 
-def _dummy(codes: Floats, code: int) -> Floats:
+def _lacking(values: Floats) -> Floats:
+    return np.isnan(values) * 1.0
+
+
+def _filled(fill: float, values: Floats) -> Floats:
+    return np.where(np.isnan(values), fill, values)
+
+
+def _dummy(code: int, codes: Floats) -> Floats:
     return (codes == code) * 1.0
 
 
@@ -162,27 +183,33 @@ def _products(
     ]
 
 
-def _multiply(factors: Sequence[tuple[_Recipe, int]]) -> Floats:
+def _multiply(factors: Sequence[tuple[_Recipe, int]], *columns: Floats) -> Floats:
+    given = zip(factors, columns, strict=True)
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.prod([part.make() ** power for part, power in factors], axis=0)
+        return np.prod([part.make(own) ** power for (part, power), own in given], axis=0)
 
 
-def _standardise(recipe: _Recipe, out: Floats) -> tuple[float, float, bool]:
-    values = recipe.make()
+def _moments(values: Floats, name: str) -> tuple[_Moments, float, float]:
+    """Those that are shown, and the mean and SD that standardise it."""
     low, high = values.min(), values.max()
     if not max(-low, high) < 1e150:
-        raise InputError(f"The term {quoted(recipe.name)} has values beyond 1e150. Rescale it.")
+        raise InputError(f"The term {quoted(name)} has values beyond 1e150. Rescale it.")
     if low == high:
-        out[:] = 0
-        return float(low), 0.0, False
+        return (float(low), 0.0, False), low, 1.0
     binary = all(((part == low) | (part == high)).all() for part in (values[:100], values))
     mean = values.mean()
-    np.subtract(values, mean, out=out)
-    sd = np.sqrt(out @ out / len(out)) or high - low
+    centred = values - mean
+    sd = np.sqrt(centred @ centred / len(values)) or high - low
+    # A binary term is shown as the share with the higher value, as cobalt does.
+    origin, unit = (low, high - low) if binary else (0, 1)
+    return (float((mean - origin) / unit), float(sd / unit), binary), mean, sd
+
+
+def _standardise(
+    make: Callable[..., Floats], mean: float, sd: float, out: Floats, *columns: Floats
+) -> None:
+    np.subtract(make(*columns), mean, out=out[0])
     out /= sd
-    if binary:  # shown as the share with the higher value, as cobalt does
-        mean, sd = (mean - low) / (high - low), sd / (high - low)
-    return float(mean), float(sd), binary
 
 
 def _distinct_names(recipes: list[_Recipe]) -> list[str]:

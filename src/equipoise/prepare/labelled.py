@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files, with their value labels and their declared missing codes."""
 
 import mmap
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import pandas as pd
 import pyreadstat
 from pyreadstat import PyreadstatError, ReadstatError
 
-from equipoise import limits
 from equipoise.errors import InputError
-from equipoise.prepare.table import Table, locate
+from equipoise.numerics import memory
+from equipoise.prepare.table import Table, gathered, locate
 from equipoise.spec.model import Spec
 from equipoise.spec.names import tidy
 
@@ -26,31 +27,29 @@ _READERS: dict[str, Any] = {
 
 def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
     """SAS keeps its value labels apart, in a `catalog`."""
-    read = _READERS[path.suffix.lower()]
     options = {"encoding": spec.data.encoding} if spec.data.encoding else {}
-    try:
-        about = read(path, metadataonly=True, **options)[1]
-        stored = {
-            name: about.column_names[at] for name, at in locate(about.column_names, spec).items()
-        }
-        limits.enforce(about.number_rows or 0, limits.ROWS, "rows")
-        limits.enforce(
-            (about.number_rows or 0) * len(stored), limits.CELLS, "cells in the columns used"
-        )
-        promised = about.number_rows
-        if path.suffix.lower() == ".xpt":
-            _require_whole_transport(path, sum(about.variable_storage_width.values()))
-        frame, about = read(path, usecols=list(stored.values()), **options)
+    opened = partial(_opened, _READERS[path.suffix.lower()], path, **options)
+    about = opened(metadataonly=True)[1]
+    stored = {name: about.column_names[at] for name, at in locate(about.column_names, spec).items()}
+    promised, row_bytes = about.number_rows or 0, sum(about.variable_storage_width.values())
+    if path.suffix.lower() == ".xpt":
+        _require_whole_transport(path, row_bytes)
+
+    def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
+        frame = opened(usecols=[stored[name] for name in names])[0]
+        if len(frame) < promised:
+            raise InputError(
+                f"{path.name} is cut short: it has {len(frame):,} of {promised:,} rows."
+            )
         # As a time of day, 30 hours would become 6. The file has them in seconds.
         if times := [at for at in frame if pd.api.types.infer_dtype(frame[at]) == "time"]:
-            frame[times] = read(path, usecols=times, disable_datetime_conversion=True, **options)[0]
-        formats = (pyreadstat.read_sas7bcat(catalog)[1] if catalog else about).value_labels
-    except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
-        raise InputError(
-            f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
-        ) from None
-    if len(frame) < (promised or 0):
-        raise InputError(f"{path.name} is cut short: it has {len(frame):,} of {promised:,} rows.")
+            frame[times] = opened(usecols=times, disable_datetime_conversion=True)[0]
+        return {name: frame[stored[name]] for name in names}
+
+    # Each read is a pass over the whole file, so it takes as many columns as it can.
+    rows = promised or path.stat().st_size // max(row_bytes, 1)
+    columns = gathered(read, list(stored), rows, spec, at_once=memory.budget() / 400)
+    formats = (_opened(pyreadstat.read_sas7bcat, catalog)[1] if catalog else about).value_labels
     sets = about.variable_to_label
     if catalog:
         formats = {sas_format(name): own for name, own in formats.items()}
@@ -60,10 +59,19 @@ def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
         name: tidy(about.column_names_to_labels.get(at) or "") for name, at in stored.items()
     }
     return Table(
-        {name: frame[column] for name, column in stored.items()},
+        columns,
         labels=labels,
         titles={name: text for name, text in described.items() if text},
     )
+
+
+def _opened(reader: Any, path: Path, **options: object) -> tuple[pd.DataFrame, Any]:
+    try:
+        return reader(path, **options)
+    except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
+        raise InputError(
+            f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
+        ) from None
 
 
 def sas_format(name: str) -> str:

@@ -1,49 +1,51 @@
 """A Parquet file, or a folder of parts."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.prepare.cells import from_arrow
 from equipoise.prepare.disguises import is_stray, require_plain_folder
 from equipoise.prepare.labels import whole_numbers
-from equipoise.prepare.table import Table, locate
+from equipoise.prepare.table import Table, gathered, locate
 from equipoise.spec.model import ORIGIN, Spec
 
 
 def read_parquet(path: Path, spec: Spec) -> Table:
-    try:
+    with _readable(path):
         dataset, keys = _open(path.resolve())
         header, rows = dataset.schema.names, dataset.count_rows()
-        stored = {name: header[at] for name, at in locate(header, spec).items()}
-        limits.enforce(rows, limits.ROWS, "rows")
-        limits.enforce(rows * len(stored), limits.CELLS, "cells in the columns used")
-        # A few columns at a time: each read has a cost, and Arrow's copy is freed after it.
-        columns, named, step = (
-            dict[str, pd.Series](),
-            list(stored.items()),
-            1 + 5_000_000 // max(rows, 1),
-        )
-        for part in (dict(named[first : first + step]) for first in range(0, len(named), step)):
-            read = dataset.to_table(list(dict.fromkeys(part.values())))
-            columns |= {name: from_arrow(read[at]) for name, at in part.items()}
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
+    stored = {name: header[at] for name, at in locate(header, spec).items()}
     # Parquet itself keeps categories only if they are text.
     described = (dataset.schema.pandas_metadata or {}).get("columns", ())
     coded = {column["name"] for column in described if column["pandas_type"] == "categorical"}
-    for name, column in stored.items():
+
+    def typed(column: str, values: pd.Series) -> pd.Series:
         if column in coded:
-            columns[name] = columns[name].astype("category")
-        elif column in keys:
-            columns[name] = _key(columns[name])
+            return values.astype("category")
+        return _key(values) if column in keys else values
+
+    def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
+        with _readable(path):
+            part = dataset.to_table(list(dict.fromkeys(stored[name] for name in names)))
+            return {name: typed(stored[name], from_arrow(part[stored[name]])) for name in names}
+
     attributes = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-    return Table(columns, origin=attributes.get(ORIGIN))
+    return Table(gathered(read, list(stored), rows, spec), origin=attributes.get(ORIGIN))
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
 
 
 def _open(path: Path) -> tuple[ds.Dataset, list[str]]:

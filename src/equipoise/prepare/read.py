@@ -10,7 +10,7 @@ from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.prepare.disguises import R_FILE, is_stray
 from equipoise.prepare.parquet import read_parquet
-from equipoise.prepare.table import Table, locate
+from equipoise.prepare.table import Table, admit, locate
 from equipoise.spec.model import ORIGIN, Spec
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -51,9 +51,9 @@ def _read_file(path: Path, spec: Spec) -> Table:
     from equipoise.prepare import archives, delimited
 
     if ending in archives.OPENERS:
-        return delimited.read_delimited(archives.unpack(path), spec)
+        return delimited.read_delimited(archives.measured(path), spec)
     limits.enforce(path.stat().st_size, limits.TEXT_BYTES, "bytes of text", "Save it as Parquet.")
-    return delimited.read_delimited(path.read_bytes(), spec)
+    return delimited.read_delimited(lambda: path.open("rb"), spec)
 
 
 def _read_folder(path: Path, spec: Spec) -> Table:
@@ -68,9 +68,9 @@ def _read_folder(path: Path, spec: Spec) -> Table:
 
 
 def _from_frame(frame: pd.DataFrame, spec: Spec) -> Table:
-    limits.enforce(len(frame), limits.ROWS, "rows")
     if spec.data.id and spec.data.id in frame.index.names and spec.data.id not in frame.columns:
         frame = frame.reset_index(spec.data.id)
     positions = locate(list(frame.columns), spec)
+    admit(len(frame), len(positions), spec)
     columns = {name: frame.iloc[:, at].reset_index(drop=True) for name, at in positions.items()}
     return Table(columns, origin=frame.attrs.get(ORIGIN))

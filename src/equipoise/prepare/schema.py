@@ -1,6 +1,7 @@
 """The rules of the input table, as a pandera schema."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from equipoise.numerics.arrays import Mask
 from equipoise.spec.model import Spec
 
 _MOST_SHOWN = 12
+_AT_ONCE = 12_000_000  # cells
 _IF_MISSING = (
     "Fill in the missing values, or set data.missing to impute. drop and indicator also run, but "
     "can bias the effect."
@@ -73,22 +75,30 @@ def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
     )
 
 
-def validate_input(frame: pd.DataFrame, spec: Spec) -> None:
+def validate_input(columns: Mapping[str, Any], rows: int, spec: Spec) -> None:
     """Raises an InputError that names each column, its rows and the remedy."""
+    names, step = list(columns), 1 + _AT_ONCE // rows
+    lines: list[str] = []
+    remedies: dict[str, None] = {}
+    for group in (names[first : first + step] for first in range(0, len(names), step)):
+        frame = pd.DataFrame({name: columns[name] for name in group}, copy=False)
+        for failure in _failures(frame, spec):
+            name, check = failure.schema.name, failure.check
+            found = where(check.statistics["broken"](frame[name]))
+            lines.append(f"The column {quoted(name)} {check.name} in {found}.")
+            if len(lines) <= _MOST_SHOWN:
+                remedies |= dict.fromkeys(check.description.splitlines())
+    if len(lines) > _MOST_SHOWN:
+        lines[_MOST_SHOWN:] = [f"There are {len(lines) - _MOST_SHOWN} more such problems."]
+    if lines:
+        raise InputError("\n".join([*lines, *remedies]))
+
+
+def _failures(frame: pd.DataFrame, spec: Spec) -> list[Any]:
     # Set here, because an environment variable can switch pandera off.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
             input_schema(frame, spec).validate(frame, lazy=True, inplace=True)
-            return
         except pa.errors.SchemaErrors as errors:
-            failures = errors.schema_errors
-    lines: list[str] = []
-    remedies: dict[str, None] = {}
-    for failure in failures[:_MOST_SHOWN]:
-        name, check = failure.schema.name, failure.check
-        rows = where(check.statistics["broken"](frame[name]))
-        lines.append(f"The column {quoted(name)} {check.name} in {rows}.")
-        remedies |= dict.fromkeys(check.description.splitlines())
-    if len(failures) > _MOST_SHOWN:
-        lines.append(f"There are {len(failures) - _MOST_SHOWN} more such problems.")
-    raise InputError("\n".join([*lines, *remedies]))
+            return errors.schema_errors
+    return []

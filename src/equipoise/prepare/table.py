@@ -1,14 +1,17 @@
 """The columns that an analysis uses, as a file or a frame held them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from equipoise import limits
+from equipoise import footprint, limits
 from equipoise.errors import InputError, listing, nearest, quoted
+from equipoise.numerics import memory
+from equipoise.numerics.stored import Columns
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names, tidy
@@ -19,7 +22,7 @@ ROWS_ABOVE_HEADER = 100
 
 @dataclass(frozen=True)
 class Table:
-    columns: dict[str, pd.Series]  # under the names that the parameters use
+    columns: Mapping[str, pd.Series]  # under the names that the parameters use
     typed: bool = True  # False where numbers are stored as text
     separator: str = ""
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # column -> code -> label
@@ -28,6 +31,40 @@ class Table:
     notes: tuple[str, ...] = ()
     derived: frozenset[str] = frozenset()
     whole: "Table | None" = None  # the table of which these are the eligible rows
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+Reader = Callable[[tuple[str, ...]], Mapping[str, pd.Series]]
+
+
+def gathered(
+    read: Reader, names: Sequence[str], rows: int, spec: Spec, at_once: float = 5e6
+) -> Mapping[str, pd.Series]:
+    """These columns, read about `at_once` cells at a time. Too many to hold are read when used."""
+    admit(rows, len(names), spec)
+    step = 1 + int(at_once // max(rows, 1))
+    groups = [tuple(names[first : first + step]) for first in range(0, len(names), step)]
+    columns = on_demand(read, groups)
+    return columns if memory.partitioned(rows, len(names)) else dict(columns)
+
+
+def on_demand(read: Reader, groups: Sequence[tuple[str, ...]]) -> Columns[pd.Series]:
+    """Only the group that was read last is held."""
+    latest = lru_cache(1)(read)
+
+    def column(group: tuple[str, ...], name: str) -> pd.Series:
+        return latest(group)[name]
+
+    return Columns({name: partial(column, group, name) for group in groups for name in group})
+
+
+def admit(rows: int, width: int, spec: Spec) -> None:
+    limits.enforce(rows, limits.ROWS, "rows")
+    limits.enforce(rows * width, limits.CELLS, "cells in the columns used")
+    footprint.require(spec, footprint.Shape(rows, width))
 
 
 def locate(header: Sequence[object], spec: Spec) -> dict[str, int]:

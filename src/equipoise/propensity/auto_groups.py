@@ -5,7 +5,7 @@ from scipy.special import chdtrc
 
 from equipoise.core import Cohort, Terms
 from equipoise.numerics.arrays import Floats, expit
-from equipoise.numerics.matrix import solve
+from equipoise.numerics.solve import solve
 from equipoise.propensity.logit import fit_logit
 
 NOTE = (

@@ -8,8 +8,9 @@ import numpy as np
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Mask, softmax
-from equipoise.numerics.matrix import WIDE, Matrix, solve
+from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.newton import Loss, newton
+from equipoise.numerics.solve import WIDE, solve
 from equipoise.propensity.multinomial import Stacked, fit_multinomial
 from equipoise.spec.model import Spec
 
@@ -69,7 +70,7 @@ def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
     logit = sign * np.inf
     rest = np.flatnonzero(~separated)
     while len(np.unique(sign[rest])) == 2:
-        part = _rebased(basis.block(rest))
+        part = _rebased(basis.rows(rest))
         coefficients, separated = _maximise(part, sign[rest], weights[rest])
         if separated is None:
             logit[rest] = part.times_keeping_ties(coefficients)
@@ -82,11 +83,10 @@ def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
     )
 
 
-def _rebased(part: Floats) -> Matrix:
+def _rebased(part: Matrix) -> Matrix:
     """A basis for fewer units, among whom some terms no longer vary."""
-    part = part[np.r_[True, np.ptp(part[1:], axis=1) > 0]]
-    part[1:] -= part[1:].mean(axis=1, keepdims=True)
-    return Matrix(part).full_rank()
+    centre = part.cross(np.ones(part.height)) / part.height
+    return part.less(np.r_[0, centre[1:]]).full_rank()
 
 
 def _maximise(basis: Matrix, sign: Floats, weights: Floats) -> tuple[Floats, Mask | None]:

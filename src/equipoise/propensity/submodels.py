@@ -9,7 +9,8 @@ import numpy as np
 
 from equipoise.core import Cohort, Score, Terms
 from equipoise.numerics.arrays import Floats, expit
-from equipoise.numerics.matrix import Matrix, independent, solve
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import independent, solve
 from equipoise.propensity.logit import fit_logit, logit_influence
 from equipoise.spec.model import Spec
 

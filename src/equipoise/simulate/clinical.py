@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from equipoise.numerics.arrays import Columns, Floats, expit
+from equipoise.numerics.arrays import Arrays, Floats, expit
 from equipoise.spec.model import Simulate, Spec
 
 PATIENT = ["age", "female", "diabetes"]
@@ -15,7 +15,7 @@ FIVE_YEARS = 1826
 _YEAR = 365.25
 
 
-def patients(n: int, rng: Generator) -> tuple[Columns, Floats, Floats]:
+def patients(n: int, rng: Generator) -> tuple[Arrays, Floats, Floats]:
     """Their columns, their age in SDs, and the log risk that these add up to."""
     older, female = rng.standard_normal(n), rng.integers(0, 2, n)
     diabetes = bernoulli(0.4 * older - 1.2, rng)
@@ -31,7 +31,7 @@ def bernoulli(logit: Floats, rng: Generator) -> np.ndarray:
 class Rates:
     """Patients with their treatment and constant yearly hazards."""
 
-    columns: Columns
+    columns: Arrays
     event: Floats  # without the treatment
     ratio: float  # that the treatment multiplies it by
     dropout: Floats | float = 0.04
@@ -44,7 +44,7 @@ class FollowUp:
 
     rates: Callable[[int, Generator], Rates]
 
-    def draw(self, options: Simulate, rng: Generator) -> Columns:
+    def draw(self, options: Simulate, rng: Generator) -> Arrays:
         n, of = options.n, self.rates(options.n, rng)
         event = of.event * of.ratio ** of.columns["t"]
         ending = rng.exponential(1 / (event + of.competing))

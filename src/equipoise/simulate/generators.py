@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns
+from equipoise.numerics.arrays import Arrays
 from equipoise.simulate import (
     clinical,
     imperfect,
@@ -23,7 +23,7 @@ from equipoise.spec.model import ORIGIN, SCALES, Simulate, Spec
 
 @dataclass(frozen=True)
 class Generator:
-    draw: Callable[[Simulate, np.random.Generator], Columns]
+    draw: Callable[[Simulate, np.random.Generator], Arrays]
     roles: Mapping[str, Any]  # the `data` section
     truth: float | Callable[[Spec, Simulate], float | None]
     estimate: Mapping[str, Any] = field(default_factory=dict)  # what a simulation asks by default

@@ -7,21 +7,21 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from equipoise.numerics.arrays import Columns, Floats, expit
+from equipoise.numerics.arrays import Arrays, Floats, expit
 from equipoise.simulate.clinical import bernoulli, patients
 from equipoise.spec.model import Simulate, Spec
 
 CUSTOMER = ["tenure", "income", "visits", "basket", "age", "returns", "distance", "emails"]
 
 # A table, and the effect: one for all, or one for each treated unit of the population.
-Drawn = tuple[Columns, Floats | float]
+Drawn = tuple[Arrays, Floats | float]
 
 
 @dataclass(frozen=True)
 class Planted:
     make: Callable[[int, Generator], Drawn]
 
-    def draw(self, options: Simulate, rng: Generator) -> Columns:
+    def draw(self, options: Simulate, rng: Generator) -> Arrays:
         return self.make(options.n, rng)[0]
 
     def truth(self, spec: Spec, options: Simulate) -> float | None:

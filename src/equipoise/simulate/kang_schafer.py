@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns, expit
+from equipoise.numerics.arrays import Arrays, expit
 from equipoise.spec.model import Simulate
 
 ROLES = {"treatment": "t", "outcome": "y", "covariates": ["x1", "x2", "x3", "x4"]}
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> Columns:
+def draw(options: Simulate, rng: np.random.Generator) -> Arrays:
     z1, z2, z3, z4 = rng.normal(size=(4, options.n))
     return {
         "x1": np.exp(z1 / 2),

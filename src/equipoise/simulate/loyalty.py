@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns, Floats, expit
+from equipoise.numerics.arrays import Arrays, Floats, expit
 from equipoise.spec.model import Simulate, Spec
 
 EFFECT = 12.0
@@ -16,9 +16,9 @@ VARIED_ROLES = {**ROLES, "covariates": [*ROLES["covariates"], "channel"]}
 SLOPES = {"modifier.visits": 1.2, "modifier.income": 0.0, "modifier.channel_web": -6.0}
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> Columns:
+def draw(options: Simulate, rng: np.random.Generator) -> Arrays:
     n = options.n
-    table: Columns = {
+    table: Arrays = {
         "age": rng.integers(25, 61, n),
         "income": rng.uniform(4, 15, n),
         "visits": rng.integers(2, 21, n),
@@ -29,7 +29,7 @@ def draw(options: Simulate, rng: np.random.Generator) -> Columns:
     return {**table, "upgraded": upgraded, "spend": spend + rng.normal(0, 8, n)}
 
 
-def draw_varied(options: Simulate, rng: np.random.Generator) -> Columns:
+def draw_varied(options: Simulate, rng: np.random.Generator) -> Arrays:
     table = draw(options, rng)
     web, habit = rng.random(options.n) < 0.5, rng.uniform(-12, 12, options.n)
     gained = table["upgraded"] * (_varied_effect(table["visits"], web) - EFFECT)
@@ -51,13 +51,13 @@ def varied_truth(spec: Spec, options: Simulate) -> float:
     return float(ratio if spec.estimate.scale == "ratio" else effect)
 
 
-def _probability(of: Columns) -> Floats:
+def _probability(of: Arrays) -> Floats:
     return expit(
         -6.5 + 0.04 * of["age"] + 0.15 * of["visits"] + 0.12 * of["income"] + 0.4 * of["devices"]
     )
 
 
-def _usual_spend(of: Columns) -> Floats:
+def _usual_spend(of: Arrays) -> Floats:
     return 20 + 2.2 * of["visits"] + 3 * of["income"] + 0.4 * of["age"] + of["devices"]
 
 

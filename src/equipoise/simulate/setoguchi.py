@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns, Floats, expit
+from equipoise.numerics.arrays import Arrays, Floats, expit
 from equipoise.spec.model import Simulate, Spec
 
 EFFECT = -0.4
@@ -14,7 +14,7 @@ _CORRELATED = ((1, 5), (2, 6), (3, 8), (4, 9))
 _CORRELATIONS = {"lee": (0.2, 0.9, 0.2, 0.9), "geng": (0.9, 0.2, 0.2, 0.9)}
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> Columns:
+def draw(options: Simulate, rng: np.random.Generator) -> Arrays:
     v = _covariates(options.n, options.correlations, rng)
     t = (rng.random(options.n) < _probability(v, options.scenario)).astype(int)
     y = -3.85 + 0.3 * v[1] - 0.36 * v[2] - 0.73 * v[3] - 0.2 * v[4]

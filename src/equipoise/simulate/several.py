@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns, Floats, softmax
+from equipoise.numerics.arrays import Arrays, Floats, softmax
 from equipoise.spec.model import Simulate, Spec
 
 COVARIATES = ["age", "lab", "score", "female"]
@@ -18,7 +18,7 @@ QUARTILES = (8.6, 10.0, 11.4)  # of the dose
 _PROGNOSIS = 0.8  # the mean of `_people`'s
 
 
-def _people(n: int, rng: np.random.Generator) -> tuple[Columns, Floats, Floats]:
+def _people(n: int, rng: np.random.Generator) -> tuple[Arrays, Floats, Floats]:
     """Their covariates, the normal variables behind those, and their outcome without treatment."""
     z = rng.normal(size=(4, n))
     z[3] = np.sign(z[3])
@@ -27,7 +27,7 @@ def _people(n: int, rng: np.random.Generator) -> tuple[Columns, Floats, Floats]:
     return table, z, prognosis + rng.normal(size=n)
 
 
-def three_arms(options: Simulate, rng: np.random.Generator) -> Columns:
+def three_arms(options: Simulate, rng: np.random.Generator) -> Arrays:
     table, z, usual = _people(options.n, rng)
     bend = np.tanh(z[2] ** 2 - 1)
     logits = np.array(
@@ -48,7 +48,7 @@ def response(dose: Floats | float) -> Floats:
     return _PROGNOSIS + 2 * np.tanh((dose - 9) / 3)
 
 
-def dose(options: Simulate, rng: np.random.Generator) -> Columns:
+def dose(options: Simulate, rng: np.random.Generator) -> Arrays:
     table, z, usual = _people(options.n, rng)
     pull = 0.4 * z[0] + 0.5 * z[1] + 0.6 * (np.tanh(z[2] ** 2) - 0.5) + 0.3 * np.tanh(z[0] * z[1])
     taken = 10 + pull + 2 * rng.normal(size=options.n)

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from equipoise.numerics.arrays import Columns, Floats, expit
+from equipoise.numerics.arrays import Arrays, Floats, expit
 from equipoise.simulate import structured
 from equipoise.spec.model import Simulate, Spec
 
@@ -18,7 +18,7 @@ _RATIO = 0.6
 _LONGEST = 6.0
 
 
-def draw(options: Simulate, rng: np.random.Generator) -> Columns:
+def draw(options: Simulate, rng: np.random.Generator) -> Arrays:
     table = structured.base(options.n, rng)
     del table["y"]
     rate = _rate(np.array([table[name] for name in structured.COVARIATES])) * _RATIO ** table["t"]

@@ -1,0 +1,65 @@
+"""Tasks on a Dask cluster, which runs again whatever a lost worker had."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from equipoise import environment
+from equipoise.errors import EquipoiseError, InputError
+
+PATIENCE = 20  # seconds
+
+Value = TypeVar("Value")
+
+
+def on_cluster(tasks: Iterable[Callable[[], Value]], address: str) -> Iterator[Value]:
+    """Their results, in order."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "A scheduler needs Dask. Install Equipoise with its `cluster` extra."
+        ) from None
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client, client.as_current():
+        checked = (partial(_if_same_code, environment.installed(), task) for task in tasks)
+        futures = deque(client.submit(task, pure=False) for task in checked)
+        try:
+            while futures:
+                yield _result(futures.popleft(), client, address)
+        except distributed.KilledWorker:
+            raise EquipoiseError(
+                "Several Dask workers died on one task, perhaps for memory. Give each more."
+            ) from None
+
+
+def _result(future: Any, client: Any, address: str) -> Any:
+    alone_since = time.monotonic()
+    while time.monotonic() - alone_since < PATIENCE:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            alone_since = time.monotonic() if client.nthreads() else alone_since
+    raise EquipoiseError(
+        f"The Dask scheduler at {address} has had no workers for {PATIENCE} s. Start some with "
+        "`dask worker`, and run again."
+    )
+
+
+def _if_same_code(installed: dict[str, object], task: Callable[[], Value]) -> Value:
+    if environment.installed() != installed:
+        raise InputError(
+            "A Dask worker has other versions of Equipoise or its packages than this computer."
+        )
+    try:
+        return task()
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(
+            f"A Dask worker cannot read {error.filename}. The study, and the folder that TMPDIR "
+            "names, must be on a disk that the workers share, under the same user."
+        ) from None
