@@ -25,7 +25,6 @@ from equipoise.core.analyses import WHOLE, Refusal
 from equipoise.core.estimate import Estimates
 from equipoise.core.verdict import Profile, SubgroupVerdict, Verdict, Verdicts
 from equipoise.errors import DesignError
-from equipoise.footprint import Shape
 from equipoise.numerics.threads import serial_blas
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.model import Spec
@@ -216,10 +215,7 @@ class Chain:
     @cached_property
     def _terms(self) -> Terms:
         # The parameters of a later stage may have changed since the table was admitted.
-        cohort, levels = self.cohort, sum(map(len, self.cohort.levels.values()))
-        footprint.require(
-            self.spec, Shape(len(cohort), len(cohort.columns), levels, bool(cohort.imputed))
-        )
+        footprint.require(self.spec, footprint.Shape.of(self.cohort))
         key = id(self.cohort), self.spec.propensity.terms
         if key not in self._encoded:
             self._encoded[key] = self.cohort, self._encode(self.cohort)

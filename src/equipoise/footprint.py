@@ -6,6 +6,7 @@
 import math
 from typing import NamedTuple
 
+from equipoise.core import Cohort
 from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.spec.model import Spec
@@ -20,6 +21,11 @@ class Shape(NamedTuple):
     width: int
     levels: int = 0  # of all its categories, once they are known
     imputed: bool = False
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Shape":
+        levels = sum(len(cohort.levels.get(name, ())) for name in cohort.covariates)
+        return cls(len(cohort), len(cohort.columns), levels, bool(cohort.imputed))
 
 
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:

@@ -14,8 +14,6 @@ from equipoise.numerics import memory
 from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.threads import cores
 
-_LEAST_SHARE = 600e6  # bytes for a worker
-
 Job = TypeVar("Job")
 Value = TypeVar("Value")
 
@@ -25,9 +23,10 @@ def completed(
     jobs: Sequence[Job],
     workers: int | None,
     scheduler: str | None = None,
+    need: float = 500e6,
 ) -> Iterator[tuple[Job, Value]]:
-    """Each job with its result, as soon as may be. The workers share the memory budget."""
-    workers = min(workers or cores(), len(jobs), int(memory.budget() / _LEAST_SHARE))
+    """Each job with its result, as soon as may be. Each worker has its `need` of the budget."""
+    workers = min(workers or cores(), len(jobs), int(_shared() / need))
     if scheduler and jobs:
         results = on_cluster((partial(work, job) for job in jobs), scheduler)
         yield from zip(jobs, results, strict=True)
@@ -37,10 +36,14 @@ def completed(
         yield from _on_cores(work, jobs, workers)
 
 
+def _shared() -> float:
+    return memory.budget() - memory.LIBRARIES / 2
+
+
 def _on_cores(
     work: Callable[[Job], Value], jobs: Sequence[Job], workers: int
 ) -> Iterator[tuple[Job, Value]]:
-    start = partial(_start_worker, (memory.budget() - memory.LIBRARIES / 2) / workers)
+    start = partial(_start_worker, _shared() / workers)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start)
     try:
         futures = {pool.submit(work, job): job for job in jobs}
@@ -56,6 +59,7 @@ def _on_cores(
 
 def _start_worker(budget: float) -> None:
     os.environ["EQUIPOISE_THREADS"] = "1"
+    os.environ.pop("EQUIPOISE_SCHEDULER", None)
     os.environ["EQUIPOISE_MEMORY"] = f"{budget:.0f}B"
 
     def end_with_parent() -> None:

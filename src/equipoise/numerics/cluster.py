@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from equipoise import environment
 from equipoise.errors import EquipoiseError, InputError
 
 PATIENCE = 20  # seconds
+IN_TASK = ContextVar("in a task", default=False)
 
 Value = TypeVar("Value")
 
@@ -56,6 +58,7 @@ def _if_same_code(installed: dict[str, object], task: Callable[[], Value]) -> Va
         raise InputError(
             "A Dask worker has other versions of Equipoise or its packages than this computer."
         )
+    token = IN_TASK.set(True)
     try:
         return task()
     except (FileNotFoundError, PermissionError) as error:
@@ -63,3 +66,5 @@ def _if_same_code(installed: dict[str, object], task: Callable[[], Value]) -> Va
             f"A Dask worker cannot read {error.filename}. The study, and the folder that TMPDIR "
             "names, must be on a disk that the workers share, under the same user."
         ) from None
+    finally:
+        IN_TASK.reset(token)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from equipoise.errors import InputError
+from equipoise.numerics.cluster import IN_TASK
 
 LIBRARIES = 400e6  # bytes, of the interpreter with all that it imports
 _PER_CELL, _PER_ROW = 40, 600  # bytes, with the table in memory
@@ -24,7 +25,8 @@ def budget() -> float:
 
 
 def scheduler() -> str | None:
-    return os.environ.get("EQUIPOISE_SCHEDULER") or None
+    """A task must not wait for other tasks, which may be waiting for its thread."""
+    return None if IN_TASK.get() else os.environ.get("EQUIPOISE_SCHEDULER") or None
 
 
 def partitioned(rows: int, width: int) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 from equipoise import footprint
 from equipoise.core import Cohort
 from equipoise.errors import listing, quoted
-from equipoise.footprint import Shape
 from equipoise.inference.wild import usual_range
 from equipoise.numerics.stored import Column, kept
 from equipoise.spec.methods import METHODS
@@ -27,9 +26,10 @@ def completed(cohort: Cohort, spec: Spec) -> Cohort:
     if spec.data.missing == "impute" and absent:
         from equipoise.inference.impute import impute
 
-        footprint.require(spec, Shape(len(cohort), len(cohort.columns), imputed=True))
         imputed = {name: np.flatnonzero(np.isnan(cohort.columns[name])) for name in absent}
-        return impute(replace(cohort, imputed=imputed), [], [spec.seed])
+        cohort = replace(cohort, imputed=imputed)
+        footprint.require(spec, footprint.Shape.of(cohort))
+        return impute(cohort, [], [spec.seed])
     dropped = any(step.step in ("missing covariate", "missing outcome") for step in cohort.flow)
     reasons = [
         text for text, applies in zip(_BIASED.values(), (dropped, absent), strict=True) if applies

@@ -20,6 +20,7 @@ from equipoise.prepare.table import ROWS_ABOVE_HEADER
 Opener = Callable[[], IO[bytes]]
 
 _BLOCK = 8 * 2**20
+_COPIES = 6  # of its size, that a text takes in memory until it is parsed
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def as_utf8(opener: Opener, encoding: str | None) -> Text:
     )
     if not (found == encoding.lower() if encoding else found.startswith(("utf-", "cp1252"))):
         raise unreadable
-    scratch = Scratch() if memory.LIBRARIES + 6 * size > memory.budget() else None
+    scratch = Scratch() if memory.LIBRARIES + _COPIES * size > memory.budget() else None
     with (
         io.TextIOWrapper(opener(), found, newline="") as text,
         pa.OSFile(os.fspath(scratch), "w") if scratch else pa.BufferOutputStream() as sink,

@@ -7,7 +7,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from equipoise import files, limits
+from equipoise import files, footprint, limits
 from equipoise.batch import MAIN
 from equipoise.chain import Chain
 from equipoise.core import Cohort, Metrics
@@ -85,8 +85,9 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Trial]:
 def run_trials(
     trials: list[Trial], workers: int | None, advance: Callable[[int], None]
 ) -> list[Trial]:
-    done = {}
-    for trial, result in completed(_try, trials, workers):
+    done, shape = {}, footprint.Shape.of(cohort.__wrapped__())
+    need = max(footprint.needed(resolve_blind(at.params), shape)[0] for at in trials if at.params)
+    for trial, result in completed(_try, trials, workers, need=need):
         done[id(trial)] = result
         advance(1)
     return [done[id(trial)] for trial in trials]

@@ -1,0 +1,146 @@
+"""A table on disk, worked here or on Dask, gives what it gives in memory."""
+
+import gc
+import gzip
+import os
+import signal
+import tempfile
+
+import numpy as np
+import pyreadstat
+import pytest
+
+from equipoise import InputError
+from equipoise.numerics import matrix, memory
+from equipoise.simulate.generators import GENERATORS
+from tests.support.study import Study
+from tests.support.tables import released, simulated
+
+
+@pytest.fixture
+def on_disk(monkeypatch, tmp_path):
+    """Returns what makes every later table count as too large, and its scratch folder."""
+
+    def switch():
+        (folder := tmp_path / "scratch").mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(folder))
+        monkeypatch.setattr(memory, "_PER_ROW", 1e15)
+        monkeypatch.setattr(matrix, "_PARTITION", 256)
+        return folder
+
+    return switch
+
+
+def assert_same(found, expected):
+    assert found.metrics.keys() == expected.metrics.keys()
+    for key, value in expected.metrics.items():
+        near = value if isinstance(value, str) else pytest.approx(value, rel=1e-6, abs=1e-7)
+        assert found.metrics[key] == near, key
+    assert found.units.weight.to_numpy() == pytest.approx(expected.units.weight, rel=1e-6)
+    assert found.warnings == expected.warnings
+
+
+def awkward():
+    """With gaps, a wild value, many rare levels, and a level that the controls hold alone."""
+    rows = simulated(n=2500)
+    site = np.where((rows.index % 40 == 0) & (rows.upgraded == 0), 999, rows.index * 7919 % 110)
+    return rows.assign(
+        site=[f"s{at}" for at in site],
+        age=rows.age.mask(rows.index % 11 == 0),
+        income=rows.income.mask(rows.index == 5, 1e9),
+    )
+
+
+ROLES = {"treatment": "upgraded", "outcome": "spend", "missing": "indicator"}
+ROLES["covariates"] = ["age", "income", "visits", "site"]
+
+
+@pytest.mark.parametrize(
+    ("design", "changes"),
+    [
+        ("subgroups", {"method": "flexible", "weight__trim": 0.1}),
+        ("survival", {"method": "flexible"}),
+        ("three_arms", {"method": "ipw"}),
+        ("dose", {"method": "flexible"}),
+        ("clustered", {"method": "entropy"}),
+        ("survey", {"method": "exact", "match__bins": 2}),
+        ("loyalty", {"match__distance": "mahalanobis", "propensity__terms": ["age:visits^2"]}),
+        ("awkward", {"cohort__include": {"some": "visits > 2"}}),
+        ("awkward", {"method": "flexible"}),
+    ],
+)
+def test_partitions_give_the_result_in_memory(design, changes, on_disk):
+    if design == "awkward":
+        table, params = awkward(), {"data": ROLES}
+    else:
+        table, generator = simulated(design, 1500), GENERATORS[design]
+        params = {"data": generator.roles, "estimate": generator.estimate}
+    expected, folder = released(table, params, **changes), on_disk()
+    found = released(table, params, **changes)
+    assert_same(found, expected)
+    assert {path.stat().st_mode & 0o077 for path in folder.iterdir()} == {0}
+    del found
+    gc.collect()
+    assert not list(folder.iterdir())
+
+
+def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_path):
+    table = awkward().assign(site=lambda rows: rows.site.str[:2] + "é")
+    table.attrs.clear()  # only Parquet would keep how it was simulated
+    expected = released(table, {"data": ROLES})
+    table.to_parquet(tmp_path / "t.parquet")
+    pyreadstat.write_dta(table, tmp_path / "t.dta")
+    text = "A title\n" + table.to_csv(index=False, sep=";", decimal=",")
+    (tmp_path / "t.csv").write_text(text, "utf-16")
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
+    paths = list(tmp_path.iterdir())
+    on_disk()
+    monkeypatch.setattr("equipoise.prepare.text._BLOCK", 5000)
+    monkeypatch.setattr("equipoise.prepare.text._COPIES", 1e15)
+    for path in paths:
+        assert_same(released(path, {"data": ROLES}), expected)
+
+
+def test_what_cannot_fit_is_refused_with_a_budget_that_does(monkeypatch):
+    table = simulated(n=20_000)
+    for changes, reason in (
+        ({}, "Even in partitions"),
+        ({"match__distance": "mahalanobis"}, "match.distance: mahalanobis cannot work in"),
+        ({"propensity__model": "forest"}, "propensity.model: forest cannot work in"),
+    ):
+        monkeypatch.setenv("EQUIPOISE_MEMORY", "100 MiB")
+        with pytest.raises(InputError, match=f"{reason}.* 20,000 rows .* budget is 0.1 GB") as said:
+            released(table, **changes)
+    monkeypatch.setenv("EQUIPOISE_MEMORY", str(said.value).partition(" of memory")[0][-6:])
+    assert released(table).metrics["n_treated"] == table.upgraded.sum()
+    monkeypatch.setenv("EQUIPOISE_MEMORY", "4")
+    with pytest.raises(InputError, match="a size such as 4GB"):
+        released(table)
+
+
+def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, finished, tmp_path):
+    from distributed import Client, LocalCluster
+
+    table = simulated(n=3000)
+    expected, submit, tasks = released(table), Client.submit, []
+
+    def killing(client, *given, **options):
+        tasks.append(given)
+        if len(tasks) == 30:
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+        return submit(client, *given, **options)
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster:
+        monkeypatch.setenv("EQUIPOISE_SCHEDULER", cluster.scheduler_address)
+        monkeypatch.setattr(matrix, "_PARTITION", 256)
+        monkeypatch.setattr(Client, "submit", killing)
+        assert_same(released(table), expected)
+        assert len(tasks) > 60
+        # The stages then work on the cohort where it lies in its artifact.
+        study = Study.create(tmp_path / "study")
+        study.dvc("repro", "estimate")
+        assert study.metrics() == pytest.approx(finished.metrics())
+        cohort = ".equipoise/artifacts/cohort.npz"
+        assert (study / cohort).read_bytes() == (finished / cohort).read_bytes()
+        assert not list((study / ".equipoise").glob("scratch/*"))
