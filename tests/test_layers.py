@@ -8,7 +8,7 @@ from equipoise.environment import PACKAGE
 STEPS = {"simulate", "prepare", "propensity", "adjust", "balance", "estimate"}
 # A part imports only from earlier layers. The steps share a layer, so none imports another.
 LAYERS = [
-    {"errors", "terminal", "environment"},
+    {"errors", "terminal", "busy", "environment"},
     {"limits", "numerics"},
     {"spec", "workers"},
     {"core"},

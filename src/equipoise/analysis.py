@@ -12,11 +12,13 @@ import pandas as pd
 
 from equipoise import environment, files
 from equipoise.batch import Batch
+from equipoise.busy import busy
 from equipoise.errors import InputError
 from equipoise.prepare.read import Source
 from equipoise.report import advice, words
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve
+from equipoise.steps import between
 
 
 class Result:
@@ -101,7 +103,10 @@ def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
     chain = Batch(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table
-    chain.run("prepare", "estimate")
+    with busy("prepare") as doing:
+        for step in between("prepare", "estimate"):
+            doing(step.name)
+            chain.run(step.name, step.name)
     del chain.source, chain.outcomes  # a result need not keep them in memory
     for further in chain.further.values():
         del further.outcomes

@@ -75,6 +75,26 @@ def test_codes_remove_what_they_confound(method, tmp_path):
     assert f"Of {held.shape[1]} codes" in result.save_report(tmp_path / "a.html").read_text("utf-8")
 
 
+def test_the_score_gives_back_what_the_lasso_shrank():
+    table = claims()
+    found = analyze(table, PARAMS, method="ipw", estimate__outcome_model="none")
+    count = table.dx.map(lambda own: len({*own} & {f"C{code}" for code in range(0, 50, 5)}))
+    slope = np.polyfit(count, np.log(found.units.score / (1 - found.units.score)), 1)[0]
+    assert slope == pytest.approx(0.6, abs=0.08)
+    assert any("Without an outcome model" in warning for warning in found.warnings)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("model", ["linear", "flexible"])
+def test_a_hazard_model_adjusts_for_codes_that_the_weights_leave(model):
+    table = claims(4000)
+    time = np.random.default_rng(1).exponential(np.exp(table.t - table.y) ** 0.5)
+    table = table.assign(time=time.clip(max=1), y=time < 1, p=0.3)
+    options = {"data__time": "time", "data__score": "p", "estimate__scale": "hazard_ratio"}
+    found = released(table, PARAMS, method="ipw", estimate__outcome_model=model, **options).metrics
+    assert abs(np.log(found["estimate"])) < np.log(found["naive"]) / 2
+
+
 def test_an_unbalanced_code_withholds_the_estimate():
     result = analyze(claims().assign(p=0.3), PARAMS, method="ipw", data__score="p")
     assert result.metrics["status"] == "withheld"

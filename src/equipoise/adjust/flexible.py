@@ -25,7 +25,6 @@ from equipoise.spec.model import Spec
 # exact in the limit.
 CURVES, _PRODUCTS, _SMALL_LEVELS = 35.0, 100.0, 10.0
 _FEWEST_FOR_EXACT = 10
-_MOST_CODES = 1_000
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,8 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 
 def _balanced(cohort: Cohort, terms: Terms, score: Score, learned: list[Floats]) -> Matrix:
-    """The lasso shrinks its codes' coefficients and so leaves imbalance; they are balanced too."""
-    matrix, chosen = features(cohort, terms).matrix.beside(*learned), score.codes()[:_MOST_CODES]
+    """The features, the learned scores, and the codes that the score chose."""
+    matrix, chosen = features(cohort, terms).matrix.beside(*learned), score.codes()
     if not (cohort.codes and len(chosen)):
         return matrix
     from equipoise.numerics.sparse import Sparse

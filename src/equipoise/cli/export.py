@@ -5,6 +5,7 @@ from hashlib import md5
 from pathlib import Path
 
 from equipoise import files
+from equipoise.busy import busy
 from equipoise.errors import InputError, counted, listing
 from equipoise.pipeline import dvc, lineage, params
 from equipoise.pipeline.current import with_context
@@ -25,7 +26,8 @@ def export_here(folder: Path) -> None:
                 f"The parameters or the code have changed since the stage {stale.name} ran, so "
                 "nothing was exported. Run the study again first."
             )
-        made = export_files(with_context(spec, opened)[0])
+        with busy("drawing"):
+            made = export_files(with_context(spec, opened)[0])
     _write(folder, made)
     figures = counted(sum(name.endswith(".png") for name in made), "figure")
     say(f"Wrote {MANUSCRIPT}, {CHECKLIST} and {figures} as PNG and PDF to {folder}.")

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from equipoise.busy import busy
 from equipoise.errors import InputError
 from equipoise.numerics.threads import serial_blas
 from equipoise.pipeline import git
@@ -27,7 +28,8 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
         params = with_changes(EXAMPLE, changes)
         resolve_blind(params)
     # Unresolved, so that `auto` follows a later change of method.
-    create_study(folder, Spec.model_validate(params), data)
+    with busy("making the study"):
+        create_study(folder, Spec.model_validate(params), data)
     if data and git.tracks(data, folder):
         say(f"Note: git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
     say(f"Made the study. Next: cd {shlex.quote(str(folder))} && equipoise run")
@@ -44,11 +46,10 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
     spec = resolve_blind(params)
     if spec.data.codes:
         params = with_changes(params, {"propensity.model": spec.propensity.model})
-    table = read_table(data, spec)
-    params["data"]["categorical"] = list(
-        dict.fromkeys([*spec.data.categorical, *coded_columns(table, spec)])
-    )
-    with serial_blas():
+    with busy("reading the table"), serial_blas():
+        table = read_table(data, spec)
+        coded = [*spec.data.categorical, *coded_columns(table, spec)]
+        params["data"]["categorical"] = list(dict.fromkeys(coded))
         rows, notes = describe(table, resolve_blind(params))
     shown = [(*row[:3], f"{row[3]:,}") for row in rows]
     show_table(["Column", "role", "read as", "missing"], shown, text_columns=3)

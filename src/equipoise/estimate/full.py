@@ -16,6 +16,10 @@ from equipoise.outcomes import Kind
 from equipoise.spec.model import RATIOS
 
 _FEW = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
+_UNMODELLED = (
+    "Without an outcome model, codes too weak for the score stay unadjusted, and can bias the "
+    "effect by more than its standard error. Set estimate.outcome_model to auto."
+)
 
 
 @dataclass
@@ -68,6 +72,7 @@ def in_full(kind: Kind, found: Found, blind: Sample, notes: list[str]) -> Estima
     }
     notes = [*notes, *(note for own in contrasts.values() for note in own.details.notes)]
     widened = scale not in RATIOS and any(mean.extra_variance for mean in kind.means(scale))
+    unmodelled = bool(blind.cohort.codes) and kind.spec.estimate.outcome_model == "none"
     return Estimate(
         contrasts=contrasts,
         means=dict(zip(treatment.names, means, strict=False)),
@@ -77,7 +82,7 @@ def in_full(kind: Kind, found: Found, blind: Sample, notes: list[str]) -> Estima
         curves=_averaged(found.curves),
         unobserved=int(np.count_nonzero(kind.sample.design.weight[~kind.outcome.observed])),
         imputations=len(found.means),
-        warnings=[*notes, *[_FEW] * widened],
+        warnings=[*notes, *[_FEW] * widened, *[_UNMODELLED] * unmodelled],
     )
 
 

@@ -101,6 +101,7 @@ class Augmented:
         seen = np.searchsorted(grid.middles, time, "right")
         self._exposed = np.where(self._status > 0, np.searchsorted(grid.ends, time) + 1, seen)
         self._size, self._censoring = len(grid.ends), censoring
+        self._known = outcome.observed
         self._fitted: set[str] = set()
         features(sample.cohort, sample.terms)  # made once, before the threads ask for them
         self._models = in_parallel(self._fit, arms, len(time))
@@ -196,7 +197,6 @@ class Augmented:
         expanded = features(cohort, self._sample.terms)
         folds = assign_folds(len(cohort), cohort.cluster)
         units = ridge.training_units(self._weight > 0, arm)[:_MOST_TRAINED]
-        values, counts = expanded.matrix.block(units), ridge.as_counts(cohort.sampling[units])
         # Dropout tends to come early and the close of the study late, for other reasons.
         early = (
             int(np.searchsorted(self._grid.ends, self._horizon)) + 1
@@ -209,6 +209,14 @@ class Augmented:
         )
         causes.append((could.clip(max=early), left & (could <= early), model))
         causes.append((np.where(could > early, could, 0), left & (could > early), model))
+        for exposed, ended, kind in causes if cohort.codes else ():
+            if kind != "none" and ended[units].any():
+                from equipoise.inference.coded import with_hazard_of_codes
+
+                expanded = with_hazard_of_codes(
+                    expanded, exposed, ended, self._known, self._sample, arm
+                )
+        values, counts = expanded.matrix.block(units), ridge.as_counts(cohort.sampling[units])
         fits = np.zeros((len(causes), FOLDS, len(values)))
         for fit, (exposed, ended, kind) in zip(fits, causes, strict=True):
             if kind != "none":

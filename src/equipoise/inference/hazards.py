@@ -35,7 +35,8 @@ def fit_hazard(
         return fits
     if linear:
         used = expanded.family <= TERM
-        terms = replace(expanded, family=expanded.family[used], group=expanded.group[used])
+        group = np.unique(expanded.group[used], return_inverse=True)[1]
+        terms = replace(expanded, family=expanded.family[used], group=group)
         fits[:, used] = fit_hazard(terms, values[used], exposed, ended, weight, folds, False)
         return fits
     coefficients, predictor = fits[0].copy(), np.zeros(len(weight))

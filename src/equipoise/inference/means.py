@@ -9,12 +9,13 @@ from equipoise.errors import DesignError
 from equipoise.inference.features import features
 from equipoise.inference.ridge import training_units
 from equipoise.inference.statistic import Statistic
-from equipoise.numerics.arrays import Floats, Mask
-from equipoise.numerics.folds import FOLDS, assign_folds
+from equipoise.numerics.arrays import Floats
 from equipoise.numerics.solve import solve
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
 _DOUBT = 2.0
+# Codes too weak for the score's lasso leave about this share of what the outcome's lasso removes.
+_DOUBT_OF_CODES = 1 / 3
 OUTCOME_MODELS = {
     "none": "without an outcome model",
     "linear": "with a weighted linear regression in each arm, averaged over the target",
@@ -61,10 +62,14 @@ def fit_arms(
             return ArmFit(corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm))
         if sample.cohort.codes is None:
             return modelled(outcome, arm, bounds)
-        coded = _of_codes(outcome, observed.observed, sample, arm)
+        from equipoise.inference.coded import of_codes
+
+        coded = of_codes(outcome, observed.observed, sample, arm)
         rest = modelled(outcome - coded, arm, (-np.inf, np.inf))
         assert rest.predicted is not None
         less = corrected_mean(np.zeros(len(coded)), -coded, weight, sample, arm)
+        moved = corrected_mean(-coded, coded, weight, sample, arm).value
+        less = replace(less, doubt=(_DOUBT_OF_CODES * moved) ** 2)
         return ArmFit(rest.mean - less, rest.predicted + coded)
 
     def modelled(outcome: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
@@ -80,34 +85,6 @@ def fit_arms(
         return ArmFit(replace(found, doubt=doubt(moved)), predicted)
 
     return [fit(*each) for each in enumerate(sample.cohort.arms)]
-
-
-def _of_codes(outcome: Floats, known: Mask, sample: Sample, arm: slice) -> Floats:
-    """The codes' part of a cross-fitted lasso of the arm's outcome on them and on the terms.
-
-    It learns from unmatched units too: among thousands of codes, it needs all that it can get.
-    """
-    from equipoise.inference.lasso import columns, cross_validated
-
-    cohort, units = sample.cohort, training_units(known, arm)
-    matrix, folds = columns(cohort, sample.terms), assign_folds(len(cohort), cohort.cluster)
-    if len(np.unique(folds[units])) < FOLDS:
-        return np.zeros(len(cohort))
-    given = outcome[units], cohort.sampling[units], folds[units]
-    fits = cross_validated(matrix[:, units], *given, logistic=False)
-
-    def out_of_fold(coefficients: Floats) -> Floats:
-        every = matrix.T @ coefficients[:FOLDS].T
-        return (every - every[units].mean(axis=0))[np.arange(len(cohort)), folds]
-
-    whole = out_of_fold(fits)
-    fits[:, : sample.terms.rank - 1] = 0
-    coded = out_of_fold(fits)
-    # Out of fold the outcome shows how far the lasso shrank, and that much is given back.
-    moments = np.cov(
-        [coded[units], (outcome - whole + coded)[units]], aweights=cohort.sampling[units]
-    )
-    return coded * np.clip(moments[0, 1] / (moments[0, 0] or 1), 1, 2)
 
 
 def doubt(moved: Statistic) -> float:

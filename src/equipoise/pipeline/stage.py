@@ -10,6 +10,7 @@ from functools import partial
 from filelock import FileLock
 
 from equipoise import files
+from equipoise.busy import busy
 from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
 from equipoise.pipeline import lineage, params, results, source, stamp
 from equipoise.spec.model import Spec
@@ -29,7 +30,7 @@ def run_stage(name: str) -> None:
             raise InputError(f"There is no stage {quoted(name)}.{nearest(name, STEPS)}")
         files.STATE.mkdir(exist_ok=True)
         # A stage can outlive a DVC that was killed, and must end before another starts.
-        with FileLock(files.STATE / "stage.lock"):
+        with FileLock(files.STATE / "stage.lock"), busy(name):
             files.remove(files.SCRATCH)  # what a stage that was killed has left
             _run(STEPS[name])
     except (EquipoiseError, OSError, MemoryError) as error:
