@@ -5,13 +5,11 @@ uv run python benchmarks/against_r.py /tmp/r/bin/Rscript [--greedy]
 """
 
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from statistics import median
 
+from peers import in_r
 from tables import ROLES, table
 
 import equipoise
@@ -22,23 +20,7 @@ from equipoise.numerics.threads import cores, serial_blas
 from equipoise.spec.methods import METHODS
 from equipoise.spec.resolve import resolve
 
-RSCRIPT = sys.argv[1] if len(sys.argv) > 1 else "Rscript"
-CORES = cores()
-
-
-def in_r(task, rows):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.bin")
-        rows.to_numpy(float).T.tofile(path)
-        printed = subprocess.check_output(
-            [RSCRIPT, Path(__file__).with_name("peer.R"), task, path, str(len(rows))],
-            env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            text=True,
-        )
-    return {
-        name: (float(seconds), float(value))
-        for name, seconds, value in map(str.split, printed.splitlines())
-    }
+RSCRIPT, CORES = sys.argv[1], cores()
 
 
 def timed(work, threads):
@@ -71,7 +53,7 @@ def scored(rows, params):
 
 def greedy(n):
     rows, params = table(n), {"data": ROLES, "method": "nearest", "match": {"order": "data"}}
-    theirs, inputs = in_r("nearest", rows), scored(rows, params)
+    theirs, inputs = in_r(RSCRIPT, "nearest", rows), scored(rows, params)
     compare(
         "greedy kernel, with its sort (pairs)",
         rows,
@@ -92,7 +74,7 @@ def optimum(method, n):
     compare(
         f"`{method}` (total distance)",
         rows,
-        in_r(method, rows)[method],
+        in_r(RSCRIPT, method, rows)[method],
         lambda: METHODS[method].load()(*inputs).matching.links.distance.sum(),
     )
 

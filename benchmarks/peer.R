@@ -1,4 +1,4 @@
-# The R side of against_r.py. Arguments: a task, a file of doubles (column after column), its rows.
+# The R side of against_r.py and features.py. Arguments: a task, a file of doubles (column after column), its rows.
 suppressMessages({ library(MatchIt); library(sandwich) })
 arguments <- commandArgs(trailingOnly = TRUE)
 task <- arguments[1]
@@ -32,6 +32,24 @@ if (task == "nearest") {
   })
   report("kernel", inside_matcher, sum(kept$t))
   report("analysis", scoring + matching + balancing + estimating, coef(fit)[["t"]])
+} else if (task %in% c("subclass", "cem", "mahalanobis")) {
+  seconds <- elapsed({
+    m <- switch(task,
+      subclass = matchit(model, d, method = "subclass", distance = logit),
+      cem = matchit(model, d, method = "cem", cutpoints = "q2"),
+      mahalanobis = matchit(model, d, distance = logit, caliper = 0.2, mahvars = covariates)
+    )
+    summary(m, pair.dist = FALSE)
+    fit <- lm(reformulate(c("t", covariates), "y"), match.data(m, data = d), weights = weights)
+    vcovHC(fit, "HC1")
+  })
+  report("analysis", seconds + scoring * (task != "cem"), coef(fit)[["t"]])
+} else if (task == "ipw") {
+  seconds <- elapsed({
+    fit <- lm(y ~ t, d, weights = ifelse(d$t == 1, 1, exp(logit)))
+    vcovHC(fit, "HC1")
+  })
+  report("analysis", scoring + seconds, coef(fit)[["t"]])
 } else {
   suppressMessages(library(optmatch))
   solve <- if (task == "optimal") pairmatch else fullmatch

@@ -40,6 +40,12 @@ def subgroups(n, rng):
     return rows, {"estimate": {"subgroups": ["g"]}}
 
 
+def sheet(n, rng):
+    """Of its 50 columns the study uses 12."""
+    rows = confounded(rng.normal(size=(n, 10)), rng)
+    return rows.assign(**{f"other{at}": rng.normal(size=n).round(2) for at in range(38)}), {}
+
+
 def plain(width, **params):
     return lambda n, rng: (confounded(rng.normal(size=(n, width)), rng), params)
 
@@ -49,6 +55,7 @@ SHAPES = {
     "1,500 flags": (20_000, lambda n, rng: flags(n, 1_500, rng)),
     "1,000 levels": (20_000, category),
     "workbook": (30_000, plain(20)),
+    "wide workbook": (30_000, sheet),
     "mahalanobis": (100_000, plain(30, method="nearest", match={"distance": "mahalanobis"})),
     "forest": (100_000, plain(10, propensity={"model": "forest"})),
     "20 subgroups": (20_000, subgroups),
@@ -59,9 +66,9 @@ def job(name, folder, factor=1):
     """The arguments of `analyze`, with the table in a file."""
     n, make = SHAPES[name]
     rows, params = make(n * factor, np.random.default_rng(1))
-    covariates = [column for column in rows if column not in ("t", "y", "g")]
-    path = Path(folder, "table.xlsx" if name == "workbook" else "table.parquet")
-    (rows.to_excel if name == "workbook" else rows.to_parquet)(path, index=False)
+    covariates = [column for column in rows if column.startswith(("x", "site"))]
+    path = Path(folder, "table.xlsx" if "workbook" in name else "table.parquet")
+    (rows.to_excel if "workbook" in name else rows.to_parquet)(path, index=False)
     data = {"treatment": "t", "outcome": "y", "covariates": covariates}
     return str(path), {**params, "data": data, "balance": {"override": "a benchmark"}}
 

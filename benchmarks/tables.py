@@ -9,9 +9,9 @@ COVARIATES = [f"x{at}" for at in range(10)]
 ROLES = {"treatment": "t", "outcome": "y", "covariates": COVARIATES}
 
 
-def table(n, shape="usual"):
+def table(n, shape="usual", width=10):
     """`tied` has 32 distinct scores; in `apart` the arms barely overlap; `timed` has follow-up;
-    and `incomplete` lacks a fifth of three covariates."""
+    and `incomplete` lacks a fifth of three covariates. Those past the tenth confound nothing."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(10, n))
     x[7:] = x[7:] > 0
@@ -22,6 +22,17 @@ def table(n, shape="usual"):
     t = rng.logistic(size=n) < signal - np.quantile(signal, 0.7 if shape == "apart" else 0.5) - 0.9
     y = x.sum(axis=0) + t + rng.normal(size=n)
     rows = pd.DataFrame({**dict(zip(COVARIATES, x, strict=True)), "t": t.astype(int), "y": y})
+    if width > 10:
+        idle = rng.normal(size=(width - 10, n))
+        idle[::2] = idle[::2] > 0.8
+        rows = rows.join(pd.DataFrame({f"x{at}": own for at, own in enumerate(idle, 10)}))
+    if shape == "grouped":
+        return rows.assign(
+            g=rng.integers(4, size=n),
+            c=rng.integers(n // 20, size=n),
+            w=rng.uniform(1, 3, n),
+            z=rng.normal(x[0]),
+        )
     if shape == "timed":
         return rows.assign(time=rng.exponential(np.exp(y / 9)), y=rng.random(n) < 0.6)
     if shape == "arms":

@@ -11,7 +11,7 @@ from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.spec.model import Spec
 
-_PER_ROW = 260  # bytes: the scores, weights, outcomes and influences of one analysis
+_PER_ROW = 270  # bytes: the scores, weights, outcomes and influences of one analysis
 _SAMPLED, _PER_SAMPLED_CELL = 100_000, 40  # rows that the models learn from
 _MOST_EXPANDED = 100  # columns that get curves and products
 
@@ -43,13 +43,13 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
         * (spec.propensity.model not in ("logistic", "ridge") and not data.codes),
     }
     per_row = _PER_ROW + (width + levels) * max(whole.values())
-    per_row += 2 * min(width, _MOST_EXPANDED) * flexible  # the trees' bins
+    per_row += min(width, _MOST_EXPANDED) * flexible  # the trees' bins
     per_row += 600 * bool(data.time) + 700 * data.dose + 300 * (data.kind == "arms")
     per_row += 300 * bool(spec.estimate.modifiers) + 100 * bool(spec.estimate.subgroups)
     per_row += 20 * (len(spec.cohort.derive) + len(data.negative_controls))
     per_row += 100 * len(spec.analyses)
     features = width + 7 * min(width, _MOST_EXPANDED) * flexible * (1 + data.dose)
-    sampled = min(rows, _SAMPLED) * _PER_SAMPLED_CELL * (width + features / 4)
+    sampled = min(rows, _SAMPLED) * _PER_SAMPLED_CELL * (width + features / 12)
     return memory.LIBRARIES + sampled + rows * per_row, [name for name in whole if whole[name]]
 
 

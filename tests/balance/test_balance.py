@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,24 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from equipoise.balance.table import ks_distance
+from equipoise.balance import distribution
+from equipoise.balance.distribution import Arm, Distribution, ks_distance
 from tests.support.tables import analyze, released, simulated
 
 samples = st.lists(st.tuples(st.integers(0, 6), st.integers(1, 4)), min_size=1, max_size=15)
 
 
 @pytest.mark.usefixtures("either_way")
-@given(samples, samples)
-def test_weighted_ks_equals_scipy_on_repeated_values(one, other):
-    arrays, repeated = [], []
+@given(samples, samples, st.sampled_from([2e-4, 1, 3]), st.sampled_from([0, 100]))
+def test_weighted_ks_equals_scipy_on_repeated_values(one, other, step, fewest_binned):
+    found, repeated = [], []
     for sample in (one, other):
-        values, counts = np.array(sorted(sample)).T
-        arrays += [values * 1.0, np.r_[0, np.cumsum(counts) / counts.sum()]]
+        values, counts = np.array([*sample, (2, 0)]).T
+        found.append(Distribution.of((values - 3.0) * step, Arm.of(counts, slice(0, None))))
         repeated.append(np.repeat(values, counts))
-    with np.errstate(all="ignore"):
-        assert ks_distance(*arrays) == pytest.approx(
-            ks_2samp(*repeated, method="asymp").statistic, abs=1e-12
-        )
+    with np.errstate(all="ignore"), patch.object(distribution, "_FEWEST_BINNED", fewest_binned):
+        expected = ks_2samp(*repeated, method="asymp").statistic
+        assert ks_distance(*found) == pytest.approx(expected, abs=1e-12)
 
 
 def test_table_equals_the_formulas():

@@ -1,5 +1,8 @@
 """However a matrix is stored, it is the dense one."""
 
+import sys
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,21 +10,26 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from equipoise.numerics.matrix import Matrix, Piece
+from equipoise.numerics import matrix as module
+from equipoise.numerics.matrix import Generated, Matrix, Piece
 from equipoise.numerics.solve import independent, solve
 from equipoise.numerics.sparse import Sparse
+from equipoise.numerics.stored import kept
+from tests.support.study import call
 from tests.support.tables import released, simulated
 
 
 @settings(max_examples=15)
 @given(seed=st.integers(0, 999))
-def test_a_sparse_matrix_does_all_that_the_dense_one_does(seed):
+def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(seed):
     rng = np.random.default_rng(seed)
     dense, raw = rng.normal(size=(3, 60)), rng.normal(size=(5, 60)) * (rng.random((5, 60)) < 0.2)
     shift, stored, extra = rng.normal(size=5), rng.permutation(8), rng.normal(size=(2, 60))
-    both = (
-        Sparse.of(Matrix(dense), csr_array(raw), shift, stored),
-        Matrix(np.vstack([dense, raw - shift[:, None]])[stored]),
+    raw[0] = 2  # a flag that all hold
+    whole = np.vstack([dense, raw - shift[:, None]])[stored]
+    generated, on_disk = (
+        Generated.of([Piece(1, np.copyto, (kept(own, disk),)) for own in whole], 60)
+        for disk in (False, True)
     )
     units, terms = rng.permutation(60)[:40], rng.permutation(10)[:7]
     weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
@@ -29,6 +37,8 @@ def test_a_sparse_matrix_does_all_that_the_dense_one_does(seed):
     def everything(matrix):
         matrix = matrix.beside(extra[0]).extended([Piece(1, np.copyto, (extra[1],))])
         matrix = matrix.columns(terms).rows(units)
+        yield matrix.rows(slice(3, 30, 2)).rows(np.array([7, 1])).less(b[1]).gram()
+        yield matrix.times_by(np.array([b, -b]), units % 2)
         yield from (matrix.block(), matrix.block(slice(5, 9)), matrix.column(2), matrix.times(b))
         yield from (
             matrix.times_keeping_ties(b[0]),
@@ -37,8 +47,20 @@ def test_a_sparse_matrix_does_all_that_the_dense_one_does(seed):
         )
         yield from (matrix.gram(), matrix.gram(weights), matrix.gram(weights - 0.5))
 
-    for found, expected in zip(*map(everything, both), strict=True):
-        assert_allclose(found, expected, atol=1e-10)
+    with patch.object(module, "_MOST_HELD", 0), patch.object(module, "_PARTITION", 16):
+        for matrix in (Sparse.of(Matrix(dense), csr_array(raw), shift, stored), generated, on_disk):
+            for found, expected in zip(everything(matrix), everything(Matrix(whole)), strict=True):
+                assert_allclose(found, expected, atol=1e-10)
+
+
+def test_a_blas_that_is_loaded_late_has_one_thread_too():
+    program = """
+import threadpoolctl
+from equipoise.numerics.threads import serial_blas
+with serial_blas():
+    from scipy.linalg import lapack
+    print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})"""
+    assert call(sys.executable, "-c", program, cwd=".", OPENBLAS_NUM_THREADS="2").stdout == "{1}\n"
 
 
 def test_a_wide_singular_system_is_solved():

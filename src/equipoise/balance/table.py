@@ -1,64 +1,32 @@
 """Balance needs only terms, arms and weights. The conventions are cobalt's."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from equipoise.balance.distribution import Arm, Distribution, ks_distance
 from equipoise.core import Cohort, Estimand, Term, Terms
 from equipoise.core.terms import Factor
 from equipoise.core.verdict import Comparison, TermBalance
-from equipoise.numerics.arrays import Floats, Ints, stable_order
-from equipoise.numerics.kernel import kernel
+from equipoise.numerics.arrays import Floats
 from equipoise.numerics.threads import by_column
 
 _MOST_SKEW = 1.0
 
 
-@dataclass(frozen=True)
-class _Arm:
-    """An arm's units that have weight, with weights that sum to 1."""
-
-    units: slice | Ints
-    weights: Floats
-    concentration: float  # the sum of their squares
-    equal: bool
-    cumulative: Floats  # of the weights, when they are equal
-
-    @classmethod
-    def of(cls, weights: Floats, arm: slice) -> "_Arm":
-        kept = weights[arm] > 0
-        units = arm if kept.all() else arm.start + np.flatnonzero(kept)
-        share = weights[units] / weights[units].sum()
-        equal, cumulative = bool(share.min() == share.max()), np.arange(len(share) + 1) / len(share)
-        return cls(units, share, float(share @ share), equal, cumulative)
-
-
-@dataclass(frozen=True)
-class _Distribution:
-    mean: float
-    variance: float
-    values: Floats  # sorted
-    cumulative: Floats  # the weight below each, and last 1
-    count: int | None = None  # with a binary term's higher value, if the weights are equal
-
-    def quartiles(self) -> list[float]:
-        """Halfway between two values where the weight splits evenly, as R's type 2."""
-        ends = np.array([[-1e-12], [1e-12]]) + np.array([0.25, 0.5, 0.75])
-        return self.values[np.searchsorted(self.cumulative, ends) - 1].mean(axis=0).tolist()
-
-
 def balance_table(
     cohort: Cohort, terms: Terms, weight: Floats, estimand: Estimand, denominator: str
 ) -> list[TermBalance]:
-    stages = [[_Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
+    stages = [[Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
 
-    def compare(term: Term, found: list[_Distribution], sd: float, skewed: bool) -> Comparison:
+    def compare(term: Term, found: list[Distribution], sd: float, skewed: bool) -> Comparison:
         treatment = cohort.treatment
         named, pairs, ratios = dict(zip(treatment.names, found, strict=True)), {}, []
         for pair in treatment.pairs:
             one, other = (found[at] for at in pair)
-            ks = ks_distance(one.values, one.cumulative, other.values, other.cumulative)
+            ks = abs(one.mean - other.mean) * term.sd if term.binary else ks_distance(one, other)
             pairs[treatment.pair_name(pair)] = standardised(one.mean - other.mean, sd), ks
             if one.variance and other.variance and not term.binary:
                 ratios.append(one.variance / other.variance)
@@ -79,7 +47,8 @@ def balance_table(
 
     def row(term: Term) -> TermBalance:
         values = terms.matrix.column(term.column)
-        found = [[_describe(values, arm, term.binary) for arm in arms] for arms in stages]
+        describe = _describer(values, term.binary)
+        found = [[describe(arm) for arm in arms] for arms in stages]
         original = _spread(found[0], estimand.arm)
         skewed = not term.binary and _skewed(values, term, cohort)
         before, after = (
@@ -111,6 +80,12 @@ def balance_table(
         return shown
 
     return by_column(row, terms.terms, len(cohort))
+
+
+def _describer(values: Floats, binary: bool) -> Callable[[Arm], Distribution]:
+    if binary:
+        return partial(Distribution.of_binary, values, low=values.min(), high=values.max())
+    return partial(Distribution.of, values)
 
 
 def _correlation(values: Floats, dose: Floats, weight: Floats) -> float:
@@ -152,7 +127,7 @@ def _as_observed(
             lacking = ~known[arm] & ((weight[arm] > 0) | (when == "before"))
             missing[name] = int(np.count_nonzero(lacking))
             if own[arm].any():
-                found = _describe(raw, _Arm.of(own, arm), binary)
+                found = _describer(raw, binary)(Arm.of(own, arm))
                 means[name], sds[name] = found.mean, math.sqrt(found.variance)
                 if found.count is not None:
                     counts[name] = found.count
@@ -171,51 +146,7 @@ def standardised(difference: float, spread: float) -> float:
     return 0.0 if abs(difference) < 1e-12 else math.copysign(math.inf, difference)
 
 
-def _spread(arms: list[_Distribution], target: int | None) -> float:
+def _spread(arms: list[Distribution], target: int | None) -> float:
     """The target arm's SD; without one, or if that is zero, the pooled SD."""
     pooled = sum(arm.variance for arm in arms) / len(arms)
     return math.sqrt((target is not None and arms[target].variance) or pooled)
-
-
-def _describe(term: Floats, arm: _Arm, binary: bool) -> _Distribution:
-    values, weights = term[arm.units], arm.weights
-    if binary:
-        low, high = values.min(), values.max()
-        share = float(weights @ (values == high)) if low < high else 0.0
-        variance = share * max(1 - share, 0) * (high - low) ** 2
-        count = round(share * len(values)) if low < high else len(values) * int(high > 0)
-        steps = np.array([low, high]), np.array([0, 1 - share, 1])
-        mean = low + share * (high - low)
-        return _Distribution(mean, variance, *steps, count if arm.equal else None)
-    mean = float(weights @ values)
-    centred = values - mean
-    if arm.equal:
-        ordered, cumulative = np.sort(values), arm.cumulative
-        squares = centred @ centred * weights[0]
-    else:
-        order = stable_order(values)
-        ordered, cumulative = values[order], np.concatenate(([0.0], np.cumsum(weights[order])))
-        squares = (weights * centred) @ centred
-    if ordered[0] == ordered[-1] or arm.concentration >= 1:
-        return _Distribution(mean, 0.0, ordered, cumulative)
-    return _Distribution(mean, float(squares / (1 - arm.concentration)), ordered, cumulative)
-
-
-@kernel(steps=5)
-def ks_distance(first: Floats, first_below: Floats, second: Floats, second_below: Floats) -> float:
-    """The largest gap between two weighted distribution functions of sorted values."""
-    one = other = 0
-    largest, last = 0.0, -np.inf
-    while one < len(first) and other < len(second):
-        left, right = first[one], second[other]
-        gap = abs(first_below[one] - second_below[other])
-        # Part-way through a run of equal values, neither function has its true height.
-        largest = max(largest, gap if min(left, right) > last else 0.0)
-        last = min(left, right)
-        one += int(left <= right)
-        other += int(right <= left)
-    while one < len(first) and first[one] == last:
-        one += 1
-    while other < len(second) and second[other] == last:
-        other += 1
-    return max(largest, abs(first_below[one] - second_below[other]))

@@ -95,12 +95,13 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
     """
     cohort, terms, weight = sample.cohort, sample.terms, sample.cohort.sampling * outcome.observed
     values = outcome.values - outcome.values[outcome.observed].mean()
-    treatment = cohort.treated if cohort.dose is None else cohort.dose - cohort.dose.mean()
+    treatment = cohort.treated * 1.0 if cohort.dose is None else cohort.dose - cohort.dose.mean()
 
     def regressions(basis: Matrix, units: slice) -> list[tuple[float, dict[str, float]]]:
-        responses = Matrix(np.array([treatment[units], values[units]]))
-        cross = basis.cross((responses.block() * weight[units]).T)
-        corner = responses.gram(weight[units])
+        responses = treatment[units], values[units]
+        weighted = [own * weight[units] for own in responses]
+        cross = np.array(list(map(basis.cross, weighted))).T
+        corner = np.array([[one @ other for one in responses] for other in weighted])
         known = basis is terms.basis and (weight == 1).all()
         square = terms.square if known else basis.gram(weight[units])
         square = np.block([[square, cross], [cross.T, corner]])

@@ -128,17 +128,21 @@ def _lone_levels(own: _Arm, rest: _Arm) -> Iterator[int]:
 
 def _lone_ranges(own: _Arm, rest: _Arm) -> Iterator[tuple[float, float]]:
     """Open intervals between neighbouring values of the other arm, or beyond its ends."""
-    ends = own.values[[0, -1]] if len(own.values) else np.zeros(2)
-    flag = np.searchsorted(own.values, ends[0], "right") >= np.searchsorted(own.values, ends[1])
-    if flag and len(rest.values) and (ends == rest.values[[0, -1]]).all():
-        return  # it has two values, and the other arm has both
-    edges, size = np.r_[-np.inf, rest.values, np.inf], own.count()
-    firsts = np.r_[0, np.searchsorted(own.values, rest.values, "right")]
-    lasts = np.r_[np.searchsorted(own.values, rest.values), len(own.values)]
     # Fewer than this move an estimate by a fraction of its standard error.
+    size = own.count()
     fewest = max(5, sqrt(size) / 2)
-    for gap in np.flatnonzero(lasts - firsts > fewest) if len(rest.values) else ():
-        run, end = own.count(firsts[gap], lasts[gap]), gap in (0, len(rest.values))
+    # So long a run holds two neighbours among these probes, with none of the other arm between.
+    probes = own.values[:: int(fewest // 2)]
+    gaps = np.searchsorted(rest.values, probes[:-1])
+    gaps = np.unique(gaps[gaps == np.searchsorted(rest.values, probes[1:], "right")])
+    if not (len(gaps) and len(rest.values)):
+        return
+    edges = np.r_[-np.inf, rest.values, np.inf]
+    firsts = np.where(gaps > 0, np.searchsorted(own.values, edges[gaps], "right"), 0)
+    lasts = np.searchsorted(own.values, edges[gaps + 1])
+    lasts[gaps == len(rest.values)] = len(own.values)
+    for gap, first, last in np.c_[gaps, firsts, lasts][lasts - firsts > fewest]:
+        run, end = own.count(first, last), gap in (0, len(rest.values))
         low = edges[max(gap + 1 - _NEIGHBOURS, 0)]
         high = edges[min(gap + _NEIGHBOURS, len(edges) - 1)]
         # The chance of so long a run, given how the arms mix beside it (a beta-geometric tail).

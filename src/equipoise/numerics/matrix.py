@@ -67,7 +67,8 @@ class Matrix:
 
     def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
         """X'WX. A `rough` one is good to six digits."""
-        weights = np.ones(self.height) if weights is None else weights
+        if weights is None:
+            return self._summed(lambda part: (values := part.block()) @ values.T)
         return self._summed(partial(_gram, rough=rough), weights)
 
     def quadratic(self, inverse: Floats) -> Floats:

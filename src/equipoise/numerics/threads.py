@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache, partial
+from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -36,6 +37,10 @@ def cores() -> int:
 
 
 def serial_blas() -> AbstractContextManager[object]:
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import_module(
+            "scipy.linalg"
+        )  # it has a BLAS of its own, which must be loaded to be limited
     return _controller().limit(limits=1)
 
 

@@ -16,7 +16,7 @@ _FORMULA = re.compile(
     rb"<(?:\w+:)?c\s([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[^>]*>)"
     rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
-_COLUMN, _ROW = re.compile(rb" r=.([A-Z]+)"), re.compile(rb" r=.(\d+)")
+_ROW = re.compile(rb"row\s[^>]*?\br=.(\d+)")
 _LOSSY = re.compile(rb" t=.[ed][\"']"), re.compile(rb"v>-?\d{16,}<")
 _PLACE = re.compile(rb"\br=.([A-Z]*)(\d+)")
 
@@ -40,10 +40,10 @@ class Unseen:
             # Libraries that cannot calculate save 0 or nothing, and ask Excel to do it on opening.
             deferred = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         found, saved = cls(), dict[int, set[bytes]]()
-        columns = set(_COLUMN.findall(sheet)) or {b"A"}
-        width = max(column_index_from_string(letters.decode()) for letters in columns)
-        height = max(map(int, _ROW.findall(sheet)), default=1)
-        found.plain = width * height <= len(sheet) and not any(at.search(sheet) for at in _LOSSY)
+        # calamine lays out every cell up to the farthest. Two letters name up to 702 columns.
+        room = 2 * len(sheet) / max(map(int, _ROW.findall(sheet)), default=1)
+        far = rb" r=.[A-Z]{%d}" % sum(room >= width for width in (0, 26, 702, 16_384))
+        found.plain = not any(re.search(pattern, sheet) for pattern in (far, *_LOSSY))
         hidden = _HIDDEN.findall(sheet) if b"hidden=" in sheet else []
         found.hidden = {int(at[2]) for at in map(_PLACE.search, hidden) if at}
         merged = _MERGED.findall(sheet) if b"mergeCell" in sheet else []

@@ -1,0 +1,47 @@
+"""Every feature as a case: the shape of its table, and its parameters."""
+
+from tables import ROLES
+
+from equipoise.spec.resolve import with_changes
+
+NEAREST, UNMODELLED = {"method": "nearest"}, {"estimate.outcome_model": "none"}
+RULES = {
+    "cohort.derive": {f"d{at}": f"x{at} * x{at + 1} + abs(x{at + 2})" for at in range(5)},
+    "cohort.include": {f"rule {at}": f"d{at} < 9 and x{at} > -3.5" for at in range(5)},
+}
+OUTCOMES = {f"y{at}": {"data": {"outcome": f"y{at}"}} for at in range(9)}
+CASES = {
+    "default": ("usual", {}),
+    "ATE": ("usual", {"estimand": "ATE"}),
+    "three arms": ("arms", {"data.arms": [0, 1, 2]}),
+    "dose": ("dose", {"data.dose": True}),
+    "time to event": ("timed", {"data.time": "time", "estimate.horizon": 1}),
+    "modifiers": ("usual", {"estimate.modifiers": ["x0", "x1", "x9"]}),
+    "four subgroups": ("grouped", {"estimate.subgroups": ["g"]}),
+    "clusters and weights": ("grouped", {"data.cluster": "c", "data.weights": "w"}),
+    "negative control": ("grouped", {"data.negative_controls": ["z"]}),
+    "indicators": ("incomplete", {"data.missing": "indicator"}),
+    "20 imputations": ("incomplete", {"data.missing": "impute"}),
+    "nearest": ("usual", NEAREST),
+    "rules": ("usual", NEAREST | RULES),
+    "ten outcomes": ("outcomes", NEAREST | {"analyses": OUTCOMES}),
+    "within": ("usual", NEAREST | {"match.within": {"x0": 0.3}}),
+    "mahalanobis": ("usual", NEAREST | {"match.distance": "mahalanobis"}),
+    "boosting": ("usual", NEAREST | {"propensity.model": "boosting"}),
+    "lasso": ("usual", NEAREST | {"propensity.model": "lasso"}),
+    "radius": ("usual", {"method": "radius"}),
+    "optimal": ("usual", {"method": "optimal"}),
+    "full": ("usual", {"method": "full"}),
+    "subclass": ("usual", {"method": "subclass"}),
+    "exact": ("usual", {"method": "exact", "match.bins": 2}),
+    "ipw": ("usual", {"method": "ipw", **UNMODELLED}),
+    "entropy": ("usual", {"method": "entropy", **UNMODELLED}),
+    "cbps": ("usual", {"method": "cbps", "estimand": "ATE", **UNMODELLED}),
+}
+
+
+def parameters(name, width):
+    """Exact matching keeps to ten covariates, since more would leave no two units alike."""
+    covariates = [f"x{at}" for at in range(10 if name == "exact" else width)]
+    base = {"data": ROLES | {"covariates": covariates}, "balance": {"override": "a benchmark"}}
+    return with_changes(base, CASES[name][1])
