@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 Made = TypeVar("Made")
 
 _FEWEST_IN_AN_ARM = 10
+_MOST_KEPT = 1_000_000  # cells, in all the subgroups
 
 
 class Chain:
@@ -69,6 +70,7 @@ class Chain:
         `beside` the main one gives one effect, and where it has no design it ends in a refusal.
         """
         self.spec, self._given, self._exact = spec, given, exact
+        self._parts: dict[str, tuple[Cohort, Terms]] = {}
         self._further = beside is not None
         self._encoded: dict[object, tuple[Cohort, Terms]] = beside._encoded if beside else {}
 
@@ -232,13 +234,18 @@ class Chain:
         return encode(cohort, self.spec.propensity.terms)
 
     def _part(self, key: str) -> tuple[Cohort, Terms]:
-        """A subgroup's terms are made when they are needed, so that only one is held at a time."""
+        """Of a large cohort, only one subgroup is held at a time."""
         if key == WHOLE:
             return self.cohort, self._terms
+        if key in self._parts:
+            return self._parts[key]
         part = self.cohort.take(self._members[key])
         if min(part.treatment.sizes) < _FEWEST_IN_AN_ARM:
             raise DesignError(f"An arm has fewer than {_FEWEST_IN_AN_ARM} units.")
-        return part, self._encode(part)
+        made = part, self._encode(part)
+        if len(part) * made[1].matrix.width * len(self._members) < _MOST_KEPT:
+            self._parts[key] = made
+        return made
 
     def _each(
         self, step: str, make: Callable[..., Made], *earlier: Mapping[str, object]

@@ -11,9 +11,7 @@ from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.spec.model import Spec
 
-_PER_ROW = 270  # bytes: the scores, weights, outcomes and influences of one analysis
-_SAMPLED, _PER_SAMPLED_CELL = 100_000, 40  # rows that the models learn from
-_MOST_EXPANDED = 100  # columns that get curves and products
+_BY_PARTS = ("logistic", "ridge")
 
 
 class Shape(NamedTuple):
@@ -30,27 +28,32 @@ class Shape(NamedTuple):
 
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     """In bytes; and the parts of the analysis that hold the whole table."""
-    rows, width, levels, imputed = shape
-    data, flexible = (
-        spec.data,
-        spec.method == "flexible" or spec.estimate.outcome_model == "flexible",
-    )
-    whole = {  # bytes for each cell
+    (rows, width, levels, imputed), data, model = shape, spec.data, spec.propensity.model
+    flexible = spec.method == "flexible" or spec.estimate.outcome_model == "flexible"
+    per_cell = {
         "data.missing: impute": 50 * imputed,
         "match.distance: mahalanobis": 40 * (spec.matches and spec.match.distance != "logit"),
-        "data.codes": 60 * bool(data.codes),
-        f"propensity.model: {spec.propensity.model}": 60
-        * (spec.propensity.model not in ("logistic", "ridge") and not data.codes),
+        "data.codes" if data.codes else f"propensity.model: {model}": 60 * (model not in _BY_PARTS),
     }
-    per_row = _PER_ROW + (width + levels) * max(whole.values())
-    per_row += min(width, _MOST_EXPANDED) * flexible  # the trees' bins
-    per_row += 600 * bool(data.time) + 700 * data.dose + 300 * (data.kind == "arms")
-    per_row += 300 * bool(spec.estimate.modifiers) + 100 * bool(spec.estimate.subgroups)
-    per_row += 20 * (len(spec.cohort.derive) + len(data.negative_controls))
-    per_row += 100 * len(spec.analyses)
-    features = width + 7 * min(width, _MOST_EXPANDED) * flexible * (1 + data.dose)
-    sampled = min(rows, _SAMPLED) * _PER_SAMPLED_CELL * (width + features / 12)
-    return memory.LIBRARIES + sampled + rows * per_row, [name for name in whole if whole[name]]
+    per_row = (
+        270  # the scores, weights, outcomes and influences of one analysis
+        + (width + levels) * max(per_cell.values())
+        + min(width, 70) * flexible  # the trees' bins
+        + 600 * bool(data.time)
+        + {"two": 0, "arms": 100 * len(data.arms or ()), "dose": 800}[data.kind]
+        + 300 * bool(spec.estimate.modifiers)
+        + 100 * bool(spec.estimate.subgroups)
+        + 200 * bool(spec.cohort.derive or spec.cohort.include)
+        + 60 * len(spec.analyses)
+        + 20 * (len(spec.cohort.derive) + len(data.negative_controls))
+    )
+    # The models learn from samples, which are held, and keep a few square matrices.
+    samples = min(rows, 100_000) * (800 + 12 * width + 28 * min(width, 100))
+    samples += min(rows, 50_000) * 7_000 * flexible
+    terms = width + levels + min(8 * width, 600) * flexible
+    squares = (200 if flexible else 60) * terms**2 * (1 + data.dose)
+    whole = [name for name, size in per_cell.items() if size]
+    return memory.LIBRARIES + samples + squares + rows * per_row, whole
 
 
 def require(spec: Spec, shape: Shape) -> None:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import partial
+from math import inf
 from typing import Any, TypeVar
 
 from equipoise import environment
@@ -16,8 +17,10 @@ IN_TASK = ContextVar("in a task", default=False)
 Value = TypeVar("Value")
 
 
-def on_cluster(tasks: Iterable[Callable[[], Value]], address: str) -> Iterator[Value]:
-    """Their results, in order."""
+def on_cluster(
+    tasks: Iterable[Callable[[], Value]], address: str, most: float = inf
+) -> Iterator[Value]:
+    """Their results, in order. No more than `most` are on the cluster at a time."""
     try:
         import distributed
     except ImportError:
@@ -29,9 +32,13 @@ def on_cluster(tasks: Iterable[Callable[[], Value]], address: str) -> Iterator[V
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client, client.as_current():
-        checked = (partial(_if_same_code, environment.installed(), task) for task in tasks)
-        futures = deque(client.submit(task, pure=False) for task in checked)
+        futures: deque[Any] = deque()
         try:
+            for task in tasks:
+                checked = partial(_if_same_code, environment.installed(), task)
+                futures.append(client.submit(checked, pure=False))
+                if len(futures) >= most:
+                    yield _result(futures.popleft(), client, address)
             while futures:
                 yield _result(futures.popleft(), client, address)
         except distributed.KilledWorker:

@@ -16,6 +16,7 @@ from equipoise.numerics.threads import in_turn
 
 _MOST_HELD = 20_000_000  # cells
 _PARTITION = 32_768  # rows, at most
+_PER_COLUMN = 200_000  # bytes that the work on a partition holds
 
 
 @dataclass(frozen=True)
@@ -126,9 +127,11 @@ class Matrix:
             partial(_in_blocks, self._unread(at), work, combine, [own[at] for own in by_row])
             for at in parts
         )
-        if self.on_disk and (address := memory.scheduler()):
-            return on_cluster(tasks, address)
-        return in_turn(tasks, self.height * (1 + self.width // 30))
+        size = self.height * (1 + self.width // 30)
+        if not self.on_disk:
+            return in_turn(tasks, size)
+        most, address = memory.room_for(_PER_COLUMN * self.width + 2e7), memory.scheduler()
+        return on_cluster(tasks, address, 2 * most) if address else in_turn(tasks, size, most)
 
     def _unread(self, units: Positions) -> "Matrix":
         return self.rows(units)

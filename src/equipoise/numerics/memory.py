@@ -8,7 +8,8 @@ from equipoise.errors import InputError
 from equipoise.numerics.cluster import IN_TASK
 
 LIBRARIES = 400e6  # bytes, of the interpreter with all that it imports
-_PER_CELL, _PER_ROW = 40, 600  # bytes, with the table in memory
+# With the table in memory; the models hold more of its first rows.
+_PER_CELL, _PER_ROW, _PER_SAMPLED_ROW = 60, 900, 7_000
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _CONTAINER = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -31,7 +32,13 @@ def scheduler() -> str | None:
 
 def partitioned(rows: int, width: int) -> bool:
     """Whether a table of this shape stays on disk."""
-    return bool(scheduler()) or LIBRARIES + rows * (_PER_ROW + _PER_CELL * width) > budget()
+    held = rows * (_PER_ROW + _PER_CELL * width) + min(rows, 50_000) * _PER_SAMPLED_ROW
+    return bool(scheduler()) or LIBRARIES + held > budget()
+
+
+def room_for(size: float) -> int:
+    """How many tasks may run at once, if each holds this many bytes."""
+    return max(int(budget() / 8 / size), 2)
 
 
 def _free() -> int:

@@ -51,7 +51,7 @@ def in_parallel(work: Callable[[Item], Value], items: Iterable[Item], size: int)
 
 def by_column(work: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
     """The same for work that holds a few whole columns, on as many cores as have the memory."""
-    most = max(int(memory.budget() / 4 / (_PER_ROW * rows)), 1) if rows >= _FEWEST else 1
+    most = memory.room_for(_PER_ROW * rows) if rows >= _FEWEST else 1
     return list(in_turn((partial(work, item) for item in items), rows, most))
 
 

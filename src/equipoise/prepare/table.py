@@ -11,6 +11,7 @@ import pandas as pd
 from equipoise import footprint, limits
 from equipoise.errors import InputError, listing, nearest, quoted
 from equipoise.numerics import memory
+from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.stored import Columns
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
@@ -65,6 +66,10 @@ def admit(rows: int, width: int, spec: Spec) -> None:
     limits.enforce(rows, limits.ROWS, "rows")
     limits.enforce(rows * width, limits.CELLS, "cells in the columns used")
     footprint.require(spec, footprint.Shape(rows, width))
+    if (
+        address := memory.scheduler()
+    ):  # so that a cluster that cannot work says so before the reading
+        list(on_cluster([int], address))
 
 
 def locate(header: Sequence[object], spec: Spec) -> dict[str, int]:

@@ -12,7 +12,7 @@ _FIXED = (
     "format", "simulate", "analyses", "report", "data.path", "data.sheet", "data.encoding",
     "estimate.subgroups", "estimate.modifiers", "data.arms", "data.dose",
 )  # fmt: skip
-_MAIN_ONLY = ("estimate.modifiers",)
+MAIN_ONLY: dict[str, Any] = {"estimate.modifiers": ()}  # with their values in the others
 # An entry joins those of the main analysis, or replaces the one of its name; null removes it.
 _MERGED = ("cohort.derive", "cohort.include")
 
@@ -37,8 +37,7 @@ def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_consequences(changes: dict[str, Any], main: Spec) -> dict[str, Any]:
     """A list of the main analysis loses the columns that have left the role that it needs."""
-    implied: dict[str, Any] = {"estimate.modifiers": []}
-    data = main.data
+    implied, data = dict(MAIN_ONLY), main.data
     if isinstance(covariates := changes.get("data.covariates"), list | tuple):
         kept = set(map(fold, covariates))
         implied["data.categorical"] = [name for name in data.categorical if fold(name) in kept]
@@ -56,7 +55,7 @@ def difference(main: Spec, other: Spec) -> dict[str, Any]:
     return {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in (dict.fromkeys(before) | after).items()
-        if repr(value) != repr(before.get(key)) and not key.startswith(("analyses", *_MAIN_ONLY))
+        if repr(value) != repr(before.get(key)) and not key.startswith(("analyses", *MAIN_ONLY))
     }
 
 

@@ -53,7 +53,7 @@ def further_specs(spec: Spec) -> dict[str, Spec]:
     """Of a resolved spec, each further analysis as a study of its own."""
     main = spec.model_dump(exclude={"analyses"}) if spec.analyses else {}
     return {
-        name: Spec.model_validate(with_changes(main, {**changes, "estimate.modifiers": []}))
+        name: Spec.model_validate(with_changes(main, further.MAIN_ONLY | changes))
         for name, changes in spec.analyses.items()
     }
 
