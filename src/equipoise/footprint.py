@@ -49,7 +49,8 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     )
     # The models learn from samples, which are held, and keep a few square matrices.
     samples = min(rows, 100_000) * (800 + 12 * width + 28 * min(width, 100))
-    samples += min(rows, 50_000) * 7_000 * flexible
+    samples += min(rows, 50_000) * 7_000 * flexible * (1 + imputed)
+    samples += 25 * min(rows * width, 2e7) * (rows < 150_000)  # a short table's arms are held too
     terms = width + levels + min(8 * width, 600) * flexible
     squares = (200 if flexible else 60) * terms**2 * (1 + data.dose)
     whole = [name for name, size in per_cell.items() if size]
