@@ -11,10 +11,15 @@ import pyreadstat
 import pytest
 
 from equipoise import InputError
-from equipoise.numerics import matrix, memory
+from equipoise.numerics import generated, matrix, memory
 from equipoise.simulate.generators import GENERATORS
 from tests.support.study import Study
 from tests.support.tables import released, simulated
+
+
+def small_partitions(monkeypatch):
+    for module in (matrix, generated):
+        monkeypatch.setattr(module, "PARTITION", 256)
 
 
 @pytest.fixture
@@ -25,7 +30,7 @@ def on_disk(monkeypatch, tmp_path):
         (folder := tmp_path / "scratch").mkdir()
         monkeypatch.setattr(tempfile, "tempdir", str(folder))
         monkeypatch.setattr(memory, "_PER_ROW", 1e15)
-        monkeypatch.setattr(matrix, "_PARTITION", 256)
+        small_partitions(monkeypatch)
         return folder
 
     return switch
@@ -133,7 +138,7 @@ def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, fini
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster:
         monkeypatch.setenv("EQUIPOISE_SCHEDULER", cluster.scheduler_address)
-        monkeypatch.setattr(matrix, "_PARTITION", 256)
+        small_partitions(monkeypatch)
         monkeypatch.setattr(Client, "submit", killing)
         assert_same(released(table), expected)
         assert len(tasks) > 60

@@ -48,7 +48,7 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
         + 20 * (len(spec.cohort.derive) + len(data.negative_controls))
     )
     # The models learn from samples, which are held, and keep a few square matrices.
-    samples = min(rows, 100_000) * (800 + 12 * width + 28 * min(width, 100))
+    samples: float = min(rows, 100_000) * (800 + 12 * width + 28 * min(width, 100))
     samples += min(rows, 50_000) * 7_000 * flexible * (1 + imputed)
     samples += 25 * min(rows * width, 2e7) * (rows < 150_000)  # a short table's arms are held too
     terms = width + levels + min(8 * width, 600) * flexible

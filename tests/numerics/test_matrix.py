@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from equipoise.numerics import matrix as module
-from equipoise.numerics.matrix import Generated, Matrix, Piece
+from equipoise.numerics.generated import Generated, Piece, extended
+from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent, solve
 from equipoise.numerics.sparse import Sparse
 from equipoise.numerics.stored import kept
@@ -35,7 +35,7 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
     weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
 
     def everything(matrix):
-        matrix = matrix.beside(extra[0]).extended([Piece(1, np.copyto, (extra[1],))])
+        matrix = extended(matrix.beside(extra[0]), [Piece(1, np.copyto, (extra[1],))])
         matrix = matrix.columns(terms).rows(units)
         yield matrix.rows(slice(3, 30, 2)).rows(np.array([7, 1])).less(b[1]).gram()
         yield matrix.times_by(np.array([b, -b]), units % 2)
@@ -47,7 +47,10 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
         )
         yield from (matrix.gram(), matrix.gram(weights), matrix.gram(weights - 0.5))
 
-    with patch.object(module, "_MOST_HELD", 0), patch.object(module, "_PARTITION", 16):
+    with (
+        patch("equipoise.numerics.generated._MOST_HELD", 0),
+        patch("equipoise.numerics.matrix.PARTITION", 16),
+    ):
         for matrix in (Sparse.of(Matrix(dense), csr_array(raw), shift, stored), generated, on_disk):
             for found, expected in zip(everything(matrix), everything(Matrix(whole)), strict=True):
                 assert_allclose(found, expected, atol=1e-10)

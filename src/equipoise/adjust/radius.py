@@ -34,10 +34,8 @@ class _Windows:
         if line.box is not None:
             [values], [reach] = line.box.T, line.reach
             held, rank = np.unique(values, return_inverse=True)
-            below, above = (
-                np.searchsorted(held, held - reach),
-                np.searchsorted(held, held + reach, "right"),
-            )
+            below = np.searchsorted(held, held - reach)
+            above = np.searchsorted(held, held + reach, "right")
             self._ranks = rank, below[rank], above[rank]
 
     def sums(self, values: Floats, asked: Mask) -> Floats:

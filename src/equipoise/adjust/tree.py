@@ -37,10 +37,8 @@ def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest
     inside = points[members]
     bounds = np.stack([_bounds(inside, starts, end) for end in (np.minimum, np.maximum)], axis=2)
     asked = np.column_stack([points[queue], first[queue], last[queue] - 1])
-    tree, count = (
-        (inside, starts, bounds, line.reach),
-        _HINTS if distant.shape[1] > _FEW_AXES else 1,
-    )
+    tree = (inside, starts, bounds, line.reach)
+    count = _HINTS if distant.shape[1] > _FEW_AXES else 1
     hints, by_place = np.full((len(queue), count), -1), stable_order(members)
 
     def by_tree(turns: Ints) -> None:
@@ -178,10 +176,8 @@ def _search(
                     low, high = min(low, inside[other, axis]), max(high, inside[other, axis])
             while node and (bounds[node, axis, 0] != low or bounds[node, axis, 1] != high):
                 bounds[node, axis, 0], bounds[node, axis, 1] = low, high
-                low, high = (
-                    min(low, bounds[node ^ 1, axis, 0]),
-                    max(high, bounds[node ^ 1, axis, 1]),
-                )
+                low = min(low, bounds[node ^ 1, axis, 0])
+                high = max(high, bounds[node ^ 1, axis, 1])
                 node //= 2
 
     def floor(turn: int, node: int) -> float:
@@ -223,9 +219,8 @@ def _search(
             for slot in range(starts[node - leaves], starts[node - leaves + 1]):
                 allowed, total = free[slot], 0.0
                 for axis in range(limited):
-                    allowed &= (least[axis] <= inside[slot, axis]) & (
-                        inside[slot, axis] <= most[axis]
-                    )
+                    value = inside[slot, axis]
+                    allowed &= (least[axis] <= value) & (value <= most[axis])
                 for axis in range(limited, axes):
                     total += (inside[slot, axis] - asked[turn, axis]) ** 2
                 if allowed & (total < best):

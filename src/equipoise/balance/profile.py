@@ -55,10 +55,8 @@ def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
 
 def _shares(bins: Ints, weights: Floats, size: int, min_cell: int) -> Floats:
     """A bin with few people joins its nearest, and shares move in steps of `min_cell` people."""
-    shares, counts = (
-        sum_by(bins, weights, size) / weights.sum(),
-        sum_by(bins, np.sign(weights), size),
-    )
+    shares = sum_by(bins, weights, size) / weights.sum()
+    counts = sum_by(bins, np.sign(weights), size)
     if min_cell < 2:
         return shares
     if not len(full := np.flatnonzero(counts >= min_cell)):

@@ -168,8 +168,7 @@ def summarise(
     unshown = [direction.term for direction in layout.directions if direction not in shown]
     note = (
         f"No slope is given for {listing(unshown)}: in an arm under {FEWEST} kept units, or "
-        "clusters, differ "
-        "in it, or the other modifiers determine it."
+        "clusters, differ in it, or the other modifiers determine it."
     )
     return found, [note] * bool(unshown)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.inference.interval import Measurement
-from equipoise.inference.statistic import FEW_EVENTS
+from equipoise.inference.statistic import unseen_variance
 from equipoise.numerics.arrays import Floats, Ints, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
@@ -136,16 +136,14 @@ class Scored:
         return np.bincount(own, minlength=count)
 
     def _few_events(self, codes: Ints, count: int) -> Floats:
-        """As for the whole target: an arm with few events gets the variance of three more."""
         added = np.zeros(count)
         if self.events is None:
             return added
         for arm in self.arms:
             own, share = codes[arm], self.share[arm]
             events = np.bincount(own[(share > 0) & self.events[arm]], minlength=count)
-            few = np.minimum(events, self._held(codes, count, arm) - events) < FEW_EVENTS
-            inverse = sum_by(own, share**2, count) / sum_by(own, share, count).clip(1e-100) ** 2
-            added += few * 3 * inverse**2
+            effective = sum_by(own, share, count) ** 2 / sum_by(own, share**2, count).clip(1e-200)
+            added += unseen_variance(events, self._held(codes, count, arm), effective.clip(1))
         return added
 
     def _shown(self, rows: Floats, pull: Floats, weight: Floats, units: slice) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from equipoise.core import Cohort, Terms
 from equipoise.inference.features import CURVE, INTERCEPT, PRODUCT, TERM, Features, features
 from equipoise.numerics.arrays import Floats, Ints, effective_size
-from equipoise.numerics.matrix import Generated, Matrix, Piece
+from equipoise.numerics.generated import Generated, Piece
+from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent
 from equipoise.numerics.stored import kept
 

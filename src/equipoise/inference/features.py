@@ -14,7 +14,8 @@ import numpy as np
 from equipoise.core import Cohort, Term, Terms
 from equipoise.inference.ranks import Ranks
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Matrix, Piece
+from equipoise.numerics.generated import Piece, extended
+from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import WIDE
 from equipoise.numerics.stored import Column, kept
 from equipoise.numerics.threads import by_column
@@ -101,7 +102,7 @@ def _expand(cohort: Cohort, terms: Terms) -> Features:
     bins = np.empty((len(cohort), len(split)), dtype=np.uint8)
     for at, term in enumerate(sorted(split, key=lambda term: term.column)):
         bins[:, at] = ranks[term].bins()
-    return Features(plain.extended(pieces), family, group, bins)
+    return Features(extended(plain, pieces), family, group, bins)
 
 
 def _curves(table: Floats, out: Floats, slot: np.ndarray) -> None:

@@ -71,11 +71,9 @@ def _best_ridge(held: Floats, width: int) -> Floats:
     `held` has each fold's cross-products of the features and, last, the outcome.
     """
     trained, best, least = held.sum(axis=0) - held, np.empty(0), np.inf
-    wide, square, diagonal = (
-        width >= _WIDEST,
-        trained[:, :width, :width].copy(),
-        np.arange(1, width),
-    )
+    wide = width >= _WIDEST
+    square = trained[:, :width, :width].copy()
+    diagonal = np.arange(1, width)
     for penalty in _PENALTIES[::-2] if wide else _PENALTIES:
         square[:, diagonal, diagonal] = trained[:, diagonal, diagonal] + penalty
         fits = np.zeros(held.shape[:2])

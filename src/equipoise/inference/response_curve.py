@@ -87,10 +87,8 @@ class ResponseCurve:
     @cached_property
     def _completed(self) -> tuple[Floats, Floats, tuple[Floats, Floats] | None]:
         """The coefficients with their influences, and the same for what trees moved them by."""
-        every, refit = (
-            self._coefficients(self._own, self._residual, self._basis),
-            len(self._share) <= MOST_REFITTED,
-        )
+        every = self._coefficients(self._own, self._residual, self._basis)
+        refit = len(self._share) <= MOST_REFITTED
         values = np.array([own.value for own in every])
         influences = np.array(
             [influence(own, self._sample) if refit else own.influence for own in every]
@@ -130,11 +128,9 @@ class ResponseCurve:
             )
         else:
             fit = solve(matrix.gram(self._share), matrix.cross(self._share * outcome))
-            predicted, fits, self._parameters = (
-                matrix.times(fit),
-                np.tile(fit, (FOLDS, 1)),
-                len(fit),
-            )
+            predicted = matrix.times(fit)
+            fits = np.tile(fit, (FOLDS, 1))
+            self._parameters = len(fit)
         by_function = np.zeros((len(self._basis), FOLDS, found.covariates.width))
         by_function[found.of_dose, :, found.of_covariates] = fits.T
         self._own[1:] = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from equipoise.numerics.arrays import Floats, effective_size
 
@@ -34,19 +35,24 @@ class Statistic:
         return Statistic(value, *parts, self.parameters, doubt=self.doubt * slope**2)
 
 
+def unseen_variance(events: ArrayLike, units: ArrayLike, effective: ArrayLike) -> Floats:
+    """A group with no events shows no variance, which would make any difference significant.
+
+    Under ten events or non-events, the variance of three more is added.
+    """
+    few = np.minimum(events, np.subtract(units, events)) < FEW_EVENTS
+    return few * 3 / np.square(effective)
+
+
 def allow_for_few_events(
     means: list[Statistic], events: np.ndarray, weight: Floats, arms: list[slice], size: float = 1.0
 ) -> list[Statistic]:
-    """An arm with no events shows no variance, which would make any difference significant.
-
-    Under ten events or non-events, the variance of three more, each of `size`, is added.
-    """
+    """`size` is how much one event adds to a unit's outcome."""
 
     def allowed(mean: Statistic, arm: slice) -> Statistic:
-        weights = weight[arm]
-        count = np.count_nonzero(events[arm][weights > 0])
-        if min(count, np.count_nonzero(weights) - count) >= FEW_EVENTS:
-            return mean
-        return replace(mean, extra_variance=3 * (size / effective_size(weights)) ** 2)
+        kept = weight[arm] > 0
+        counts = np.count_nonzero(events[arm][kept]), np.count_nonzero(kept)
+        added = size**2 * unseen_variance(*counts, effective_size(weight[arm]))
+        return replace(mean, extra_variance=float(added))
 
     return list(map(allowed, means, arms))

@@ -43,10 +43,8 @@ def minimise(
 ) -> tuple[Floats, float]:
     """The coefficients at the minimum, and the further ridge that it took to have one."""
     for added in (0.0, NEAREST):
-        most, rough = (
-            1_000 if added else 60,
-            matrix.height * matrix.width**2 > _COSTLY and not added,
-        )
+        most = 1_000 if added else 60
+        rough = matrix.height * matrix.width**2 > _COSTLY and not added
         for step in newton(matrix, loss, start, goal, ridge + added, most, rough):
             if np.abs(step.gradient).max() < 1e-9:
                 return step.coefficients, added

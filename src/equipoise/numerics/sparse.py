@@ -1,13 +1,13 @@
 """A model matrix most of whose columns are mostly zero before they are standardised."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from equipoise.numerics.arrays import Floats, Ints, Positions
-from equipoise.numerics.matrix import Matrix, Piece
+from equipoise.numerics.matrix import Matrix
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,8 @@ class Sparse(Matrix):
     def column(self, term: int) -> Floats:
         if (at := self.stored[term] - self.dense.width) < 0:
             return self.dense.column(self.stored[term])
-        values, held = (
-            np.full(self.raw.shape[1], -self.shift[at]),
-            slice(*self.raw.indptr[at : at + 2]),
-        )
+        values = np.full(self.raw.shape[1], -self.shift[at])
+        held = slice(*self.raw.indptr[at : at + 2])
         values[self.raw.indices[held]] += self.raw.data[held]
         return values
 
@@ -109,7 +107,7 @@ class Sparse(Matrix):
         return Sparse.of(dense, self.raw[sparse], self.shift[sparse], np.searchsorted(kept, chosen))
 
     def beside(self, *columns: Floats) -> Matrix:
-        return self._with(self.dense.beside(*columns))
+        return self.with_dense(lambda dense: dense.beside(*columns))
 
     def less(self, centre: Floats) -> Matrix:
         of_dense, of_sparse = self._apart(centre)
@@ -120,11 +118,8 @@ class Sparse(Matrix):
         raw.data[np.repeat(full, counts)] = 0
         return replace(self, dense=self.dense.less(of_dense), raw=raw, shift=shift)
 
-    def extended(self, pieces: Sequence[Piece]) -> Matrix:
-        return self._with(self.dense.extended(pieces))
-
-    def _with(self, dense: Matrix) -> "Sparse":
-        """`dense` starts with the dense columns, and its others come last."""
+    def with_dense(self, change: Callable[[Matrix], Matrix]) -> Matrix:
+        dense = change(self.dense)
         before, added = self.dense.width, dense.width - self.dense.width
         stored = np.r_[self.stored + added * (self.stored >= before), before + np.arange(added)]
         return Sparse.of(dense, self.raw, self.shift, stored)

@@ -13,7 +13,7 @@ from equipoise.errors import listing
 from equipoise.inference import sensitivity
 from equipoise.inference.interval import Measurement
 from equipoise.inference.response_curve import ResponseCurve
-from equipoise.inference.statistic import FEW_EVENTS, Statistic
+from equipoise.inference.statistic import Statistic, unseen_variance
 from equipoise.inference.support import unobserved
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.outcomes.kind import Scales
@@ -96,8 +96,8 @@ class Dosed(Number):
             return None
         mean = self._curve.at(dose)
         if (events := self.events()) is not None:
-            few = min(np.sum(near & events), np.sum(near & ~events)) < FEW_EVENTS
-            mean = replace(mean, extra_variance=few * 3 / size**2)
+            added = unseen_variance(np.sum(near & events), near.sum(), size)
+            mean = replace(mean, extra_variance=float(added))
         return self.measure(mean)
 
     def _lacks_a_group(self, dose: float, near: Mask) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -31,6 +31,7 @@ class Kind(ABC):
     sample: Sample
     outcome: Outcome
     spec: Spec
+    _influences: dict[int, tuple[Statistic, Floats]] = field(default_factory=dict, init=False)
 
     @staticmethod
     def check(outcome: Outcome) -> None:
@@ -85,7 +86,7 @@ class Kind(ABC):
 
     def _completed(self, mean: Statistic) -> Statistic:
         """With its influence through the weights' fit, worked out once for all its contrasts."""
-        known = vars(self).setdefault("_influences", {})
+        known = self._influences  # an entry holds its mean, so that the id stays taken
         if id(mean.influence) not in known:
             known[id(mean.influence)] = mean, influence(mean, self.sample)
         return replace(mean, influence=known[id(mean.influence)][1], gradient=np.zeros(0))

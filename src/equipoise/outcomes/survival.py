@@ -124,15 +124,21 @@ class Survival(Kind):
         }
 
     def means(self, scale: str) -> list[Statistic]:
-        horizon, restricted = self.spec.estimate.horizon, scale == "rmst"
-        if scale == "hazard_ratio" or horizon is None:
+        if scale == "hazard_ratio" or self.spec.estimate.horizon is None:
             return []
-        known = vars(self).setdefault("_means", {})
-        if restricted not in known:
-            known[restricted] = self._at(horizon, restricted)
-        return known[restricted]
+        return self._restricted_means if scale == "rmst" else self._risks
 
-    def _at(self, horizon: float, restricted: bool) -> list[Statistic]:
+    @cached_property
+    def _risks(self) -> list[Statistic]:
+        return self._at_horizon(restricted=False)
+
+    @cached_property
+    def _restricted_means(self) -> list[Statistic]:
+        return self._at_horizon(restricted=True)
+
+    def _at_horizon(self, restricted: bool) -> list[Statistic]:
+        horizon = self.spec.estimate.horizon
+        assert horizon is not None
         for arm in self.sample.cohort.arms:
             time, kept = self._time[arm], self.weight[arm] > 0
             last = time[kept].max()

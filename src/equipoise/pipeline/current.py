@@ -22,10 +22,8 @@ _UNKNOWN = (
 
 def read_findings(spec: Spec, opened: bool = True) -> Findings:
     """Unless the outcomes were `opened`, those of the design alone."""
-    verdicts, design = (
-        files.read_document(files.VERDICT, Verdicts),
-        files.read_json(files.ADJUST_METRICS),
-    )
+    verdicts = files.read_document(files.VERDICT, Verdicts)
+    design = files.read_json(files.ADJUST_METRICS)
     estimates = (
         files.read_document(files.EFFECT, Estimates)
         if opened

@@ -30,10 +30,8 @@ class _History(Document):
 def changes(entry: Entry) -> Changes | None:
     """EQUIPOISE_BASE names the commit to compare with. A first run is compared with HEAD."""
     metrics = {key: entry.metrics[key] for key in _COMPARED if key in entry.metrics}
-    now, path = (
-        _Run(used=entry.used, data=entry.data, metrics=metrics),
-        files.home() / files.HISTORY,
-    )
+    now = _Run(used=entry.used, data=entry.data, metrics=metrics)
+    path = files.home() / files.HISTORY
     known = files.read_document(path, _History).runs if path.exists() else []
     earlier = [run for run in known if run != now][-1:]
     files.write_document(path, _History(runs=[*earlier, now]))

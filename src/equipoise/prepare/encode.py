@@ -14,7 +14,8 @@ from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.matrix import Generated, Matrix, Piece
+from equipoise.numerics.generated import Generated, Piece
+from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent
 from equipoise.numerics.threads import by_column
 from equipoise.spec.terms import parse_term

@@ -26,9 +26,8 @@ class Unseen:
     """Rows and columns count from 1, as on the screen."""
 
     hidden: set[int] = field(default_factory=set)
-    merged: list[tuple[int, int, int, int]] = field(
-        default_factory=list
-    )  # left, top, right, bottom
+    # Each range's left, top, right and bottom.
+    merged: list[tuple[int, int, int, int]] = field(default_factory=list)
     uncalculated: set[int] = field(default_factory=set)  # columns
     plain: bool = False  # no error cell, no number too long for a float, and no far-off cell
 

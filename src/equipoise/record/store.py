@@ -6,7 +6,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -213,7 +213,12 @@ def _create(database: Path) -> None:
 def _follow_move(database: Path, artifacts: Path) -> None:
     """MLflow stores artifacts' absolute addresses, and has no call to change them."""
     here = artifacts.as_uri()
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+    # Under another schema, the UI's links to older artifacts stay stale, and nothing else fails.
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect(database, timeout=60)) as connection,
+        connection,
+    ):
         moved = connection.execute(
             "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location "
             "LIKE 'file:%/mlruns' AND artifact_location != ?",
@@ -221,8 +226,8 @@ def _follow_move(database: Path, artifacts: Path) -> None:
         ).fetchall()
         for experiment, there in moved if artifacts.exists() else ():
             connection.execute(
-                "UPDATE runs SET artifact_uri = ? || substr(artifact_uri, ?) WHERE experiment_id "
-                "= ?",
+                "UPDATE runs SET artifact_uri = ? || substr(artifact_uri, ?) "
+                "WHERE experiment_id = ?",
                 [here, len(there) + 1, experiment],
             )
             connection.execute(

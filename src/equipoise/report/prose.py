@@ -177,8 +177,8 @@ def _measures(details: Details, labels: Labels) -> list[tuple[str, str]]:
             f"A confounder would have to explain {r.value:.1%} of the remaining variance of both "
             f"the treatment and the outcome to bring the effect to zero{interval}. The strongest "
             f"measured covariate, {labels.column(r.benchmark)}, explains "
-            f"{r.r2_treatment:.1%} and "
-            f"{r.r2_outcome:.1%}. One as strong could move the difference of "
+            f"{r.r2_treatment:.1%} and {r.r2_outcome:.1%}. One as strong could move the difference "
+            "of "
             f"{figure(r.difference)} {reach}, which "
             f"{'would' if r.bias >= abs(r.difference) else 'would not'} undo it."
         )

@@ -140,11 +140,8 @@ def plot_data(every: dict[str, Rows], verdict: Verdict) -> dict[str, Rows]:
     """What `dvc plots diff` overlays; dvc.yaml names these fields, which are those of two arms."""
     of_two = every if verdict.kind == "two" else {}
     return {
-        "balance": [
-            {
-                "term": row["label"],
-                "abs_smd": min(abs(row[f"{verdict.measure}_after"]), 9),
-            }  # JSON has no infinity
+        "balance": [  # JSON has no infinity
+            {"term": row["label"], "abs_smd": min(abs(row[f"{verdict.measure}_after"]), 9)}
             for row in every["balance"]
         ],
         "overlap": [

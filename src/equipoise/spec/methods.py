@@ -29,9 +29,8 @@ class Method(Registered):
 
     def given(self, kind: TreatmentKind) -> Registered | None:
         """Its form for this kind of treatment, if it has one."""
-        return {"two": self, "arms": self if self.several_arms else None, "dose": self.for_dose}[
-            kind
-        ]
+        forms = {"two": self, "arms": self if self.several_arms else None, "dose": self.for_dose}
+        return forms[kind]
 
 
 _ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")
@@ -105,7 +104,8 @@ SCORES = {
     "logistic": Registered("propensity.logit:fit", "maximum-likelihood logistic regression"),
     "ridge": Registered("propensity.ridge:fit", "ridge-penalised logistic regression"),
     "lasso": Registered(
-        "propensity.lasso:fit", "lasso logistic regression, cross-validated in five folds,"
+        "propensity.lasso:fit",
+        "lasso logistic regression, cross-validated in five folds and refitted under a weak ridge,",
     ),
     "submodels": Registered(
         "propensity.submodels:fit",
