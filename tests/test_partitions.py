@@ -3,8 +3,12 @@
 import gc
 import gzip
 import os
+import pickle
 import signal
+import sys
 import tempfile
+import time
+from functools import partial
 
 import numpy as np
 import pyreadstat
@@ -12,8 +16,9 @@ import pytest
 
 from equipoise import InputError
 from equipoise.numerics import generated, matrix, memory
+from equipoise.numerics.cluster import on_cluster
 from equipoise.simulate.generators import GENERATORS
-from tests.support.study import Study
+from tests.support.study import Study, call
 from tests.support.tables import released, simulated
 
 
@@ -84,9 +89,11 @@ def test_partitions_give_the_result_in_memory(design, changes, on_disk):
     found = released(table, params, **changes)
     assert_same(found, expected)
     assert {path.stat().st_mode & 0o077 for path in folder.iterdir()} == {0}
+    copied = pickle.loads(pickle.dumps(found))
     del found
     gc.collect()
     assert not list(folder.iterdir())
+    assert_same(copied, expected)
 
 
 def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_path):
@@ -97,6 +104,7 @@ def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_
     pyreadstat.write_dta(table, tmp_path / "t.dta")
     text = "A title\n" + table.to_csv(index=False, sep=";", decimal=",")
     (tmp_path / "t.csv").write_text(text, "utf-16")
+    (tmp_path / "old mac.csv").write_bytes(text.replace("\n", "\r").encode())
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
     paths = list(tmp_path.iterdir())
     on_disk()
@@ -121,6 +129,37 @@ def test_what_cannot_fit_is_refused_with_a_budget_that_does(monkeypatch):
     monkeypatch.setenv("EQUIPOISE_MEMORY", "4")
     with pytest.raises(InputError, match="a size such as 4GB"):
         released(table)
+
+
+def test_codes_long_ids_and_further_analyses_count_towards_the_memory(monkeypatch):
+    table = simulated(n=20_000)
+    monkeypatch.setenv("EQUIPOISE_MEMORY", "600MB")
+    assert released(table).metrics["status"]
+    for long, changes in (
+        (table.assign(dx="A1;B2 " * 200), {"data__codes": ["dx"]}),
+        (table.assign(key=table.index.astype(str) + "-" * 2000), {"data__id": "key"}),
+        (table, {"analyses": {"weighted": {"method": "flexible"}}}),
+    ):
+        with pytest.raises(InputError, match=r"the budget is 0\.6 GB"):
+            released(long, **changes)
+
+
+def test_a_sweep_stops_for_want_of_memory(study):
+    done = study.equipoise("sweep", "method=ipw,overlap", status=2, EQUIPOISE_MEMORY="300MB")
+    assert "Raise EQUIPOISE_MEMORY" in done.output
+    assert "No design" not in done.output
+
+
+def test_temporary_files_go_when_the_process_is_terminated(tmp_path):
+    program = """
+import os, signal, numpy
+from equipoise.numerics.stored import Stored
+held = Stored.of(numpy.ones(3))
+print(os.listdir(), flush=True)
+signal.raise_signal(signal.SIGTERM)"""
+    done = call(sys.executable, "-c", program, cwd=tmp_path, status=-15, TMPDIR=str(tmp_path))
+    assert "equipoise-" in done.stdout
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, finished, tmp_path):
@@ -149,3 +188,7 @@ def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, fini
         cohort = ".equipoise/artifacts/cohort.npz"
         assert (study / cohort).read_bytes() == (finished / cohort).read_bytes()
         assert not list((study / ".equipoise").glob("scratch/*"))
+        results = on_cluster([int, *[partial(time.sleep, 1)] * 6], cluster.scheduler_address)
+        next(results)
+    with pytest.raises(InputError, match="Dask"):
+        list(results)

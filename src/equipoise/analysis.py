@@ -32,11 +32,11 @@ class Result:
             self._revealed(key): value for key, value in self.findings.metrics().items()
         }
 
-    @property
+    @cached_property
     def units(self) -> pd.DataFrame:
         return self._chain.units
 
-    @property
+    @cached_property
     def links(self) -> pd.DataFrame:
         return self._chain.links
 
@@ -85,6 +85,11 @@ class Result:
     def _revealed(self, text: str) -> str:
         """Whoever holds the table may see its rare labels."""
         return re.sub(r"\(rare \d+\)", lambda alias: self._labels.get(alias[0], alias[0]), text)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds all that can be asked of it, and not the cohort, which may be on disk."""
+        made = {name: getattr(self, name) for name in ("units", "links", "_study")}
+        return {name: own for name, own in vars(self).items() if name != "_chain"} | made
 
     def _repr_html_(self) -> str:
         page = html.escape(self._report["report.html"].decode())

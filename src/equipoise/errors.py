@@ -29,6 +29,10 @@ class InputError(EquipoiseError):
     status = 2
 
 
+class ResourceError(InputError):
+    """The memory, the disk or the cluster does not serve. It says nothing about a design."""
+
+
 class DesignError(EquipoiseError):
     """The design that was asked for does not exist on these data."""
 

@@ -108,6 +108,7 @@ def test_every_way_to_write_the_lists_gives_one_result(tmp_path):
     table.to_csv(tmp_path / "lists.csv", index=False)
     spelt = [table.assign(dx=table.dx.str.join(mark)) for mark in (";", " | ", " ", "\xa0")]
     spelt[0].to_csv(tmp_path / "a.csv", index=False)
+    spelt[0].replace({"dx": {"": "NA"}}).to_csv(tmp_path / "readr.csv", index=False)
     spelt[0].to_excel(tmp_path / "a.xlsx", index=False)
     spelt.append(table.assign(dx=[[*map(str.lower, own), *own[::-1]] or None for own in table.dx]))
     for source in (*spelt, *tmp_path.iterdir()):
@@ -124,6 +125,15 @@ def test_lists_parted_by_another_mark_are_not_taken_for_rare_codes():
             analyze(table.assign(dx=short), PARAMS)
     inside = [f"{own[0]}/{row % 2}" if own else "" for row, own in enumerate(table.dx)]
     assert analyze(table.assign(dx=inside), PARAMS).metrics["codes"] > 1
+
+
+def test_lists_of_records_are_refused(tmp_path):
+    table = claims(600)
+    table.assign(dx=[[{"code": at} for at in own] for own in table.dx]).to_parquet(
+        tmp_path / "a.pq"
+    )
+    with pytest.raises(InputError, match="must hold lists of codes"):
+        analyze(tmp_path / "a.pq", PARAMS)
 
 
 def test_a_code_of_the_treatment_itself_is_refused_and_can_be_left_out():

@@ -121,10 +121,13 @@ def crossed(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> Cro
     centre = np.r_[0, own.matrix.cross(target)[1:] / target.sum()]
 
     def fill(out: Floats, values: Floats, *functions: Floats) -> None:
-        values, first = values - centre[:, None], 0
-        for at, columns, _ in parts:
-            np.multiply(values[columns], functions[at], out=out[first : first + len(columns)])
-            first += len(columns)
+        first = 0
+        for at, columns, _ in (part for part in parts if len(part[1])):
+            run = slice(columns[0], columns[-1] + 1)  # they are adjacent
+            made = out[first : (first := first + len(columns))]
+            np.subtract(values[run], centre[run, None], out=made)
+            if at:  # the first function is 1
+                made *= functions[at]
 
     inputs = own.matrix, *(kept(function, own.matrix.on_disk) for function in doses)
     matrix = Generated.of([Piece(len(family), fill, inputs)], len(cohort)).held_if_small()

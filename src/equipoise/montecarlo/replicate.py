@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from equipoise.chain import Chain
-from equipoise.errors import EquipoiseError
+from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
 from equipoise.simulate.generators import GENERATORS, draw
 from equipoise.spec.model import RATIOS, Simulate, Spec
@@ -41,6 +41,8 @@ def replicate(job: Job) -> list[dict[str, Any]]:
                     prepared[reading] = chain.run("prepare", "prepare")
                 chain.cohort, chain.outcomes = prepared[reading].cohort, prepared[reading].outcomes
                 metrics, refusal = chain.run("propensity", "estimate").findings.metrics(), None
+            except ResourceError:
+                raise
             except EquipoiseError as error:
                 metrics, refusal = {}, str(error)
             for prefix, truth in _targets(options, spec, metrics).items():

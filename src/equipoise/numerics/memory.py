@@ -7,7 +7,7 @@ from pathlib import Path
 from equipoise.errors import InputError
 from equipoise.numerics.cluster import IN_TASK
 
-LIBRARIES = 400e6  # bytes, of the interpreter with all that it imports
+LIBRARIES = 450e6  # bytes, of the interpreter with all that it imports
 # With the table in memory; the models hold more of its first rows.
 _PER_CELL, _PER_ROW, _PER_SAMPLED_ROW = 60, 900, 7_000
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}

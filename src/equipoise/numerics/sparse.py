@@ -112,10 +112,9 @@ class Sparse(Matrix):
     def less(self, centre: Floats) -> Matrix:
         of_dense, of_sparse = self._apart(centre)
         # A flag that all hold is constant, which a difference of large sums would not show.
-        counts = np.diff(self.raw.indptr)
-        full, raw = counts == self.height, self.raw.copy()
-        shift = self.shift + of_sparse - full * raw.sum(axis=1) / self.height
-        raw.data[np.repeat(full, counts)] = 0
+        low, high = (end(axis=1).toarray() for end in (self.raw.min, self.raw.max))
+        raw, shift = self.raw.copy(), self.shift + of_sparse - low * (low == high)
+        raw.data[np.repeat(low == high, np.diff(raw.indptr))] = 0
         return replace(self, dense=self.dense.less(of_dense), raw=raw, shift=shift)
 
     def with_dense(self, change: Callable[[Matrix], Matrix]) -> Matrix:

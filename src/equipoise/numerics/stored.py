@@ -1,10 +1,7 @@
 """Columns that stay on disk. They take memory only while they are being read."""
 
 import os
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -14,39 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equipoise.numerics.arrays import Positions
+from equipoise.numerics.scratch import Scratch, writing
 
 _MOST_COPIED = 2**17  # rows; a mapping is lazier, but holds its file open
 
 Value = TypeVar("Value")
-
-_folders: list[Path] = []
-
-
-@contextmanager
-def scratch_in(folder: Path) -> Iterator[None]:
-    """Instead of the system's temporary folder."""
-    _folders.append(folder.resolve())
-    try:
-        yield
-    finally:
-        _folders.pop()
-
-
-class Scratch(os.PathLike[str]):
-    """A private temporary file, deleted with the last reference to it. A worker gets its path."""
-
-    def __init__(self) -> None:
-        for folder in _folders[-1:]:
-            folder.mkdir(exist_ok=True, parents=True)
-        handle, self._path = tempfile.mkstemp(prefix="equipoise-", dir=[None, *_folders][-1])
-        os.close(handle)
-        weakref.finalize(self, Path(self._path).unlink, missing_ok=True)
-
-    def __fspath__(self) -> str:
-        return self._path
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Path, (self._path,)
 
 
 @dataclass(frozen=True)
@@ -61,7 +30,8 @@ class Stored:
 
     @classmethod
     def of(cls, values: NDArray) -> "Stored":
-        Path(path := Scratch()).write_bytes(np.ascontiguousarray(values).data)
+        with writing(path := Scratch()):
+            Path(path).write_bytes(np.ascontiguousarray(values).data)
         return cls(path, 0, values.dtype, len(values), range(len(values)))
 
     def __len__(self) -> int:

@@ -73,7 +73,7 @@ def _run(step: Step) -> None:
 def produce(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
     from equipoise.batch import Batch
-    from equipoise.numerics.stored import scratch_in
+    from equipoise.numerics.scratch import scratch_in
     from equipoise.pipeline import artifacts
 
     given: dict[str, Callable[[], object]]

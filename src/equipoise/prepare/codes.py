@@ -19,6 +19,7 @@ from equipoise.spec.names import fold, tidy
 _RAREST, _FEWEST = 0.001, 10  # a code counts if this share of the units hold it, and this many
 _MARKS = ";|,\xa0[]{}'\""  # between codes; brackets and quotes are those of a list saved as text
 _JOINS = re.compile(r"[/\\+&:~^#*_-]")  # may part codes, or be inside one
+_NO_CODES = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")  # as a whole cell
 _COPIES = 0.95  # a correlation
 
 
@@ -51,13 +52,17 @@ def _lists(column: pd.Series, name: str) -> pa.Array:
     if column.dtype == object:  # where each cell has a type of its own, as in a sheet
         plain = pd.api.types.infer_dtype(column) == "string"
         column = column if plain else column.map(_as_list, na_action="ignore")
+    refusal = InputError(f"The column {quoted(name)} must hold lists of codes, or text.")
     try:
         cells = pa.table({name: column})[0].combine_chunks()
+        if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+            if pa.types.is_nested(cells.type.value_type):
+                raise refusal
+            return cells
+        text = pc.cast(cells, pa.large_string())
     except pa.ArrowException:
-        raise InputError(f"The column {quoted(name)} must hold lists of codes, or text.") from None
-    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-        return cells
-    text = pc.cast(cells, pa.large_string())
+        raise refusal from None
+    text = pc.if_else(pc.is_in(text, pa.array(_NO_CODES, text.type)), None, text)
     for mark in _MARKS:
         text = (
             pc.replace_substring(text, mark, " ")

@@ -16,7 +16,7 @@ import pyarrow.csv
 from equipoise import limits
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
-from equipoise.numerics.stored import Scratch
+from equipoise.numerics.scratch import Scratch, writing
 from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
 from equipoise.prepare.text import Opener, as_utf8
 from equipoise.spec.model import Spec
@@ -34,7 +34,7 @@ def read_delimited(opener: Opener, spec: Spec) -> Table:
         )
     separator, header, start = _find_header(head.decode(errors="ignore"), spec)
     positions = locate(header, spec)
-    admit(max(text.lines - head.count(b"\n", 0, start) - 1, 0), len(positions), spec)
+    admit(max(text.lines - head.count(b"\n", 0, start), 0), len(positions), spec)
     text.file.seek(start)
     if not (body := text.file.read(_HEAD_BYTES)).strip():
         raise InputError("The table has a header but no rows.")
@@ -57,7 +57,7 @@ def read_delimited(opener: Opener, spec: Spec) -> Table:
         columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
         return Table(columns, typed=False, separator=separator, notes=text.notes)
     schema = pa.schema(dict.fromkeys(map(str, wanted), pa.large_string()))
-    with pa.ipc.new_file(os.fspath(scratch := Scratch()), schema) as writer:
+    with writing(scratch := Scratch()), pa.ipc.new_file(os.fspath(scratch), schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from equipoise import footprint
 from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster
 from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics import memory
@@ -25,6 +26,8 @@ from equipoise.prepare.treatment import assignment
 from equipoise.prepare.values import Interpreter
 from equipoise.spec.lineage import MEASURED_ROLES
 from equipoise.spec.model import Spec
+
+_BYTES_A_CODE = 5
 
 
 def prepare(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
@@ -49,6 +52,7 @@ def _split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     reader, outcome_reader = (Interpreter(table, data, spec.report.min_cell) for _ in range(2))
     assigned = assignment(reader)
     size = len(assigned.arm)
+    footprint.require(spec, _shape(table, size, spec))
     design = design_columns(reader, spec, memory.partitioned(size, len(table.columns)))
     names = [name for key, name in spec.roles() if key in MEASURED_ROLES]
     hidden = {
@@ -91,6 +95,17 @@ def _split(table: Table, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
         ),
         Outcomes(outcomes, remarks, table.origin),
     )
+
+
+def _shape(table: Table, rows: int, spec: Spec) -> footprint.Shape:
+    """With the text that is held whole, whose length a file's header does not tell."""
+
+    def size(*names: str | None) -> int:
+        columns = (table.columns[name] for name in filter(None, names))
+        return sum(own.memory_usage() for own in columns if own.dtype.kind == "O")
+
+    text, codes = size(spec.data.id, spec.data.cluster), size(*spec.data.codes) // _BYTES_A_CODE
+    return footprint.Shape(rows, len(table.columns), text=text, codes=codes)
 
 
 def _with_codes(cohort: Cohort, reader: Interpreter, outcome: Floats | None) -> Cohort:

@@ -13,7 +13,7 @@ from bs4 import UnicodeDammit
 from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.numerics import memory
-from equipoise.numerics.stored import Scratch
+from equipoise.numerics.scratch import Scratch, writing
 from equipoise.prepare.disguises import require_text
 from equipoise.prepare.table import ROWS_ABOVE_HEADER
 
@@ -44,6 +44,7 @@ def as_utf8(opener: Opener, encoding: str | None) -> Text:
         raise unreadable
     scratch = Scratch() if memory.LIBRARIES + _COPIES * size > memory.budget() else None
     with (
+        writing(scratch),
         io.TextIOWrapper(opener(), found, newline="") as text,
         pa.OSFile(os.fspath(scratch), "w") if scratch else pa.BufferOutputStream() as sink,
     ):
@@ -64,11 +65,13 @@ def _survey(opener: Opener) -> tuple[int, int, bytes]:
     with io.BufferedReader(opener()) as file:  # type: ignore[type-var]
         require_text(file.peek(300))
         while block := file.read(_BLOCK) + file.readline(_BLOCK):
-            size, lines = size + len(block), lines + block.count(b"\n")
+            size, lines = size + len(block), lines + (block.count(b"\n") or block.count(b"\r"))
             limits.enforce(lines - ROWS_ABOVE_HEADER - 1, limits.ROWS, "rows")
             sample = block if sample.isascii() and block.strip() else sample
     if not sample:
         raise InputError("The file is empty.")
+    if len(sample) == 2 * _BLOCK:  # no line feed ended it, so it may end inside a character
+        sample = sample[: sample.rfind(b"\r") + 1]
     # In UTF-16 a line's end has a second byte.
     return (
         size,

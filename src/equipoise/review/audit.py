@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from equipoise import environment, files
 from equipoise.core import Estimates
-from equipoise.errors import EquipoiseError, InputError
+from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.pipeline.stage import produce
 from equipoise.record import corrections
 from equipoise.record.entry import FILE, Entry, Run
@@ -189,6 +189,8 @@ def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
         announce(step.name)
         try:
             produce(step, spec)
+        except ResourceError:
+            raise
         except EquipoiseError as error:
             found.differences.append(f"The stage {step.name} now fails: {error}")
             return

@@ -13,7 +13,7 @@ from equipoise.chain import Chain
 from equipoise.core import Cohort, Metrics
 from equipoise.core.estimate import chance_variance
 from equipoise.core.verdict import worst_balance
-from equipoise.errors import EquipoiseError, InputError, quoted
+from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
 from equipoise.pipeline import artifacts
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.model import Spec, every_key
@@ -107,6 +107,8 @@ def _try(trial: Trial) -> Trial:
         )
     try:
         chain = Chain(spec, {"cohort": cohort}).run("propensity", "balance")
+    except ResourceError:
+        raise
     except EquipoiseError as error:
         return Trial(trial.changes, problem=str(error))
     return Trial(trial.changes, trial.params, chain.metrics("adjust") | chain.metrics("balance"))
