@@ -36,7 +36,7 @@ if (task == "nearest") {
   seconds <- elapsed({
     m <- switch(task,
       subclass = matchit(model, d, method = "subclass", distance = logit),
-      cem = matchit(model, d, method = "cem", cutpoints = "q2"),
+      cem = matchit(model, d, method = "cem", cutpoints = 2),
       mahalanobis = matchit(model, d, distance = logit, caliper = 0.2, mahvars = covariates)
     )
     summary(m, pair.dist = FALSE)

@@ -6,6 +6,7 @@
 import math
 from typing import NamedTuple
 
+from equipoise import limits
 from equipoise.core import Cohort
 from equipoise.errors import ResourceError
 from equipoise.numerics import memory
@@ -32,11 +33,8 @@ class Shape(NamedTuple):
 
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     """In bytes; and the parts of the analysis that hold the whole table."""
-    (rows, width, levels, imputed, text, codes), data, model = (
-        shape,
-        spec.data,
-        spec.propensity.model,
-    )
+    rows, width, levels, imputed, text, codes = shape
+    data, model = spec.data, spec.propensity.model
     flexible = spec.method == "flexible" or spec.estimate.outcome_model == "flexible"
     per_cell = {
         "data.missing: impute": 50 * imputed,
@@ -59,7 +57,7 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     samples: float = min(rows, 100_000) * (800 + 12 * width + 28 * min(width + levels, 100))
     samples += min(rows, 50_000) * 7_000 * flexible * (1 + imputed)
     samples += 25 * min(rows * width, 2e7) * (rows < 150_000)  # a short table's arms are held too
-    terms = width + levels + min(8 * width, 600) * flexible
+    terms = min(width + levels, limits.TERMS) + min(8 * width, 600) * flexible
     squares = (200 if flexible else 60) * terms**2 * (1 + data.dose)
     whole = [name for name, size in per_cell.items() if size]
     return memory.LIBRARIES + samples + squares + rows * per_row + 5 * text + 70 * codes, whole

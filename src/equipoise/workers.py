@@ -25,7 +25,7 @@ def completed(
     scheduler: str | None = None,
     need: float = 500e6,
 ) -> Iterator[tuple[Job, Value]]:
-    """Each job with its result, as soon as may be. Each worker has its `need` of the budget."""
+    """Each job with its result, not always in order. Each worker has its `need` of the budget."""
     workers = min(workers or cores(), len(jobs), int(_shared() / need))
     if scheduler and jobs:
         results = on_cluster((partial(work, job) for job in jobs), scheduler)

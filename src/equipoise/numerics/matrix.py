@@ -37,10 +37,8 @@ class Matrix:
 
     def times_by(self, coefficients: Floats, group: Ints) -> Floats:
         """X b for several b, where each has a version for each group: by b, group and term."""
-        every = self.times(coefficients.reshape(-1, self.width)).reshape(
-            *coefficients.shape[:2], -1
-        )
-        return every[:, group, np.arange(len(group))]
+        every = self.times(coefficients.reshape(-1, self.width))
+        return every.reshape(*coefficients.shape[:2], -1)[:, group, np.arange(len(group))]
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         """X b, with equal rows given equal results, which BLAS does not promise."""
@@ -122,6 +120,7 @@ class Matrix:
         return on_cluster(tasks, address, 2 * most) if address else in_turn(tasks, size, most)
 
     def _unread(self, units: Positions) -> "Matrix":
+        """These rows, with whatever is on disk left there. `_read` then loads it."""
         return self.rows(units)
 
     def _read(self) -> "Matrix":

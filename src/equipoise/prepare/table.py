@@ -66,9 +66,8 @@ def admit(rows: int, width: int, spec: Spec) -> None:
     limits.enforce(rows, limits.ROWS, "rows")
     limits.enforce(rows * width, limits.CELLS, "cells in the columns used")
     footprint.require(spec, footprint.Shape(rows, width))
-    if (
-        address := memory.scheduler()
-    ):  # so that a cluster that cannot work says so before the reading
+    # A cluster that cannot work must say so before the table is read.
+    if address := memory.scheduler():
         list(on_cluster([int], address))
 
 

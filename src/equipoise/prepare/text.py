@@ -72,9 +72,6 @@ def _survey(opener: Opener) -> tuple[int, int, bytes]:
         raise InputError("The file is empty.")
     if len(sample) == 2 * _BLOCK:  # no line feed ended it, so it may end inside a character
         sample = sample[: sample.rfind(b"\r") + 1]
-    # In UTF-16 a line's end has a second byte.
-    return (
-        size,
-        lines,
-        sample + b"\0" * (sample.startswith(codecs.BOM_UTF16_LE) and len(sample) % 2),
-    )
+    if sample.startswith(codecs.BOM_UTF16_LE) and len(sample) % 2:
+        sample += b"\0"  # the second byte of its last line feed
+    return size, lines, sample
