@@ -11,13 +11,17 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 
 from equipoise import InputError
 from equipoise.numerics import generated, matrix, memory
 from equipoise.numerics.cluster import on_cluster
+from equipoise.prepare.read import read_table
 from equipoise.simulate.generators import GENERATORS
+from equipoise.spec.resolve import resolve
 from tests.support.study import Study, call
 from tests.support.tables import released, simulated
 
@@ -112,6 +116,18 @@ def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_
     monkeypatch.setattr("equipoise.prepare.text._COPIES", 1e15)
     for path in paths:
         assert_same(released(path, {"data": ROLES}), expected)
+
+
+def test_a_column_of_text_on_disk_loads_no_other(on_disk, tmp_path):
+    names = [f"x{at}" for at in range(50)]
+    rows = pd.DataFrame(np.random.default_rng(0).random((5000, 51)), columns=[*names, "t"])
+    rows.to_csv(path := tmp_path / "t.csv", index=False)
+    on_disk()
+    table = read_table(path, resolve({"data": {"treatment": "t", "covariates": names}}))
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    assert table.columns["x7"].astype(float).tolist() == rows.x7.tolist()
+    assert pa.total_allocated_bytes() - before < path.stat().st_size / 10
 
 
 def test_what_cannot_fit_is_refused_with_a_budget_that_does(monkeypatch):

@@ -12,11 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
 
 from equipoise import limits
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
+from equipoise.numerics.stored import Columns
 from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
 from equipoise.prepare.text import Opener, as_utf8
 from equipoise.spec.model import Spec
@@ -56,18 +58,25 @@ def read_delimited(opener: Opener, spec: Spec) -> Table:
         kept = pa.Table.from_batches(batches)
         columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
         return Table(columns, typed=False, separator=separator, notes=text.notes)
-    schema = pa.schema(dict.fromkeys(map(str, wanted), pa.large_string()))
-    with writing(scratch := Scratch()), pa.ipc.new_file(os.fspath(scratch), schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+    lazy = _by_column(batches, positions)
+    return Table(lazy, typed=False, separator=separator, notes=text.notes)
+
+
+def _by_column(batches: Iterator[pa.RecordBatch], positions: dict[str, int]) -> Columns[pd.Series]:
+    """Through a Parquet file. Arrow's own format would load every column to give one."""
+    schema = pa.schema(dict.fromkeys(map(str, sorted({*positions.values()})), pa.large_string()))
+    path = os.fspath(scratch := Scratch())
+    plain = {"use_dictionary": False, "write_statistics": False}
+    with writing(scratch), pq.ParquetWriter(path, schema, **plain) as writer:
+        while group := list(islice(batches, 4)):
+            writer.write_table(pa.Table.from_batches(group))
+    about = pq.read_metadata(path)
 
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
-        only = pa.ipc.IpcReadOptions(included_fields=[wanted.index(positions[names[0]])])
-        with pa.OSFile(os.fspath(scratch)) as file:
-            return {names[0]: pa.ipc.open_file(file, options=only).read_all()[0].to_pandas()}
+        with pq.ParquetFile(os.fspath(scratch), metadata=about) as file:
+            return {name: file.read([str(positions[name])])[0].to_pandas() for name in names}
 
-    lazy = on_demand(read, [(name,) for name in positions])
-    return Table(lazy, typed=False, separator=separator, notes=text.notes)
+    return on_demand(read, [(name,) for name in positions])
 
 
 def _rows(head: str, separator: str) -> Any:
