@@ -15,7 +15,7 @@ from tables import ROLES, table
 import equipoise
 from equipoise.adjust.line import lay_out
 from equipoise.adjust.nearest import nearest_on_line
-from equipoise.chain import Chain
+from equipoise.analysis.chain import Chain
 from equipoise.numerics.threads import cores, serial_blas
 from equipoise.spec.methods import METHODS
 from equipoise.spec.resolve import resolve

@@ -14,7 +14,7 @@ from cases import CASES, parameters
 from tables import table
 
 import equipoise
-from equipoise import footprint
+from equipoise.core import footprint
 from equipoise.numerics import memory
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.resolve import further_specs, resolve

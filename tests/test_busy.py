@@ -1,7 +1,7 @@
 import io
 import time
 
-from equipoise import busy
+from equipoise.terminal import busy
 
 
 def test_long_work_shows_its_name_on_a_terminal_only(monkeypatch):

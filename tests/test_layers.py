@@ -3,21 +3,23 @@
 import ast
 from graphlib import TopologicalSorter
 
-from equipoise.environment import PACKAGE
+from equipoise.study.environment import PACKAGE
 
 STEPS = {"simulate", "prepare", "propensity", "adjust", "balance", "estimate"}
 # A part imports only from earlier layers. The steps share a layer, so none imports another.
 LAYERS = [
-    {"errors", "terminal", "busy", "environment"},
-    {"limits", "numerics"},
-    {"spec", "workers"},
+    {"errors", "terminal"},
+    {"numerics"},
+    {"learners", "scales", "treatments"},
+    {"spec"},
     {"core"},
-    {"inference", "files", "footprint"},
-    {"outcomes", "steps"},
+    {"tables", "encode", "study"},
+    {"inference"},
+    {"outcomes"},
+    {"migrations"},
     {*STEPS, "report", "record"},
-    {"chain"},
-    {"batch"},
-    {"analysis", "pipeline", "montecarlo"},
+    {"analysis"},
+    {"pipeline", "montecarlo"},
     {"review"},
     {"cli", "__init__"},
     {"__main__"},

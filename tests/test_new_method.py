@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from equipoise.environment import PACKAGE
+from equipoise.study.environment import PACKAGE
 from tests.support.study import ROOT
 
 

@@ -19,7 +19,7 @@ import pytest
 from equipoise import InputError
 from equipoise.numerics import generated, matrix, memory
 from equipoise.numerics.cluster import on_cluster
-from equipoise.prepare.read import read_table
+from equipoise.prepare.input import read_input
 from equipoise.simulate.generators import GENERATORS
 from equipoise.spec.resolve import resolve
 from tests.support.study import Study, call
@@ -112,8 +112,8 @@ def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
     paths = list(tmp_path.iterdir())
     on_disk()
-    monkeypatch.setattr("equipoise.prepare.text._BLOCK", 5000)
-    monkeypatch.setattr("equipoise.prepare.text._COPIES", 1e15)
+    monkeypatch.setattr("equipoise.tables.formats.text._BLOCK", 5000)
+    monkeypatch.setattr("equipoise.tables.formats.text._COPIES", 1e15)
     for path in paths:
         assert_same(released(path, {"data": ROLES}), expected)
 
@@ -123,7 +123,7 @@ def test_a_column_of_text_on_disk_loads_no_other(on_disk, tmp_path):
     rows = pd.DataFrame(np.random.default_rng(0).random((5000, 51)), columns=[*names, "t"])
     rows.to_csv(path := tmp_path / "t.csv", index=False)
     on_disk()
-    table = read_table(path, resolve({"data": {"treatment": "t", "covariates": names}}))
+    table = read_input(path, resolve({"data": {"treatment": "t", "covariates": names}}))
     gc.collect()
     before = pa.total_allocated_bytes()
     assert table.columns["x7"].astype(float).tolist() == rows.x7.tolist()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from equipoise.chain import Chain
+from equipoise.analysis.chain import Chain
 from equipoise.pipeline.layout import pipeline_files
 from equipoise.simulate.generators import GENERATORS
 from equipoise.spec.fields import Section
@@ -13,7 +13,7 @@ from equipoise.spec.file import edited
 from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.model import every_key
 from equipoise.spec.resolve import resolve
-from equipoise.steps import between
+from equipoise.study.steps import between
 from tests.support.study import ROOT
 from tests.support.tables import simulated
 
@@ -43,7 +43,7 @@ def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, de
     generator = GENERATORS[design]
     params = {"method": method, "data": generator.roles, "estimate": generator.estimate}
     spec = resolve(params | {"balance": {"override": "a test"}, "match": {"bins": 2}})
-    monkeypatch.setattr("equipoise.footprint.require", lambda *_: None)  # it can only refuse
+    monkeypatch.setattr("equipoise.core.footprint.require", lambda *_: None)  # it can only refuse
     made, seen = {"source": simulated(design, 400)}, keys_read(spec, monkeypatch)
     for step in between("prepare", "estimate"):
         names = ["source" if "{" in str(path) else path.stem for path in step.reads]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from equipoise.errors import DesignError, EquipoiseError, InputError
 
 if TYPE_CHECKING:
-    from equipoise.analysis import Result, analyze
+    from equipoise.analysis.result import Result, analyze
     from equipoise.pipeline.stage import run_stage
 
 __version__ = "0.2.0"
@@ -15,7 +15,11 @@ __all__ = ["DesignError", "EquipoiseError", "InputError", "Result", "analyze", "
 
 def __getattr__(name: str) -> Any:
     # Every stage is a new process, and most need only a part of what `analyze` imports.
-    homes = {"Result": "analysis", "analyze": "analysis", "run_stage": "pipeline.stage"}
+    homes = {
+        "Result": "analysis.result",
+        "analyze": "analysis.result",
+        "run_stage": "pipeline.stage",
+    }
     if name in homes:
         return getattr(import_module(f"equipoise.{homes[name]}"), name)
     raise AttributeError(f"module 'equipoise' has no attribute {name!r}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from equipoise.chain import Chain
+from equipoise.analysis.chain import Chain
 from tests.support.tables import released, simulated
 
 GROUPS = {"who": ["age", "income"], "use": ["visits"], "own": ["devices"]}

@@ -3,8 +3,8 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import binomtest
 
-from equipoise.inference.ranks import normal_scores
 from equipoise.inference.sensitivity import bias_factor, e_value, robustness_value, rosenbaum
+from equipoise.learners.ranks import normal_scores
 from tests.support.tables import planted, public, released, simulated
 
 # Exposed less control, in the 33 pairs of children's blood lead (Morton and others, 1982).

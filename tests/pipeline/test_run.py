@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 import equipoise
-from equipoise import environment, files
 from equipoise.spec.file import read_yaml
-from equipoise.steps import STEPS
+from equipoise.study import environment, files
+from equipoise.study.steps import STEPS
 from tests.support.study import Study, call
 from tests.support.tables import simulated
 

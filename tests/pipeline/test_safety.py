@@ -10,11 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from equipoise import InputError, files
+from equipoise import InputError
 from equipoise.pipeline import artifacts, source
 from equipoise.pipeline.create import EXAMPLE, create_study
 from equipoise.spec.file import edited, parse_yaml
 from equipoise.spec.model import Spec
+from equipoise.study import files
 from tests.support.people import COVARIATES, MARKS, people, plant
 from tests.support.study import Study, call
 

@@ -7,11 +7,12 @@ import sys
 
 import pytest
 
-from equipoise import InputError, files
+from equipoise import InputError
 from equipoise.pipeline.layout import pipeline_files
 from equipoise.pipeline.upgrade import upgrade
 from equipoise.spec.file import parse_yaml, read_yaml
 from equipoise.spec.model import every_key, flatten
+from equipoise.study import files
 from tests.support.study import ROOT, Study, call
 
 FORMAT_1 = "ad86acc"

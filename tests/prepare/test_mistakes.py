@@ -4,7 +4,7 @@ import pytest
 
 from equipoise import InputError
 from equipoise.prepare.describe import describe
-from equipoise.prepare.read import read_table
+from equipoise.prepare.input import read_input
 from equipoise.simulate.loyalty import ROLES
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.resolve import resolve
@@ -125,7 +125,7 @@ def test_too_few_controls_are_named_and_withheld():
 def test_init_catches_ids_and_constants(extra, message):
     spec = resolve({"data": {**ROLES, "covariates": WITH_EXTRA}})
     with pytest.raises(InputError, match=message):
-        describe(read_table(simulated().assign(extra=extra), spec), spec)
+        describe(read_input(simulated().assign(extra=extra), spec), spec)
 
 
 def test_limits_on_levels_and_terms():

@@ -16,7 +16,7 @@ import pytest
 import xlwt
 
 from equipoise import InputError
-from equipoise.prepare.labelled import sas_format
+from equipoise.tables.formats.labelled import sas_format
 from tests.support.tables import released
 
 SIZE = 400

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from equipoise import InputError
-from equipoise.inference.lasso import cross_validated
+from equipoise.learners.lasso import cross_validated
 from equipoise.spec.resolve import resolve
 from tests.support.tables import analyze, released
 

@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from equipoise import DesignError, files
-from equipoise.chain import Chain
+from equipoise import DesignError
+from equipoise.analysis.chain import Chain
 from equipoise.report.page import report_files
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve, with_changes
+from equipoise.study import files
 from tests.support.people import MARKS, ROLES, people, plant
 from tests.support.tables import released
 

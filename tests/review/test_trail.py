@@ -9,7 +9,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from equipoise import EquipoiseError, workers
+from equipoise import EquipoiseError
+from equipoise.numerics import workers
 from equipoise.numerics.kernel import kernel
 from equipoise.record.entry import Entry
 from equipoise.record.store import open_store

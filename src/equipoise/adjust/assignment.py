@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from equipoise import limits
 from equipoise.adjust.line import Line, Pairs, windows
 from equipoise.numerics.arrays import Floats, Ints
+from equipoise.spec import limits
 
 # The solver can cycle on floats that nearly tie, so it gets whole numbers up to this.
 _TICKS = 1e9

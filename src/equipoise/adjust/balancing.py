@@ -9,7 +9,7 @@ import numpy as np
 from equipoise.adjust.ipw import log_slopes, tilt
 from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import Cohort, Design, Estimand, Fit, Sample, Score, Terms
-from equipoise.inference.tilting import NEAREST, minimise, tilted
+from equipoise.learners.tilting import NEAREST, minimise, tilted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve

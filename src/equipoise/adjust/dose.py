@@ -10,7 +10,7 @@ from equipoise.adjust.penalised import Penalised, shares
 from equipoise.adjust.weighted import weighted_design
 from equipoise.core import ESTIMANDS, Cohort, Design, Sample, Score, Terms
 from equipoise.inference.dose import crossed
-from equipoise.inference.tilting import tilted
+from equipoise.learners.tilting import tilted
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.numerics.matrix import Matrix
 from equipoise.spec.model import Spec

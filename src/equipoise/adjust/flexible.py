@@ -12,10 +12,10 @@ from equipoise.adjust.balancing import INFEASIBLE, weighted_arms
 from equipoise.adjust.penalised import Penalised, shares
 from equipoise.adjust.weighted import base_weights, weighted_design
 from equipoise.core import Attrition, Cohort, Design, Estimand, Sample, Score, Terms
+from equipoise.encode.features import CURVE, PRODUCT, features
 from equipoise.errors import DesignError, listing
-from equipoise.inference import ridge
-from equipoise.inference.features import CURVE, PRODUCT, features
 from equipoise.inference.support import Region, unbalanceable, unsupported
+from equipoise.learners import ridge
 from equipoise.numerics.arrays import Floats, effective_size, expit
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix

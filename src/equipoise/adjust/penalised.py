@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from equipoise.core import Fit, Sample
-from equipoise.inference import ridge
-from equipoise.inference.tilting import tilted
+from equipoise.learners import ridge
+from equipoise.learners.tilting import tilted
 from equipoise.numerics.arrays import Floats, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve

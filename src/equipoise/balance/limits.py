@@ -8,8 +8,8 @@ import numpy as np
 
 from equipoise.core import Sample, Term
 from equipoise.core.verdict import Failure, TermBalance
+from equipoise.encode.features import features
 from equipoise.errors import listing
-from equipoise.inference.features import features
 from equipoise.inference.support import MANY_LEVELS
 from equipoise.numerics.arrays import effective_size, sum_by
 from equipoise.spec.model import Balance

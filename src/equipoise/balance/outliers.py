@@ -8,7 +8,7 @@ import numpy as np
 from equipoise.balance.limits import chance_scale
 from equipoise.core import Sample
 from equipoise.core.verdict import Failure, TermBalance
-from equipoise.inference.wild import usual_range
+from equipoise.inference.outliers import usual_range
 from equipoise.numerics.arrays import Floats, Mask
 
 

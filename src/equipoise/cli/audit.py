@@ -4,7 +4,7 @@ from equipoise.cli.run import stage_progress
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.terminal import say
+from equipoise.terminal.output import say
 
 
 def audit_run(run_id: str) -> None:

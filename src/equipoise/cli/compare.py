@@ -7,13 +7,13 @@ from collections import Counter
 from itertools import groupby
 from typing import Any
 
-from equipoise import files
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import InputError
 from equipoise.record.entry import DATA, Run
 from equipoise.report import digits
 from equipoise.review.runs import recorded_runs
-from equipoise.terminal import say, show_table
+from equipoise.study import files
+from equipoise.terminal.output import say, show_table
 
 _SHOWN = 60
 

@@ -4,13 +4,13 @@ from contextlib import suppress
 from hashlib import md5
 from pathlib import Path
 
-from equipoise import files
-from equipoise.busy import busy
 from equipoise.errors import InputError, counted, listing
 from equipoise.pipeline import dvc, lineage, params
 from equipoise.pipeline.current import with_context
 from equipoise.report.export import CHECKLIST, MANUSCRIPT, export_files
-from equipoise.terminal import say
+from equipoise.study import files
+from equipoise.terminal.busy import busy
+from equipoise.terminal.output import say
 
 _WRITTEN = ".equipoise-export.json"  # the hash of each file, as it was exported
 

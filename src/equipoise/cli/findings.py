@@ -3,7 +3,7 @@
 from equipoise.core import Findings
 from equipoise.report import advice, design_tables, digits, effect_tables, prose, words
 from equipoise.report.labels import Labels
-from equipoise.terminal import say, show_table
+from equipoise.terminal.output import say, show_table
 
 _MOST_TERMS = 30
 

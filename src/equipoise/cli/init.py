@@ -5,17 +5,17 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from equipoise.busy import busy
 from equipoise.errors import InputError
 from equipoise.numerics.threads import serial_blas
 from equipoise.pipeline import git
 from equipoise.pipeline.create import EXAMPLE, RAW, create_study
 from equipoise.prepare.describe import coded_columns, describe
-from equipoise.prepare.read import read_table
+from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
-from equipoise.terminal import say, show_table
+from equipoise.terminal.busy import busy
+from equipoise.terminal.output import say, show_table
 
 
 def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings: list[str]) -> None:
@@ -47,7 +47,7 @@ def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> d
     if spec.data.codes:
         params = with_changes(params, {"propensity.model": spec.propensity.model})
     with busy("reading the table"), serial_blas():
-        table = read_table(data, spec)
+        table = read_input(data, spec)
         coded = [*spec.data.categorical, *coded_columns(table, spec)]
         params["data"]["categorical"] = list(dict.fromkeys(coded))
         rows, notes = describe(table, resolve_blind(params))

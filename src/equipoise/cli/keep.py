@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, counted, listing
 from equipoise.pipeline import dvc
 from equipoise.review.keep import FOLDER, keep
 from equipoise.review.objects import Objects
 from equipoise.review.runs import recorded_runs
-from equipoise.terminal import say
+from equipoise.study import files
+from equipoise.terminal.output import say
 
 
 def keep_inputs() -> None:

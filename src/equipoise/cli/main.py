@@ -10,7 +10,7 @@ import typer
 
 import equipoise
 from equipoise.errors import EquipoiseError, as_failure, without_secrets
-from equipoise.terminal import say
+from equipoise.terminal.output import say
 
 app = typer.Typer(
     help="Propensity-score studies as a reproducible pipeline.",

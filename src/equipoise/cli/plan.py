@@ -1,12 +1,12 @@
 """`equipoise design` and `equipoise register`."""
 
-from equipoise import files
 from equipoise.cli.run import reproduce, summarise
 from equipoise.errors import counted
 from equipoise.pipeline import dvc
 from equipoise.pipeline.run import get_ready, run_design
 from equipoise.pipeline.upgrade import upgrade
-from equipoise.terminal import say
+from equipoise.study import files
+from equipoise.terminal.output import say
 
 
 def design_here(settings: list[str]) -> None:

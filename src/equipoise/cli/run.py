@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, Withheld
 from equipoise.pipeline import dvc, results
 from equipoise.pipeline.run import get_ready, run_study, track_input
 from equipoise.pipeline.upgrade import upgrade
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
-from equipoise.steps import STEPS
-from equipoise.terminal import console, say
+from equipoise.study import files
+from equipoise.study.steps import STEPS
+from equipoise.terminal.output import console, say
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from equipoise.montecarlo.plan import jobs, read_simulation
 from equipoise.montecarlo.run import log_simulation, require_room, run_jobs, write_results
 from equipoise.spec.file import read_yaml
-from equipoise.terminal import say, show_table
+from equipoise.terminal.output import say, show_table
 
 _SHOWN = {"bias": "z.3f", "relative_bias": ".1f"}
 _SHOWN |= {"se": ".3f", "rmse": ".3f", "coverage": ".3f", "withheld": ".2f"}

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from equipoise import files
 from equipoise.cli.run import stage_progress
 from equipoise.core.treatment import arm_metric
 from equipoise.core.verdict import worst_balance
@@ -20,7 +19,8 @@ from equipoise.review.sweep import Trial, cohort, grid, run_trials
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve
-from equipoise.terminal import progress, say, show_table
+from equipoise.study import files
+from equipoise.terminal.output import progress, say, show_table
 
 
 def sweep_here(axes: list[str], workers: int | None) -> None:

@@ -7,7 +7,7 @@ import sys
 from equipoise.errors import InputError
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.terminal import say
+from equipoise.terminal.output import say
 
 # By default the server starts 16 processes for features that a study does not use.
 _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}

@@ -12,13 +12,13 @@ import numpy as np
 
 from equipoise.core import Outcome, Sample
 from equipoise.core.treatment import Pair
+from equipoise.encode.features import features
 from equipoise.errors import DesignError
-from equipoise.inference import ridge
 from equipoise.inference.cox import NO_RATIO, solve_ratio
-from equipoise.inference.features import features
-from equipoise.inference.hazards import bounded, fit_hazard
 from equipoise.inference.means import Scores, corrected_mean
 from equipoise.inference.statistic import Statistic
+from equipoise.learners import ridge
+from equipoise.learners.hazards import bounded, fit_hazard
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, expit, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.threads import in_parallel

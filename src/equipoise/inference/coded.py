@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from equipoise.core import Sample
-from equipoise.inference.features import TERM, Features
-from equipoise.inference.lasso import columns, cross_validated
-from equipoise.inference.ridge import training_units
+from equipoise.encode.features import TERM, Features
+from equipoise.learners.lasso import columns, cross_validated
+from equipoise.learners.ridge import training_units
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
 

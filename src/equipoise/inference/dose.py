@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.core import Cohort, Terms
-from equipoise.inference.features import CURVE, INTERCEPT, PRODUCT, TERM, Features, features
+from equipoise.encode.features import CURVE, INTERCEPT, PRODUCT, TERM, Features, features
 from equipoise.numerics.arrays import Floats, Ints, effective_size
 from equipoise.numerics.generated import Generated, Piece
 from equipoise.numerics.matrix import Matrix

@@ -11,7 +11,7 @@ import numpy as np
 
 from equipoise.core import Cohort, Outcome
 from equipoise.errors import InputError, quoted
-from equipoise.inference.ranks import normal_scores
+from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.matrix import Matrix
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from equipoise.core import Outcome, Sample
+from equipoise.encode.features import features
 from equipoise.errors import DesignError
-from equipoise.inference.features import features
-from equipoise.inference.ridge import training_units
 from equipoise.inference.statistic import Statistic
+from equipoise.learners.ridge import training_units
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.solve import solve
 
@@ -75,7 +75,7 @@ def fit_arms(
     def modelled(outcome: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
         if model == "linear":
             return _regression(outcome, weight, sample, arm)
-        from equipoise.inference.flexible import predict_outcome
+        from equipoise.learners.stack import predict_outcome
 
         learning = features(sample.cohort, sample.terms), outcome, training_units(weight > 0, arm)
         predicted, by_trees, _ = predict_outcome(sample.cohort, *learning)

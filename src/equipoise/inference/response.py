@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from equipoise.core import Outcome, Sample
+from equipoise.encode.features import TERM, features
 from equipoise.errors import DesignError, listing, quoted
-from equipoise.inference.features import TERM, features
 from equipoise.inference.support import unobserved
-from equipoise.inference.tilting import tilted
+from equipoise.learners.tilting import tilted
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.spec.model import Balance
 

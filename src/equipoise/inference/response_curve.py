@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from equipoise.core import Sample
-from equipoise.inference import ridge
 from equipoise.inference.dose import Spline, crossed
 from equipoise.inference.interval import MOST_REFITTED, influence
 from equipoise.inference.means import doubt
 from equipoise.inference.statistic import Statistic
+from equipoise.learners import ridge
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix
@@ -120,7 +120,7 @@ class ResponseCurve:
         found = crossed(cohort, self._sample.terms, self._sample.target, flexible)
         folds, matrix = assign_folds(len(cohort), cohort.cluster), found.expanded.matrix
         if flexible:
-            from equipoise.inference.flexible import predict_outcome
+            from equipoise.learners.stack import predict_outcome
 
             each = [ridge.training_units(known, arm, len(cohort.arms)) for arm in cohort.arms]
             predicted, self._by_trees, fits = predict_outcome(

@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.core import Cohort, Outcome, Sample, Terms
 from equipoise.core.estimate import Effect, EValue, Robustness, Rosenbaum
-from equipoise.inference.ranks import normal_scores
+from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.simulate.generators import GENERATORS, planted_truth
+from equipoise.spec import limits
 from equipoise.spec.fields import Name, Section, Whole
 from equipoise.spec.model import Simulate
 from equipoise.spec.resolve import resolve, validate

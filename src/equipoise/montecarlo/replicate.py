@@ -4,7 +4,7 @@ import zlib
 from functools import partial
 from typing import Any
 
-from equipoise.chain import Chain
+from equipoise.analysis.chain import Chain
 from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
 from equipoise.simulate.generators import GENERATORS, draw

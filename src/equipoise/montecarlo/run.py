@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from equipoise import environment, files
 from equipoise.errors import InputError, listing
 from equipoise.montecarlo.plan import Job, Simulation
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.summary import CELL, summarise
+from equipoise.numerics.workers import completed
 from equipoise.record.entry import FINGERPRINT, metric_key
 from equipoise.report.spreadsheet import csv_text
-from equipoise.terminal import progress
-from equipoise.workers import completed
+from equipoise.study import environment, files
+from equipoise.terminal.output import progress
 
 _HEADER = b"design,n,method,replication,"
 

@@ -9,8 +9,8 @@ from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
-from equipoise import environment
 from equipoise.errors import ResourceError
+from equipoise.study import environment
 
 PATIENCE = 20  # seconds
 IN_TASK = ContextVar("in a task", default=False)

@@ -11,8 +11,8 @@ from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference import sensitivity
 from equipoise.inference.interval import Measurement
 from equipoise.inference.means import OUTCOME_MODELS, ArmFit, Scores, fit_arms
+from equipoise.inference.outliers import OUTCOME_RANGES, usual_outcomes
 from equipoise.inference.statistic import Statistic
-from equipoise.inference.wild import OUTCOME_RANGES, usual_outcomes
 from equipoise.outcomes.kind import Kind
 
 

@@ -17,12 +17,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from equipoise import files
 from equipoise.core import Estimates, Profile, Titles, Verdicts
 from equipoise.core.document import Document
 from equipoise.errors import EquipoiseError
 from equipoise.numerics import memory
 from equipoise.numerics.stored import Column, Columns, Stored
+from equipoise.study import files
 
 # A zip member's header and its field of 64-bit sizes, in bytes; and the tag of a field of padding.
 _HEADER, _ZIP64, _ALIGNMENT = 30, 20, 0xD935

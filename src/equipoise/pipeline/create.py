@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, listing
 from equipoise.pipeline import dvc, git, results, source
 from equipoise.pipeline.layout import dvc_ignored, pipeline_files
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 RAW = Path("data/raw")
 

@@ -2,7 +2,6 @@
 
 import os
 
-from equipoise import environment, files
 from equipoise.core import Estimates, Findings, Metrics, Profile, Titles, Verdicts
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
@@ -14,6 +13,7 @@ from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.report.study import Plan, Study
 from equipoise.spec.model import Spec
+from equipoise.study import environment, files
 
 _UNKNOWN = (
     "The MLflow store could not be reached, so how many other designs were tried is not known."

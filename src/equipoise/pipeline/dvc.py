@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import git
+from equipoise.study import files
 
 Say = Callable[[str], None]
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from equipoise import files
+from equipoise.study import files
 
 
 def _ask(*arguments: str | Path, cwd: Path) -> str | None:

@@ -4,7 +4,6 @@ import json
 import os
 from typing import Any
 
-from equipoise import files
 from equipoise.core.document import Document
 from equipoise.errors import InputError
 from equipoise.pipeline import git, lineage
@@ -13,6 +12,7 @@ from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.further import by_entry
 from equipoise.spec.resolve import resolve
+from equipoise.study import files
 
 _COMPARED = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")
 

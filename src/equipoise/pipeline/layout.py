@@ -8,8 +8,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from equipoise import files
-from equipoise.steps import STEPS, Step
+from equipoise.study import files
+from equipoise.study.steps import STEPS, Step
 
 # Debian has no `python` outside a virtual environment, and Windows no `python3`.
 _PYTHON = "python" if os.name == "nt" else "python3"

@@ -6,13 +6,13 @@ from typing import Any
 
 import yaml
 
-from equipoise import environment, files
 from equipoise.errors import EquipoiseError
 from equipoise.pipeline import stamp
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import SIMULATED, Spec, flatten
 from equipoise.spec.resolve import further_specs
-from equipoise.steps import Step, between
+from equipoise.study import environment, files
+from equipoise.study.steps import Step, between
 
 
 def sign(step: Step, spec: Spec) -> None:

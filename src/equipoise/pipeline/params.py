@@ -9,13 +9,13 @@ from typing import Any
 
 import psutil
 
-from equipoise import files
 from equipoise.errors import InputError
 from equipoise.pipeline import git, results, source
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
-from equipoise.steps import STEPS
+from equipoise.study import files
+from equipoise.study.steps import STEPS
 
 _FROZEN = files.STATE / "run.json"
 

@@ -7,7 +7,7 @@ from dvc.exceptions import DvcException
 from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from dvc.utils.strictyaml import load
 
-from equipoise import files
+from equipoise.study import files
 
 _CLAIMS = Path(".dvc/tmp/rwlock")
 

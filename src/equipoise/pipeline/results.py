@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from equipoise import files
 from equipoise.errors import InputError, listing
 from equipoise.pipeline import lineage
-from equipoise.steps import STEPS
+from equipoise.study import files
+from equipoise.study.steps import STEPS
 
 _WRITTEN = [path for step in STEPS.values() for path in (*step.writes, step.metrics) if path]
 PUBLIC = [*(path for path in _WRITTEN if files.STATE not in path.parents), files.COMPARISON]

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from equipoise import files
 from equipoise.errors import InputError
 from equipoise.pipeline import dvc, lineage, params, results, stamp
 from equipoise.record import protocol
 from equipoise.record.entry import FINGERPRINT
 from equipoise.record.ledger import runs_on
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 
 def get_ready(changes: Mapping[str, Any]) -> Spec:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import git, results
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 
 def require(path: str) -> None:

@@ -9,12 +9,12 @@ from functools import partial
 
 from filelock import FileLock
 
-from equipoise import files
-from equipoise.busy import busy
 from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
 from equipoise.pipeline import lineage, params, results, source, stamp
 from equipoise.spec.model import Spec
-from equipoise.steps import STEPS, Step, between
+from equipoise.study import files
+from equipoise.study.steps import STEPS, Step, between
+from equipoise.terminal.busy import busy
 
 
 def run_stage(name: str) -> None:
@@ -72,7 +72,7 @@ def _run(step: Step) -> None:
 
 def produce(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
-    from equipoise.batch import Batch
+    from equipoise.analysis.batch import Batch
     from equipoise.numerics.scratch import scratch_in
     from equipoise.pipeline import artifacts
 

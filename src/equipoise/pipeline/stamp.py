@@ -3,9 +3,9 @@
 import os
 import sys
 
-from equipoise import environment, files
 from equipoise.errors import EquipoiseError
 from equipoise.spec.model import Spec
+from equipoise.study import environment, files
 
 
 def renew() -> None:

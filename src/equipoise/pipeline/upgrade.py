@@ -13,14 +13,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from equipoise import files
 from equipoise.errors import InputError, listing
 from equipoise.pipeline import layout, lineage
 from equipoise.spec.file import completed, edited, parse_yaml, read_text
 from equipoise.spec.model import FORMAT
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import resolve
-from equipoise.steps import STEPS
+from equipoise.study import files
+from equipoise.study.steps import STEPS
 
 # What format 1 had: its scripts' digests, its comments in dvc.yaml, and its private files.
 _SCRIPTS = (

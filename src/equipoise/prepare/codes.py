@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
-from equipoise import limits
 from equipoise.core.codes import Codes
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.prepare.labels import label
-from equipoise.prepare.values import Interpreter
+from equipoise.spec import limits
 from equipoise.spec.names import fold, tidy
+from equipoise.tables.labels import label
+from equipoise.tables.values import Interpreter
 
 _RAREST, _FEWEST = 0.001, 10  # a code counts if this share of the units hold it, and this many
 _MARKS = ";|,\xa0[]{}'\""  # between codes; brackets and quotes are those of a list saved as text

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from equipoise import footprint
-from equipoise.core import Cohort
+from equipoise.core import Cohort, footprint
 from equipoise.errors import listing, quoted
-from equipoise.inference.wild import usual_range
+from equipoise.inference.outliers import usual_range
 from equipoise.numerics.stored import Column, kept
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec

@@ -5,21 +5,20 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from equipoise import footprint
-from equipoise.core import Cohort, Outcome
+from equipoise.core import Cohort, Outcome, footprint
+from equipoise.encode.terms import encode
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.memory import budget
 from equipoise.outcomes import KINDS
-from equipoise.prepare import numbers
 from equipoise.prepare.eligible import eligible
-from equipoise.prepare.encode import encode
 from equipoise.prepare.events import statuses
 from equipoise.prepare.split import prepare_eligible
-from equipoise.prepare.table import Table
-from equipoise.prepare.values import Interpreter
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
+from equipoise.tables import numbers
+from equipoise.tables.table import Table
+from equipoise.tables.values import Interpreter
 
 
 def coded_columns(table: Table, spec: Spec) -> list[str]:

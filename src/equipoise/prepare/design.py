@@ -7,18 +7,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from equipoise import limits
 from equipoise.core import Attrition, Cohort, Roster
 from equipoise.core.verdict import FlowStep
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, Mask, stable_order
 from equipoise.numerics.stored import Column, Columns, Stored, kept
 from equipoise.numerics.threads import by_column, in_parallel
-from equipoise.prepare import labels
 from equipoise.prepare.treatment import Assignment
-from equipoise.prepare.values import Interpreter
+from equipoise.spec import limits
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
+from equipoise.tables import labels
+from equipoise.tables.values import Interpreter
 
 _NUMERIC = ("data.weights", "data.score", "match.within")
 _MOST_LONE = 0.1  # of an arm; more gaps than this in it alone are for the verdict to judge

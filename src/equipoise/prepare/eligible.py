@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from equipoise.core import Attrition
 from equipoise.errors import InputError, listing, numbered_as, quoted
 from equipoise.numerics.arrays import Ints
-from equipoise.prepare import cells
 from equipoise.prepare.operands import operand, respelt
-from equipoise.prepare.table import Table, on_demand
-from equipoise.prepare.values import Interpreter
 from equipoise.spec.expressions import Use, columns_of, connect, use_of
 from equipoise.spec.lineage import ancestors, shared_with_outcomes
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
+from equipoise.tables import cells
+from equipoise.tables.table import Table, on_demand
+from equipoise.tables.values import Interpreter
 
 _HINT = " date_diff('day', a, b) gives the days between dates, and (a > 1)::int counts a condition."
 

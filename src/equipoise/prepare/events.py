@@ -4,9 +4,9 @@ import numpy as np
 
 from equipoise.errors import InputError, listing, quoted, where
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare import labels
-from equipoise.prepare.values import Interpreter
 from equipoise.spec.model import Data
+from equipoise.tables import labels
+from equipoise.tables.values import Interpreter
 
 
 def statuses(reader: Interpreter, name: str) -> Floats:

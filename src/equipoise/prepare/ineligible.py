@@ -7,10 +7,10 @@ import pandas as pd
 
 from equipoise.core import Attrition, Cohort, Roster
 from equipoise.core.verdict import FlowStep
-from equipoise.prepare import labels
 from equipoise.prepare.eligible import for_every_row
-from equipoise.prepare.table import Table
 from equipoise.spec.model import Spec
+from equipoise.tables import labels
+from equipoise.tables.table import Table
 
 
 def among_all(

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from equipoise.errors import InputError, listing, quoted
-from equipoise.prepare import dates, labels, numbers
-from equipoise.prepare.values import Interpreter
 from equipoise.spec.expressions import Use
 from equipoise.spec.names import fold
+from equipoise.tables import dates, labels, numbers
+from equipoise.tables.values import Interpreter
 
 _MOST_LABELS = 1_000  # among a sample; a column with more is free text, and is only trimmed
 

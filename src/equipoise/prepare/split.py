@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from equipoise import footprint
-from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster
+from equipoise.core import Attrition, Cohort, Outcome, Outcomes, Roster, footprint
 from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.stored import Columns
 from equipoise.outcomes import KINDS, kind_of
-from equipoise.prepare import labels, leaks
+from equipoise.prepare import leaks
 from equipoise.prepare.complete import completed
 from equipoise.prepare.design import cohort_of, design_columns, exclusions
 from equipoise.prepare.eligible import eligible
@@ -21,11 +20,12 @@ from equipoise.prepare.events import require_fair_gaps, statuses
 from equipoise.prepare.ineligible import among_all
 from equipoise.prepare.rare import with_aliases
 from equipoise.prepare.schema import validate_input
-from equipoise.prepare.table import Table
 from equipoise.prepare.treatment import assignment
-from equipoise.prepare.values import Interpreter
 from equipoise.spec.lineage import MEASURED_ROLES
 from equipoise.spec.model import Spec
+from equipoise.tables import labels
+from equipoise.tables.table import Table
+from equipoise.tables.values import Interpreter
 
 _BYTES_A_CODE = 5
 

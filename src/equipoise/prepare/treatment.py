@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from equipoise import limits
 from equipoise.core import Treatment
 from equipoise.errors import InputError, listing, quoted, where
+from equipoise.inference.outliers import usual_outcomes
 from equipoise.inference.segments import Segments
-from equipoise.inference.wild import usual_outcomes
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare import labels, numbers
-from equipoise.prepare.values import Interpreter
+from equipoise.spec import limits
+from equipoise.tables import labels, numbers
+from equipoise.tables.values import Interpreter
 
 _BANDS = 3
 

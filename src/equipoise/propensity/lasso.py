@@ -6,7 +6,7 @@ import numpy as np
 
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
-from equipoise.inference.lasso import columns, cross_validated
+from equipoise.learners.lasso import columns, cross_validated
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from equipoise.core.document import Document
 from equipoise.core.verdict import FlowStep
-from equipoise.files import digest
 from equipoise.record.protocol import Standing
 from equipoise.spec import lineage
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import further_specs
+from equipoise.study.files import digest
 
 FILE = "record.json"
 

@@ -6,12 +6,12 @@ That spares the report, and a run with nothing to do, the time that importing ML
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from equipoise import files
 from equipoise.core.treatment import TWO_ARMS
 from equipoise.core.verdict import FlowStep
 from equipoise.record import entry, location
 from equipoise.record.entry import DATA, DESIGN, PEOPLE, TREATMENT, Run
 from equipoise.record.protocol import PLAN
+from equipoise.study import files
 
 if TYPE_CHECKING:
     from equipoise.record.store import Store

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from equipoise import files
 from equipoise.errors import without_secrets
+from equipoise.study import files
 
 _SQLITE = "sqlite:///"
 

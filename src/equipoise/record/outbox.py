@@ -15,11 +15,11 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from equipoise import files
 from equipoise.record import ledger, location
 from equipoise.record.entry import FILE, FINGERPRINT, Entry
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 
 def start_courier(dvc: int) -> None:

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from equipoise import files
 from equipoise.core.document import Document
 from equipoise.errors import InputError, counted
 from equipoise.spec.further import by_entry
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 # The tag of a registration's run, which holds the plan's digest.
 PLAN = "equipoise.plan"

@@ -14,10 +14,10 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import create_engine
 
-from equipoise import files
 from equipoise.errors import EquipoiseError, InputError, StoreError, quoted, without_secrets
 from equipoise.record import location
 from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name
+from equipoise.study import files
 
 os.environ.update(location.settings())
 

@@ -1,10 +1,10 @@
 """How much else was tried in this study, so that fishing shows."""
 
-from equipoise import files
 from equipoise.errors import StoreError
 from equipoise.record import location
 from equipoise.record.entry import DESIGN, DESIGNS, ESTIMATES, FILE, FINGERPRINT, RESULT, Entry
 from equipoise.record.ledger import runs_on
+from equipoise.study import files
 
 
 def tally(entry: Entry) -> str | None:

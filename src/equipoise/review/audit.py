@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
-from equipoise import environment, files
 from equipoise.core import Estimates
 from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.pipeline.stage import produce
@@ -23,7 +22,8 @@ from equipoise.record.store import open_store
 from equipoise.review.objects import Altered, Missing, Objects
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.resolve import resolve_blind
-from equipoise.steps import between
+from equipoise.study import environment, files
+from equipoise.study.steps import between
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from equipoise import files
 from equipoise.pipeline import dvc
 from equipoise.record.entry import Run
 from equipoise.review.objects import Altered, Missing, Objects
+from equipoise.study import files
 
 FOLDER = Path("data/recorded")
 

@@ -12,7 +12,7 @@ from dvc.exceptions import DvcException
 from dvc.fs import LocalFileSystem, get_cloud_fs
 
 from equipoise.errors import EquipoiseError, without_secrets
-from equipoise.files import md5
+from equipoise.study.files import md5
 
 
 class Missing(EquipoiseError):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from equipoise import files
 from equipoise.errors import InputError
 from equipoise.pipeline import git, source
 from equipoise.record import location, protocol
@@ -19,6 +18,7 @@ from equipoise.record.entry import (
 )
 from equipoise.review.runs import recorded_runs
 from equipoise.spec.model import Spec
+from equipoise.study import files
 
 
 def register(spec: Spec, reason: str | None) -> protocol.Plan:

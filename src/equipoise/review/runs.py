@@ -1,10 +1,10 @@
 """The study's runs, in a store that other studies may share."""
 
-from equipoise import files
 from equipoise.record import location
 from equipoise.record.entry import DESIGN, TREATMENT, Run
 from equipoise.spec.file import read_yaml
 from equipoise.spec.resolve import resolve
+from equipoise.study import files
 
 
 def recorded_runs(sweeps: bool, last: int | None = None) -> list[Run]:

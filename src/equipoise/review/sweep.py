@@ -7,18 +7,19 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from equipoise import files, footprint, limits
-from equipoise.batch import MAIN
-from equipoise.chain import Chain
-from equipoise.core import Cohort, Metrics
+from equipoise.analysis.batch import MAIN
+from equipoise.analysis.chain import Chain
+from equipoise.core import Cohort, Metrics, footprint
 from equipoise.core.estimate import chance_variance
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
+from equipoise.numerics.workers import completed
 from equipoise.pipeline import artifacts
+from equipoise.spec import limits
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.model import Spec, every_key
 from equipoise.spec.resolve import resolve_blind, validate, with_changes
-from equipoise.workers import completed
+from equipoise.study import files
 
 _SECTIONS = ("method", "estimand", "propensity", "match", "weight")
 

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from equipoise import limits
 from equipoise.errors import nearest, quoted
+from equipoise.spec import limits
 from equipoise.spec.names import fold
 
 

@@ -12,8 +12,8 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from equipoise import limits
 from equipoise.errors import InputError, quoted
+from equipoise.spec import limits
 from equipoise.spec.fields import Section
 from equipoise.spec.model import SIMULATED, Spec, every_key
 from equipoise.spec.names import fold

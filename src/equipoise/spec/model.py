@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from equipoise import limits
+from equipoise.spec import limits
 from equipoise.spec.fields import (
     Expressions,
     Level,

@@ -13,10 +13,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from equipoise import footprint, limits
+from equipoise.core import footprint
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics import memory
-from equipoise.prepare.disguises import is_stray
+from equipoise.spec import limits
+from equipoise.tables.formats.disguises import is_stray
 
 _DAMAGED = zlib.error, lzma.LZMAError, zipfile.BadZipFile
 OPENERS: dict[str, Callable[[Path], Any]] = {

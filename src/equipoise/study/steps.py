@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from equipoise import files
+from equipoise.study import files
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare.numbers import sample
+from equipoise.tables.numbers import sample
 
 _TIME = r"([T ]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm]|Z|UTC|[-+]\d\d:?\d\d)?)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"

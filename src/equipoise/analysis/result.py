@@ -10,15 +10,15 @@ from typing import Any
 
 import pandas as pd
 
-from equipoise import environment, files
-from equipoise.batch import Batch
-from equipoise.busy import busy
+from equipoise.analysis.batch import Batch
 from equipoise.errors import InputError
-from equipoise.prepare.read import Source
 from equipoise.report import advice, words
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve
-from equipoise.steps import between
+from equipoise.study import environment, files
+from equipoise.study.steps import between
+from equipoise.tables.read import Source
+from equipoise.terminal.busy import busy
 
 
 class Result:

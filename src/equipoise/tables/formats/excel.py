@@ -11,13 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from equipoise import limits
 from equipoise.errors import EquipoiseError, InputError, listing, quoted
-from equipoise.prepare.archives import check_workbook
-from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, header_row, locate
-from equipoise.prepare.unseen import Unseen
+from equipoise.spec import limits
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
+from equipoise.tables.formats.archives import check_workbook
+from equipoise.tables.formats.unseen import Unseen
+from equipoise.tables.table import ROWS_ABOVE_HEADER, Table, header_row, locate
 
 # A sheet's rows from the top, given how many columns are wanted (None: all).
 Rows = Callable[[int | None], Iterator[Sequence[Any]]]

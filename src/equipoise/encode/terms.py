@@ -8,7 +8,6 @@ from math import prod, sqrt
 
 import numpy as np
 
-from equipoise import limits
 from equipoise.core import Cohort, Term, Terms
 from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
@@ -18,6 +17,7 @@ from equipoise.numerics.generated import Generated, Piece
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent
 from equipoise.numerics.threads import by_column
+from equipoise.spec import limits
 from equipoise.spec.terms import parse_term
 
 _ADVICE = "Use fewer covariates or terms, or group rare levels."

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare.table import Table
+from equipoise.tables.table import Table
 
 # Among numbers or dates these mean a missing value. Among labels they are labels.
 MISSING = ("", *r". - ? na n/a n.a. #n/a <na> nan nat null none \n".split())  # noqa: SIM905

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from equipoise.inference import ridge
-from equipoise.inference.features import TERM, Features
+from equipoise.encode.features import TERM, Features
+from equipoise.learners import ridge
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.matrix import Matrix

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from equipoise.core import Cohort
+from equipoise.encode.features import TERM, Features
 from equipoise.errors import DesignError
-from equipoise.inference import ridge
-from equipoise.inference.features import TERM, Features
+from equipoise.learners import ridge
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.solve import definite_solve

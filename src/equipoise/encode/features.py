@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from equipoise.core import Cohort, Term, Terms
-from equipoise.inference.ranks import Ranks
+from equipoise.learners.ranks import Ranks
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.generated import Piece, extended
 from equipoise.numerics.matrix import Matrix

@@ -10,12 +10,12 @@ from typing import IO
 import pyarrow as pa
 from bs4 import UnicodeDammit
 
-from equipoise import limits
 from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
-from equipoise.prepare.disguises import require_text
-from equipoise.prepare.table import ROWS_ABOVE_HEADER
+from equipoise.spec import limits
+from equipoise.tables.formats.disguises import require_text
+from equipoise.tables.table import ROWS_ABOVE_HEADER
 
 Opener = Callable[[], IO[bytes]]
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from equipoise import limits
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare import cells, dates, labels, numbers
-from equipoise.prepare.table import Table
+from equipoise.spec import limits
 from equipoise.spec.model import Data
 from equipoise.spec.names import fold
+from equipoise.tables import cells, dates, labels, numbers
+from equipoise.tables.table import Table
 
 
 @dataclass

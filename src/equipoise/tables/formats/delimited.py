@@ -14,14 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from equipoise import limits
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
 from equipoise.numerics.stored import Columns
-from equipoise.prepare.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
-from equipoise.prepare.text import Opener, as_utf8
+from equipoise.spec import limits
 from equipoise.spec.model import Spec
+from equipoise.tables.formats.text import Opener, as_utf8
+from equipoise.tables.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
 
 _HEAD_BYTES = 4 * 2**20
 

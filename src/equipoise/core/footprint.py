@@ -6,10 +6,10 @@
 import math
 from typing import NamedTuple
 
-from equipoise import limits
 from equipoise.core import Cohort
 from equipoise.errors import ResourceError
 from equipoise.numerics import memory
+from equipoise.spec import limits
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import further_specs
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from equipoise import footprint, limits
+from equipoise.core import footprint
 from equipoise.errors import InputError, listing, nearest, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.stored import Columns
+from equipoise.spec import limits
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names, tidy

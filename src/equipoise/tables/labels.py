@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from equipoise.prepare.numbers import MISSING, is_text
 from equipoise.spec.names import Names, fold, tidy
+from equipoise.tables.numbers import MISSING, is_text
 
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
 _OTHER_PAIRS = (("f", "m"), ("female", "male"), ("f", "t"), ("negative", "positive"))

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from equipoise import footprint
 from equipoise.core import (
     Cohort,
     Design,
@@ -20,6 +19,7 @@ from equipoise.core import (
     Score,
     Terms,
     Titles,
+    footprint,
 )
 from equipoise.core.analyses import WHOLE, Refusal
 from equipoise.core.estimate import Estimates
@@ -28,13 +28,13 @@ from equipoise.errors import DesignError
 from equipoise.numerics.threads import serial_blas
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.model import Spec
-from equipoise.steps import between
+from equipoise.study.steps import between
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from equipoise.prepare.read import Source
-    from equipoise.prepare.table import Table
+    from equipoise.tables.read import Source
+    from equipoise.tables.table import Table
 
 Made = TypeVar("Made")
 
@@ -91,9 +91,9 @@ class Chain:
         self.simulated = draw(self.spec.simulate, self.spec.seed)
 
     def prepare(self) -> None:
-        from equipoise.prepare.read import read_table
+        from equipoise.prepare.input import read_input
 
-        self._split(read_table(self.source, self.spec))
+        self._split(read_input(self.source, self.spec))
 
     def _split(self, table: "Table") -> None:
         from equipoise.prepare.split import prepare
@@ -229,7 +229,7 @@ class Chain:
         return {subgroup.design: units for subgroup, units in parts.items()}
 
     def _encode(self, cohort: Cohort) -> Terms:
-        from equipoise.prepare.encode import encode
+        from equipoise.encode.terms import encode
 
         return encode(cohort, self.spec.propensity.terms)
 

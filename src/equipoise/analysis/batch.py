@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from equipoise.chain import Chain
+from equipoise.analysis.chain import Chain
 from equipoise.core import WHOLE, Refusal
 from equipoise.core.estimate import Estimates, Further
 from equipoise.core.verdict import BriefVerdict
 from equipoise.errors import DesignError, InputError
 from equipoise.spec.model import Spec, flatten
 from equipoise.spec.resolve import further_specs
-from equipoise.steps import STEPS
+from equipoise.study.steps import STEPS
 
 if TYPE_CHECKING:
-    from equipoise.prepare.table import Table
+    from equipoise.tables.table import Table
 
 MAIN = ""
 # These artifacts have a part for each analysis: its own, or the name of the one that it shares.

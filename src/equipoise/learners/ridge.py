@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equipoise.inference.features import INTERCEPT, TERM, Features
+from equipoise.encode.features import INTERCEPT, TERM, Features
 from equipoise.numerics.arrays import Floats, Ints, Mask, effective_size, sum_by
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.matrix import Matrix

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from equipoise.errors import InputError
-from equipoise.prepare.cells import from_arrow
-from equipoise.prepare.disguises import is_stray, require_plain_folder
-from equipoise.prepare.labels import whole_numbers
-from equipoise.prepare.table import Table, gathered, locate
 from equipoise.spec.model import ORIGIN, Spec
+from equipoise.tables.cells import from_arrow
+from equipoise.tables.formats.disguises import is_stray, require_plain_folder
+from equipoise.tables.labels import whole_numbers
+from equipoise.tables.table import Table, gathered, locate
 
 
 def read_parquet(path: Path, spec: Spec) -> Table:

@@ -11,9 +11,9 @@ from pyreadstat import PyreadstatError, ReadstatError
 
 from equipoise.errors import InputError
 from equipoise.numerics import memory
-from equipoise.prepare.table import Table, gathered, locate
 from equipoise.spec.model import Spec
 from equipoise.spec.names import tidy
+from equipoise.tables.table import Table, gathered, locate
 
 _READERS: dict[str, Any] = {
     ".dta": pyreadstat.read_dta,

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
-from equipoise.prepare import dates, numbers
-from equipoise.prepare.labels import label
 from equipoise.spec.names import fold
+from equipoise.tables import dates, numbers
+from equipoise.tables.labels import label
 
 # A formula that failed, as Excel says it in any language, or LibreOffice. #N/A is a missing value.
 _ERROR = r"#[¡¿]?[A-ZÀ-Ü/0 .]{3,12}[!?]|Err:\d+|#{4,}"

@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from equipoise import limits
 from equipoise.errors import InputError
-from equipoise.prepare.disguises import R_FILE, is_stray
-from equipoise.prepare.parquet import read_parquet
-from equipoise.prepare.table import Table, admit, locate
+from equipoise.spec import limits
 from equipoise.spec.model import ORIGIN, Spec
+from equipoise.tables.formats.disguises import R_FILE, is_stray
+from equipoise.tables.formats.parquet import read_parquet
+from equipoise.tables.table import Table, admit, locate
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -39,16 +39,16 @@ def _read_file(path: Path, spec: Spec) -> Table:
     if ending in (".parquet", ".pq"):
         return read_parquet(path, spec)
     if ending in (".xlsx", ".xlsm", ".xls"):
-        from equipoise.prepare.excel import read_excel
+        from equipoise.tables.formats.excel import read_excel
 
         return read_excel(path, spec)
     if ending in (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"):
-        from equipoise.prepare.labelled import read_labelled
+        from equipoise.tables.formats.labelled import read_labelled
 
         return read_labelled(path, spec)
     if ending in (".rds", ".rda", ".rdata"):
         raise InputError(f"{path.name} is {R_FILE[0]}. {R_FILE[1]}")
-    from equipoise.prepare import archives, delimited
+    from equipoise.tables.formats import archives, delimited
 
     if ending in archives.OPENERS:
         return delimited.read_delimited(archives.measured(path), spec)
@@ -62,7 +62,7 @@ def _read_folder(path: Path, spec: Spec) -> Table:
     inside.sort(key=lambda part: part.suffix.lower())
     if [part.suffix.lower() for part in inside] != [".sas7bcat", ".sas7bdat"]:
         return read_parquet(path, spec)
-    from equipoise.prepare.labelled import read_labelled
+    from equipoise.tables.formats.labelled import read_labelled
 
     return read_labelled(inside[1], spec, catalog=inside[0])
 

@@ -1,0 +1,1 @@
+"""Running the steps of every analysis, in memory or on a study's artifacts."""

@@ -1,0 +1,1 @@
+"""The covariates of a cohort as the columns of a model."""

@@ -1,0 +1,1 @@
+"""Models and features on plain arrays. They know nothing of cohorts or parameters."""

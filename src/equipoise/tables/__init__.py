@@ -1,0 +1,1 @@
+"""Reading a file or a frame into one typed table."""
