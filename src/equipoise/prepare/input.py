@@ -1,9 +1,59 @@
-"""Reading a study's table: the columns that its analyses name."""
+"""Reading a study's table: the columns that its main and secondary analyses name."""
 
+from collections.abc import Iterable
+from functools import partial
+
+from equipoise.core import footprint
+from equipoise.errors import InputError
+from equipoise.numerics import memory
+from equipoise.numerics.cluster import on_cluster
+from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
+from equipoise.spec.names import Names
+from equipoise.spec.resolve import check_roles, further_specs
 from equipoise.tables.read import Source, read_table
+from equipoise.tables.request import Request
 from equipoise.tables.table import Table
 
 
 def read_input(source: Source, spec: Spec) -> Table:
-    return read_table(source, spec)
+    analyses = {"": spec}  # each under the prefix that its keys have in messages
+    for name, secondary in further_specs(spec).items():
+        analyses[f"analyses.{name}: "] = secondary
+    columns: dict[str, str] = {}
+    for prefix, analysis in analyses.items():
+        for key, name in stored_columns(analysis):
+            columns.setdefault(name, prefix + key)
+    request = Request(
+        columns,
+        section="data",
+        sheet=spec.data.sheet,
+        encoding=spec.data.encoding,
+        id_column=spec.data.id,
+        check_header=partial(_check_header, analyses.values()),
+        check_size=partial(_check_resources, spec),
+    )
+    return read_table(source, request)
+
+
+def _check_header(analyses: Iterable[Spec], header: Names) -> None:
+    """Refuse a derived name that the table has, and two roles that find the same column."""
+    for analysis in analyses:
+        for name in analysis.cohort.derive:
+            if header.find(name):
+                raise InputError(
+                    f"cohort.derive.{name} is a column already. Give it a name of its own."
+                )
+        roles: list[tuple[str, str, object]] = [
+            (key, name, header.find(name)[0])
+            for key, name in stored_columns(analysis)
+            if not key.startswith("cohort.")
+        ]
+        check_roles(roles)
+
+
+def _check_resources(spec: Spec, n_rows: int, n_columns: int) -> None:
+    """Refuse an analysis that needs too much memory, or whose cluster cannot run a trivial task."""
+    footprint.require(spec, footprint.Shape(n_rows, n_columns))
+    if scheduler := memory.scheduler():
+        list(on_cluster([int], scheduler))

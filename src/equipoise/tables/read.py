@@ -1,4 +1,4 @@
-"""Opening a user's table, whatever holds it."""
+"""Choosing the reader for a DataFrame, a file or a folder. A reader is imported only if used."""
 
 import os
 from pathlib import Path
@@ -8,17 +8,17 @@ import pandas as pd
 
 from equipoise.errors import InputError
 from equipoise.spec import limits
-from equipoise.spec.model import ORIGIN, Spec
-from equipoise.tables.formats.disguises import R_FILE, is_stray
+from equipoise.tables.formats.non_tables import EXPORT_FROM_R, is_stray
 from equipoise.tables.formats.parquet import read_parquet
-from equipoise.tables.table import Table, admit, locate
+from equipoise.tables.request import Request
+from equipoise.tables.table import ORIGIN, Table
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
-def read_table(source: Source, spec: Spec) -> Table:
+def read_table(source: Source, request: Request) -> Table:
     if isinstance(source, pd.DataFrame):
-        return _from_frame(source, spec)
+        return _read_frame(source, request)
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"The table must be a pandas DataFrame or a path, not {type(source).__name__}."
@@ -27,50 +27,54 @@ def read_table(source: Source, spec: Spec) -> Table:
     if not path.exists():
         raise InputError(f"There is no file {path}.")
     try:
-        return _read_folder(path, spec) if path.is_dir() else _read_file(path, spec)
+        return _read_folder(path, request) if path.is_dir() else _read_file(path, request)
     except PermissionError:
         raise InputError(
             f"{path} cannot be opened: permission is denied, or another program has locked it."
         ) from None
 
 
-def _read_file(path: Path, spec: Spec) -> Table:
+def _read_file(path: Path, request: Request) -> Table:
     ending = path.suffix.lower()
     if ending in (".parquet", ".pq"):
-        return read_parquet(path, spec)
+        return read_parquet(path, request)
     if ending in (".xlsx", ".xlsm", ".xls"):
         from equipoise.tables.formats.excel import read_excel
 
-        return read_excel(path, spec)
+        return read_excel(path, request)
     if ending in (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"):
         from equipoise.tables.formats.labelled import read_labelled
 
-        return read_labelled(path, spec)
+        return read_labelled(path, request)
     if ending in (".rds", ".rda", ".rdata"):
-        raise InputError(f"{path.name} is {R_FILE[0]}. {R_FILE[1]}")
+        raise InputError(f"{path.name} is an R data file. {EXPORT_FROM_R}")
     from equipoise.tables.formats import archives, delimited
 
     if ending in archives.OPENERS:
-        return delimited.read_delimited(archives.measured(path), spec)
+        return delimited.read_delimited(archives.checked_opener(path), request)
     limits.enforce(path.stat().st_size, limits.TEXT_BYTES, "bytes of text", "Save it as Parquet.")
-    return delimited.read_delimited(lambda: path.open("rb"), spec)
+    return delimited.read_delimited(lambda: path.open("rb"), request)
 
 
-def _read_folder(path: Path, spec: Spec) -> Table:
-    """Parquet parts, or one SAS table with its catalog of value labels."""
-    inside = [part for part in path.iterdir() if not is_stray(part.relative_to(path))]
-    inside.sort(key=lambda part: part.suffix.lower())
-    if [part.suffix.lower() for part in inside] != [".sas7bcat", ".sas7bdat"]:
-        return read_parquet(path, spec)
+def _read_folder(folder: Path, request: Request) -> Table:
+    """Read a folder of Parquet parts, or one SAS table beside its catalog of value labels."""
+    files = [path for path in folder.iterdir() if not is_stray(path.relative_to(folder))]
+    files.sort(key=lambda path: path.suffix.lower())
+    if [path.suffix.lower() for path in files] != [".sas7bcat", ".sas7bdat"]:
+        return read_parquet(folder, request)
     from equipoise.tables.formats.labelled import read_labelled
 
-    return read_labelled(inside[1], spec, catalog=inside[0])
+    catalog, sas_table = files
+    return read_labelled(sas_table, request, catalog)
 
 
-def _from_frame(frame: pd.DataFrame, spec: Spec) -> Table:
-    if spec.data.id and spec.data.id in frame.index.names and spec.data.id not in frame.columns:
-        frame = frame.reset_index(spec.data.id)
-    positions = locate(list(frame.columns), spec)
-    admit(len(frame), len(positions), spec)
-    columns = {name: frame.iloc[:, at].reset_index(drop=True) for name, at in positions.items()}
+def _read_frame(frame: pd.DataFrame, request: Request) -> Table:
+    id_column = request.id_column
+    if id_column and id_column in frame.index.names and id_column not in frame.columns:
+        frame = frame.reset_index(id_column)
+    positions = request.locate(list(frame.columns))
+    request.require_room(len(frame))
+    columns = {
+        name: frame.iloc[:, position].reset_index(drop=True) for name, position in positions.items()
+    }
     return Table(columns, origin=frame.attrs.get(ORIGIN))

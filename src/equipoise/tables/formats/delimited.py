@@ -1,4 +1,4 @@
-"""CSV and its kin. Every cell is read as text; `values` decides what it means."""
+"""CSV and other delimited text. Every cell is read as text, and gets its type later."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -19,157 +19,178 @@ from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
 from equipoise.numerics.stored import Columns
 from equipoise.spec import limits
-from equipoise.spec.model import Spec
 from equipoise.tables.formats.text import Opener, as_utf8
-from equipoise.tables.table import ROWS_ABOVE_HEADER, Table, admit, header_row, locate, on_demand
+from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
+from equipoise.tables.table import Table, on_demand
 
-_HEAD_BYTES = 4 * 2**20
+_BLOCK_BYTES = 4 * 2**20
+_NO_ROWS = "The table has a header but no rows."
 
 
-def read_delimited(opener: Opener, spec: Spec) -> Table:
-    text = as_utf8(opener, spec.data.encoding)
-    head = text.file.read(_HEAD_BYTES)
-    if head[:1_000].count(0) > 20:
+class _Header(NamedTuple):
+    names: list[str]
+    separator: str
+    text: bytes  # the file up to the end of the header
+
+
+def read_delimited(opener: Opener, request: Request) -> Table:
+    text = as_utf8(opener, request)
+    header = _find_header(text.file.read(_BLOCK_BYTES), request)
+    positions = request.locate(header.names)
+    request.require_room(max(text.n_lines - header.text.count(b"\n"), 0))
+    # The batches call each column by its position, since the header's names may repeat.
+    fields = {name: str(position) for name, position in positions.items()}
+    used_fields = list(dict.fromkeys(fields.values()))
+    batches = (batch.select(used_fields) for batch in _read_batches(text.file, header))
+    # Text takes about twice the memory of numbers.
+    if memory.partitioned(text.n_lines, 2 * len(used_fields)):
+        on_disk = _spool_to_disk(batches, fields)
+        return Table(on_disk, typed=False, separator=header.separator, notes=text.notes)
+    rows = pa.Table.from_batches(batches)
+    columns = {name: rows[field].to_pandas() for name, field in fields.items()}
+    return Table(columns, typed=False, separator=header.separator, notes=text.notes)
+
+
+def _spool_to_disk(batches: Iterator[pa.RecordBatch], fields: dict[str, str]) -> Columns[pd.Series]:
+    """Keep the rows in a temporary Parquet file, from which a column loads without the others."""
+    schema = pa.schema(dict.fromkeys(fields.values(), pa.large_string()))
+    scratch = Scratch()
+    path = os.fspath(scratch)
+    with (
+        writing(scratch),
+        pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer,
+    ):
+        while row_group := list(islice(batches, 4)):
+            writer.write_table(pa.Table.from_batches(row_group))
+    metadata = pq.read_metadata(path)
+
+    def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
+        # The file lasts for as long as this function refers to `scratch`.
+        with pq.ParquetFile(os.fspath(scratch), metadata=metadata) as file:
+            return {name: file.read([fields[name]])[0].to_pandas() for name in names}
+
+    return on_demand(read, [(name,) for name in fields])
+
+
+def _csv_reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(first_block: bytes, request: Request) -> _Header:
+    """Choose the separator and row that show the most requested columns, then the most columns."""
+    if first_block[:1_000].count(0) > 20:
         raise InputError(
             "The file is not a text table. Save it as CSV, Parquet, Excel, Stata, SPSS or SAS, "
             "under that format's usual ending."
         )
-    separator, header, start = _find_header(head.decode(errors="ignore"), spec)
-    positions = locate(header, spec)
-    admit(max(text.lines - head.count(b"\n", 0, start), 0), len(positions), spec)
-    text.file.seek(start)
-    if not (body := text.file.read(_HEAD_BYTES)).strip():
-        raise InputError("The table has a header but no rows.")
-    # Some programs end each row, but not the header, with a separator.
-    width = len(header)
-    with suppress(csv.Error):  # a cell too long for this reader; Arrow takes it
-        first: list[str] = next(
-            filter(None, _rows(body.decode(errors="ignore"), separator)),
-            [],
-        )
-        width += len(first) == len(header) + 1 and not first[-1].strip()
-    # R quotes its names and labels, and leaves a missing value's NA bare.
-    bare = ["NA"] if all(f'"{name}"'.encode() in head[:start] for name in header) else []
-    wanted = sorted(set(positions.values()))
-    text.file.seek(start)
-    batches = _read_body(text.file, separator, width, len(header), wanted, bare)
-    # A cell takes about twice the memory as text.
-    if not memory.partitioned(text.lines, 2 * len(wanted)):
-        kept = pa.Table.from_batches(batches)
-        columns = {name: kept[str(position)].to_pandas() for name, position in positions.items()}
-        return Table(columns, typed=False, separator=separator, notes=text.notes)
-    lazy = _by_column(batches, positions)
-    return Table(lazy, typed=False, separator=separator, notes=text.notes)
-
-
-def _by_column(batches: Iterator[pa.RecordBatch], positions: dict[str, int]) -> Columns[pd.Series]:
-    """Through a Parquet file. Arrow's own format would load every column to give one."""
-    schema = pa.schema(dict.fromkeys(map(str, sorted({*positions.values()})), pa.large_string()))
-    path = os.fspath(scratch := Scratch())
-    plain = {"use_dictionary": False, "write_statistics": False}
-    with writing(scratch), pq.ParquetWriter(path, schema, **plain) as writer:
-        while group := list(islice(batches, 4)):
-            writer.write_table(pa.Table.from_batches(group))
-    about = pq.read_metadata(path)
-
-    def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
-        with pq.ParquetFile(os.fspath(scratch), metadata=about) as file:
-            return {name: file.read([str(positions[name])])[0].to_pandas() for name in names}
-
-    return on_demand(read, [(name,) for name in positions])
-
-
-def _rows(head: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-
-
-def _find_header(head: str, spec: Spec) -> tuple[str, list[str], int]:
-    """The separator and row that show most of the named columns, and where the data start."""
+    text = first_block.decode(errors="ignore")
     candidates = []
     for separator in ",;\t|":
-        reader, rows, ends = _rows(head, separator), [], []
-        try:
+        reader = _csv_reader(text, separator)
+        rows, last_lines = [], []
+        with suppress(csv.Error):  # Under the wrong separator, a quoted field may never end.
             for row in islice(reader, ROWS_ABOVE_HEADER + 1):
                 rows.append(row)
-                ends.append(reader.line_num)
-        except csv.Error:
-            pass  # under the wrong separator, a quote can open a field that never ends
+                last_lines.append(reader.line_num)
         if rows:
-            score, at = header_row(rows, spec)
-            candidates.append(((score, len(rows[at])), separator, rows[at], ends[at]))
+            position, matches = request.find_header(rows)
+            rank = (matches, len(rows[position]))
+            candidates.append((rank, separator, rows[position], last_lines[position]))
     if not candidates:
         raise InputError("The file does not look like a table: its first line has no end.")
-    _, separator, header, lines = max(candidates, key=lambda candidate: candidate[0])
-    return separator, header, len("".join(islice(io.StringIO(head, newline=""), lines)).encode())
+    _, separator, names, last_line = max(candidates, key=lambda candidate: candidate[0])
+    lines = islice(io.StringIO(text, newline=""), last_line)
+    return _Header(names, separator, "".join(lines).encode())
 
 
-def _read_body(
-    body: pa.NativeFile, separator: str, width: int, named: int, wanted: list[int], nulls: list[str]
-) -> Iterator[pa.RecordBatch]:
-    names = [str(position) for position in range(width)]
-    ragged = []
+def _fields_per_row(file: pa.NativeFile, header: _Header) -> int:
+    """Count a row's fields. Some programs end each row, but not the header, with a separator."""
+    file.seek(len(header.text))
+    first_block = file.read(_BLOCK_BYTES)
+    if not first_block.strip():
+        raise InputError(_NO_ROWS)
+    with suppress(csv.Error):  # A cell may be too long for Python's reader, though not for Arrow's.
+        rows = _csv_reader(first_block.decode(errors="ignore"), header.separator)
+        first_row: list[str] = next(filter(None, rows), [])
+        if len(first_row) == len(header.names) + 1 and not first_row[-1].strip():
+            return len(first_row)
+    return len(header.names)
+
+
+def _read_batches(file: pa.NativeFile, header: _Header) -> Iterator[pa.RecordBatch]:
+    """Yield the rows below the header, without the empty ones."""
+    fields = [str(position) for position in range(_fields_per_row(file, header))]
+    # R quotes its names and labels, and leaves a missing value's NA bare.
+    written_by_r = all(f'"{name}"'.encode() in header.text for name in header.names)
+    ragged_rows = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f'{separator} \t\x1a"'):
+        if not row.text.strip(f'{header.separator} \t\x1a"'):
             return "skip"
-        ragged.append(row)
+        ragged_rows.append(row)
         return "error"
 
-    rows = 0
+    file.seek(len(header.text))
+    n_rows = 0
     try:
         for batch in pyarrow.csv.open_csv(
-            body,
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_HEAD_BYTES),
+            file,
+            pyarrow.csv.ReadOptions(
+                column_names=fields, use_threads=False, block_size=_BLOCK_BYTES
+            ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=header.separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=nulls,
+                column_types=dict.fromkeys(fields, pa.large_string()),
+                null_values=["NA"] if written_by_r else [],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
         ):
-            _refuse_lost_cells(batch, separator, named, rows)
-            yield (filled := _filled_rows(batch, wanted))
-            rows += len(filled)
-            limits.enforce(rows, limits.ROWS, "rows")
+            _refuse_lost_cells(batch, header, n_rows)
+            batch = _without_empty_rows(batch)
+            n_rows += len(batch)
+            limits.enforce(n_rows, limits.ROWS, "rows")
+            yield batch
     except pa.ArrowInvalid as error:
-        if not ragged:
+        if not ragged_rows:
             raise InputError(
                 f"The file is not a table; look for a quote that is never closed. ({error})"
             ) from None
-        row = ragged[0]
+        row = ragged_rows[0]
         raise InputError(
-            f"Data row {row.number} has {row.actual_columns} fields, but the header has {named}. "
-            "Look for a note or a total below the table, a stray quote, or an unquoted "
-            f"{quoted(separator)} in a value."
+            f"Data row {row.number} has {row.actual_columns} fields, but the header has "
+            f"{len(header.names)}. Look for a note or a total below the table, a stray quote, or "
+            f"an unquoted {quoted(header.separator)} in a value."
         ) from None
-    if not rows:
-        raise InputError("The table has a header but no rows.")
+    if not n_rows:
+        raise InputError(_NO_ROWS)
 
 
-def _refuse_lost_cells(batch: pa.RecordBatch, separator: str, named: int, before: int) -> None:
+def _refuse_lost_cells(batch: pa.RecordBatch, header: _Header, earlier_rows: int) -> None:
     """Refuse a value beyond the header, and a quote that has swallowed the rows after it."""
+    width = len(header.names)
+    cell = f"[^\\{header.separator}\r\n]*"
+    whole_row = f"[\r\n]({cell}\\{header.separator}){{{min(width - 1, 500)}}}{cell}[\r\n]"
     for position, column in enumerate(batch.columns):
-        if position >= named:
+        if position >= width:
             lost = pc.not_equal(pc.utf8_trim_whitespace(column), "")
             cause = "a value beyond the header's last column"
-        elif (pc.max(pc.binary_length(column)).as_py() or 0) >= 2 * named:
-            cell = f"[^\\{separator}\r\n]*"
-            whole_row = f"[\r\n]({cell}\\{separator}){{{min(named - 1, 500)}}}{cell}[\r\n]"
+        elif (pc.max(pc.binary_length(column)).as_py() or 0) >= 2 * width:
             lost = pc.match_substring_regex(column, whole_row)
             cause = "a quote that takes in the rows after it"
         else:
             continue
         if pc.any(lost).as_py():
-            raise InputError(f"Data row {before + pc.index(lost, True).as_py() + 1} has {cause}.")
+            row = earlier_rows + pc.index(lost, True).as_py() + 1
+            raise InputError(f"Data row {row} has {cause}.")
 
 
-def _filled_rows(batch: pa.RecordBatch, wanted: list[int]) -> pa.RecordBatch:
+def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     empty = pa.scalar(True)
     for column in batch.columns:
         empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
         if not pc.any(empty).as_py():
-            return batch.select(wanted)
-    return batch.select(wanted).filter(pc.invert(empty))
+            return batch
+    return batch.filter(pc.invert(empty))

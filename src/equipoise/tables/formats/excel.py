@@ -1,137 +1,156 @@
-"""Excel workbooks: the one sheet that has the named columns."""
+"""Excel workbooks, of which the one sheet that has the requested columns is read."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import date, datetime, time
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import openpyxl
 import pandas as pd
 
-from equipoise.errors import EquipoiseError, InputError, listing, quoted
+from equipoise.errors import EquipoiseError, InputError, ResourceError, listing, quoted
+from equipoise.numerics import memory
 from equipoise.spec import limits
-from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
-from equipoise.tables.formats.archives import check_workbook
-from equipoise.tables.formats.unseen import Unseen
-from equipoise.tables.table import ROWS_ABOVE_HEADER, Table, header_row, locate
+from equipoise.tables.formats.archives import workbook_size
+from equipoise.tables.formats.sheet_layout import SheetLayout
+from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
+from equipoise.tables.table import Table
 
-# A sheet's rows from the top, given how many columns are wanted (None: all).
-Rows = Callable[[int | None], Iterator[Sequence[Any]]]
-# Of a sheet, given where its header is and how wide: all its rows, and what they do not show.
-Body = Callable[[str, int, int], tuple[Iterable[Sequence[Any]], Unseen]]
+Rows = Iterable[Sequence[Any]]
 
 
-def read_excel(path: Path, spec: Spec) -> Table:
+class _XlsxSheet:
+    def __init__(self, path: Path, sheet: Any) -> None:
+        self._path = path
+        self._sheet = sheet
+
+    def rows(self, width: int | None = None) -> Rows:
+        self._sheet.reset_dimensions()  # Some programs misstate them.
+        return self._sheet.iter_rows(max_col=width, values_only=True)
+
+    def contents(self, header_row: int, width: int) -> tuple[Rows, SheetLayout]:
+        """Read all rows with calamine, which is ten times as fast, if that loses nothing."""
+        from python_calamine import CalamineWorkbook
+
+        layout = SheetLayout.of_xlsx(self._path, self._sheet._worksheet_path, header_row)
+        if not layout.suits_calamine:
+            return self.rows(width), layout
+        with self._path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet = book.get_sheet_by_name(self._sheet.title)
+            return sheet.to_python(skip_empty_area=False), layout
+
+
+class _XlsSheet:
+    def __init__(self, book: pd.ExcelFile, name: str) -> None:
+        self._book = book
+        self._name = name
+
+    def rows(self) -> Rows:
+        cells = self._book.parse(self._name, header=None, dtype=object, na_filter=False)
+        return cells.itertuples(index=False)
+
+    def contents(self, header_row: int, width: int) -> tuple[Rows, SheetLayout]:
+        return self.rows(), SheetLayout.of_xls(self._book.book[self._name])
+
+
+Sheets = dict[str, _XlsxSheet | _XlsSheet]
+
+
+def read_excel(path: Path, request: Request) -> Table:
+    read = _read_xls if path.suffix.lower() == ".xls" else _read_xlsx
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            return (
-                _read_xls(path, spec) if path.suffix.lower() == ".xls" else _read_xlsx(path, spec)
-            )
+        # The libraries warn about styles and extensions, which are not read.
+        with warnings.catch_warnings(action="ignore"):
+            return read(path, request)
     except (EquipoiseError, MemoryError):
         raise
-    except Exception as error:  # the readers have no common type for a damaged file
+    except Exception as error:  # The libraries have no common exception for a damaged file.
         raise InputError(
             f"{path.name} cannot be read as an Excel workbook: {str(error)[:200]}"
         ) from None
 
 
-def _read_xlsx(path: Path, spec: Spec) -> Table:
-    import openpyxl
-    from python_calamine import CalamineWorkbook
-
-    def rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
-        sheet.reset_dimensions()  # programs misstate them
-        return sheet.iter_rows(max_col=width, values_only=True)
-
-    def body(name: str, top: int, width: int) -> tuple[Iterable[Sequence[Any]], Unseen]:
-        """calamine is ten times as fast, but takes an error as empty, and lays out every cell."""
-        unseen = Unseen.of_xlsx(path, book[name]._worksheet_path, top)
-        if not unseen.plain:
-            return rows(book[name], width), unseen
-        with path.open("rb") as again, CalamineWorkbook.from_filelike(again) as quick:
-            return quick.get_sheet_by_name(name).to_python(skip_empty_area=False), unseen
-
-    check_workbook(path)
+def _read_xlsx(path: Path, request: Request) -> Table:
+    needed = memory.LIBRARIES + 4 * workbook_size(path)
+    if needed > memory.budget():
+        raise ResourceError(
+            f"A workbook cannot be read in partitions, and {path.name} needs "
+            f"{math.ceil(needed / 1e8) / 10:g} GB of memory, but the budget is "
+            f"{memory.budget() / 1e9:.2g} GB. Raise EQUIPOISE_MEMORY if the computer has it, or "
+            "save it as CSV or Parquet."
+        )
     with (
         path.open("rb") as file,
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
-        sheets = {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
-        return _read_sheet(sheets, body, spec)
+        return _read_sheet(
+            {sheet.title: _XlsxSheet(path, sheet) for sheet in book.worksheets}, request
+        )
 
 
-def _read_xls(path: Path, spec: Spec) -> Table:
+def _read_xls(path: Path, request: Request) -> Table:
     import xlrd
 
-    def rows(name: str, width: int | None) -> Iterator[Sequence[Any]]:
-        return book.parse(name, header=None, dtype=object, na_filter=False).itertuples(index=False)
-
     with pd.ExcelFile(xlrd.open_workbook(path, verbosity=0, formatting_info=True)) as book:
-        sheets = {name: partial(rows, name) for name in book.sheet_names}
-        return _read_sheet(
-            sheets, lambda name, *_: (rows(name, None), Unseen.of_xls(book.book[name])), spec
-        )
+        return _read_sheet({name: _XlsSheet(book, name) for name in book.sheet_names}, request)
 
 
-def _read_sheet(sheets: Mapping[str, Rows], body: Body, spec: Spec) -> Table:
-    if spec.data.sheet:
-        asked = {name: rows for name, rows in sheets.items() if fold(name) == fold(spec.data.sheet)}
-        if not asked:
-            raise InputError(
-                f"data.sheet is {quoted(spec.data.sheet)}, but the sheets are "
-                f"{listing(map(quoted, sheets))}."
-            )
-        sheets = asked
-    heads = {}
-    for name, rows in sheets.items():
-        first = islice(rows(None), ROWS_ABOVE_HEADER + 1)
-        heads[name] = [["" if cell is None else cell for cell in row] for row in first]
-    found = {name: header_row(head, spec) for name, head in heads.items() if head}
-    if not found:
-        raise InputError("The workbook is empty.")
-    best = max(found, key=lambda name: found[name][0])
-    header = heads[best][found[best][1]]
-    positions = locate(header, spec)
-    if len(rivals := [name for name in found if found[name][0] == found[best][0]]) > 1:
-        raise InputError(
-            f"The sheets {listing(map(quoted, rivals))} all have these columns. Set data.sheet to "
-            "one."
+def _read_sheet(sheets: Sheets, request: Request) -> Table:
+    sheet_name, header_row, header = _find_header(sheets, request)
+    positions, width = request.locate(header), len(header)
+    rows, layout = sheets[sheet_name].contents(header_row, width)
+    data_rows = {}  # by their numbers on the screen
+    for count, row in enumerate(islice(rows, header_row, None)):
+        limits.enforce(
+            count * width, limits.WORKBOOK_CELLS, "cells in the sheet", "Save it as CSV or Parquet."
         )
-    top, kept = found[best][1] + 1, {}
-    every, unseen = body(best, top, len(header))
-    for count, row in enumerate(islice(every, top, None)):
-        advice = "Save it as CSV or Parquet."
-        limits.enforce(count * len(header), limits.WORKBOOK_CELLS, "cells in the sheet", advice)
-        if any(cell is not None and str(cell).strip() for cell in row[: len(header)]):
-            kept[top + count + 1] = row
-    unseen.refuse(list(kept), {name: at + 1 for name, at in positions.items()})
+        if any(cell is not None and str(cell).strip() for cell in row[:width]):
+            data_rows[header_row + count + 1] = row
+    layout.check(list(data_rows), {name: position + 1 for name, position in positions.items()})
     columns = {
-        name: _column(name, [row[at] for row in kept.values()]) for name, at in positions.items()
+        name: _column(name, [row[position] for row in data_rows.values()])
+        for name, position in positions.items()
     }
     return Table(columns, typed=False)
 
 
-def _column(name: str, values: list[Any]) -> pd.Series:
-    kinds = set(map(type, values))
-    if kinds == {float}:
-        return pd.Series(values, dtype="float64")
-    # A cell holds any number as a float, and a whole one may be a code or an id beside text.
-    values = [
-        None
-        if value == ""
-        else int(value)
-        if isinstance(value, float) and value.is_integer() and abs(value) < 1e15
-        else value
-        for value in values
-    ]
+def _find_header(sheets: Sheets, request: Request) -> tuple[str, int, list[Any]]:
+    """Return the sheet with the most requested columns, its header's row from 1, and the header."""
+    key = f"{request.section}.sheet"
+    names = [name for name in sheets if not request.sheet or fold(name) == fold(request.sheet)]
+    if request.sheet and not names:
+        raise InputError(
+            f"{key} is {quoted(request.sheet)}, but the sheets are {listing(map(quoted, sheets))}."
+        )
+    headers, matches = {}, {}
+    for name in names:
+        first_rows = islice(sheets[name].rows(), ROWS_ABOVE_HEADER + 1)
+        rows = [["" if cell is None else cell for cell in row] for row in first_rows]
+        if rows:
+            position, matches[name] = request.find_header(rows)
+            headers[name] = (name, position + 1, rows[position])
+    if not headers:
+        raise InputError("The workbook is empty.")
+    best = [name for name in headers if matches[name] == max(matches.values())]
+    if len(best) > 1 and matches[best[0]] == len(request.columns):
+        raise InputError(
+            f"The sheets {listing(map(quoted, best))} all have these columns. Set {key} to one."
+        )
+    return headers[best[0]]
+
+
+def _column(name: str, cells: list[Any]) -> pd.Series:
+    types = set(map(type, cells))
+    if types == {float}:
+        return pd.Series(cells, dtype="float64")
+    values = list(map(_cell_value, cells))
     # Excel turns 01/02/2024 into a date, perhaps the wrong one, and leaves 13/02/2024 as text.
-    if kinds & {date, datetime}:
-        values = [datetime.combine(at, time()) if type(at) is date else at for at in values]
+    if types & {date, datetime}:
         for row, value in enumerate(values, start=1):
             if isinstance(value, str) and value.strip()[:1].isdigit():
                 raise InputError(
@@ -140,3 +159,12 @@ def _column(name: str, values: list[Any]) -> pd.Series:
                     "Import the column again."
                 )
     return pd.Series(values, dtype=object)
+
+
+def _cell_value(cell: Any) -> Any:
+    """Return None for an empty cell, an int for a whole number, and a datetime for a date."""
+    if isinstance(cell, float):  # A sheet stores even an id as a float, with 15 exact digits.
+        return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
+    if type(cell) is date:
+        return datetime.combine(cell, time())
+    return None if cell == "" else cell

@@ -1,6 +1,8 @@
-"""Stata, SPSS and SAS files, with their value labels and their declared missing codes."""
+"""Stata, SPSS and SAS files, with their labels and their declared missing values."""
 
 import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,9 @@ from pyreadstat import PyreadstatError, ReadstatError
 
 from equipoise.errors import InputError
 from equipoise.numerics import memory
-from equipoise.spec.model import Spec
 from equipoise.spec.names import tidy
-from equipoise.tables.table import Table, gathered, locate
+from equipoise.tables.request import Request
+from equipoise.tables.table import Table, read_in_groups
 
 _READERS: dict[str, Any] = {
     ".dta": pyreadstat.read_dta,
@@ -25,66 +27,80 @@ _READERS: dict[str, Any] = {
 }
 
 
-def read_labelled(path: Path, spec: Spec, catalog: Path | None = None) -> Table:
-    """SAS keeps its value labels apart, in a `catalog`."""
-    options = {"encoding": spec.data.encoding} if spec.data.encoding else {}
-    opened = partial(_opened, _READERS[path.suffix.lower()], path, **options)
-    about = opened(metadataonly=True)[1]
-    stored = {name: about.column_names[at] for name, at in locate(about.column_names, spec).items()}
-    promised, row_bytes = about.number_rows or 0, sum(about.variable_storage_width.values())
+def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> Table:
+    """Read one file. SAS keeps its value labels in a second one, the `catalog`."""
+    read_file = partial(_READERS[path.suffix.lower()], path)
+    if request.encoding:
+        read_file = partial(read_file, encoding=request.encoding)
+    with _refusing_damage(path):
+        _, metadata = read_file(metadataonly=True)
+    header = metadata.column_names
+    variables = {name: header[position] for name, position in request.locate(header).items()}
+    stated_rows = metadata.number_rows or 0
+    row_bytes = max(sum(metadata.variable_storage_width.values()), 1)
     if path.suffix.lower() == ".xpt":
-        _require_whole_transport(path, row_bytes)
+        _check_transport_file(path, row_bytes)
 
+    @_refusing_damage(path)
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
-        frame = opened(usecols=[stored[name] for name in names])[0]
-        if len(frame) < promised:
+        frame, _ = read_file(usecols=[variables[name] for name in names])
+        if len(frame) < stated_rows:
             raise InputError(
-                f"{path.name} is cut short: it has {len(frame):,} of {promised:,} rows."
+                f"{path.name} is cut short: it has {len(frame):,} of {stated_rows:,} rows."
             )
-        # As a time of day, 30 hours would become 6. The file has them in seconds.
-        if times := [at for at in frame if pd.api.types.infer_dtype(frame[at]) == "time"]:
-            frame[times] = opened(usecols=times, disable_datetime_conversion=True)[0]
-        return {name: frame[stored[name]] for name in names}
+        # As a time of day, 30 hours would become 6, so times are read as the file's seconds.
+        if times := [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "time"]:
+            frame[times], _ = read_file(usecols=times, disable_datetime_conversion=True)
+        return {name: frame[variables[name]] for name in names}
 
-    # Each read is a pass over the whole file, so it takes as many columns as it can.
-    rows = promised or path.stat().st_size // max(row_bytes, 1)
-    columns = gathered(read, list(stored), rows, spec, at_once=memory.budget() / 400)
-    formats = (_opened(pyreadstat.read_sas7bcat, catalog)[1] if catalog else about).value_labels
-    sets = about.variable_to_label
-    if catalog:
-        formats = {sas_format(name): own for name, own in formats.items()}
-        sets = {column: sas_format(name) for column, name in sets.items()}
-    labels = {name: formats.get(sets.get(column), {}) for name, column in stored.items()}
-    described = {
-        name: tidy(about.column_names_to_labels.get(at) or "") for name, at in stored.items()
-    }
-    return Table(
-        columns,
-        labels=labels,
-        titles={name: text for name, text in described.items() if text},
-    )
+    n_rows = stated_rows or path.stat().st_size // row_bytes
+    request.require_room(n_rows)
+    # Each read is a pass over the whole file, so it takes as many columns as memory allows.
+    columns = read_in_groups(read, list(variables), n_rows, cells_per_group=memory.budget() / 400)
+    value_labels = _value_labels(metadata, catalog)
+    labels, titles = {}, {}
+    for name, variable in variables.items():
+        labels[name] = value_labels.get(variable, {})
+        if title := tidy(metadata.column_names_to_labels.get(variable) or ""):
+            titles[name] = title
+    return Table(columns, labels=labels, titles=titles)
 
 
-def _opened(reader: Any, path: Path, **options: object) -> tuple[pd.DataFrame, Any]:
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
-        return reader(path, **options)
+        yield
     except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(
             f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
         ) from None
 
 
+def _value_labels(metadata: Any, catalog: Path | None) -> dict[str, dict[Any, str]]:
+    """Return each variable's value labels, which a file keeps in named sets."""
+    label_sets, set_names = metadata.value_labels, metadata.variable_to_label
+    if catalog:
+        with _refusing_damage(catalog):
+            _, formats = pyreadstat.read_sas7bcat(catalog)
+        label_sets = {sas_format(name): labels for name, labels in formats.value_labels.items()}
+        set_names = {variable: sas_format(name) for variable, name in set_names.items()}
+    return {variable: label_sets.get(name, {}) for variable, name in set_names.items()}
+
+
 def sas_format(name: str) -> str:
-    """A column states its format with a width, as in REGION8., and the catalog without."""
+    """Drop the width from a format's name, since a table says REGION8. and its catalog REGION."""
     return name.upper().rstrip("0123456789.")
 
 
-def _require_whole_transport(path: Path, row_bytes: int) -> None:
-    """A transport file states no row count. Its last 80-byte record is padded with spaces."""
+def _check_transport_file(path: Path, row_bytes: int) -> None:
+    """Refuse an .xpt file that has several tables, or ends inside a row.
+
+    The format states no row count, but pads its last 80-byte record with spaces.
+    """
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        start = content.find(b"HEADER RECORD*******OBS") + 80
-        if content.find(b"HEADER RECORD*******MEMB", start) >= 0:
+        data_start = content.find(b"HEADER RECORD*******OBS") + 80
+        if content.find(b"HEADER RECORD*******MEMB", data_start) >= 0:
             raise InputError(f"{path.name} holds several tables. Export the one to analyse alone.")
-        left = (len(content) - start) % max(row_bytes, 1)
-        if len(content) % 80 or content[len(content) - left :].strip(b" \0"):
+        padding = (len(content) - data_start) % row_bytes
+        if len(content) % 80 or content[len(content) - padding :].strip(b" \0"):
             raise InputError(f"{path.name} is cut short in the middle of a row. Copy it again.")

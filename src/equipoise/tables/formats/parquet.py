@@ -10,73 +10,86 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from equipoise.errors import InputError
-from equipoise.spec.model import ORIGIN, Spec
 from equipoise.tables.cells import from_arrow
-from equipoise.tables.formats.disguises import is_stray, require_plain_folder
+from equipoise.tables.formats.non_tables import is_stray, refuse_versioned_folder
 from equipoise.tables.labels import whole_numbers
-from equipoise.tables.table import Table, gathered, locate
+from equipoise.tables.request import Request
+from equipoise.tables.table import ORIGIN, Table, read_in_groups
 
 
-def read_parquet(path: Path, spec: Spec) -> Table:
-    with _readable(path):
-        dataset, keys = _open(path.resolve())
-        header, rows = dataset.schema.names, dataset.count_rows()
-    stored = {name: header[at] for name, at in locate(header, spec).items()}
-    # Parquet itself keeps categories only if they are text.
-    described = (dataset.schema.pandas_metadata or {}).get("columns", ())
-    coded = {column["name"] for column in described if column["pandas_type"] == "categorical"}
+def read_parquet(path: Path, request: Request) -> Table:
+    with _refusing_damage(path):
+        dataset, partition_keys = _open_dataset(path.resolve())
+        header, n_rows = dataset.schema.names, dataset.count_rows()
+    fields = {name: header[position] for name, position in request.locate(header).items()}
+    request.require_room(n_rows)
+    # Parquet keeps a category's type only for text, but pandas records it in the metadata.
+    pandas_columns = (dataset.schema.pandas_metadata or {}).get("columns", ())
+    categorical = {
+        entry["name"] for entry in pandas_columns if entry["pandas_type"] == "categorical"
+    }
 
-    def typed(column: str, values: pd.Series) -> pd.Series:
-        if column in coded:
+    def column(group: pa.Table, field: str) -> pd.Series:
+        values = from_arrow(group[field])
+        if field in categorical:
             return values.astype("category")
-        return _key(values) if column in keys else values
+        return _partition_values(values) if field in partition_keys else values
 
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
-        with _readable(path):
-            part = dataset.to_table(list(dict.fromkeys(stored[name] for name in names)))
-            return {name: typed(stored[name], from_arrow(part[stored[name]])) for name in names}
+        with _refusing_damage(path):
+            group = dataset.to_table(list({fields[name] for name in names}))
+            return {name: column(group, fields[name]) for name in names}
 
     attributes = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-    return Table(gathered(read, list(stored), rows, spec), origin=attributes.get(ORIGIN))
+    return Table(read_in_groups(read, list(fields), n_rows), origin=attributes.get(ORIGIN))
 
 
 @contextmanager
-def _readable(path: Path) -> Iterator[None]:
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
 
 
-def _open(path: Path) -> tuple[ds.Dataset, list[str]]:
-    """Also returns the columns that are spelt in the folders' names."""
-    # Spark's timestamps would overflow in nanoseconds after the year 2262.
-    kind, parts, keys = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us"), [path], []
-    if path.is_dir():
-        require_plain_folder(path)
-        inside = [part.relative_to(path) for part in sorted(path.rglob("*")) if part.is_file()]
-        inside = [part for part in inside if not is_stray(part)]
-        keys = [name.partition("=")[0] for at in inside for name in at.parent.parts if "=" in name]
-        parts, keys = [path / part for part in inside], list(dict.fromkeys(keys))
-    if not parts:
-        raise InputError(f"The folder {path.name} holds no table.")
-    names = pa.schema(dict.fromkeys(keys, pa.large_string()))
-    options = {"format": kind, "partition_base_dir": str(path)}
-    options["partitioning"] = ds.partitioning(names, flavor="hive") if keys else None
+def _open_dataset(path: Path) -> tuple[ds.Dataset, list[str]]:
+    """Return the dataset, and the columns that only its `key=value` folders hold, as text."""
+    parts, keys = _list_parts(path) if path.is_dir() else ([str(path)], [])
+    # In nanoseconds, Spark's timestamps would overflow after the year 2262.
+    parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
     # Left to itself, Arrow forces every part into the first one's types.
-    fragments = ds.dataset(list(map(str, parts)), format=kind).get_fragments()
-    schema = pa.unify_schemas(
-        [at.physical_schema for at in fragments], promote_options="permissive"
+    schemas = [part.physical_schema for part in ds.dataset(parts, format=parquet).get_fragments()]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    key_schema = pa.schema(dict.fromkeys(keys, pa.large_string()))
+    folder_fields = [field for field in key_schema if field.name not in schema.names]
+    dataset = ds.dataset(
+        parts,
+        pa.schema([*schema, *folder_fields], schema.metadata),
+        format=parquet,
+        partitioning=ds.partitioning(key_schema, flavor="hive") if keys else None,
+        partition_base_dir=str(path),
     )
-    keys = [key for key in keys if key not in schema.names]
-    schema = pa.schema([*schema, *map(names.field, keys)], schema.metadata)
-    return ds.dataset(list(map(str, parts)), schema, **options), keys
+    return dataset, [field.name for field in folder_fields]
 
 
-def _key(text: pd.Series) -> pd.Series:
-    """A number only if that changes no spelling: 01 is a code."""
-    known = text.dropna()
-    if known.str.fullmatch(r"-?(0|[1-9]\d*)\.\d+").all():
+def _list_parts(folder: Path) -> tuple[list[str], list[str]]:
+    """Return a folder's data files, and the keys of the `key=value` folders that they lie in."""
+    refuse_versioned_folder(folder)
+    parts, keys = [], []
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        if path.is_file() and not is_stray(relative):
+            parts.append(str(path))
+            keys += [name.partition("=")[0] for name in relative.parent.parts if "=" in name]
+    if not parts:
+        raise InputError(f"The folder {folder.name} holds no table.")
+    return parts, keys
+
+
+def _partition_values(text: pd.Series) -> pd.Series:
+    """Read folders' names as numbers only if that changes no spelling, so that 01 stays text."""
+    present = text.dropna()
+    if present.str.fullmatch(r"-?(0|[1-9]\d*)\.\d+").all():
         return text.astype("Float64")
-    whole = whole_numbers(known)
-    return whole.astype("Int64").reindex(text.index) if whole.dtype.kind == "i" else text
+    integers = whole_numbers(present)
+    return integers.astype("Int64").reindex(text.index) if integers.dtype.kind == "i" else text

@@ -1,4 +1,4 @@
-"""A text file of any size as UTF-8."""
+"""Decoding a text file of any size into UTF-8."""
 
 import codecs
 import io
@@ -14,38 +14,30 @@ from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
 from equipoise.spec import limits
-from equipoise.tables.formats.disguises import require_text
-from equipoise.tables.table import ROWS_ABOVE_HEADER
+from equipoise.tables.formats.non_tables import require_text
+from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
 
 Opener = Callable[[], IO[bytes]]
 
 _BLOCK = 8 * 2**20
-_COPIES = 6  # of its size, that a text takes in memory until it is parsed
+_COPIES = 6  # Until it is parsed, a text takes this many times its size in memory.
 
 
 @dataclass(frozen=True)
-class Text:
+class Utf8Text:
     file: pa.NativeFile
-    lines: int
+    n_lines: int
     notes: tuple[str, ...]
-    scratch: Scratch | None  # where it lies, if it is too large to hold
+    scratch: Scratch | None  # keeps the temporary file of a text that is too large for memory
 
 
-def as_utf8(opener: Opener, encoding: str | None) -> Text:
-    size, lines, sample = _survey(opener)
-    # It takes a byte-order mark, then the first encoding that fits; we accept none of its guesses.
-    told = UnicodeDammit(sample, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"])
-    found = told.original_encoding or ""
-    unreadable = InputError(
-        f"The file is not text in {encoding or 'Unicode or cp1252'}. "
-        "Set data.encoding to its encoding, such as cp1251 or shift_jis, or save it as UTF-8."
-    )
-    if not (found == encoding.lower() if encoding else found.startswith(("utf-", "cp1252"))):
-        raise unreadable
+def as_utf8(opener: Opener, request: Request) -> Utf8Text:
+    size, n_lines, sample = _scan(opener)
+    encoding = _encoding(sample, request)
     scratch = Scratch() if memory.LIBRARIES + _COPIES * size > memory.budget() else None
     with (
         writing(scratch),
-        io.TextIOWrapper(opener(), found, newline="") as text,
+        io.TextIOWrapper(opener(), encoding, newline="") as text,
         pa.OSFile(os.fspath(scratch), "w") if scratch else pa.BufferOutputStream() as sink,
     ):
         try:
@@ -53,25 +45,49 @@ def as_utf8(opener: Opener, encoding: str | None) -> Text:
             while block := text.read(_BLOCK):
                 sink.write(block.encode())
         except UnicodeError:
-            raise unreadable from None
+            raise _wrong_encoding(request) from None
         file = pa.OSFile(os.fspath(scratch)) if scratch else pa.BufferReader(sink.getvalue())
-    note = "The file was read as cp1252. If its labels look wrong, set data.encoding."
-    return Text(file, lines, (note,) * (found == "cp1252" and not encoding), scratch)
+    notes: tuple[str, ...] = ()
+    if encoding == "cp1252" and not request.encoding:
+        key = f"{request.section}.encoding"
+        notes = (f"The file was read as cp1252. If its labels look wrong, set {key}.",)
+    return Utf8Text(file, n_lines, notes, scratch)
 
 
-def _survey(opener: Opener) -> tuple[int, int, bytes]:
-    """Its bytes and lines; and the first block of whole lines that can tell its encoding."""
-    size, lines, sample = 0, 0, b""
+def _scan(opener: Opener) -> tuple[int, int, bytes]:
+    """Count the bytes and lines, and keep the first block that is not ASCII, or else the last."""
+    size, n_lines, sample = 0, 0, b""
     with io.BufferedReader(opener()) as file:  # type: ignore[type-var]
         require_text(file.peek(300))
         while block := file.read(_BLOCK) + file.readline(_BLOCK):
-            size, lines = size + len(block), lines + (block.count(b"\n") or block.count(b"\r"))
-            limits.enforce(lines - ROWS_ABOVE_HEADER - 1, limits.ROWS, "rows")
-            sample = block if sample.isascii() and block.strip() else sample
+            size += len(block)
+            n_lines += block.count(b"\n") or block.count(b"\r")
+            limits.enforce(n_lines - ROWS_ABOVE_HEADER - 1, limits.ROWS, "rows")
+            if sample.isascii() and block.strip():
+                sample = block
     if not sample:
         raise InputError("The file is empty.")
-    if len(sample) == 2 * _BLOCK:  # no line feed ended it, so it may end inside a character
+    if len(sample) == 2 * _BLOCK:  # No line feed ended it, so it may end inside a character.
         sample = sample[: sample.rfind(b"\r") + 1]
     if sample.startswith(codecs.BOM_UTF16_LE) and len(sample) % 2:
-        sample += b"\0"  # the second byte of its last line feed
-    return size, lines, sample
+        sample += b"\0"  # This is the second byte of its last line feed.
+    return size, n_lines, sample
+
+
+def _encoding(sample: bytes, request: Request) -> str:
+    """Return the requested encoding, or else that of a byte-order mark, UTF-8 or cp1252."""
+    requested = [request.encoding.lower()] if request.encoding else []
+    decoded = UnicodeDammit(sample, requested, user_encodings=["utf-8", "cp1252"])
+    encoding = decoded.original_encoding or ""
+    # If none of those fits, UnicodeDammit guesses, and a guess is not accepted.
+    accepted = encoding in requested if requested else encoding.startswith(("utf-", "cp1252"))
+    if not accepted:
+        raise _wrong_encoding(request)
+    return encoding
+
+
+def _wrong_encoding(request: Request) -> InputError:
+    return InputError(
+        f"The file is not text in {request.encoding or 'Unicode or cp1252'}. Set {request.section}"
+        ".encoding to its encoding, such as cp1251 or shift_jis, or save it as UTF-8."
+    )

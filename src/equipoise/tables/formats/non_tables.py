@@ -1,4 +1,4 @@
-"""Files and folders that are not the table that they seem to be."""
+"""Recognising the files and folders that cannot be read as a table, to refuse them by name."""
 
 import re
 from pathlib import Path, PurePath
@@ -6,26 +6,26 @@ from pathlib import Path, PurePath
 from equipoise.errors import InputError
 
 _EXPORT = "Save the table as Parquet or CSV."
-_ENDING = "Give it that format's usual ending, and do not compress it."
-R_FILE = "an R data file", "In R, save the table with arrow::write_parquet or write.csv."
-# How a file starts, what it then is, and what to do.
+_RENAME = "Give it that format's usual ending, and do not compress it."
+EXPORT_FROM_R = "In R, save the table with arrow::write_parquet or write.csv."
+# The pattern of a file's first bytes -> what the file is, and what the analyst can do.
 _SIGNATURES = {
-    rb"RD[ABX][23]\n|[ABX]\n(\x00{3}[\x02\x03]|[23]\n\d{6}\n)": R_FILE,
+    rb"RD[ABX][23]\n|[ABX]\n(\x00{3}[\x02\x03]|[23]\n\d{6}\n)": ("an R data file", EXPORT_FROM_R),
     rb"ARROW1|FEA1": ("a Feather file", _EXPORT),
     rb"SQLite format 3|.{8}DUCK.\x00": ("a database", _EXPORT),
     rb"\x80[\x02-\x05]": ("a Python pickle", _EXPORT),
     rb"\x89HDF|MATLAB \d": ("an HDF5 or MATLAB file", _EXPORT),
     rb"%PDF-": ("a PDF", _EXPORT),
-    rb"PAR1\x15": ("a Parquet file", _ENDING),
+    rb"PAR1\x15": ("a Parquet file", _RENAME),
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": ("a workbook or an archive", f"{_EXPORT} Or mend its ending."),
-    rb"\$FL[23]@|<stata_dta>|HEADER RECORD\*{7}": ("a Stata, SPSS or SAS file", _ENDING),
+    rb"\$FL[23]@|<stata_dta>|HEADER RECORD\*{7}": ("a Stata, SPSS or SAS file", _RENAME),
     rb"\x1f\x8b\x08": ("compressed", "Add .gz to its name."),
     rb"(?i)\s*<(!doctype|html|\?xml|table)": ("a web page or XML", _EXPORT),
     rb'\s*\[?\s*\{\s*"[^"]*"\s*:': ("JSON", _EXPORT),
     rb"version https://git-lfs": ("a pointer of Git LFS", "Run `git lfs pull`."),
 }
-# Beside its live rows, such a folder keeps those that were deleted or replaced.
-_LOGS = {
+# A folder with one of these logs keeps deleted or replaced rows beside its current ones.
+_TRANSACTION_LOGS = {
     "_delta_log": "a Delta Lake table",
     ".hoodie": "a Hudi table",
     "metadata/*.metadata.json": "an Iceberg table",
@@ -34,22 +34,22 @@ _LOGS = {
 }
 
 
-def require_text(content: bytes) -> None:
-    for start, (what, remedy) in _SIGNATURES.items():
-        if re.match(start, content[:300], re.DOTALL):
-            raise InputError(f"The file is {what}, not a text table. {remedy}")
+def require_text(first_bytes: bytes) -> None:
+    for signature, (kind, remedy) in _SIGNATURES.items():
+        if re.match(signature, first_bytes[:300], re.DOTALL):
+            raise InputError(f"The file is {kind}, not a text table. {remedy}")
 
 
-def require_plain_folder(folder: Path) -> None:
-    for log, what in _LOGS.items():
+def refuse_versioned_folder(folder: Path) -> None:
+    for log, kind in _TRANSACTION_LOGS.items():
         if any(folder.glob(log)) or any(folder.parent.glob(log)):
             raise InputError(
-                f"{folder.name} is, or is part of, {what}, whose files may hold rows that were "
+                f"{folder.name} is, or is part of, {kind}, whose files may hold rows that were "
                 "deleted or replaced. Export its current rows as Parquet."
             )
 
 
 def is_stray(path: PurePath) -> bool:
-    """What a system or a writer leaves beside the data, by its path inside the folder."""
+    """Tell from its path inside a folder whether a file is clutter, such as .DS_Store."""
     hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.parts)
     return hidden or path.name.lower() in ("thumbs.db", "desktop.ini", "icon\r")

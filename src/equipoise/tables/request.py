@@ -1,0 +1,64 @@
+"""What a caller asks of a reader, and where a header has the columns that it asks for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from equipoise.errors import InputError, listing, nearest, quoted
+from equipoise.spec import limits
+from equipoise.spec.names import Names, tidy
+
+ROWS_ABOVE_HEADER = 100  # the most rows of titles and notes that a file may have
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to read from one input, and the checks to run before its rows are read."""
+
+    columns: dict[str, str]  # each column's name -> the parameter that names it, for messages
+    section: str  # where the parameters set `sheet` and `encoding`, also for messages
+    sheet: str | None = None
+    encoding: str | None = None
+    id_column: str | None = None  # a DataFrame may hold this one in its index
+    check_header: Callable[[Names], None] = lambda header: None
+    check_size: Callable[[int, int], None] = lambda n_rows, n_columns: None
+
+    def find_header(self, rows: Sequence[Sequence[object]]) -> tuple[int, int]:
+        """Return the first row that names the most requested columns, and how many it names."""
+        best_row, most_matches = 0, 0
+        for position, row in enumerate(rows):
+            names = Names(row[: limits.COLUMNS])
+            matches = sum(1 for name in self.columns if names.find(name))
+            if matches > most_matches:
+                best_row, most_matches = position, matches
+            if matches == len(self.columns):
+                break
+        return best_row, most_matches
+
+    def locate(self, header: Sequence[object]) -> dict[str, int]:
+        """Return the position of each requested column, which the header must have exactly once."""
+        limits.enforce(len(header), limits.COLUMNS, "columns")
+        names = Names(header)
+        positions = {}
+        for name, key in self.columns.items():
+            matches = names.find(name)
+            if not matches:
+                present = [tidy(column) for column in header if tidy(column)]
+                raise InputError(
+                    f"{key} names the column {quoted(name)}, which the table does not have."
+                    f"{nearest(name, present, 0.6)} Its columns are "
+                    f"{listing(map(quoted, present), 12)}."
+                )
+            if len(matches) > 1:
+                raise InputError(
+                    f"The table has {len(matches)} columns called {quoted(name)} (numbers "
+                    f"{listing(position + 1 for position in matches)}). Rename all but one."
+                )
+            positions[name] = matches[0]
+        self.check_header(names)
+        return positions
+
+    def require_room(self, n_rows: int) -> None:
+        """Refuse a table of this length if it is over the limits, or too large for the caller."""
+        limits.enforce(n_rows, limits.ROWS, "rows")
+        limits.enforce(n_rows * len(self.columns), limits.CELLS, "cells in the columns used")
+        self.check_size(n_rows, len(self.columns))
