@@ -1,4 +1,4 @@
-"""The file of `equipoise study`, and the jobs that it comes to."""
+"""Reading the file of `equipoise study`, and dividing its replications into jobs."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -14,8 +14,10 @@ from equipoise.spec.fields import Name, Section, Whole
 from equipoise.spec.model import Simulate
 from equipoise.spec.resolve import resolve, validate
 
-_MOST_CELLS = 1_000
-_PER_JOB = 10
+_MAX_DESIGNS_TIMES_SIZES = 1_000
+_REPLICATIONS_PER_JOB = 10
+
+Params = dict[str, Any]  # shaped like params.yaml
 
 
 class Simulation(Section):
@@ -23,7 +25,7 @@ class Simulation(Section):
     replications: Whole = Field(100, ge=2, le=100_000)
     designs: list[dict[str, Any] | str] = Field(min_length=1)
     sizes: list[Annotated[Whole, Field(ge=10, le=limits.ROWS)]] = Field(min_length=1)
-    methods: dict[Name, dict[str, Any] | None] = Field(min_length=1, max_length=100)
+    methods: dict[Name, Params | None] = Field(min_length=1, max_length=100)
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,10 @@ class Job:
     """Some replications of one design at one size. Every method sees the same tables."""
 
     label: str
-    options: dict[str, Any]  # the `simulate` section
-    methods: dict[str, dict[str, Any]]  # complete parameters
+    options: Simulate
+    methods: dict[str, Params]  # with every default filled in
     seed: int
-    replications: tuple[int, ...]
+    replications: range
 
 
 def read_simulation(content: Any) -> Simulation:
@@ -42,59 +44,67 @@ def read_simulation(content: Any) -> Simulation:
 
 
 def jobs(simulation: Simulation) -> list[Job]:
-    """Every parameter is checked here, before any work."""
-    found = []
-    for (label, design), size in product(
-        _designs(simulation).items(), dict.fromkeys(simulation.sizes)
-    ):
-        options = validate(Simulate, {**design, "n": size}, list(Simulate.model_fields))
+    """Divide the simulation into jobs. Every parameter is checked here, before any work."""
+    designs, sizes = _labelled(_designs(simulation)), dict.fromkeys(simulation.sizes)
+    planned = []
+    for (label, design), size in product(designs.items(), sizes):
+        options = design.model_copy(update={"n": size})
         methods = {
-            name: _params(name, given or {}, options) for name, given in simulation.methods.items()
+            name: _complete_params(name, params or {}, options)
+            for name, params in simulation.methods.items()
         }
-        for first in range(0, simulation.replications, _PER_JOB):
-            numbers = tuple(range(first, min(first + _PER_JOB, simulation.replications)))
-            found.append(Job(label, options.model_dump(), methods, simulation.seed, numbers))
-    return found
+        for first in range(0, simulation.replications, _REPLICATIONS_PER_JOB):
+            numbers = range(first, min(first + _REPLICATIONS_PER_JOB, simulation.replications))
+            planned.append(Job(label, options, methods, simulation.seed, numbers))
+    return planned
 
 
-def _designs(simulation: Simulation) -> dict[str, dict[str, Any]]:
-    """A list as an option's value stands for one design with each of its items."""
-    expanded: list[dict[str, Any]] = []
+def _designs(simulation: Simulation) -> list[Simulate]:
+    """Expand each entry of `designs` into a design for every combination of its listed values."""
+    designs: list[dict[str, Any]] = []
     for entry in simulation.designs:
-        given = {"design": entry} if isinstance(entry, str) else entry
-        if "n" in given:
+        options = {"design": entry} if isinstance(entry, str) else entry
+        if "n" in options:
             raise InputError("designs: give n under `sizes`.")
-        choices = [value if isinstance(value, list) else [value] for value in given.values()]
-        cells = (len(expanded) + prod(map(len, choices))) * len(simulation.sizes)
-        limits.enforce(cells, _MOST_CELLS, "designs times sizes")
-        expanded += [dict(zip(given, values, strict=True)) for values in product(*choices)]
-    if not expanded:
+        choices = [value if isinstance(value, list) else [value] for value in options.values()]
+        count = (len(designs) + prod(map(len, choices))) * len(simulation.sizes)
+        limits.enforce(count, _MAX_DESIGNS_TIMES_SIZES, "designs times sizes")
+        designs += [dict(zip(options, values, strict=True)) for values in product(*choices)]
+    if not designs:
         raise InputError("designs: an option's list is empty, so there is nothing to run.")
-    full = [
-        validate(Simulate, design, list(Simulate.model_fields)).model_dump() for design in expanded
+    return [validate(Simulate, design, list(Simulate.model_fields)) for design in designs]
+
+
+def _labelled(designs: list[Simulate]) -> dict[str, Simulate]:
+    """Label each design by its name and by the options in which the designs differ."""
+    label_keys = [
+        key
+        for key in Simulate.model_fields
+        if key == "design" or len({getattr(design, key) for design in designs}) > 1
     ]
-    varying = [
-        key for key in full[0] if key != "design" and len({design[key] for design in full}) > 1
-    ]
 
-    def label(design: dict[str, Any]) -> str:
-        own = {key: design[key] for key in ("design", *varying)}
-        return " ".join(at if isinstance(at, str) else f"{key}={at:g}" for key, at in own.items())
+    def word(design: Simulate, key: str) -> str:
+        value = getattr(design, key)
+        return value if isinstance(value, str) else f"{key}={value:g}"
 
-    return {label(design): design for design in full}
+    return {" ".join(word(design, key) for key in label_keys): design for design in designs}
 
 
-def _params(name: str, given: dict[str, Any], options: Simulate) -> dict[str, Any]:
+def _complete_params(method: str, params: Params, options: Simulate) -> Params:
+    """Add the design's roles and defaults to a method's parameters, and check the whole."""
+    generator = GENERATORS[options.design]
+    params = params | {"simulate": options.model_dump()}
+    for name, defaults in (("data", generator.roles), ("estimate", generator.estimate)):
+        section = params.get(name) or {}
+        if isinstance(section, dict):  # `resolve` refuses anything else by name.
+            params[name] = {**defaults, **section}
     try:
-        design, params = GENERATORS[options.design], {**given, "simulate": options.model_dump()}
-        for section, defaults in (("data", design.roles), ("estimate", design.estimate)):
-            own = params.get(section) or {}
-            params[section] = {**defaults, **own} if isinstance(own, dict) else own
         spec = resolve(params)
-        if planted_truth(options.model_dump(), spec) is None:
-            raise InputError(
-                f"The design {options.design} has no known truth for this outcome and scale."
-            )
     except InputError as error:
-        raise InputError(f"methods.{name}: {error}") from None
+        raise InputError(f"methods.{method}: {error}") from None
+    if planted_truth(params["simulate"], spec) is None:
+        raise InputError(
+            f"methods.{method}: The design {options.design} has no known truth for this outcome "
+            "and scale."
+        )
     return spec.model_dump(mode="json")

@@ -1,10 +1,11 @@
-"""A simulation's measures, by design and method, with a panel for each size."""
+"""Plots of a simulation's performance measures."""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from equipoise.report.style import MARKERS, clip
 
+# Each measure that is plotted, with its title and its ideal value.
 MEASURES = {
     "bias": ("Bias", 0.0),
     "rmse": ("RMSE", 0.0),
@@ -14,6 +15,7 @@ MEASURES = {
 
 
 def measure_plot(summary: pd.DataFrame, measure: str) -> Figure:
+    """Plot one measure by design and method, with a panel for each sample size."""
     designs, sizes, methods = (list(summary[key].unique()) for key in ("design", "n", "method"))
     height = 1.5 + len(designs) * max(0.35, 0.14 * len(methods))
     figure = Figure(figsize=(2 + 2.4 * max(2, len(sizes)), height), layout="constrained")
@@ -21,12 +23,11 @@ def measure_plot(summary: pd.DataFrame, measure: str) -> Figure:
     title, ideal = MEASURES[measure]
     for panel, size in zip(panels, sizes, strict=True):
         panel.axvline(ideal, color="0.6", linewidth=0.8)
-        for at, method in enumerate(methods):
+        for index, method in enumerate(methods):
             cells = summary[(summary.n == size) & (summary.method == method)]
-            heights = cells.design.map(designs.index).to_numpy(float) + 0.6 * (
-                at - (len(methods) - 1) / 2
-            ) / len(methods)
-            margin, marker = 1.96 * cells[f"{measure}_mcse"], MARKERS[at % len(MARKERS)]
+            offset = 0.6 * (index - (len(methods) - 1) / 2) / len(methods)
+            heights = cells.design.map(designs.index).to_numpy(float) + offset
+            margin, marker = 1.96 * cells[f"{measure}_mcse"], MARKERS[index % len(MARKERS)]
             panel.errorbar(cells[measure], heights, xerr=margin, fmt=marker, markersize=4)
         panel.set_title(f"n = {size:,}")
     panels[0].set_yticks(range(len(designs)), map(clip, designs))

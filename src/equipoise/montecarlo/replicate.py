@@ -1,74 +1,106 @@
-"""One job of a simulation, on whichever worker."""
+"""Running one job of a simulation, on whichever worker takes it."""
 
 import zlib
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
+
+import pandas as pd
 
 from equipoise.analysis.chain import Chain
 from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
 from equipoise.simulate.generators import GENERATORS, draw
-from equipoise.spec.model import RATIOS, Simulate, Spec
+from equipoise.spec.model import RATIOS, Spec
 from equipoise.spec.resolve import resolve, with_changes
 
-_KEPT = ("estimate", "se", "ci_low", "ci_high")
-_DIFFERENCES = ("modifier.", "negative_control.")
+Metrics = dict[str, Any]
 
 
-def replicate(job: Job) -> list[dict[str, Any]]:
-    """A row for each replication and method. Withheld estimates are computed, and marked."""
-    options = Simulate.model_validate(job.options)
+class Row(TypedDict):
+    """One estimate beside its truth, as a line of replications.csv."""
+
+    design: str
+    n: int
+    method: str
+    replication: int
+    estimate: float | None
+    se: float | None
+    ci_low: float | None
+    ci_high: float | None
+    truth: float | None
+    withheld: bool
+    refusal: str | None
+    ratio: bool  # A ratio is judged on its logarithm. The file leaves this field out.
+
+
+def replicate(job: Job) -> list[Row]:
+    """Analyse each of the job's tables by each method. Withheld estimates are kept, and marked."""
     specs = {
-        name: resolve(with_changes(params, {"balance.override": "a simulation"}))
-        for name, params in job.methods.items()
+        method: resolve(with_changes(params, {"balance.override": "a simulation"}))
+        for method, params in job.methods.items()
     }
-    # A table depends on what it is, not on its place in the file or on who draws it.
-    cell = zlib.crc32(options.model_dump_json(exclude_defaults=True).encode())
+    # The seed follows from the design's options, so that its place in the file changes no table.
+    design_seed = zlib.crc32(job.options.model_dump_json(exclude_defaults=True).encode())
     rows = []
     for number in job.replications:
-        table, prepared = draw(options, [job.seed, cell, number]), {}
-        for name, spec in specs.items():
-            reading = (
-                spec.seed,
-                spec.method,
-                spec.data.model_dump_json(),
-                repr(spec.cohort),
-                tuple(spec.roles()),
-            )
-            try:
-                chain = Chain(spec, {"source": partial(table.copy, deep=False)}, exact=True)
-                if reading not in prepared:
-                    prepared[reading] = chain.run("prepare", "prepare")
-                chain.cohort, chain.outcomes = prepared[reading].cohort, prepared[reading].outcomes
-                metrics, refusal = chain.run("propensity", "estimate").findings.metrics(), None
-            except ResourceError:
-                raise
-            except EquipoiseError as error:
-                metrics, refusal = {}, str(error)
-            for prefix, truth in _targets(options, spec, metrics).items():
+        table = draw(job.options, [job.seed, design_seed, number])
+        for method, metrics, refusal in _analyses(table, specs):
+            spec = specs[method]
+            for prefix, truth in _truths(job.options.design, spec, metrics).items():
                 passed = metrics.get("verdict") == metrics.get(f"{prefix}verdict", "pass") == "pass"
-                row = {
-                    "design": job.label,
-                    "n": options.n,
-                    "method": f"{name} {prefix}".strip(" ."),
-                }
-                row |= {"replication": number, **{key: metrics.get(prefix + key) for key in _KEPT}}
-                row |= {"truth": truth, "withheld": not passed, "refusal": refusal}
-                ratio = spec.estimate.scale in RATIOS and not prefix.startswith(_DIFFERENCES)
-                rows.append(row | {"ratio": ratio})
+                always_difference = prefix.startswith(("modifier.", "negative_control."))
+                row = Row(
+                    design=job.label,
+                    n=job.options.n,
+                    method=f"{method} {prefix}".strip(" ."),
+                    replication=number,
+                    estimate=metrics.get(f"{prefix}estimate"),
+                    se=metrics.get(f"{prefix}se"),
+                    ci_low=metrics.get(f"{prefix}ci_low"),
+                    ci_high=metrics.get(f"{prefix}ci_high"),
+                    truth=truth,
+                    withheld=not passed,
+                    refusal=refusal,
+                    ratio=spec.estimate.scale in RATIOS and not always_difference,
+                )
+                rows.append(row)
     return rows
 
 
-def _targets(options: Simulate, spec: Spec, metrics: dict[str, Any]) -> dict[str, float | None]:
-    """The truths to judge by, under the prefix of their metrics; the main effect has none."""
-    asked = [
+def _analyses(
+    table: pd.DataFrame, specs: dict[str, Spec]
+) -> Iterator[tuple[str, Metrics, str | None]]:
+    """Yield each method's metrics or refusal. Methods that prepare alike share their cohort."""
+    prepared = {}
+    for method, spec in specs.items():
+        key = spec.seed, spec.method, repr(spec.data), repr(spec.cohort), tuple(spec.roles())
+        try:
+            chain = Chain(spec, {"source": partial(table.copy, deep=False)}, exact=True)
+            if key not in prepared:
+                prepared[key] = chain.run("prepare", "prepare")
+            chain.cohort, chain.outcomes = prepared[key].cohort, prepared[key].outcomes
+            yield method, chain.run("propensity", "estimate").findings.metrics(), None
+        except ResourceError:
+            raise
+        except EquipoiseError as error:
+            yield method, {}, str(error)
+
+
+def _truths(design: str, spec: Spec, metrics: Metrics) -> dict[str, float | None]:
+    """Return the truth of each estimate by its metrics' prefix, which is "" for the main effect."""
+    estimated = [
         *(f"subgroup.{name}." for name in spec.estimate.subgroups),
-        *["contrast."] * bool(spec.data.arms),
         *(f"dose.{dose:.12g}." for dose in spec.estimate.doses or ()),
         *(f"modifier.{name}" for name in spec.estimate.modifiers),
         *(f"negative_control.{name}." for name in spec.data.negative_controls),
     ]
-    known = {f"{name}.": truth for name, truth in GENERATORS[options.design].secondary.items()}
-    return ({} if spec.data.arms else {"": metrics.get("truth")}) | {
-        name: truth for name, truth in known.items() if name.startswith(tuple(asked))
-    }
+    truths = {}
+    if spec.data.arms:
+        estimated.append("contrast.")  # The main effect is the first of these.
+    else:
+        truths[""] = metrics.get("truth")
+    for name, truth in GENERATORS[design].other_truths.items():
+        if f"{name}.".startswith(tuple(estimated)):
+            truths[f"{name}."] = truth
+    return truths

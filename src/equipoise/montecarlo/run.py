@@ -1,6 +1,5 @@
-"""Running a simulation: finished jobs are kept on disk, so a killed one resumes."""
+"""Running a simulation and saving its results. Finished jobs are kept, so a killed one resumes."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,35 +8,38 @@ from filelock import FileLock
 
 from equipoise.errors import InputError, listing
 from equipoise.montecarlo.plan import Job, Simulation
+from equipoise.montecarlo.plots import MEASURES, measure_plot
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.summary import CELL, summarise
 from equipoise.numerics.workers import completed
 from equipoise.record.entry import FINGERPRINT, metric_key
 from equipoise.report.spreadsheet import csv_text
+from equipoise.report.style import drawing, rendered
 from equipoise.study import environment, files
 from equipoise.terminal.output import progress
 
-_HEADER = b"design,n,method,replication,"
+_PLOTS = [f"{measure}.svg" for measure in MEASURES]
 
 
-def run_jobs(everything: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
-    """A row for each replication of each method."""
-    installed = environment.installed()
+def run_jobs(jobs: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
+    """Run the jobs that have no saved result, and return the rows of all of them."""
+    software = environment.installed()
     folder = files.home() / files.STATE / "montecarlo"
     folder.mkdir(parents=True, exist_ok=True)
     files.write_text(folder / ".gitignore", "*\n")
 
-    def saved(job: Job) -> Path:
-        return folder / f"{files.digest([asdict(job), installed])}.json"
+    def result_path(job: Job) -> Path:
+        return folder / f"{files.digest([repr(job), software])}.json"
 
     with FileLock(folder / "study.lock"):
-        waiting = [job for job in everything if not saved(job).exists()]
-        with progress("Replications", sum(len(job.replications) for job in everything)) as advance:
-            advance(sum(len(job.replications) for job in everything if saved(job).exists()))
-            for job, rows in completed(replicate, waiting, workers, scheduler):
-                files.write_json(saved(job), {"rows": rows})
+        pending = [job for job in jobs if not result_path(job).exists()]
+        total = sum(len(job.replications) for job in jobs)
+        with progress("Replications", total) as advance:
+            advance(total - sum(len(job.replications) for job in pending))
+            for job, rows in completed(replicate, pending, workers, scheduler):
+                files.write_json(result_path(job), {"rows": rows})
                 advance(len(job.replications))
-    table = pd.DataFrame([row for job in everything for row in files.read_json(saved(job))["rows"]])
+    table = pd.DataFrame([row for job in jobs for row in files.read_json(result_path(job))["rows"]])
     if table.estimate.isna().all():
         raise InputError(
             f"No replication gave an estimate. The first was refused: {table.refusal[0]}"
@@ -46,20 +48,18 @@ def run_jobs(everything: list[Job], workers: int | None, scheduler: str | None) 
 
 
 def require_room(folder: Path) -> None:
-    """Only a folder that holds an earlier comparison's results is written over."""
-    from equipoise.montecarlo.plots import MEASURES
-
-    names = ["replications.csv", "summary.csv", *(f"{measure}.svg" for measure in MEASURES)]
-    taken = [folder / name for name in names if (folder / name).exists()]
-    first = folder / names[0]
-    if taken and not (first.exists() and first.read_bytes().startswith(_HEADER)):
-        raise InputError(f"The results would replace {listing(taken)}. Choose another --out.")
+    """Refuse to overwrite files, unless they are the results of an earlier simulation."""
+    replications = folder / "replications.csv"
+    header = b"design,n,method,replication,"
+    if replications.exists() and replications.read_bytes().startswith(header):
+        return
+    outputs = [folder / name for name in ("replications.csv", "summary.csv", *_PLOTS)]
+    if existing := [path for path in outputs if path.exists()]:
+        raise InputError(f"The results would replace {listing(existing)}. Choose another --out.")
 
 
 def write_results(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    from equipoise.montecarlo.plots import MEASURES, measure_plot
-    from equipoise.report.style import drawing, rendered
-
+    """Write the replications, their summary and its plots, and return the summary."""
     summary = summarise(rows)
     for name, table in (("replications", rows.drop(columns="ratio")), ("summary", summary)):
         files.write_text(folder / f"{name}.csv", csv_text(table.to_dict("records")))
@@ -71,7 +71,7 @@ def write_results(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
 
 
 def log_simulation(simulation: Simulation, name: str, summary: pd.DataFrame, folder: Path) -> str:
-    from equipoise.montecarlo.plots import MEASURES
+    """Record the summary and its plots as one MLflow run, and return the run's id."""
     from equipoise.record.store import open_store
 
     metrics = {
@@ -81,11 +81,10 @@ def log_simulation(simulation: Simulation, name: str, summary: pd.DataFrame, fol
         if np.isfinite(value)
     }
     params = simulation.model_dump(mode="json")
-    tags = {
-        FINGERPRINT: files.digest([params, {key: f"{value:.8g}" for key, value in metrics.items()}])
-    }
+    rounded_metrics = {key: f"{value:.8g}" for key, value in metrics.items()}
+    tags = {FINGERPRINT: files.digest([params, rounded_metrics])}
     tags |= {f"version.{package}": version for package, version in environment.versions().items()}
-    artifacts = [folder / "summary.csv", *(folder / f"{measure}.svg" for measure in MEASURES)]
+    artifacts = [folder / name for name in ("summary.csv", *_PLOTS)]
     with open_store() as store:
-        settings = {key: str(value)[:6000] for key, value in params.items()}
-        return store.log("equipoise study", name, settings, metrics, tags, artifacts)
+        clipped_params = {key: str(value)[:6000] for key, value in params.items()}  # MLflow's limit
+        return store.log("equipoise study", name, clipped_params, metrics, tags, artifacts)

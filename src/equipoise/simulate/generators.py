@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from equipoise.numerics.arrays import Arrays
 from equipoise.simulate import (
-    clinical,
+    follow_up,
     imperfect,
     kang_schafer,
     loyalty,
@@ -17,34 +18,48 @@ from equipoise.simulate import (
     structured,
     survival,
 )
-from equipoise.simulate.clinical import PATIENT
-from equipoise.spec.model import ORIGIN, SCALES, Simulate, Spec
+from equipoise.simulate.population import PATIENT_COVARIATES
+from equipoise.spec.model import Simulate, Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EVENT_SCALES = ("difference", "risk_ratio", "odds_ratio", "hazard_ratio", "rmst")
 
 
 @dataclass(frozen=True)
 class Generator:
     draw: Callable[[Simulate, np.random.Generator], Arrays]
     roles: Mapping[str, Any]  # the `data` section
-    truth: float | Callable[[Spec, Simulate], float | None]
-    estimate: Mapping[str, Any] = field(default_factory=dict)  # what a simulation asks by default
-    secondary: Mapping[str, float] = field(default_factory=dict)  # truths, by their metrics' prefix
+    truth: float | Callable[[Spec, Simulate], float | None]  # of the main effect
+    estimate: Mapping[str, Any] = field(default_factory=dict)  # defaults of the `estimate` section
+    other_truths: Mapping[str, float] = field(default_factory=dict)  # by their metrics' prefix
     baseline: str | None = None  # a column that has the outcome before the treatment
-    scales: tuple[str, ...] = tuple(scale for scale in SCALES if scale != "ratio")  # of `truth`
+    scales: tuple[str, ...] = ("difference",)  # on which the truth may be known
 
 
-_BASE = structured.ROLES
-_SURVEY = {**_BASE, "covariates": [*structured.COVARIATES, "urban"], "weights": "w"}
-_LEVELS = {"subgroup.group.a": 0.0, "subgroup.group.b": 2.0}
+def _roles(covariates: list[str], **other_roles: object) -> dict[str, object]:
+    return {"treatment": "t", "outcome": "y", "covariates": covariates, **other_roles}
 
 
-def _hard(
-    design: clinical.FollowUp | imperfect.Planted, covariates: list[str], **roles: object
+def _patient_roles(confounder: str, **other_roles: object) -> dict[str, object]:
+    return _roles([*PATIENT_COVARIATES, confounder], **other_roles)
+
+
+def _time_to_event(
+    model: follow_up.HazardModel, roles: dict[str, object], scale: str | None = None
 ) -> Generator:
-    timed = isinstance(design, clinical.FollowUp)
-    data = {**_BASE, "covariates": covariates, **({"time": "days"} if timed else {}), **roles}
-    asked: dict[str, object] = {"horizon": clinical.FIVE_YEARS} if timed else {}
-    asked = {"scale": "hazard_ratio"} if design is clinical.null_hazard else asked
-    return Generator(design.draw, data, design.truth, asked)
+    return Generator(
+        partial(follow_up.draw, model),
+        roles | {"time": "days"},
+        partial(follow_up.truth, model),
+        estimate={"scale": scale} if scale else {"horizon": follow_up.FIVE_YEARS},
+        scales=_EVENT_SCALES,
+    )
+
+
+def _varying_effect(design: imperfect.VaryingEffect, roles: dict[str, object]) -> Generator:
+    return Generator(partial(imperfect.draw, design), roles, partial(imperfect.truth, design))
 
 
 GENERATORS = {
@@ -53,73 +68,96 @@ GENERATORS = {
         loyalty.draw_varied,
         loyalty.VARIED_ROLES,
         loyalty.varied_truth,
-        secondary=loyalty.SLOPES,
+        other_truths=loyalty.SLOPES,
         baseline="spend_before",
         scales=("difference", "ratio"),
     ),
     "three_arms": Generator(
         several.three_arms,
-        {**_BASE, "covariates": several.COVARIATES, "arms": list(several.ARMS)},
+        _roles(several.COVARIATES, arms=list(several.ARMS)),
         several.arms_truth,
-        secondary=several.CONTRASTS,
-        scales=("difference",),
+        other_truths=several.CONTRASTS,
     ),
     "dose": Generator(
-        several.dose,
-        {**_BASE, "covariates": several.COVARIATES, "dose": True},
+        several.draw_dose,
+        _roles(several.COVARIATES, dose=True),
         several.dose_truth,
-        {"doses": several.QUARTILES},
-        {f"dose.{at:g}": float(several.response(at)) for at in several.QUARTILES},
+        estimate={"doses": several.DOSE_QUARTILES},
+        other_truths={f"dose.{q:g}": float(several.response(q)) for q in several.DOSE_QUARTILES},
     ),
     "setoguchi": Generator(setoguchi.draw, setoguchi.ROLES, setoguchi.truth),
-    "kang_schafer": Generator(kang_schafer.draw, kang_schafer.ROLES, 0.0),
-    "survival": Generator(survival.draw, survival.ROLES, survival.truth, {"horizon": 3}),
-    "survey": Generator(structured.survey, _SURVEY, 1.0),
-    "clustered": Generator(structured.clustered, {**_BASE, "cluster": "site"}, 1.0),
-    "subgroups": Generator(structured.subgroups, _BASE, 1.0, {"subgroups": ["group"]}, _LEVELS),
+    "kang_schafer": Generator(kang_schafer.draw, kang_schafer.ROLES, truth=0.0),
+    "survival": Generator(
+        survival.draw, survival.ROLES, survival.truth, estimate={"horizon": 3}, scales=_EVENT_SCALES
+    ),
+    "survey": Generator(
+        structured.survey, _roles([*structured.COVARIATES, "urban"], weights="w"), truth=1.0
+    ),
+    "clustered": Generator(structured.clustered, structured.ROLES | {"cluster": "site"}, truth=1.0),
+    "subgroups": Generator(
+        structured.subgroups,
+        structured.ROLES,
+        truth=1.0,
+        estimate={"subgroups": ["group"]},
+        other_truths={"subgroup.group.a": 0.0, "subgroup.group.b": 2.0},
+    ),
     "negative_control": Generator(
         structured.negative_control,
-        {**_BASE, "negative_controls": ["before"]},
-        1.0,
-        secondary={"negative_control.before": 0.0},
+        structured.ROLES | {"negative_controls": ["before"]},
+        truth=1.0,
+        other_truths={"negative_control.before": 0.0},
     ),
-    "skewed_lab": _hard(clinical.skewed_lab, [*PATIENT, "crp"]),
-    "u_shape": _hard(clinical.u_shape, [*PATIENT, "potassium"]),
-    "dropout": _hard(clinical.dropout, [*PATIENT, "frailty"]),
-    "null_hazard": _hard(clinical.null_hazard, [*PATIENT, "nt_probnp"]),
-    "competing": _hard(clinical.competing, [*PATIENT, "stage"], event=1),
-    "missing_covariate": _hard(imperfect.missing_covariate, [*PATIENT, "hba1c"], missing="impute"),
-    "missing_outcome": _hard(imperfect.missing_outcome, [*PATIENT, "pressure"], missing="impute"),
-    "guideline": _hard(imperfect.guideline, [*PATIENT, "ldl"]),
-    "case_control": _hard(imperfect.case_control, [*PATIENT, "bmi"], weights="w"),
-    "idle_category": _hard(imperfect.idle_category, [*imperfect.CUSTOMER, "region"]),
-    "cluster_treatment": _hard(
-        imperfect.cluster_treatment, [*PATIENT, "list_size"], cluster="clinic"
+    # From here on are the hard designs of docs/simulation.md.
+    "skewed_lab": _time_to_event(follow_up.skewed_lab, _patient_roles("crp")),
+    "u_shape": _time_to_event(follow_up.u_shape, _patient_roles("potassium")),
+    "dropout": _time_to_event(follow_up.dropout, _patient_roles("frailty")),
+    "null_hazard": _time_to_event(
+        follow_up.null_hazard, _patient_roles("nt_probnp"), scale="hazard_ratio"
     ),
-    "store_trial": _hard(imperfect.store_trial, ["age", "spend_before", "store"]),
+    "competing": _time_to_event(follow_up.competing, _patient_roles("stage", event=1)),
+    "missing_covariate": _varying_effect(
+        imperfect.missing_covariate, _patient_roles("hba1c", missing="impute")
+    ),
+    "missing_outcome": _varying_effect(
+        imperfect.missing_outcome, _patient_roles("pressure", missing="impute")
+    ),
+    "guideline": Generator(imperfect.guideline, _patient_roles("ldl"), truth=-0.5),
+    "case_control": _varying_effect(imperfect.case_control, _patient_roles("bmi", weights="w")),
+    "idle_category": Generator(
+        imperfect.idle_category, _roles([*imperfect.CUSTOMER_TRAITS, "region"]), truth=5.0
+    ),
+    "cluster_treatment": Generator(
+        imperfect.cluster_treatment, _patient_roles("list_size", cluster="clinic"), truth=0.3
+    ),
+    "store_trial": Generator(
+        imperfect.store_trial, _roles(["age", "spend_before", "store"]), truth=4.0
+    ),
 }
 
 
-def draw(options: Simulate, seed: int | Sequence[int]) -> Any:
-    import pandas as pd  # not at the top: the `estimate` stage needs only the truths
+def draw(options: Simulate, seed: int | Sequence[int]) -> "pd.DataFrame":
+    """Draw a table, which records in its `attrs` how it was drawn."""
+    import pandas as pd  # The `estimate` stage needs only the truths, and is spared this import.
+
+    from equipoise.tables.table import ORIGIN
 
     table = pd.DataFrame(GENERATORS[options.design].draw(options, np.random.default_rng(seed)))
     table.attrs[ORIGIN] = options.model_dump()
     return table
 
 
-def planted_truth(origin: Mapping[str, Any] | None, spec: Spec) -> float | None:
-    """The population's true value of what `spec` estimates, where the generator knows it."""
-    if origin is None:
-        return None
+def planted_truth(origin: Mapping[str, Any], spec: Spec) -> float | None:
+    """Return the true value of what `spec` estimates, if the design in `origin` plants it."""
     options = Simulate.model_validate(dict(origin))
-    generator = GENERATORS[options.design]
-    asked = (spec.data.treatment, spec.data.outcome, spec.data.treated in (None, True, "1"))
-    if asked != (generator.roles["treatment"], generator.roles["outcome"], True):
+    generator, data = GENERATORS[options.design], spec.data
+    is_planted_effect = (
+        data.treatment == generator.roles["treatment"]
+        and data.outcome == generator.roles["outcome"]
+        and data.treated in (None, True, "1")
+        and bool(data.arms) == ("arms" in generator.roles)
+        and data.baseline in (None, generator.baseline)
+        and spec.estimate.scale in generator.scales
+    )
+    if not is_planted_effect:
         return None
-    listed = bool(spec.data.arms) != ("arms" in generator.roles)
-    if listed or spec.data.baseline not in (None, generator.baseline):
-        return None
-    if callable(generator.truth):
-        return generator.truth(spec, options) if spec.estimate.scale in generator.scales else None
-    return generator.truth if spec.estimate.scale == "difference" else None
+    return generator.truth(spec, options) if callable(generator.truth) else generator.truth
