@@ -48,7 +48,7 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
         yield from (matrix.gram(), matrix.gram(weights), matrix.gram(weights - 0.5))
 
     with (
-        patch("equipoise.numerics.generated._MOST_HELD", 0),
+        patch("equipoise.numerics.generated._MAX_CELLS_IN_MEMORY", 0),
         patch("equipoise.numerics.matrix.PARTITION", 16),
     ):
         for matrix in (Sparse.of(Matrix(dense), csr_array(raw), shift, stored), generated, on_disk):

@@ -1,1 +1,1 @@
-"""Array routines that the statistics share."""
+"""Numerical building blocks: arrays, the model matrix, solvers, threads and the memory budget."""

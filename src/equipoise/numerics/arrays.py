@@ -1,4 +1,4 @@
-"""Array types, and orderings that are the same on every machine."""
+"""Array types, and small functions on arrays whose results are the same on every machine."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,27 +11,32 @@ Arrays = dict[str, NDArray]
 
 
 def stable_order(values: NDArray) -> Ints:
-    """`argsort(kind="stable")`, several times faster.
+    """Return what `argsort(kind="stable")` does, several times faster.
 
-    Each value's leading bits and its position go into one integer, which the vectorised sort
-    takes. A merge sort then mends the few values that differ only in the bits left out.
+    Each value's leading bits and its position go into one integer, which NumPy's vectorised sort
+    can take. A merge sort then reorders the few values that differ only in the bits left out.
     """
     keys = (values + 0.0).view(np.int64)
-    keys ^= (keys >> 63) & np.int64(2**63 - 1)  # negative floats count backwards
-    place = (1 << len(values).bit_length()) - 1
-    keys &= ~place
+    keys ^= (keys >> 63) & np.int64(2**63 - 1)  # The bits of negative floats count backwards.
+    position_bits = (1 << len(values).bit_length()) - 1
+    keys &= ~position_bits
     keys |= np.arange(len(values))
     keys.sort()
-    keys &= place
+    keys &= position_bits
     ordered = values[keys]
     return keys if (ordered[1:] >= ordered[:-1]).all() else keys[np.argsort(ordered, kind="stable")]
 
 
 def run_starts(*keys: NDArray) -> Ints:
-    """Where each run of equal keys starts, and last the total length."""
+    """Return the position at which each run of equal keys starts, and then the total length."""
     starts = np.ones(len(keys[0]) + 1, dtype=bool)
     starts[1:-1] = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
     return np.flatnonzero(starts)
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Cut a length into consecutive slices of at most `step`. There is always at least one."""
+    return [slice(start, start + step) for start in range(0, max(length, 1), step)]
 
 
 def expit(logit: Floats) -> Floats:
@@ -40,28 +45,29 @@ def expit(logit: Floats) -> Floats:
 
 
 def softmax(logits: Floats) -> Floats:
-    """A row of probabilities for each class, from rows of log odds against the last."""
-    if len(logits) == 1:  # which may be infinite
+    """Turn rows of log odds against the last class into a row of probabilities for each class."""
+    if len(logits) == 1:  # With two classes a logit may be infinite.
         return expit(np.vstack([logits, -logits]))
-    top = logits.max(axis=0).clip(0)
-    odds = np.exp(np.vstack([logits - top, -top]))
+    largest = logits.max(axis=0).clip(0)
+    odds = np.exp(np.vstack([logits - largest, -largest]))
     return odds / odds.sum(axis=0)
 
 
 def sum_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
+    """Sum the values within groups numbered from 0. The result has at least `size` entries."""
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
 def effective_size(weights: Floats) -> float:
-    """Kish's effective sample size."""
+    """Return Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def at_risk(slot: Ints, weight: Floats, size: int = 0) -> Floats:
-    """At position k, the weight of the units whose slot is k or later."""
-    return sum_by(slot, weight, size)[::-1].cumsum()[::-1]
+def at_risk(exit_time: Ints, weight: Floats, size: int = 0) -> Floats:
+    """Return the weight of each risk set: at k, of the units whose `exit_time` is k or later."""
+    return sum_by(exit_time, weight, size)[::-1].cumsum()[::-1]
 
 
 def as_date(days: float) -> str:
-    """A date is held as days since 1970."""
+    """Write a number of days since 1970 as an ISO date."""
     return str(np.datetime64(round(days), "D"))

@@ -1,4 +1,4 @@
-"""Tasks on a Dask cluster, which runs again whatever a lost worker had."""
+"""Tasks on a Dask cluster. Dask reruns the tasks of a worker that is lost."""
 
 import time
 from collections import deque
@@ -12,16 +12,16 @@ from typing import Any, TypeVar
 from equipoise.errors import ResourceError
 from equipoise.study import environment
 
-PATIENCE = 20  # seconds
+PATIENCE = 20  # seconds to wait for a scheduler that has no workers
 IN_TASK = ContextVar("in a task", default=False)
 
 Value = TypeVar("Value")
 
 
 def on_cluster(
-    tasks: Iterable[Callable[[], Value]], address: str, most: float = inf
+    tasks: Iterable[Callable[[], Value]], address: str, max_pending: float = inf
 ) -> Iterator[Value]:
-    """Their results, in order. No more than `most` are on the cluster at a time."""
+    """Yield the tasks' results in order, with at most `max_pending` on the cluster at a time."""
     try:
         import distributed
     except ImportError:
@@ -33,20 +33,20 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise ResourceError(f"No Dask scheduler answers at {address}: {error}") from None
     with client, client.as_current():
-        futures: deque[Any] = deque()
+        pending: deque[Any] = deque()
         try:
             for task in tasks:
                 if client.status != "running":
                     raise CancelledError
-                checked = partial(_if_same_code, environment.installed(), task)
-                futures.append(client.submit(checked, pure=False))
-                if len(futures) >= most:
-                    yield _result(futures.popleft(), client, address)
-            while futures:
-                yield _result(futures.popleft(), client, address)
+                checked_task = partial(_run_on_worker, environment.installed(), task)
+                pending.append(client.submit(checked_task, pure=False))
+                if len(pending) >= max_pending:
+                    yield _wait_for(pending.popleft(), client, address)
+            while pending:
+                yield _wait_for(pending.popleft(), client, address)
         except distributed.KilledWorker:
             raise ResourceError(
-                "Several Dask workers died on one task, perhaps for memory. Give each more."
+                "Several Dask workers died on one task, perhaps for lack of memory. Give each more."
             ) from None
         except (CancelledError, OSError):
             raise ResourceError(
@@ -54,21 +54,24 @@ def on_cluster(
             ) from None
 
 
-def _result(future: Any, client: Any, address: str) -> Any:
-    alone_since = time.monotonic()
-    while time.monotonic() - alone_since < PATIENCE:
+def _wait_for(future: Any, client: Any, address: str) -> Any:
+    """Wait for a task's result for as long as the scheduler has workers."""
+    worker_last_seen = time.monotonic()
+    while time.monotonic() - worker_last_seen < PATIENCE:
         try:
             return future.result(timeout=1)
         except TimeoutError:
-            alone_since = time.monotonic() if client.nthreads() else alone_since
+            if client.nthreads():
+                worker_last_seen = time.monotonic()
     raise ResourceError(
         f"The Dask scheduler at {address} has had no workers for {PATIENCE} s. Start some with "
         "`dask worker`, and run again."
     )
 
 
-def _if_same_code(installed: dict[str, object], task: Callable[[], Value]) -> Value:
-    if environment.installed() != installed:
+def _run_on_worker(client_versions: dict[str, object], task: Callable[[], Value]) -> Value:
+    """Run a task, provided that the worker has the same code as the computer that sent it."""
+    if environment.installed() != client_versions:
         raise ResourceError(
             "A Dask worker has other versions of Equipoise or its packages than this computer."
         )

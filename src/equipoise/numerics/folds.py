@@ -1,4 +1,4 @@
-"""Cross-fitting."""
+"""Folds for cross-fitting and cross-validation."""
 
 from collections.abc import Callable
 
@@ -12,20 +12,23 @@ FOLDS = 5
 
 
 def assign_folds(size: int, cluster: Ints | None) -> Ints:
-    """Random and even in each arm, because a cohort's order is. A cluster stays together."""
+    """Deal the units, or whole clusters, to the folds in turn.
+
+    A cohort is sorted by arm and shuffled within each, so the folds are random and stratified.
+    """
     if cluster is None:
         return np.arange(size) % FOLDS
-    _, first, codes = np.unique(cluster, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes] % FOLDS
+    _, first_unit, cluster_number = np.unique(cluster, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_unit))[cluster_number] % FOLDS
 
 
 def each_fold(fit: Callable[[int], None], size: int) -> None:
-    """The folds share the cores; a learner's own threads would make its sums vary."""
+    """Call `fit` for each fold in parallel, on one thread each so that its sums never vary."""
     pools = ThreadpoolController()
 
-    def serially(fold: int) -> None:
+    def fit_on_one_thread(fold: int) -> None:
         with pools.select(user_api="openmp").limit(limits=1):
             fit(fold)
 
     with pools.limit(limits=1):
-        in_parallel(serially, range(FOLDS), 10 * size)
+        in_parallel(fit_on_one_thread, range(FOLDS), 10 * size)

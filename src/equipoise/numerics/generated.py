@@ -1,8 +1,7 @@
-"""A model matrix that is made from its inputs a block of rows at a time. They may be on disk."""
+"""A model matrix that is computed a block of rows at a time, from inputs that may be on disk."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,26 +9,34 @@ from equipoise.numerics.arrays import Floats, Ints, Positions
 from equipoise.numerics.matrix import PARTITION, Matrix
 from equipoise.numerics.stored import Column, selecting
 
-_MOST_HELD = 20_000_000  # cells
+_MAX_CELLS_IN_MEMORY = 20_000_000
+
+Input = Column | Matrix
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Adjacent columns of a matrix, as a function of the same rows of some inputs."""
+    """Adjacent columns of a matrix, each row of which depends on that row of the inputs alone.
+
+    `fill(out, *inputs)` writes a block of rows into `out`, with all arrays transposed. It may be
+    called on any rows, so whatever has a value for each row must be among the inputs.
+    """
 
     width: int
-    fill: Callable[..., object]  # (out, *inputs), all transposed; it holds nothing row by row
-    inputs: tuple[Column | Matrix, ...]
+    fill: Callable[..., object]
+    inputs: tuple[Input, ...]
 
 
 @dataclass(frozen=True)
 class Generated(Matrix):
+    """Pieces side by side. The inherited array has no rows, and only records the width."""
+
     _pieces: tuple[Piece, ...]
     _height: int
 
     @classmethod
     def of(cls, pieces: Sequence[Piece], height: int) -> "Generated":
-        return cls(np.empty((sum(at.width for at in pieces), 0)), tuple(pieces), height)
+        return cls(np.empty((sum(piece.width for piece in pieces), 0)), tuple(pieces), height)
 
     @property
     def height(self) -> int:
@@ -37,46 +44,53 @@ class Generated(Matrix):
 
     @property
     def on_disk(self) -> bool:
-        inputs = (own for piece in self._pieces for own in piece.inputs)
-        return any(own.on_disk if isinstance(own, Matrix) else callable(own) for own in inputs)
+        return any(_is_on_disk(source) for piece in self._pieces for source in piece.inputs)
 
     def held_if_small(self) -> Matrix:
-        """Of a table on disk, only a sample is held."""
-        long = self.on_disk and self.height > 2 * PARTITION
-        return self if long or self.height * self.width > _MOST_HELD else Matrix(self.block())
+        """Compute a small matrix once and keep it in memory. On disk, only a sample is small."""
+        too_long = self.on_disk and self.height > 2 * PARTITION
+        if too_long or self.height * self.width > _MAX_CELLS_IN_MEMORY:
+            return self
+        return Matrix(self.block())
 
     def times(self, coefficients: Floats) -> Floats:
-        return self._joined(lambda part: part.times(coefficients))
+        return self._join_blocks(lambda block: block.times(coefficients))
 
     def times_by(self, coefficients: Floats, group: Ints) -> Floats:
-        return self._joined(lambda part, own: part.times_by(coefficients, own), group)
+        return self._join_blocks(lambda block, groups: block.times_by(coefficients, groups), group)
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
-        return self._joined(lambda part: part.times_keeping_ties(coefficients))
+        return self._join_blocks(lambda block: block.times_keeping_ties(coefficients))
 
     def cross(self, values: Floats) -> Floats:
-        return self._summed(Matrix.cross, values)
+        return self._sum_blocks(Matrix.cross, values)
 
     def column(self, term: int) -> Floats:
-        return self._chosen(np.array([term])).block()[0]
+        return self.columns(np.array([term])).block()[0]
 
     def block(self, units: Positions = slice(None)) -> Floats:
-        made, first = np.empty((self.width, _count(units, self.height))), 0
+        values, start = np.empty((self.width, _count_rows(units, self.height))), 0
         for piece in self._pieces:
-            given = (
-                at.block(units) if isinstance(at, Matrix) else at[units] for at in piece.inputs
-            )
-            piece.fill(made[first : (first := first + piece.width)], *given)
-        return made
+            inputs = (_read_rows(source, units) for source in piece.inputs)
+            piece.fill(values[start : start + piece.width], *inputs)
+            start += piece.width
+        return values
 
     def rows(self, units: Positions) -> Matrix:
-        return self._unread(units).held_if_small()
+        return self._lazy_rows(units).held_if_small()
 
     def columns(self, terms: Positions) -> Matrix:
-        return self._chosen(np.arange(self.width)[terms])
+        positions = np.arange(self.width)[terms]
+        if len(self._pieces) == self.width:
+            return Generated.of([self._pieces[term] for term in positions], self.height)
+
+        def fill(out: Floats, values: Floats) -> None:
+            values.take(positions, axis=0, out=out)
+
+        return Generated.of([Piece(len(positions), fill, (self,))], self.height)
 
     def beside(self, *columns: Floats) -> Matrix:
-        return extended(self, [Piece(1, np.copyto, (own,)) for own in columns])
+        return extended(self, [Piece(1, np.copyto, (column,)) for column in columns])
 
     def less(self, centre: Floats) -> Matrix:
         def fill(out: Floats, values: Floats) -> None:
@@ -84,52 +98,52 @@ class Generated(Matrix):
 
         return Generated.of([Piece(self.width, fill, (self,))], self.height)
 
-    def _chosen(self, terms: Ints) -> "Generated":
-        if len(self._pieces) == self.width:
-            return Generated.of([self._pieces[at] for at in terms], self.height)
+    def _lazy_rows(self, units: Positions) -> "Generated":
+        select_rows = selecting(units)
 
-        def fill(out: Floats, values: Floats) -> None:
-            values.take(terms, axis=0, out=out)
+        def select(source: Input) -> Input:
+            return source._lazy_rows(units) if isinstance(source, Matrix) else select_rows(source)
 
-        return Generated.of([Piece(len(terms), fill, (self,))], self.height)
+        return self._map_inputs(select, _count_rows(units, self.height))
 
-    def _unread(self, units: Positions) -> "Generated":
-        select = selecting(units)
-        return self._with_inputs(
-            lambda own: own._unread(units) if isinstance(own, Matrix) else select(own),
-            _count(units, self.height),
-        )
+    def _load(self) -> Matrix:
+        def load(source: Input) -> Input:
+            return source._load() if isinstance(source, Matrix) else source[:]
 
-    def _read(self) -> Matrix:
-        def read(own: Column | Matrix) -> Column | Matrix:
-            return own._read() if isinstance(own, Matrix) else own[:]
+        return self._map_inputs(load, self.height)
 
-        return self._with_inputs(read, self.height)
-
-    def _with_inputs(self, change: Callable[[Any], Any], height: int) -> "Generated":
-        """An input that several pieces share is changed once."""
-        inputs = {id(own): own for piece in self._pieces for own in piece.inputs}
-        changed = {key: change(own) for key, own in inputs.items()}
+    def _map_inputs(self, transform: Callable[[Input], Input], height: int) -> "Generated":
+        """Transform every input, and only once if several pieces share it."""
+        distinct = {id(source): source for piece in self._pieces for source in piece.inputs}
+        results = {key: transform(source) for key, source in distinct.items()}
         pieces = [
-            Piece(at.width, at.fill, tuple(changed[id(own)] for own in at.inputs))
-            for at in self._pieces
+            Piece(piece.width, piece.fill, tuple(results[id(source)] for source in piece.inputs))
+            for piece in self._pieces
         ]
         return Generated.of(pieces, height)
 
 
 def extended(matrix: Matrix, pieces: Sequence[Piece]) -> Matrix:
-    """With further columns, which are made when they are needed unless they add little."""
+    """Append the pieces' columns. They are computed on demand, unless they add little memory."""
 
     def extend(dense: Matrix) -> Matrix:
         if isinstance(dense, Generated):
             return Generated.of([*dense._pieces, *pieces], dense.height)
-        whole = Generated.of([Piece(dense.width, np.copyto, (dense,)), *pieces], dense.height)
-        return Matrix(whole.block()) if whole.width < 1.5 * dense.width else whole.held_if_small()
+        wider = Generated.of([Piece(dense.width, np.copyto, (dense,)), *pieces], dense.height)
+        return Matrix(wider.block()) if wider.width < 1.5 * dense.width else wider.held_if_small()
 
-    return matrix.with_dense(extend)
+    return matrix.extend_dense(extend)
 
 
-def _count(units: Positions, height: int) -> int:
+def _is_on_disk(source: Input) -> bool:
+    return source.on_disk if isinstance(source, Matrix) else callable(source)
+
+
+def _read_rows(source: Input, units: Positions) -> np.ndarray:
+    return source.block(units) if isinstance(source, Matrix) else source[units]
+
+
+def _count_rows(units: Positions, height: int) -> int:
     if isinstance(units, slice):
         return len(range(height)[units])
     return int(np.count_nonzero(units)) if units.dtype == bool else len(units)

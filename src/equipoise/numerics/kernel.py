@@ -1,4 +1,4 @@
-"""Loops on plain arrays, compiled by numba once there is enough work to repay it."""
+"""Kernels: loops on plain arrays, which numba compiles once there is enough work to repay it."""
 
 import sys
 from collections.abc import Callable
@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-# Importing numba and loading a kernel cost about as long as Python takes over this many steps;
-# the import is nearly all of that.
+# Importing numba and loading a kernel cost about as long as Python takes over this many steps.
+# The import is nearly all of that.
 INTERPRETED_STEPS = 1_000_000
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,25 +20,28 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
     try:
         return numba.njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # neither the package's folder nor the home folder can be written
+    except RuntimeError:  # Neither the package's folder nor the home folder can be written.
         return numba.njit(nogil=True)(function)
 
 
 def kernel(steps: float) -> Callable[[Function], Function]:
-    """`steps` is the rough work per element of the first argument; infinity always compiles.
+    """Run the decorated function in Python until its calls add up to enough work, then compiled.
 
-    A kernel calls no other kernel; its helpers are nested in it.
+    `steps` is the rough work for each element of the first argument. Infinity always compiles.
+    A kernel cannot call another function of ours, so its helpers are nested in it.
     """
 
     def decorate(function: Function) -> Function:
-        work = 0.0
+        total_steps = 0.0
 
         @wraps(function)
         def run(first: np.ndarray, *others: Any) -> Any:
-            nonlocal work
-            work += steps * max(first.size, 1)
-            patience = INTERPRETED_STEPS / (20 if "numba" in sys.modules else 1)
-            return (function if work < patience else _compiled(function))(first, *others)
+            nonlocal total_steps
+            total_steps += steps * max(first.size, 1)
+            break_even = INTERPRETED_STEPS / (20 if "numba" in sys.modules else 1)
+            if total_steps < break_even:
+                return function(first, *others)
+            return _compiled(function)(first, *others)
 
         return cast(Function, run)
 

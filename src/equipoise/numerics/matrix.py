@@ -1,25 +1,31 @@
-"""The model matrix X as an operator. This one is held; others are sparse or generated."""
+"""The model matrix X as an operator: models ask for products such as Xb and X'WX, not for X.
+
+`Matrix` keeps X in memory. `Sparse` and `Generated` give the same products without doing so.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from equipoise.numerics import memory
-from equipoise.numerics.arrays import Floats, Ints, Positions
+from equipoise.numerics.arrays import Floats, Ints, Positions, slices
 from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.solve import WIDE, independent
-from equipoise.numerics.threads import in_turn
+from equipoise.numerics.threads import run_in_order
 
-PARTITION = 32_768  # rows, at most
-_PER_COLUMN = 200_000  # bytes that the work on a partition holds
+PARTITION = 32_768  # the most rows that one thread or Dask worker reads at a time
+_BLOCK = 4096  # rows of a partition that stay in the processor's cache together
+_BYTES_PER_COLUMN = 200_000  # while a partition is worked on
+
+BlockFunction = Callable[..., Floats]  # takes a block as a Matrix, and its rows of other arrays
+Combiner = Callable[[Iterator[Floats]], Floats]
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """A row for each unit and a column for each term."""
+    """A matrix with a row for each unit and a column for each term."""
 
     _columns: Floats  # X transposed, so that a term's values are adjacent
 
@@ -31,51 +37,50 @@ class Matrix:
     def height(self) -> int:
         return self._columns.shape[1]
 
-    def times(self, coefficients: Floats) -> Floats:
-        """X b."""
-        return coefficients @ self._columns
-
-    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
-        """X b for several b, where each has a version for each group: by b, group and term."""
-        every = self.times(coefficients.reshape(-1, self.width))
-        return every.reshape(*coefficients.shape[:2], -1)[:, group, np.arange(len(group))]
-
-    def times_keeping_ties(self, coefficients: Floats) -> Floats:
-        """X b, with equal rows given equal results, which BLAS does not promise."""
-        result = np.zeros(self._columns.shape[1])
-        for start in range(0, len(result), 16_384):
-            block = slice(start, start + 16_384)
-            for coefficient, term in zip(coefficients, self._columns[:, block], strict=True):
-                result[block] += coefficient * term
-        return result
-
-    def cross(self, values: Floats) -> Floats:
-        """X'v."""
-        return self._columns @ values
-
-    def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
-        """X'WX. A `rough` one is good to six digits."""
-        if weights is None:
-            return self._summed(lambda part: (values := part.block()) @ values.T)
-        return self._summed(partial(_gram, rough=rough), weights)
-
-    def quadratic(self, inverse: Floats) -> Floats:
-        """x' A x of each row, to about five digits if there are many columns."""
-        square = inverse.astype(np.float32 if self.width > WIDE else np.float64)
-        return self._joined(partial(_quadratic, square=square))
-
     @property
     def on_disk(self) -> bool:
         return False
+
+    def times(self, coefficients: Floats) -> Floats:
+        """Return Xb, or a row of Xb for each row of `coefficients`."""
+        return coefficients @ self._columns
+
+    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
+        """Return Xb for each model, with each unit's b taken from `coefficients[model, group]`."""
+        products = self.times(coefficients.reshape(-1, self.width))
+        return products.reshape(*coefficients.shape[:2], -1)[:, group, np.arange(len(group))]
+
+    def times_keeping_ties(self, coefficients: Floats) -> Floats:
+        """Return Xb such that equal rows get exactly equal results, which BLAS does not promise."""
+        result = np.zeros(self.height)
+        for units in slices(self.height, 16_384):
+            for coefficient, term in zip(coefficients, self._columns[:, units], strict=True):
+                result[units] += coefficient * term
+        return result
+
+    def cross(self, values: Floats) -> Floats:
+        """Return X'v."""
+        return self._columns @ values
+
+    def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
+        """Return the Gram matrix X'WX. A `rough` one is quicker, and good to six digits."""
+        if weights is None:
+            return self._sum_blocks(lambda block: block._columns @ block._columns.T)
+        return self._sum_blocks(partial(_weighted_gram, rough=rough), weights)
+
+    def quadratic(self, square: Floats) -> Floats:
+        """Return x'Ax for each row x, to about five digits if there are many columns."""
+        square = square.astype(np.float32 if self.width > WIDE else np.float64)
+        return self._join_blocks(partial(_quadratic_forms, square=square))
 
     def column(self, term: int) -> Floats:
         return self._columns[term]
 
     def block(self, units: Positions = slice(None)) -> Floats:
-        """These rows as a dense array, transposed."""
+        """Return these rows as a dense array, transposed."""
         if isinstance(units, slice) or units.dtype == bool:
             return self._columns[:, units]
-        return self._columns.take(units, axis=1)  # unlike indexing, it keeps a term adjacent
+        return self._columns.take(units, axis=1)  # Indexing would not keep a term adjacent.
 
     def rows(self, units: Positions) -> "Matrix":
         return Matrix(self.block(units))
@@ -84,56 +89,70 @@ class Matrix:
         return Matrix(self._columns[terms])
 
     def beside(self, *columns: Floats) -> "Matrix":
+        """Return the matrix with these columns appended."""
         return Matrix(np.vstack([self._columns, *columns])) if columns else self
 
     def less(self, centre: Floats) -> "Matrix":
+        """Return the matrix with `centre` subtracted from every row."""
         return Matrix(self._columns - centre[:, None])
 
-    def with_dense(self, change: Callable[["Matrix"], "Matrix"]) -> "Matrix":
-        """`change` adds columns to those that are not held sparse. They come last."""
-        return change(self)
+    def extend_dense(self, extend: Callable[["Matrix"], "Matrix"]) -> "Matrix":
+        """Append the columns that `extend` adds to the dense part, which here is everything."""
+        return extend(self)
 
     def full_rank(self) -> "Matrix":
+        """Drop the columns that are linear combinations of earlier ones."""
         return self.columns(independent(self.gram()))
 
-    def _summed(self, work: Callable[..., Floats], *by_row: np.ndarray) -> Floats:
-        """Of `work(block, *its rows of by_row)`, over all blocks of rows."""
-        return _sum(self._partitions(work, _sum, by_row))
+    def _sum_blocks(self, function: BlockFunction, *arrays: np.ndarray) -> Floats:
+        """Add up `function(block, *its rows of the arrays)` over all blocks of rows."""
+        return _sum(self._map_partitions(function, _sum, arrays))
 
-    def _joined(self, work: Callable[..., Floats], *by_row: np.ndarray) -> Floats:
-        return _join(self._partitions(work, _join, by_row))
+    def _join_blocks(self, function: BlockFunction, *arrays: np.ndarray) -> Floats:
+        """Concatenate `function(block, *its rows of the arrays)` over all blocks of rows."""
+        return _join(self._map_partitions(function, _join, arrays))
 
-    def _partitions(
-        self, work: Callable[..., Floats], combine: Callable[..., Floats], by_row: Sequence[Any]
+    def _map_partitions(
+        self, function: BlockFunction, combine: Combiner, arrays: Sequence[np.ndarray]
     ) -> Iterator[Floats]:
-        """They depend on the shape alone, so that cores and workers cannot change a result."""
-        step = min(max(self.height // 8 + 1, 4096 if self.width > WIDE else 16_384), PARTITION)
-        parts = (slice(start, start + step) for start in range(0, max(self.height, 1), step))
-        tasks = (
-            partial(_in_blocks, self._unread(at), work, combine, [own[at] for own in by_row])
-            for at in parts
-        )
-        size = self.height * (1 + self.width // 30)
-        if not self.on_disk:
-            return in_turn(tasks, size)
-        most, address = memory.room_for(_PER_COLUMN * self.width + 2e7), memory.scheduler()
-        return on_cluster(tasks, address, 2 * most) if address else in_turn(tasks, size, most)
+        """Yield each partition's result in order, from this computer's cores or from Dask.
 
-    def _unread(self, units: Positions) -> "Matrix":
-        """These rows, with whatever is on disk left there. `_read` then loads it."""
+        Partitions depend on the shape alone, so the number of workers cannot change a result.
+        """
+        min_rows = 4096 if self.width > WIDE else 16_384
+        partition_rows = min(max(self.height // 8 + 1, min_rows), PARTITION)
+
+        def task(units: slice) -> Callable[[], Floats]:
+            parts = [array[units] for array in arrays]
+            return partial(_map_blocks, self._lazy_rows(units), function, combine, parts)
+
+        tasks = map(task, slices(self.height, partition_rows))
+        workload = self.height * (1 + self.width // 30)
+        if not self.on_disk:
+            return run_in_order(tasks, workload)
+        max_tasks = memory.room_for(_BYTES_PER_COLUMN * self.width + 2e7)
+        if address := memory.scheduler():
+            return on_cluster(tasks, address, 2 * max_tasks)
+        return run_in_order(tasks, workload, max_tasks)
+
+    def _lazy_rows(self, units: Positions) -> "Matrix":
+        """Select rows without reading what is on disk."""
         return self.rows(units)
 
-    def _read(self) -> "Matrix":
+    def _load(self) -> "Matrix":
+        """Read into memory whatever is on disk."""
         return self
 
 
-def _in_blocks(
-    part: Matrix, work: Callable[..., Floats], combine: Callable[..., Floats], by_row: list[Any]
+def _map_blocks(
+    partition: Matrix, function: BlockFunction, combine: Combiner, arrays: list[np.ndarray]
 ) -> Floats:
-    """One partition is read, and worked in blocks that stay in the cache."""
-    part, step = part._read(), 4096
-    blocks = (slice(start, start + step) for start in range(0, max(part.height, 1), step))
-    return combine(work(Matrix(part.block(at)), *(own[at] for own in by_row)) for at in blocks)
+    """Read one partition, and combine the function's results on its blocks."""
+    partition = partition._load()
+    return combine(
+        function(Matrix(partition.block(units)), *(array[units] for array in arrays))
+        for units in slices(partition.height, _BLOCK)
+    )
 
 
 def _sum(parts: Iterator[Floats]) -> Floats:
@@ -144,16 +163,16 @@ def _join(parts: Iterator[Floats]) -> Floats:
     return np.concatenate(list(parts), axis=-1)
 
 
-def _gram(part: Matrix, weights: Floats, rough: bool) -> Floats:
-    values = part.block()
+def _weighted_gram(block: Matrix, weights: Floats, rough: bool) -> Floats:
+    values = block._columns
     if weights.min(initial=0) < 0:
         return (values * weights) @ values.T
-    unit = weights.max(initial=0) or np.float64(1)  # single precision has little range
-    scaled = np.empty(values.shape, np.float32 if rough and part.width > 30 else np.float64)
-    np.multiply(values, np.sqrt(weights / unit), out=scaled, casting="same_kind")
-    return unit * (scaled @ scaled.T)  # BLAS halves the work for a matrix times its own transpose
+    scale = weights.max(initial=0) or np.float64(1)  # Single precision has little range.
+    scaled = np.empty(values.shape, np.float32 if rough and block.width > 30 else np.float64)
+    np.multiply(values, np.sqrt(weights / scale), out=scaled, casting="same_kind")
+    return scale * (scaled @ scaled.T)  # BLAS halves the work for a matrix times its transpose.
 
 
-def _quadratic(part: Matrix, square: np.ndarray) -> Floats:
-    values = part.block().astype(square.dtype, copy=False)
+def _quadratic_forms(block: Matrix, square: np.ndarray) -> Floats:
+    values = block._columns.astype(square.dtype, copy=False)
     return np.einsum("ij,ij->j", values, square @ values).astype(np.float64)

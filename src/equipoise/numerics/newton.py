@@ -1,4 +1,4 @@
-"""Damped Newton steps on a convex loss of a linear predictor."""
+"""Newton's method with step halving, for a convex loss of a linear predictor."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,11 +9,13 @@ import numpy as np
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.solve import solver
 
-# From the predictor to the total loss, and each unit's first and second derivative.
+# A loss maps the linear predictor to the total loss and each unit's first and second derivative.
 Loss = Callable[[Floats], tuple[float, Floats, Floats]]
 
 
 class Operator(Protocol):
+    """The products of a model matrix that Newton's method needs: Xb, X'v and X'WX."""
+
     def times(self, coefficients: Floats, /) -> Floats: ...
     def cross(self, values: Floats, /) -> Floats: ...
     def gram(self, weights: Floats, /, rough: bool = False) -> Floats: ...
@@ -21,64 +23,65 @@ class Operator(Protocol):
 
 @dataclass(frozen=True)
 class Step:
-    """A point, and the full Newton step from it."""
+    """An iterate, and the full Newton step from it."""
 
     coefficients: Floats
-    value: float
+    value: float  # of the objective
     gradient: Floats
-    direction: Floats
-    move: Floats  # what the step adds to each unit's predictor
+    direction: Floats  # what the step adds to the coefficients
+    move: Floats  # what the step adds to each unit's linear predictor
 
 
 def newton(
     matrix: Operator,
     loss: Loss,
     start: Floats,
-    pull: Floats | None = None,
+    target: Floats | None = None,
     penalty: Floats | float = 0.0,
-    most: int = 100,
+    max_steps: int = 100,
     rough: bool = False,
 ) -> Iterator[Step]:
-    """Minimise loss(Xb) - pull'b + penalty |b|^2 / 2; the intercept, first, has no penalty.
+    """Yield the steps that minimise loss(Xb) - target'b + penalty |b|^2 / 2.
 
-    The caller judges convergence. The steps end after `most`, or when none goes downhill.
-    With `rough`, the curvature is worked out in single precision and less often and cannot show
-    a direction in which the loss is flat.
+    The intercept comes first and has no penalty. The caller judges convergence: the steps end only
+    after `max_steps`, or when none goes downhill. With `rough`, the Hessian is computed less often
+    and in single precision, so it cannot reveal a direction in which the loss is flat.
     """
     ridge = penalty * (np.arange(len(start)) > 0)
-    linear = np.zeros(len(start)) if pull is None else pull
+    linear_term = np.zeros(len(start)) if target is None else target
 
     def evaluate(coefficients: Floats, predictor: Floats) -> tuple[float, Floats, Floats]:
         with np.errstate(over="ignore", invalid="ignore"):
-            total, first, second = loss(predictor)
-            return total + float(coefficients @ (ridge * coefficients / 2 - linear)), first, second
+            total, slope, curvature = loss(predictor)
+            total += float(coefficients @ (ridge * coefficients / 2 - linear_term))
+            return total, slope, curvature
 
     coefficients, predictor = start, matrix.times(start)
-    value, first, second = evaluate(coefficients, predictor)
-    if not np.isfinite(value):  # a start from a sample can overflow on a unit outside it
+    objective, slope, curvature = evaluate(coefficients, predictor)
+    if not np.isfinite(objective):  # A start fitted on a sample can overflow on another unit.
         coefficients, predictor = 0 * start, 0 * predictor
-        value, first, second = evaluate(coefficients, predictor)
-    stride, slope = np.inf, 0.0
-    for _ in range(most):
-        gradient = matrix.cross(first) - linear + ridge * coefficients
-        # After a step this short, the curvature is the same to a few parts in a thousand.
-        slope, fallen = np.abs(gradient).max(), slope
-        if stride > 3e-3 and not (rough and slope < fallen / 3):
-            hessian = matrix.gram(second, rough=rough) + np.diag(ridge)
-            hessian[np.diag_indices_from(hessian)] *= 1 + 1e-6 * rough
+        objective, slope, curvature = evaluate(coefficients, predictor)
+    largest_change, previous_norm = np.inf, 0.0
+    for _ in range(max_steps):
+        gradient = matrix.cross(slope) - linear_term + ridge * coefficients
+        gradient_norm = np.abs(gradient).max()
+        # The last Hessian is reused after a short step, which changes it by a few parts in a
+        # thousand. A rough one is also reused for as long as the gradient falls quickly.
+        if largest_change > 3e-3 and not (rough and gradient_norm < previous_norm / 3):
+            hessian = matrix.gram(curvature, rough=rough) + np.diag(ridge)
+            if rough:
+                hessian[np.diag_indices_from(hessian)] *= 1 + 1e-6
             solve = solver(hessian)
         direction = -solve(gradient)
-        move = matrix.times(direction)
-        stride = max(move.max(), -move.min())
-        yield Step(coefficients, value, gradient, direction, move)
-        for length in 0.5 ** np.arange(50):
-            trial = (
-                coefficients + length * direction,
-                predictor + (move if length == 1 else length * move),
-            )
-            lower, first, second = evaluate(*trial)
-            if lower <= value + 1e-12 * abs(value):
+        change = matrix.times(direction)
+        largest_change, previous_norm = max(change.max(), -change.min()), gradient_norm
+        yield Step(coefficients, objective, gradient, direction, change)
+        for step_size in 0.5 ** np.arange(50):
+            new_coefficients = coefficients + step_size * direction
+            new_predictor = predictor + (change if step_size == 1 else step_size * change)
+            new_objective, slope, curvature = evaluate(new_coefficients, new_predictor)
+            if new_objective <= objective + 1e-12 * abs(objective):
                 break
         else:
             return
-        (coefficients, predictor), value = trial, lower
+        coefficients, predictor, objective = new_coefficients, new_predictor, new_objective

@@ -1,4 +1,4 @@
-"""Symmetric systems of equations."""
+"""Solvers for symmetric systems of linear equations, which may be singular."""
 
 from collections.abc import Callable
 
@@ -6,61 +6,72 @@ import numpy as np
 
 from equipoise.numerics.arrays import Floats, Ints
 
-WIDE = 150  # columns; from here the cubic and quadratic steps are most of the time
+WIDE = 150  # From this many columns, the quadratic and cubic steps take most of the time.
 
 
-def solve(square: Floats, right: Floats) -> Floats:
-    return solver(square)(right)
+def solve(square: Floats, right_side: Floats) -> Floats:
+    """Solve a positive semi-definite system, ignoring the directions in which it is singular."""
+    return solver(square)(right_side)
 
 
 def solver(square: Floats) -> Callable[[Floats], Floats]:
-    """For a positive semi-definite system. It ignores directions in which that is flat."""
+    """Factorise a system once, and return a function that does `solve` for any right side.
+
+    The system is scaled to a unit diagonal, so the terms' units do not decide what is singular.
+    """
     scale = np.sqrt(np.diag(square))
     scale[scale == 0] = 1
     scaled = square / np.outer(scale, scale)
     if len(square) <= WIDE:
-        values, vectors = np.linalg.eigh(scaled)
-        live = values > 1e-13 * values[-1]
-        vectors = vectors[:, live] / scale[:, None]
-        return lambda right: (vectors / values[live]) @ (vectors.T @ right)
-    # Cholesky's method takes a tenth of the time, and leaves the redundant columns at 0.
+        eigenvalues, eigenvectors = np.linalg.eigh(scaled)
+        positive = eigenvalues > 1e-13 * eigenvalues[-1]
+        vectors = eigenvectors[:, positive] / scale[:, None]
+        return lambda right_side: (vectors / eigenvalues[positive]) @ (vectors.T @ right_side)
+    # Pivoted Cholesky takes a tenth of the time, and gives redundant columns a coefficient of 0.
     from scipy.linalg import lapack
 
     factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=True, overwrite_a=True)
-    kept, factor = pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
+    basis, factor = pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
 
-    def by_pivots(right: Floats) -> Floats:
-        found = np.zeros(right.shape)
+    def solve_by_cholesky(right_side: Floats) -> Floats:
+        solution = np.zeros(right_side.shape)
         if rank:
-            found[kept] = lapack.dpotrs(factor, (right.T / scale).T[kept], lower=True)[0]
-        return (found.T / scale).T
+            solution[basis] = lapack.dpotrs(factor, (right_side.T / scale).T[basis], lower=True)[0]
+        return (solution.T / scale).T
 
-    return by_pivots
+    return solve_by_cholesky
 
 
-def definite_solve(square: Floats, right: Floats, variances: bool = False) -> tuple[Floats, Floats]:
-    """For a system with a ridge. With `variances`, also the diagonal of the inverse."""
+def definite_solve(
+    square: Floats, right_side: Floats, variances: bool = False
+) -> tuple[Floats, Floats]:
+    """Solve a positive definite system. With `variances`, also return its inverse's diagonal."""
     from scipy.linalg import lapack
 
     factor, failed = lapack.dpotrf(square.T, lower=True, clean=True)
-    if failed:  # the ridge is lost in rounding
+    if failed:  # The ridge that made it definite was lost in rounding.
         inverse = solve(square, np.eye(len(square)))
-        return inverse @ right, np.diag(inverse)
-    found = lapack.dpotrs(factor, right, lower=True)[0]
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] if variances else factor[:0]
-    return found, np.einsum("ij,ij->j", root, root)
+        return inverse @ right_side, np.diag(inverse)
+    solution = lapack.dpotrs(factor, right_side, lower=True)[0]
+    if not variances:
+        return solution, np.zeros(len(square))
+    inverse_factor = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return solution, np.einsum("ij,ij->j", inverse_factor, inverse_factor)
 
 
-def independent(square: Floats) -> Ints:
-    """The terms of a Gram matrix that are no linear combination of earlier ones."""
-    factor = np.zeros_like(square)
-    kept = []
-    for term in range(len(square)):
-        if not term % 64:  # what the earlier terms explain, for a block of rows at once
-            block = square[term : term + 64] - factor[:term, term : term + 64].T @ factor[:term]
-        since = slice(term - term % 64, term)
-        rest = block[term % 64] - factor[since, term] @ factor[since]
-        if rest[term] > 1e-10 * square[term, term]:
-            factor[term] = rest / np.sqrt(rest[term])
-            kept.append(term)
-    return np.array(kept, dtype=np.int64)
+def independent(gram: Floats) -> Ints:
+    """Return the columns that are not linear combinations of earlier ones, from their Gram matrix.
+
+    This is Cholesky's factorisation without pivoting. A column's pivot is its residual sum of
+    squares on the earlier columns, and a column with almost none is skipped.
+    """
+    factor = np.zeros_like(gram)
+    columns = []
+    for start in range(0, len(gram), 64):
+        block = slice(start, start + 64)  # One product removes what all earlier blocks explain.
+        for term, row in enumerate(gram[block] - factor[:start, block].T @ factor[:start], start):
+            residual = row - factor[start:term, term] @ factor[start:term]
+            if residual[term] > 1e-10 * gram[term, term]:
+                factor[term] = residual / np.sqrt(residual[term])
+                columns.append(term)
+    return np.array(columns, dtype=np.int64)

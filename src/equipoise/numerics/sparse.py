@@ -1,4 +1,4 @@
-"""A model matrix most of whose columns are mostly zero before they are standardised."""
+"""A model matrix with many columns that are mostly zero before they are centred."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,119 +6,129 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from equipoise.numerics.arrays import Floats, Ints, Positions
+from equipoise.numerics.arrays import Floats, Ints, Positions, slices
 from equipoise.numerics.matrix import Matrix
 
 
 @dataclass(frozen=True)
 class Sparse(Matrix):
-    """It stores the dense columns, and after them the sparse ones, each less its `shift`."""
+    """The matrix [D, S - 1c'] with its columns permuted, where D is dense and S is sparse.
+
+    Subtracting the centres c would fill S in, so each product is expanded and they enter as a
+    correction. The inherited array has no rows, and only records the width.
+    """
 
     dense: Matrix
-    raw: csr_array  # a row for each sparse column
-    shift: Floats
-    stored: Ints  # each column's place among those
+    sparse: csr_array  # S transposed
+    centres: Floats
+    order: Ints  # each column's position in [D, S]
 
     @classmethod
-    def of(cls, dense: Matrix, raw: csr_array, shift: Floats, stored: Ints) -> "Sparse":
-        return cls(np.empty((len(stored), 0)), dense, raw, shift, stored)
+    def of(cls, dense: Matrix, sparse: csr_array, centres: Floats, order: Ints) -> "Sparse":
+        return cls(np.empty((len(order), 0)), dense, sparse, centres, order)
 
     @classmethod
-    def of_flags(cls, dense: Matrix, held: csr_array, stored: Ints) -> "Sparse":
-        """`held` has a row for each yes/no column, with an entry for each yes."""
-        counts = np.diff(held.indptr)
-        shares = counts / held.shape[1]
+    def of_flags(cls, dense: Matrix, flags: csr_array, order: Ints) -> "Sparse":
+        """Standardise yes/no columns. `flags` has a row for each, with an entry for each yes."""
+        counts = np.diff(flags.indptr)
+        shares = counts / flags.shape[1]
         sds = np.sqrt(shares * (1 - shares))
-        raw = csr_array((np.repeat(1 / sds, counts), held.indices, held.indptr), shape=held.shape)
-        return cls.of(dense, raw, shares / sds, stored)
+        scaled = csr_array((np.repeat(1 / sds, counts), flags.indices, flags.indptr), flags.shape)
+        return cls.of(dense, scaled, shares / sds, order)
 
     @property
     def height(self) -> int:
-        return self.raw.shape[1]
+        return self.sparse.shape[1]
 
     @property
     def on_disk(self) -> bool:
         return self.dense.on_disk
 
-    def _apart(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        every = np.zeros((*coefficients.shape[:-1], self.width))
-        every[..., self.stored] = coefficients
-        return every[..., : self.dense.width], every[..., self.dense.width :]
+    def _split(self, values: Floats) -> tuple[Floats, Floats]:
+        """Split values for each column into those of the dense and those of the sparse columns."""
+        as_stored = np.zeros((*values.shape[:-1], self.width))
+        as_stored[..., self.order] = values
+        return as_stored[..., : self.dense.width], as_stored[..., self.dense.width :]
 
     def _sparse_times(self, coefficients: Floats) -> Floats:
-        return (self.raw.T @ coefficients.T).T - (coefficients @ self.shift)[..., None]
+        return (self.sparse.T @ coefficients.T).T - (coefficients @ self.centres)[..., None]
 
     def times(self, coefficients: Floats) -> Floats:
-        of_dense, of_sparse = self._apart(coefficients)
-        return self.dense.times(of_dense) + self._sparse_times(of_sparse)
+        dense_part, sparse_part = self._split(coefficients)
+        return self.dense.times(dense_part) + self._sparse_times(sparse_part)
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
-        of_dense, of_sparse = self._apart(coefficients)
-        return self.dense.times_keeping_ties(of_dense) + self._sparse_times(of_sparse)
+        dense_part, sparse_part = self._split(coefficients)
+        return self.dense.times_keeping_ties(dense_part) + self._sparse_times(sparse_part)
 
     def cross(self, values: Floats) -> Floats:
-        of_sparse = self.raw @ values - np.multiply.outer(self.shift, values.sum(axis=0))
-        return np.concatenate([self.dense.cross(values), of_sparse])[self.stored]
+        sparse_part = self.sparse @ values - np.multiply.outer(self.centres, values.sum(axis=0))
+        return np.concatenate([self.dense.cross(values), sparse_part])[self.order]
 
     def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
-        weights = np.ones(self.raw.shape[1]) if weights is None else weights
-        scaled, shift = self.raw.multiply(weights).tocsr(), self.shift
-        sums, mixed = self.raw @ weights, -np.outer(shift, self.dense.cross(weights))
-        for start in range(0, len(weights), 50_000):
-            units = slice(start, start + 50_000)
-            mixed += scaled[:, units] @ self.dense.block(units).T
-        shifted = np.outer(shift, sums - shift * weights.sum() / 2)
-        square = (scaled @ self.raw.T).toarray() - shifted - shifted.T
-        whole = np.block([[self.dense.gram(weights, rough), mixed.T], [mixed, square]])
-        return whole[np.ix_(self.stored, self.stored)]
+        weights = np.ones(self.height) if weights is None else weights
+        weighted = self.sparse.multiply(weights).tocsr()
+        mixed = -np.outer(self.centres, self.dense.cross(weights))  # becomes (S - 1c')'WD
+        for units in slices(self.height, 50_000):
+            mixed += weighted[:, units] @ self.dense.block(units).T
+        centring = np.outer(self.centres, self.sparse @ weights - self.centres * weights.sum() / 2)
+        sparse_gram = (weighted @ self.sparse.T).toarray() - centring - centring.T
+        as_stored = np.block([[self.dense.gram(weights, rough), mixed.T], [mixed, sparse_gram]])
+        return as_stored[np.ix_(self.order, self.order)]
 
-    def quadratic(self, inverse: Floats) -> Floats:
-        order = np.argsort(self.stored)
-        inverse, count = inverse[np.ix_(order, order)], self.dense.width
-        centre = inverse[:, count:] @ self.shift
-        found = self.dense.quadratic(inverse[:count, :count]) - 2 * self.dense.times(centre[:count])
-        found += self.shift @ centre[count:] - 2 * (self.raw.T @ centre[count:])
-        by_unit, step = self.raw.T.tocsr(), 1 + 2_000_000 // self.width
-        for units in (slice(start, start + step) for start in range(0, len(found), step)):
-            reached = by_unit[units] @ inverse[count:]
-            found[units] += 2 * np.einsum("ij,ji->i", reached[:, :count], self.dense.block(units))
-            found[units] += by_unit[units].multiply(reached[:, count:]).sum(axis=1)
-        return found
+    def quadratic(self, square: Floats) -> Floats:
+        as_stored, n_dense = np.argsort(self.order), self.dense.width
+        square = square[np.ix_(as_stored, as_stored)]
+        # With x = (d, s - c), first come the terms in d alone and those in c.
+        by_centres = square[:, n_dense:] @ self.centres
+        forms = self.dense.quadratic(square[:n_dense, :n_dense])
+        forms -= 2 * self.dense.times(by_centres[:n_dense])
+        forms += self.centres @ by_centres[n_dense:] - 2 * (self.sparse.T @ by_centres[n_dense:])
+        # The terms 2s'Ad and s'As follow, for a block of rows at a time.
+        sparse_rows = self.sparse.T.tocsr()
+        for units in slices(self.height, 1 + 2_000_000 // self.width):
+            product = sparse_rows[units] @ square[n_dense:]
+            forms[units] += 2 * np.einsum("ij,ji->i", product[:, :n_dense], self.dense.block(units))
+            forms[units] += sparse_rows[units].multiply(product[:, n_dense:]).sum(axis=1)
+        return forms
 
     def column(self, term: int) -> Floats:
-        if (at := self.stored[term] - self.dense.width) < 0:
-            return self.dense.column(self.stored[term])
-        values = np.full(self.raw.shape[1], -self.shift[at])
-        held = slice(*self.raw.indptr[at : at + 2])
-        values[self.raw.indices[held]] += self.raw.data[held]
+        if self.order[term] < self.dense.width:
+            return self.dense.column(self.order[term])
+        position = self.order[term] - self.dense.width
+        values = np.full(self.height, -self.centres[position])
+        entries = slice(self.sparse.indptr[position], self.sparse.indptr[position + 1])
+        values[self.sparse.indices[entries]] += self.sparse.data[entries]
         return values
 
     def block(self, units: Positions = slice(None)) -> Floats:
-        of_sparse = self.raw[:, units].toarray() - self.shift[:, None]
-        return np.vstack([self.dense.block(units), of_sparse])[self.stored]
+        sparse_part = self.sparse[:, units].toarray() - self.centres[:, None]
+        return np.vstack([self.dense.block(units), sparse_part])[self.order]
 
     def rows(self, units: Positions) -> Matrix:
-        return replace(self, dense=self.dense.rows(units), raw=self.raw[:, units])
+        return replace(self, dense=self.dense.rows(units), sparse=self.sparse[:, units])
 
     def columns(self, terms: Positions) -> Matrix:
-        chosen, count = self.stored[terms], self.dense.width
-        kept = np.sort(chosen)
-        dense, sparse = self.dense.columns(kept[kept < count]), kept[kept >= count] - count
-        return Sparse.of(dense, self.raw[sparse], self.shift[sparse], np.searchsorted(kept, chosen))
+        positions, n_dense = np.sort(self.order[terms]), self.dense.width
+        dense = self.dense.columns(positions[positions < n_dense])
+        sparse_terms = positions[positions >= n_dense] - n_dense
+        order = np.searchsorted(positions, self.order[terms])
+        return Sparse.of(dense, self.sparse[sparse_terms], self.centres[sparse_terms], order)
 
     def beside(self, *columns: Floats) -> Matrix:
-        return self.with_dense(lambda dense: dense.beside(*columns))
+        return self.extend_dense(lambda dense: dense.beside(*columns))
 
     def less(self, centre: Floats) -> Matrix:
-        of_dense, of_sparse = self._apart(centre)
-        # A flag that all hold is constant, which a difference of large sums would not show.
-        low, high = (end(axis=1).toarray() for end in (self.raw.min, self.raw.max))
-        raw, shift = self.raw.copy(), self.shift + of_sparse - low * (low == high)
-        raw.data[np.repeat(low == high, np.diff(raw.indptr))] = 0
-        return replace(self, dense=self.dense.less(of_dense), raw=raw, shift=shift)
+        dense_part, sparse_part = self._split(centre)
+        # A constant column moves into its centre. Otherwise rounding would make it seem to vary.
+        minimum = self.sparse.min(axis=1).toarray()
+        constant = minimum == self.sparse.max(axis=1).toarray()
+        sparse, centres = self.sparse.copy(), self.centres + sparse_part - minimum * constant
+        sparse.data[np.repeat(constant, np.diff(sparse.indptr))] = 0
+        return replace(self, dense=self.dense.less(dense_part), sparse=sparse, centres=centres)
 
-    def with_dense(self, change: Callable[[Matrix], Matrix]) -> Matrix:
-        dense = change(self.dense)
-        before, added = self.dense.width, dense.width - self.dense.width
-        stored = np.r_[self.stored + added * (self.stored >= before), before + np.arange(added)]
-        return Sparse.of(dense, self.raw, self.shift, stored)
+    def extend_dense(self, extend: Callable[[Matrix], Matrix]) -> Matrix:
+        dense = extend(self.dense)
+        n_dense, n_added = self.dense.width, dense.width - self.dense.width
+        order = np.r_[self.order + n_added * (self.order >= n_dense), n_dense + np.arange(n_added)]
+        return Sparse.of(dense, self.sparse, self.centres, order)

@@ -13,24 +13,26 @@ from numpy.typing import NDArray
 from equipoise.numerics.arrays import Positions
 from equipoise.numerics.scratch import Scratch, writing
 
-_MOST_COPIED = 2**17  # rows; a mapping is lazier, but holds its file open
+_MAX_ROWS_COPIED = 2**17  # More are memory-mapped, which is lazier but holds the file open.
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Some rows of an array that lies in a file. Calling it gives them all."""
+    """Selected rows of an array that lies in a file. Index it to read some, or call it for all."""
 
     path: os.PathLike[str]
-    offset: int
+    offset: int  # of the array in the file, in bytes
     dtype: np.dtype
-    size: int  # of the array
-    rows: "range | Stored"
+    size: int  # of the whole array
+    rows: "range | Stored"  # the positions that are selected, which may be on disk too
 
     @classmethod
     def of(cls, values: NDArray) -> "Stored":
-        with writing(path := Scratch()):
+        """Write the values to a scratch file."""
+        path = Scratch()
+        with writing(path):
             Path(path).write_bytes(np.ascontiguousarray(values).data)
         return cls(path, 0, values.dtype, len(values), range(len(values)))
 
@@ -43,11 +45,12 @@ class Stored:
     def __getitem__(self, units: Positions) -> NDArray:
         if isinstance(self.rows, Stored):
             return self._mapped().take(self.rows[units])
-        if isinstance(units, slice) and (run := self.rows[units]).step == 1:
-            if len(run) > _MOST_COPIED:
-                return self._mapped()[run.start : run.stop]
-            start = self.offset + run.start * self.dtype.itemsize
-            return np.fromfile(self.path, self.dtype, len(run), offset=start)
+        if isinstance(units, slice) and self.rows[units].step == 1:
+            rows = self.rows[units]
+            if len(rows) > _MAX_ROWS_COPIED:
+                return self._mapped()[rows.start : rows.stop]
+            offset = self.offset + rows.start * self.dtype.itemsize
+            return np.fromfile(self.path, self.dtype, len(rows), offset=offset)
         return np.array(self._mapped()[self.rows.start : self.rows.stop : self.rows.step][units])
 
     def _mapped(self) -> NDArray:
@@ -58,30 +61,33 @@ Column: TypeAlias = NDArray | Stored
 
 
 def kept(values: NDArray, on_disk: bool) -> Column:
+    """Return the values as a column in a scratch file if `on_disk`, and otherwise as they are."""
     return Stored.of(values) if on_disk else values
 
 
 def selecting(units: Positions) -> Callable[[Column], Column]:
-    """Takes these rows of any number of columns. Those on disk are not read, and share an index."""
+    """Return a function that selects these rows of a column.
+
+    Columns on disk are not read. They only get a new index of rows, which they share.
+    """
 
     @cache
-    def among(rows: range | Stored) -> range | Stored:
-        if isinstance(rows, Stored):
-            sliced = isinstance(units, slice)
-            return replace(rows, rows=among(rows.rows)) if sliced else Stored.of(rows[units])
+    def narrow(rows: range | Stored) -> range | Stored:
         if isinstance(units, slice):
-            return rows[units]
-        return Stored.of(np.arange(rows.start, rows.stop, rows.step)[units])
+            return rows[units] if isinstance(rows, range) else replace(rows, rows=narrow(rows.rows))
+        if isinstance(rows, range):
+            return Stored.of(np.arange(rows.start, rows.stop, rows.step)[units])
+        return Stored.of(rows[units])
 
     def select(column: Column) -> Column:
-        return replace(column, rows=among(column.rows)) if callable(column) else column[units]
+        return replace(column, rows=narrow(column.rows)) if callable(column) else column[units]
 
     return select
 
 
 @dataclass(frozen=True, eq=False)
 class Columns(Mapping[str, Value], Generic[Value]):
-    """By name. An entry is a column, or a function that reads it each time that it is asked for."""
+    """Columns by name. An entry is a column, or a function that reads it anew on every access."""
 
     entries: Mapping[str, Any]
 

@@ -1,6 +1,6 @@
 """Parallel work whose result does not depend on the number of cores.
 
-A threaded BLAS sums in an order that moves with its thread count. So it gets one thread, and
+The order in which a threaded BLAS adds changes with its thread count. So it gets one thread, and
 the cores share out whole columns, blocks or folds, which are combined in a fixed order.
 """
 
@@ -21,50 +21,54 @@ from equipoise.numerics import memory
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_FEWEST = 100_000  # rows that repay the threads
-_PER_ROW = 60  # bytes that a thread holds while it works on a column
+_MIN_ROWS = 100_000  # Work on fewer rows does not repay the threads.
+_BYTES_PER_ROW = 60  # while a thread works on a whole column
 _controller = cache(ThreadpoolController)
 
 
 def cores() -> int:
-    chosen = os.environ.get("EQUIPOISE_THREADS")
-    if not chosen:
-        limited = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if limited else os.cpu_count() or 1
-    if not chosen.isdecimal() or int(chosen) < 1:
-        raise InputError(f"EQUIPOISE_THREADS is {chosen!r}; it must be a whole number from 1.")
-    return int(chosen)
+    """Return the number in EQUIPOISE_THREADS, or else the cores that this process may use."""
+    setting = os.environ.get("EQUIPOISE_THREADS")
+    if not setting:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"EQUIPOISE_THREADS is {setting!r}; it must be a whole number from 1.")
+    return int(setting)
 
 
 def serial_blas() -> AbstractContextManager[object]:
+    """Return a context in which every BLAS library has one thread."""
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-        import_module(
-            "scipy.linalg"
-        )  # it has a BLAS of its own, which must be loaded to be limited
+        import_module("scipy.linalg")  # SciPy's own BLAS must be loaded to be limited.
     return _controller().limit(limits=1)
 
 
-def in_parallel(work: Callable[[Item], Value], items: Iterable[Item], size: int) -> list[Value]:
-    """`map`, on all cores when `size`, the number of rows involved, repays the threads."""
-    return list(in_turn((partial(work, item) for item in items), size))
+def in_parallel(function: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
+    """Map the function over the items, on all cores if the work involves enough rows."""
+    return list(run_in_order((partial(function, item) for item in items), rows))
 
 
-def by_column(work: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
-    """The same for work that holds a few whole columns, on as many cores as have the memory."""
-    most = memory.room_for(_PER_ROW * rows) if rows >= _FEWEST else 1
-    return list(in_turn((partial(work, item) for item in items), rows, most))
+def by_column(function: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
+    """Map a function that holds a few whole columns, on as many cores as have the memory."""
+    max_threads = memory.room_for(_BYTES_PER_ROW * rows) if rows >= _MIN_ROWS else 1
+    return list(run_in_order((partial(function, item) for item in items), rows, max_threads))
 
 
-def in_turn(tasks: Iterable[Callable[[], Value]], size: int, most: int = 64) -> Iterator[Value]:
-    """Their results in order, with few of them waiting at a time."""
-    if size < _FEWEST or (threads := min(cores(), most)) == 1:
+def run_in_order(
+    tasks: Iterable[Callable[[], Value]], rows: int, max_threads: int = 64
+) -> Iterator[Value]:
+    """Yield the tasks' results in order. Only a few tasks or results are pending at a time."""
+    threads = min(cores(), max_threads) if rows >= _MIN_ROWS else 1
+    if threads == 1:
         yield from (task() for task in tasks)
         return
     with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Value]] = deque()
+        pending: deque[Future[Value]] = deque()
         for task in tasks:
-            running.append(pool.submit(task))
-            if len(running) > 4 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            pending.append(pool.submit(task))
+            if len(pending) > 4 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,4 +1,4 @@
-"""Independent jobs on this computer's cores, or on a Dask cluster."""
+"""Independent jobs in worker processes, on this computer or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -19,45 +19,46 @@ Value = TypeVar("Value")
 
 
 def completed(
-    work: Callable[[Job], Value],
+    function: Callable[[Job], Value],
     jobs: Sequence[Job],
     workers: int | None,
     scheduler: str | None = None,
     need: float = 500e6,
 ) -> Iterator[tuple[Job, Value]]:
-    """Each job with its result, not always in order. Each worker has its `need` of the budget."""
-    workers = min(workers or cores(), len(jobs), int(_shared() / need))
+    """Yield each job with its result, not always in order.
+
+    No more workers start than the memory budget allows, if each takes `need` bytes.
+    """
+    shared_budget = memory.budget() - memory.LIBRARIES / 2
+    workers = min(workers or cores(), len(jobs), int(shared_budget / need))
     if scheduler and jobs:
-        results = on_cluster((partial(work, job) for job in jobs), scheduler)
+        results = on_cluster((partial(function, job) for job in jobs), scheduler)
         yield from zip(jobs, results, strict=True)
     elif workers <= 1:
-        yield from ((job, work(job)) for job in jobs)
+        yield from ((job, function(job)) for job in jobs)
     else:
-        yield from _on_cores(work, jobs, workers)
+        yield from _in_processes(function, jobs, workers, shared_budget / workers)
 
 
-def _shared() -> float:
-    return memory.budget() - memory.LIBRARIES / 2
-
-
-def _on_cores(
-    work: Callable[[Job], Value], jobs: Sequence[Job], workers: int
+def _in_processes(
+    function: Callable[[Job], Value], jobs: Sequence[Job], workers: int, budget_each: float
 ) -> Iterator[tuple[Job, Value]]:
-    start = partial(_start_worker, _shared() / workers)
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start)
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, partial(_start_worker, budget_each))
     try:
-        futures = {pool.submit(work, job): job for job in jobs}
+        futures = {pool.submit(function, job): job for job in jobs}
         for future in as_completed(futures):
             yield futures[future], future.result()
     except BrokenProcessPool:
         raise EquipoiseError(
-            "A worker was killed, perhaps for memory. Run again with fewer --workers."
+            "A worker was killed, perhaps for lack of memory. Run again with fewer --workers."
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker(budget: float) -> None:
+    """Give a new worker one thread and its share of the memory, and end it when its parent ends."""
     os.environ["EQUIPOISE_THREADS"] = "1"
     os.environ.pop("EQUIPOISE_SCHEDULER", None)
     os.environ["EQUIPOISE_MEMORY"] = f"{budget:.0f}B"
