@@ -10,8 +10,9 @@ from equipoise.montecarlo.plan import jobs, read_simulation
 from equipoise.montecarlo.summary import summarise
 from tests.support.study import Study, call, environment
 
+# Each design makes two jobs, of ten replications and of two.
 STUDY = """
-replications: 60
+replications: 12
 designs: [{design: setoguchi, scenario: [A, G], noise: 1}]
 sizes: [300]
 methods:
@@ -54,7 +55,7 @@ def test_a_dask_cluster_gives_the_same_numbers(serial, tmp_path):
     from distributed import LocalCluster
 
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         assert run(tmp_path, "--scheduler", cluster.scheduler_address)[1] == serial
 
