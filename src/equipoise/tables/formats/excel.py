@@ -1,6 +1,5 @@
 """Excel workbooks, of which the one sheet that has the requested columns is read."""
 
-import math
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from equipoise.errors import EquipoiseError, InputError, ResourceError, listing, quoted
+from equipoise.errors import EquipoiseError, InputError, listing, quoted
 from equipoise.numerics import memory
 from equipoise.spec import limits
 from equipoise.spec.names import fold
@@ -76,14 +75,9 @@ def read_excel(path: Path, request: Request) -> Table:
 
 
 def _read_xlsx(path: Path, request: Request) -> Table:
+    what_needs = f"A workbook cannot be read in partitions, and {path.name} needs"
     needed = memory.LIBRARIES + 4 * workbook_size(path)
-    if needed > memory.budget():
-        raise ResourceError(
-            f"A workbook cannot be read in partitions, and {path.name} needs "
-            f"{math.ceil(needed / 1e8) / 10:g} GB of memory, but the budget is "
-            f"{memory.budget() / 1e9:.2g} GB. Raise EQUIPOISE_MEMORY if the computer has it, or "
-            "save it as CSV or Parquet."
-        )
+    memory.require_bytes(needed, what_needs, "save it as CSV or Parquet")
     with (
         path.open("rb") as file,
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
