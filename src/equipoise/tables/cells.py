@@ -63,9 +63,8 @@ def without(
         text = text.astype("str").str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)
         is_marker = text.isin(spellings) | text.str.replace(",", ".").isin(spellings)
         missing = pd.Series(np.append(is_marker, False)[level_numbers])  # A null's number is -1.
-    missing |= column.isin(
-        [value for value, text in value_labels.items() if fold(text) in spellings]
-    )
+    labelled_missing = [value for value, text in value_labels.items() if fold(text) in spellings]
+    missing |= column.isin(labelled_missing)
     if not missing.any():
         return column
     if column.dtype.kind in "iub":

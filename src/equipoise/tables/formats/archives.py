@@ -42,14 +42,14 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 def checked_opener(path: Path) -> Callable[[], IO[bytes]]:
     """Check that the text is whole and within the limits, and return a function that opens it."""
     opener = partial(OPENERS[path.suffix.lower()], path)
-    with _refusing_damage(path):
+    with _refusing_bad_archive(path):
         _unpacked_size(path, [opener()], limits.TEXT_BYTES)
     return opener
 
 
 def workbook_size(path: Path) -> int:
     """Check that an .xlsx file is whole and within the limits, and return its unpacked bytes."""
-    with _refusing_damage(path), zipfile.ZipFile(path) as archive:
+    with _refusing_bad_archive(path), zipfile.ZipFile(path) as archive:
         return _unpacked_size(path, map(archive.open, archive.infolist()), limits.WORKBOOK_BYTES)
 
 
@@ -70,7 +70,7 @@ def _unpacked_size(path: Path, members: Iterable[IO[bytes]], limit: int) -> int:
 
 
 @contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
+def _refusing_bad_archive(path: Path) -> Iterator[None]:
     damaged = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
     try:
         yield

@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ import pyarrow.parquet as pq
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
-from equipoise.numerics.stored import Columns
 from equipoise.spec import limits
 from equipoise.tables.formats.text import Opener, as_utf8
 from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
@@ -44,14 +43,16 @@ def read_delimited(opener: Opener, request: Request) -> Table:
     batches = (batch.select(used_fields) for batch in _read_batches(text.file, header))
     # Text takes about twice the memory of numbers.
     if memory.partitioned(text.n_lines, 2 * len(used_fields)):
-        on_disk = _spool_to_disk(batches, fields)
-        return Table(on_disk, typed=False, separator=header.separator, notes=text.notes)
-    rows = pa.Table.from_batches(batches)
-    columns = {name: rows[field].to_pandas() for name, field in fields.items()}
+        columns = _spool_to_disk(batches, fields)
+    else:
+        rows = pa.Table.from_batches(batches)
+        columns = {name: rows[field].to_pandas() for name, field in fields.items()}
     return Table(columns, typed=False, separator=header.separator, notes=text.notes)
 
 
-def _spool_to_disk(batches: Iterator[pa.RecordBatch], fields: dict[str, str]) -> Columns[pd.Series]:
+def _spool_to_disk(
+    batches: Iterator[pa.RecordBatch], fields: dict[str, str]
+) -> Mapping[str, pd.Series]:
     """Keep the rows in a temporary Parquet file, from which a column loads without the others."""
     schema = pa.schema(dict.fromkeys(fields.values(), pa.large_string()))
     scratch = Scratch()

@@ -11,11 +11,12 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from equipoise.errors import EquipoiseError, InputError, listing, quoted
+from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics import memory
 from equipoise.spec import limits
 from equipoise.spec.names import fold
 from equipoise.tables.formats.archives import workbook_size
+from equipoise.tables.formats.non_tables import refusing_damage
 from equipoise.tables.formats.sheet_layout import SheetLayout
 from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
 from equipoise.tables.table import Table
@@ -62,16 +63,11 @@ Sheets = dict[str, _XlsxSheet | _XlsSheet]
 
 def read_excel(path: Path, request: Request) -> Table:
     read = _read_xls if path.suffix.lower() == ".xls" else _read_xlsx
-    try:
-        # The libraries warn about styles and extensions, which are not read.
-        with warnings.catch_warnings(action="ignore"):
-            return read(path, request)
-    except (EquipoiseError, MemoryError):
-        raise
-    except Exception as error:  # The libraries have no common exception for a damaged file.
-        raise InputError(
-            f"{path.name} cannot be read as an Excel workbook: {str(error)[:200]}"
-        ) from None
+    with (
+        refusing_damage(path, "an Excel workbook", Exception),  # The libraries raise many types.
+        warnings.catch_warnings(action="ignore"),  # They warn about styles, which are not read.
+    ):
+        return read(path, request)
 
 
 def _read_xlsx(path: Path, request: Request) -> Table:

@@ -1,19 +1,17 @@
 """Stata, SPSS and SAS files, with their labels and their declared missing values."""
 
 import mmap
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyreadstat
-from pyreadstat import PyreadstatError, ReadstatError
 
 from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.spec.names import tidy
+from equipoise.tables.formats.non_tables import refusing_damage
 from equipoise.tables.request import Request
 from equipoise.tables.table import Table, read_in_groups
 
@@ -25,6 +23,7 @@ _READERS: dict[str, Any] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".xpt": pyreadstat.read_xport,
 }
+_ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError)
 
 
 def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> Table:
@@ -32,7 +31,7 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
     read_file = partial(_READERS[path.suffix.lower()], path)
     if request.encoding:
         read_file = partial(read_file, encoding=request.encoding)
-    with _refusing_damage(path):
+    with refusing_damage(path, f"a {path.suffix} file", *_ERRORS):
         _, metadata = read_file(metadataonly=True)
     header = metadata.column_names
     variables = {name: header[position] for name, position in request.locate(header).items()}
@@ -41,7 +40,7 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
     if path.suffix.lower() == ".xpt":
         _check_transport_file(path, row_bytes)
 
-    @_refusing_damage(path)
+    @refusing_damage(path, f"a {path.suffix} file", *_ERRORS)
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
         frame, _ = read_file(usecols=[variables[name] for name in names])
         if len(frame) < stated_rows:
@@ -66,21 +65,11 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
     return Table(columns, labels=labels, titles=titles)
 
 
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (ReadstatError, PyreadstatError, UnicodeError, OverflowError) as error:
-        raise InputError(
-            f"{path.name} cannot be read as a {path.suffix} file: {str(error)[:200]}"
-        ) from None
-
-
 def _value_labels(metadata: Any, catalog: Path | None) -> dict[str, dict[Any, str]]:
     """Return each variable's value labels, which a file keeps in named sets."""
     label_sets, set_names = metadata.value_labels, metadata.variable_to_label
     if catalog:
-        with _refusing_damage(catalog):
+        with refusing_damage(catalog, "a SAS catalog", *_ERRORS):
             _, formats = pyreadstat.read_sas7bcat(catalog)
         label_sets = {sas_format(name): labels for name, labels in formats.value_labels.items()}
         set_names = {variable: sas_format(name) for variable, name in set_names.items()}

@@ -1,9 +1,11 @@
 """Recognising the files and folders that cannot be read as a table, to refuse them by name."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 
-from equipoise.errors import InputError
+from equipoise.errors import EquipoiseError, InputError
 
 _EXPORT = "Save the table as Parquet or CSV."
 _RENAME = "Give it that format's usual ending, and do not compress it."
@@ -32,6 +34,17 @@ _TRANSACTION_LOGS = {
     "_spark_metadata": "the output of a Spark stream",
     "_temporary/*/*": "a Spark job that has not finished",
 }
+
+
+@contextmanager
+def refusing_damage(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn the `errors` by which a library reports a damaged file into a message that names it."""
+    try:
+        yield
+    except (EquipoiseError, MemoryError):
+        raise
+    except errors as error:
+        raise InputError(f"{path.name} cannot be read as {kind}: {str(error)[-300:]}") from None
 
 
 def require_text(first_bytes: bytes) -> None:

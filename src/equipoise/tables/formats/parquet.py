@@ -1,8 +1,6 @@
 """A Parquet file, or a folder of parts."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,45 +9,35 @@ import pyarrow.dataset as ds
 
 from equipoise.errors import InputError
 from equipoise.tables.cells import from_arrow
-from equipoise.tables.formats.non_tables import is_stray, refuse_versioned_folder
+from equipoise.tables.formats.non_tables import is_stray, refuse_versioned_folder, refusing_damage
 from equipoise.tables.labels import whole_numbers
 from equipoise.tables.request import Request
 from equipoise.tables.table import ORIGIN, Table, read_in_groups
 
 
 def read_parquet(path: Path, request: Request) -> Table:
-    with _refusing_damage(path):
+    with refusing_damage(path, "Parquet", pa.ArrowException, OSError):
         dataset, partition_keys = _open_dataset(path.resolve())
         header, n_rows = dataset.schema.names, dataset.count_rows()
     fields = {name: header[position] for name, position in request.locate(header).items()}
     request.require_room(n_rows)
     # Parquet keeps a category's type only for text, but pandas records it in the metadata.
     pandas_columns = (dataset.schema.pandas_metadata or {}).get("columns", ())
-    categorical = {
-        entry["name"] for entry in pandas_columns if entry["pandas_type"] == "categorical"
-    }
+    pandas_types = {entry["name"]: entry["pandas_type"] for entry in pandas_columns}
 
     def column(group: pa.Table, field: str) -> pd.Series:
         values = from_arrow(group[field])
-        if field in categorical:
+        if pandas_types.get(field) == "categorical":
             return values.astype("category")
         return _partition_values(values) if field in partition_keys else values
 
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
-        with _refusing_damage(path):
+        with refusing_damage(path, "Parquet", pa.ArrowException, OSError):
             group = dataset.to_table(list({fields[name] for name in names}))
             return {name: column(group, fields[name]) for name in names}
 
     attributes = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return Table(read_in_groups(read, list(fields), n_rows), origin=attributes.get(ORIGIN))
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path.name} cannot be read as Parquet: {str(error)[-300:]}") from None
 
 
 def _open_dataset(path: Path) -> tuple[ds.Dataset, list[str]]:

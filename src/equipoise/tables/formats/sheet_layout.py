@@ -108,6 +108,4 @@ def _suits_calamine(xml: bytes) -> bool:
     widths_by_letters = (0, 26, 702, 16_384)  # For example, two letters name up to 702 columns.
     too_many_letters = sum(affordable_width >= width for width in widths_by_letters)
     distant_cell = re.compile(rb" r=.[A-Z]{%d}" % too_many_letters)
-    return not (
-        distant_cell.search(xml) or _ERROR_OR_ISO_DATE.search(xml) or _LONG_NUMBER.search(xml)
-    )
+    return not any(cell.search(xml) for cell in (distant_cell, _ERROR_OR_ISO_DATE, _LONG_NUMBER))
