@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from equipoise.adjust.greedy import greedy
+from equipoise.adjust.greedy import match_in_order
+from equipoise.adjust.kdtree import nearest_in_space
 from equipoise.adjust.nearest import nearest_on_line
-from equipoise.adjust.tree import nearest_in_space
 from equipoise.numerics.arrays import stable_order
 from equipoise.spec.model import Match
-from tests.support.lines import distances, lines, spaces
+from tests.adjust.problems import distances, lines, spaces
 
 pytestmark = pytest.mark.usefixtures("either_way")
 
@@ -29,7 +29,9 @@ def brute_greedy(line, queue, ratio):
 @given(lines(), st.integers(1, 3), st.integers(0, 99))
 def test_greedy_equals_brute_force(line, ratio, seed):
     queue = np.random.default_rng(seed).permutation(np.flatnonzero(line.focal))
-    found = greedy(line.value, line.stratum, line.focal, line.unit, queue, ratio, line.width)
+    found = match_in_order(
+        line.logit, line.stratum, line.focal, line.unit, queue, ratio, line.caliper
+    )
     assert list(zip(*found, strict=True)) == brute_greedy(line, queue, ratio)
 
 
@@ -45,7 +47,7 @@ def test_replacement_takes_the_nearest_and_spreads_ties(line, ratio):
     uses = np.bincount(partner, minlength=len(cost))
     for point in partner:
         alike = (
-            ~line.focal & (line.value == line.value[point]) & (line.stratum == line.stratum[point])
+            ~line.focal & (line.logit == line.logit[point]) & (line.stratum == line.stratum[point])
         )
         assert np.ptp(uses[alike]) <= 1
 
@@ -75,14 +77,14 @@ def brute_closest(line, ratio):
 def test_closest_equals_brute_force(line, ratio):
     # Without ties, so that there is one answer.
     line = replace(
-        line, value=line.value + np.sort(np.random.default_rng(0).random(len(line.value))) / 99
+        line, logit=line.logit + np.sort(np.random.default_rng(0).random(len(line.logit))) / 99
     )
     found = nearest_on_line(line, None, Match(order="closest", ratio=ratio))
     assert sorted(zip(*found, strict=True)) == sorted(brute_closest(line, ratio))
 
 
 @settings(max_examples=60)
-@given(spaces(most=200, ties=False), st.integers(1, 3))
+@given(spaces(max_size=200, ties=False), st.integers(1, 3))
 def test_the_tree_equals_brute_force(line, ratio):
     queue, cost = np.flatnonzero(line.focal)[::-1].copy(), distances(line)
 

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment, linprog
 
-from equipoise.adjust.full import cover
+from equipoise.adjust.full import minimum_edge_cover
 from equipoise.adjust.optimal import optimal_pairs
-from tests.support.lines import distances, lines, spaces
+from tests.adjust.problems import distances, lines, spaces
 
 pytestmark = pytest.mark.usefixtures("either_way")
-problems = lines(most=40) | spaces()
+problems = lines(max_size=40) | spaces()
 
 
 def best_assignment(cost):
@@ -38,7 +38,7 @@ def test_one_to_k_is_a_joint_optimum_where_partners_suffice_and_rounds_elsewhere
         inside, links = line.stratum == stratum, line.stratum[focal] == stratum
         cost, seeking = distances(line), inside & line.focal
         own, taken = focal[links], partner[links]
-        if np.isinf(line.width) and (inside & ~line.focal).sum() >= ratio * seeking.sum():
+        if np.isinf(line.caliper) and (inside & ~line.focal).sum() >= ratio * seeking.sum():
             assert (len(own), cost[own, taken].sum()) == best_assignment(
                 np.repeat(cost[seeking], ratio, axis=0)
             )
@@ -53,7 +53,7 @@ def test_one_to_k_is_a_joint_optimum_where_partners_suffice_and_rounds_elsewhere
 @settings(max_examples=600)
 @given(problems)
 def test_full_matching_is_a_least_cover_by_stars(line):
-    focal, partner = cover(line)
+    focal, partner = minimum_edge_cover(line)
     cost = distances(line)
     ends = np.nonzero(np.isfinite(cost))
     coverable = np.unique(ends)

@@ -1,4 +1,4 @@
-"""Limits within pairs, radius matching, the ATE from pairs, caps and a given score."""
+"""Limits within pairs, radius matching, caps and a given score."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import logit
 
-from equipoise import InputError
+from equipoise import DesignError, InputError
 from tests.support.tables import released, simulated
 
 seeds = st.integers(0, 999)
@@ -109,14 +109,15 @@ def test_radius_weights_are_those_of_every_pair(seed, within, estimand):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "radius", "match__caliper": 0.05}, {"match__replace": True}]
+    ("options", "within", "words"),
+    [
+        ({}, {}, r"match.caliper \(1e-12\)\. Loosen"),
+        ({"match__exact": ["devices"]}, {"age": 1}, "the same match.exact and match.within"),
+    ],
 )
-def test_the_ate_is_covered(options):
-    found = [
-        released(simulated(n=500, seed=seed), estimand="ATE", **options).metrics
-        for seed in range(100)
-    ]
-    assert 89 <= sum(own["ci_low"] < 12 < own["ci_high"] for own in found) <= 99
+def test_finding_no_pair_names_what_restricts_the_matching(options, within, words):
+    with pytest.raises(DesignError, match=words):
+        released(simulated(n=100), match__caliper=1e-12, match__within=within, **options)
 
 
 def test_a_cap_is_each_arms_own_quantile_and_spares_the_sampling_weights():
@@ -162,7 +163,7 @@ def test_what_has_no_answer_is_refused_by_name(changes, message):
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("within", [{}, {"age": 6}])
 def test_mahalanobis_among_many_covariates_is_greedy(within, monkeypatch):
-    monkeypatch.setattr("equipoise.adjust.tree._HINTS", 3)  # so that some lists run out
+    monkeypatch.setattr("equipoise.adjust.kdtree._SHORTLIST", 3)  # so that some lists run out
     table, names = simulated(n=400), [f"x{at}" for at in range(9)]
     table[names] = (
         np.random.default_rng(0).normal(size=(400, 9)) + table.upgraded.to_numpy()[:, None] / 3

@@ -1,88 +1,86 @@
-"""Optimal and full matching where the line does not say all, by SciPy's sparse solver."""
+"""Optimal and full matching as assignment problems, for SciPy's sparse solver.
+
+This serves the Mahalanobis distance and match.within, for which sorting by the logit is not enough.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from equipoise.adjust.line import Line, Pairs, windows
+from equipoise.adjust.line import Line, Pairs, concatenate_pairs
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.spec import limits
 
-# The solver can cycle on floats that nearly tie, so it gets whole numbers up to this.
-_TICKS = 1e9
+_MAX_COST = 1e9  # The solver can cycle on floats that nearly tie, so it gets integers up to this.
 
 
-def least_total_in_space(line: Line) -> Pairs:
-    focal, partner, distance = _candidates(line)
+def optimal_assignment(line: Line) -> Pairs:
+    """Find the most pairs, and among those the least total distance."""
+    focal, partner, distance = _allowed_pairs(line)
     if not len(focal):
         return focal, partner
-    cost = _whole(distance, distance.max())
-    # Dearer than any re-pairing, so that the number of pairs comes first.
-    return _assign(
-        focal, partner, cost, unmatched=_TICKS * (1 + min(line.focal.sum(), (~line.focal).sum()))
-    )
+    # Leaving a point unmatched costs more than any re-pairing, so the number of pairs comes first.
+    unmatched_cost = _MAX_COST * (1 + min(line.focal.sum(), (~line.focal).sum()))
+    return _assign(focal, partner, _as_integers(distance), unmatched_cost)
 
 
-def cover_space(line: Line) -> Pairs:
-    """A minimum edge cover, as `full` describes it."""
-    focal, partner, distance = _candidates(line)
+def edge_cover_by_assignment(line: Line) -> Pairs:
+    """Find a minimum edge cover from the matching that saves most, as `full.py` explains."""
+    focal, partner, distance = _allowed_pairs(line)
     if not len(focal):
         return focal, partner
-    nearest = np.full(len(line.unit), np.inf)
-    for end in (focal, partner):
-        np.minimum.at(nearest, end, distance)
-    saving = nearest[focal] + nearest[partner] - distance
+    nearest_distance = np.full(len(line), np.inf)
+    np.minimum.at(nearest_distance, focal, distance)
+    np.minimum.at(nearest_distance, partner, distance)
+    saving = nearest_distance[focal] + nearest_distance[partner] - distance
     saves = saving >= 0
-    pairs = _assign(
-        focal[saves], partner[saves], _TICKS - _whole(saving[saves], saving.max()), _TICKS + 1
-    )
-    alone = np.isfinite(nearest)
-    alone[np.r_[pairs]] = False
-    chosen = []
-    for end in (focal, partner):
-        options = np.flatnonzero(alone[end] & (distance == nearest[end]))
-        # Among equally near partners, a hash picks; the first would collect them all.
-        options = options[np.argsort(pd.util.hash_array(options))]
-        chosen.append(options[np.unique(end[options], return_index=True)[1]])
-    rest = np.concatenate(chosen)
-    return np.r_[pairs[0], focal[rest]], np.r_[pairs[1], partner[rest]]
+    cost = _MAX_COST - _as_integers(saving[saves])
+    matching = _assign(focal[saves], partner[saves], cost, _MAX_COST + 1)
+    uncovered = np.isfinite(nearest_distance)
+    uncovered[np.concatenate(matching)] = False
+    cover = [matching]
+    for points in (focal, partner):
+        links = np.flatnonzero(uncovered[points] & (distance == nearest_distance[points]))
+        # A hash picks among equally near neighbours. Otherwise the first would get every link.
+        links = links[np.argsort(pd.util.hash_array(links))]
+        links = links[np.unique(points[links], return_index=True)[1]]
+        cover.append((focal[links], partner[links]))
+    return concatenate_pairs(cover)
 
 
-def _candidates(line: Line) -> tuple[Ints, Ints, Floats]:
-    """Every pair that the caliper and the strata allow."""
-    points, partners = np.flatnonzero(line.focal), np.flatnonzero(~line.focal)
-    first, last = (
-        np.searchsorted(partners, end[points])
-        for end in windows(line.value, line.stratum, line.width)
-    )
-    counts = last - first
+def _allowed_pairs(line: Line) -> tuple[Ints, Ints, Floats]:
+    """List every pair that the caliper, the strata and match.within allow, with its distance."""
+    focal, partners = np.flatnonzero(line.focal), np.flatnonzero(~line.focal)
+    window_start, window_stop = line.windows()
+    stops = np.searchsorted(partners, window_stop[focal])
+    counts = stops - np.searchsorted(partners, window_start[focal])
     what = "possible pairs for optimal or full matching on the Mahalanobis distance or match.within"
     remedy = "Narrow match.caliper, add match.exact, or use method nearest."
     limits.enforce(int(counts.sum()), limits.CANDIDATE_PAIRS, what, remedy)
-    focal = np.repeat(points, counts)
-    partner = partners[np.arange(len(focal)) + np.repeat(last - np.cumsum(counts), counts)]
-    for values, reach in zip(() if line.box is None else line.box.T, line.reach, strict=True):
-        near = np.abs(values[focal] - values[partner]) <= reach
-        focal, partner = focal[near], partner[near]
-    return focal, partner, line.distance((focal, partner))
+    focal = np.repeat(focal, counts)
+    partner = partners[np.arange(len(focal)) + np.repeat(stops - np.cumsum(counts), counts)]
+    if line.within is not None:
+        for column, tolerance in zip(line.within.T, line.tolerance, strict=True):
+            close = np.abs(column[focal] - column[partner]) <= tolerance
+            focal, partner = focal[close], partner[close]
+    return focal, partner, line.distance(focal, partner)
 
 
-def _whole(values: Floats, largest: float) -> Floats:
-    return np.rint(values / (largest or 1) * _TICKS)
+def _as_integers(values: Floats) -> Floats:
+    return np.rint(values / (values.max() or 1) * _MAX_COST)
 
 
-def _assign(focal: Ints, partner: Ints, cost: Floats, unmatched: float) -> Pairs:
-    """The cheapest matching, when a point of the smaller side may stay alone at a price."""
-    (focals, rows), (partners, columns) = (
-        np.unique(end, return_inverse=True) for end in (focal, partner)
-    )
-    if len(focals) > len(partners):
-        return _assign(partner, focal, cost, unmatched)[::-1]
-    own = np.arange(len(focals))
-    # One is added throughout, because a zero would be read as no edge.
-    entries = np.r_[cost, np.full(len(own), unmatched)] + 1
-    graph = csr_array((entries, (np.r_[rows, own], np.r_[columns, len(partners) + own])))
-    rows, columns = min_weight_full_bipartite_matching(graph)
-    real = columns < len(partners)
-    return focals[rows[real]], partners[columns[real]]
+def _assign(focal: Ints, partner: Ints, cost: Floats, unmatched_cost: float) -> Pairs:
+    """Find the cheapest matching, if a point of the smaller arm may stay unmatched at a cost."""
+    row_points, rows = np.unique(focal, return_inverse=True)
+    column_points, columns = np.unique(partner, return_inverse=True)
+    if len(row_points) > len(column_points):
+        return _assign(partner, focal, cost, unmatched_cost)[::-1]
+    # Each row gets a dummy column that stands for no match. A cost of 0 would mean no edge.
+    dummies = np.arange(len(row_points))
+    rows, columns = np.r_[rows, dummies], np.r_[columns, len(column_points) + dummies]
+    costs = np.r_[cost, np.full(len(dummies), unmatched_cost)] + 1
+    rows, columns = min_weight_full_bipartite_matching(csr_array((costs, (rows, columns))))
+    matched = columns < len(column_points)
+    return row_points[rows[matched]], column_points[columns[matched]]

@@ -1,4 +1,8 @@
-"""The units that can be matched, laid out along the score."""
+"""The units that can be matched, as points on a line along the logit of the propensity score.
+
+A point is a position on that line. The focal points are those for which partners are sought, as
+the treated are for the ATT. A link joins a focal point to one of its partners.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,136 +17,141 @@ from equipoise.numerics.matrix import Matrix
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 
-# Links between points of a line: the focal points, and their partners.
-Pairs = tuple[Ints, Ints]
+Pairs = tuple[Ints, Ints]  # each link's focal point, and its partner
 
 
 @dataclass(frozen=True)
 class Line:
-    """Points sorted by stratum, then logit, then the cohort's seeded order."""
+    """Points sorted by stratum, then by logit, then in the cohort's seeded order."""
 
-    unit: Ints  # position in the cohort
-    value: Floats
+    unit: Ints  # each point's position in the cohort
+    logit: Floats
     stratum: Ints
-    focal: Mask  # in the arm that partners are sought for
-    width: float  # of the caliper; infinite for none
-    space: Floats | None = None  # a row for each point, when the distance is Mahalanobis's
-    box: Floats | None = None  # a row for each point, of the columns in match.within
-    reach: Floats = field(default_factory=lambda: np.empty(0))  # how far partners may differ there
+    focal: Mask
+    caliper: float  # on the logit scale; infinite if there is none
+    coordinates: Floats | None = None  # in which the Mahalanobis distance is Euclidean
+    within: Floats | None = None  # each point's values of the columns in match.within
+    tolerance: Floats = field(default_factory=lambda: np.empty(0))  # for each of those columns
+
+    def __len__(self) -> int:
+        return len(self.unit)
 
     @property
-    def plain(self) -> bool:
-        """Whether a point's place on the line says all."""
-        return self.space is None and self.box is None
-
-    def mirrored(self) -> "Line":
-        return replace(self, focal=~self.focal)
+    def is_one_dimensional(self) -> bool:
+        """Whether the logit and the stratum alone decide who may be matched, and how closely."""
+        return self.coordinates is None and self.within is None
 
     def take(self, points: Ints) -> "Line":
-        space = None if self.space is None else self.space[points]
-        unit, value, stratum = self.unit[points], self.value[points], self.stratum[points]
-        box = None if self.box is None else self.box[points]
-        return Line(unit, value, stratum, self.focal[points], self.width, space, box, self.reach)
+        return replace(
+            self,
+            unit=self.unit[points],
+            logit=self.logit[points],
+            stratum=self.stratum[points],
+            focal=self.focal[points],
+            coordinates=None if self.coordinates is None else self.coordinates[points],
+            within=None if self.within is None else self.within[points],
+        )
 
-    def distance(self, pairs: Pairs) -> Floats:
-        if self.space is None:
-            return np.abs(self.value[pairs[0]] - self.value[pairs[1]])
-        return np.sqrt(sum(((axis[pairs[0]] - axis[pairs[1]]) ** 2 for axis in self.space.T), 0.0))
+    def distance(self, focal: Ints, partner: Ints) -> Floats:
+        if self.coordinates is None:
+            return np.abs(self.logit[focal] - self.logit[partner])
+        return np.sqrt(sum((axis[focal] - axis[partner]) ** 2 for axis in self.coordinates.T))
+
+    def windows(self) -> tuple[Ints, Ints]:
+        """Return the start and stop of the points inside each point's stratum and caliper."""
+        return _windows(self.logit, self.stratum, self.caliper)
 
 
 def lay_out(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Line:
+    """Put the units whose logit is finite on a line, with all that restricts their matching."""
     match = spec.match
     unit = stable_order(score.logit)
-    value = score.logit[unit]
-    finite = slice(np.searchsorted(value, -np.inf, "right"), np.searchsorted(value, np.inf))
-    unit, value = unit[finite], value[finite]
-    width = np.inf if match.caliper is None else match.caliper * float(value.std(ddof=1))
-    limited = {name: cohort.columns[name] for name in spec.within}
-    # As under match.exact, a missing value goes with missing values only.
-    gaps = [np.isnan(own) for own in limited.values() if np.isnan(own).any()]
-    parted = match.exact or gaps
-    stratum = (
-        exact_strata(cohort, match.exact, match, apart=gaps)[unit]
-        if parted
-        else np.zeros_like(unit)
-    )
+    logit = score.logit[unit]
+    finite = slice(np.searchsorted(logit, -np.inf, "right"), np.searchsorted(logit, np.inf))
+    unit, logit = unit[finite], logit[finite]
+    caliper = np.inf if match.caliper is None else match.caliper * float(logit.std(ddof=1))
     focal = cohort.treatment.codes[unit] == (ESTIMANDS[spec.estimand].arm or 0)
-    curved = match.distance == "mahalanobis" and "match.distance" in METHODS[spec.method].options
-    line = Line(
-        unit, value, stratum, focal, width, _whitened(cohort, terms)[unit] if curved else None
-    )
-    if limited:
-        box = np.nan_to_num(np.column_stack([own[unit] for own in limited.values()]))
-        # The bound is inclusive, also where 0.4 - 0.1 rounds to over 0.3.
-        reach = np.array(list(spec.within.values())) + 4 * np.spacing(np.abs(box).max(axis=0))
-        line = replace(line, box=box, reach=reach)
-    return line.take(stable_order(line.stratum)) if parted else line
+    line = Line(unit, logit, np.zeros_like(unit), focal, caliper)
+    if match.distance == "mahalanobis" and "match.distance" in METHODS[spec.method].options:
+        line = replace(line, coordinates=_whitened_covariates(cohort, terms)[unit])
+    within_columns = [cohort.columns[name] for name in spec.within]
+    if within_columns:
+        within = np.nan_to_num(np.column_stack([column[unit] for column in within_columns]))
+        # The limit is inclusive, even where 0.4 - 0.1 rounds to more than 0.3.
+        rounding = 4 * np.spacing(np.abs(within).max(axis=0))
+        line = replace(line, within=within, tolerance=list(spec.within.values()) + rounding)
+    # As under match.exact, a missing value is matched with missing values only.
+    missing = [np.isnan(column) for column in within_columns if np.isnan(column).any()]
+    if not match.exact and not missing:
+        return line
+    line = replace(line, stratum=exact_strata(cohort, match.exact, match, flags=missing)[unit])
+    return line.take(stable_order(line.stratum))
 
 
-def _whitened(cohort: Cohort, terms: Terms) -> Floats:
-    """Coordinates in which the covariates' pooled within-arm covariance is the identity."""
+def _whitened_covariates(cohort: Cohort, terms: Terms) -> Floats:
+    """Return coordinates in which the covariates' pooled within-arm covariance is the identity."""
     matrix = terms.matrix.columns(terms.plain_columns())
     if not matrix.width:
         return np.zeros((len(cohort), 1))
     arms = map(matrix.block, cohort.arms)
-    within = sum(Matrix(arm - arm.mean(axis=1, keepdims=True)).gram() for arm in arms)
-    values, vectors = np.linalg.eigh(within / np.maximum(len(cohort) - 2, 1))
-    # The symmetric root stays nearest to the covariates' own axes, along which a tree splits best.
-    root = (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T
-    return np.column_stack([matrix.times_keeping_ties(row) for row in root])
+    scatter = sum(Matrix(arm - arm.mean(axis=1, keepdims=True)).gram() for arm in arms)
+    eigenvalues, eigenvectors = np.linalg.eigh(scatter / np.maximum(len(cohort) - 2, 1))
+    # The symmetric root stays nearest to the covariates' axes, along which a k-d tree splits best.
+    inverse_root = (eigenvectors / np.sqrt(eigenvalues.clip(1e-12))) @ eigenvectors.T
+    return np.column_stack([matrix.times_keeping_ties(row) for row in inverse_root])
 
 
 @kernel(steps=10)
-def windows(value: Floats, stratum: Ints, width: float) -> tuple[Ints, Ints]:
-    """For each point, the first that it may be linked with, and one past the last."""
-    first, last = np.empty((2, len(value)), dtype=np.int64)
-    low = high = 0
-    for point in range(len(value)):
-        while stratum[low] != stratum[point] or value[point] - value[low] > width:
-            low += 1
+def _windows(logit: Floats, stratum: Ints, caliper: float) -> tuple[Ints, Ints]:
+    starts, stops = np.empty((2, len(logit)), dtype=np.int64)
+    start = stop = 0
+    for point in range(len(logit)):
+        while stratum[start] != stratum[point] or logit[point] - logit[start] > caliper:
+            start += 1
         while (
-            high < len(value)
-            and stratum[high] == stratum[point]
-            and value[high] - value[point] <= width
+            stop < len(logit)
+            and stratum[stop] == stratum[point]
+            and logit[stop] - logit[point] <= caliper
         ):
-            high += 1
-        first[point], last[point] = low, high
-    return first, last
+            stop += 1
+        starts[point], stops[point] = start, stop
+    return starts, stops
 
 
-def in_rounds(
-    line: Line, ratio: int, match_once: Callable[[Line], Pairs], among: Mask | None = None
+def concatenate_pairs(parts: list[Pairs]) -> Pairs:
+    focal, partners = zip(*parts, strict=True)
+    return np.concatenate(focal), np.concatenate(partners)
+
+
+def match_in_rounds(
+    line: Line, points: Ints, ratio: int, match_one_to_one: Callable[[Line], Pairs]
 ) -> Pairs:
-    """k:1 as k rounds of 1:1, each on the partners left and the points that found one before."""
-    points = np.arange(len(line.unit)) if among is None else np.flatnonzero(among)
-    found = [(points[:0], points[:0])]
-    while len(points) and len(found) <= ratio:
-        focal, partner = match_once(line.take(points))
-        found.append((points[focal], points[partner]))
-        stays = ~line.focal[points]
-        stays[focal], stays[partner] = True, False
-        points = points[stays] if len(focal) else points[:0]
-    return np.concatenate([pair[0] for pair in found]), np.concatenate([pair[1] for pair in found])
+    """Match these points k:1 by k rounds of 1:1.
 
-
-def queue(line: Line, cohort: Cohort, order: str) -> Ints:
-    """The focal points, in the order in which they choose."""
-    points = np.flatnonzero(line.focal)
-    # Sorting numbers that carry their point along is faster than an argsort.
-    keys = cohort.row[line.unit[points]] if order == "data" else line.unit[points]
-    points = np.sort(keys << 32 | points) & 0xFFFFFFFF
-    return points[stable_order(-line.value[points])] if order == "largest" else points
-
-
-def share_ties(choosers: Ints, chosen: Ints, members: Ints, starts: Ints) -> Pairs:
-    """Spread links evenly over interchangeable partners, so that ties cost no sample size.
-
-    `members[starts[g]:starts[g + 1]]` are alike, and `chosen` holds positions in `members`.
-    A chooser's links must be adjacent; it then gets no member twice.
+    A round takes the partners that are still free, and the focal points matched in the last one.
     """
-    group = np.repeat(np.arange(len(starts) - 1), np.diff(starts))[chosen]
-    order = stable_order(group)
-    group = group[order]
-    firsts = run_starts(group)
-    turn = np.arange(len(group)) - np.repeat(firsts[:-1], np.diff(firsts))
-    return choosers[order], members[starts[group] + turn % np.diff(starts)[group]]
+    rounds = [(points[:0], points[:0])]
+    for _ in range(ratio):
+        if not line.focal[points].any():
+            break
+        focal, partner = match_one_to_one(line.take(points))
+        rounds.append((points[focal], points[partner]))
+        in_next_round = ~line.focal[points]
+        in_next_round[focal], in_next_round[partner] = True, False
+        points = points[in_next_round]
+    return concatenate_pairs(rounds)
+
+
+def share_ties(focal: Ints, chosen: Ints, partners: Ints, tie_starts: Ints) -> Pairs:
+    """Deal links in turn to interchangeable partners, so that ties cost no effective sample size.
+
+    `partners[tie_starts[k]:tie_starts[k + 1]]` are tied, and `chosen` has positions in `partners`.
+    A focal point's links must be adjacent. It then gets no partner twice.
+    """
+    tie_sizes = np.diff(tie_starts)
+    tie = np.repeat(np.arange(len(tie_sizes)), tie_sizes)[chosen]
+    order = stable_order(tie)
+    tie = tie[order]
+    first_links = run_starts(tie)
+    turn = np.arange(len(tie)) - np.repeat(first_links[:-1], np.diff(first_links))
+    return focal[order], partners[tie_starts[tie] + turn % tie_sizes[tie]]

@@ -1,9 +1,9 @@
-"""From the pairs that a matcher found to a Design."""
+"""Turn the links that a matching algorithm found into a Design."""
 
 import numpy as np
 
 from equipoise.adjust.line import Line, Pairs
-from equipoise.adjust.sampling import in_population
+from equipoise.adjust.sampling_weights import with_sampling_weights
 from equipoise.adjust.variance import DisjointSets, SharedPartners
 from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Links, Matching
 from equipoise.errors import DesignError
@@ -12,97 +12,114 @@ from equipoise.spec.model import Spec
 
 
 def matched_design(cohort: Cohort, line: Line, pairs: Pairs, spec: Spec) -> Design:
-    """A set is a focal unit with its partners, who share out its weight."""
-    require_pairs(pairs, spec)
-    focal, partner = line.unit[pairs[0]], line.unit[pairs[1]]
-    partners = np.bincount(focal, minlength=len(cohort))
-    weight = sum_by(partner, 1 / partners[focal], len(cohort)) + (partners > 0)
-    sets = np.where(partners > 0, np.cumsum(partners > 0) - 1, -1)
-    if spec.estimand != "ATE":  # where every unit has a set of its own
-        sets[partner[::-1]] = sets[focal[::-1]]  # a reused partner shows its first set
+    """Make a set of each focal unit, which weighs 1, and its partners, who share a weight of 1."""
+    (focal_points, partner_points), estimand = pairs, ESTIMANDS[spec.estimand]
+    require_pairs(len(focal_points), spec)
+    focal, partner = line.unit[focal_points], line.unit[partner_points]
+    n_partners = np.bincount(focal, minlength=len(cohort))
+    weight = sum_by(partner, 1 / n_partners[focal], len(cohort)) + (n_partners > 0)
+    sets = np.where(n_partners > 0, np.cumsum(n_partners > 0) - 1, -1)
+    if spec.estimand != "ATE":  # For the ATE, every unit has a set of its own.
+        sets[partner[::-1]] = sets[focal[::-1]]  # A reused partner is listed in its first set.
     logit = np.zeros(len(cohort))
-    logit[line.unit] = line.value
-    weight = in_population(cohort, weight, sets, logit, ESTIMANDS[spec.estimand])
+    logit[line.unit] = line.logit
+    weight = with_sampling_weights(cohort, weight, sets, logit, estimand)
     fit: Fit = DisjointSets()
     if spec.match.replace:
-        fit = SharedPartners(focal, partner, _neighbours(line, pairs[1], len(cohort)))
+        fit = SharedPartners(focal, partner, _same_arm_neighbours(line, partner_points, cohort))
     return Design(
-        ESTIMANDS[spec.estimand],
+        estimand,
         weight,
-        exclusions(line, weight, "no match" if spec.estimand == "ATE" else "not needed"),
+        exclusions(line, weight, both_arms=spec.estimand == "ATE"),
         fit,
-        matching(line, pairs, sets),
-        notes=_shortage(cohort, line, partners, spec),
+        as_matching(line, focal_points, partner_points, sets),
+        notes=_shortage_notes(cohort, line, n_partners, spec),
     )
 
 
-def require_pairs(pairs: Pairs, spec: Spec) -> None:
-    if not len(pairs[0]):
-        shared = " and the same match.exact" if spec.match.exact else ""
-        shared += " and match.within" * bool(spec.within)
-        raise DesignError(
-            "No pair was found: no treated unit has a control within match.caliper "
-            f"({spec.match.caliper}){shared}. Loosen that, or use fewer covariates."
-        )
+def require_pairs(n_pairs: int, spec: Spec) -> None:
+    if n_pairs:
+        return
+    conditions = [f"within match.caliper ({spec.match.caliper})"]
+    if spec.match.exact:
+        conditions.append("the same match.exact")
+    if spec.within:
+        conditions.append("match.within")
+    raise DesignError(
+        f"No pair was found: no treated unit has a control {' and '.join(conditions)}. "
+        "Loosen that, or use fewer covariates."
+    )
 
 
-def matching(line: Line, pairs: Pairs, sets: Ints) -> Matching:
-    """The treated come first in a cohort."""
-    one, other = (line.unit[end] for end in pairs)
-    links = Links(np.minimum(one, other), np.maximum(one, other), line.distance(pairs))
-    return Matching(sets, links, None if np.isinf(line.width) else line.width)
+def as_matching(line: Line, focal: Ints, partner: Ints, sets: Ints) -> Matching:
+    """Record links by position in the cohort, where the treated come before the controls."""
+    ends = line.unit[focal], line.unit[partner]
+    links = Links(np.minimum(*ends), np.maximum(*ends), line.distance(focal, partner))
+    return Matching(sets, links, None if np.isinf(line.caliper) else line.caliper)
 
 
-def exclusions(line: Line, weight: Floats, spare_partner: str) -> Attrition:
-    off_line, seeking = np.ones(len(weight), dtype=bool), np.zeros(len(weight), dtype=bool)
-    off_line[line.unit], seeking[line.unit] = False, line.focal
-    steps = {"no overlap": off_line, "no match": seeking & (weight == 0)}
-    return Attrition.of(len(weight), steps | {spare_partner: weight == 0})
+def exclusions(line: Line, weight: Floats, both_arms: bool) -> Attrition:
+    """Say why units have no weight. Unless `both_arms` seek matches, partners may be spare."""
+    on_line, focal = np.zeros((2, len(weight)), dtype=bool)
+    on_line[line.unit], focal[line.unit] = True, line.focal
+    left_out = weight == 0
+    if both_arms:
+        return Attrition.of(len(weight), {"no overlap": ~on_line, "no match": left_out})
+    causes = {"no overlap": ~on_line, "no match": focal & left_out, "not needed": left_out}
+    return Attrition.of(len(weight), causes)
 
 
-def _neighbours(line: Line, used: Ints, size: int) -> Ints:
-    """For each partner that is used, the nearest other one in its arm; -1 for all other units."""
-    neighbour, taken = np.full(size, -1), np.bincount(used, minlength=len(line.unit)) > 0
-    for points in (np.flatnonzero(taken & side) for side in (line.focal, ~line.focal)):
-        if len(points):
-            neighbour[line.unit[points]] = line.unit[points[_nearest_other(line, points)]]
+def _same_arm_neighbours(line: Line, partners: Ints, cohort: Cohort) -> Ints:
+    """Return, by unit, each partner's nearest other partner in its arm, and -1 for other units."""
+    neighbour = np.full(len(cohort), -1)
+    is_partner = np.bincount(partners, minlength=len(line)) > 0
+    for arm in (line.focal, ~line.focal):
+        points = np.flatnonzero(is_partner & arm)
+        if len(points) <= 1:
+            nearest = np.arange(len(points))
+        elif line.coordinates is None:
+            nearest = _neighbours_on_line(line.logit[points], line.stratum[points])
+        else:
+            nearest = _neighbours_in_space(line.coordinates[points])
+        neighbour[line.unit[points]] = line.unit[points[nearest]]
     return neighbour
 
 
-def _nearest_other(line: Line, points: Ints) -> Ints:
-    own = np.arange(len(points))
-    if len(points) == 1:
-        other = own
-    elif line.space is None:
-        gaps = np.r_[np.inf, np.diff(line.value[points]), np.inf]
-        gaps[1:-1][np.diff(line.stratum[points]) != 0] = np.finfo(float).max
-        other = own + np.where(gaps[:-1] <= gaps[1:], -1, 1)
-    else:
-        from scipy.spatial import KDTree
-
-        # A tree cannot split equal points, so it gets one of each; they neighbour each other.
-        places, kind = np.unique(line.space[points], axis=0, return_inverse=True)
-        order = stable_order(kind)
-        starts = run_starts(kind[order])
-        nearby = KDTree(places).query(places, 2, eps=1)[1][:, 1] % len(places)
-        other = np.empty_like(own)
-        other[order] = np.roll(order, -1)
-        other[order[starts[1:] - 1]] = order[
-            starts[np.where(np.diff(starts) > 1, own[: len(places)], nearby)]
-        ]
-    return other
+def _neighbours_on_line(logit: Floats, stratum: Ints) -> Ints:
+    """Return each point's nearer neighbour, which is in another stratum only as a last resort."""
+    gaps = np.r_[np.inf, np.diff(logit), np.inf]
+    gaps[1:-1][np.diff(stratum) != 0] = np.finfo(float).max
+    return np.arange(len(logit)) + np.where(gaps[:-1] <= gaps[1:], -1, 1)
 
 
-def _shortage(cohort: Cohort, line: Line, partners: Ints, spec: Spec) -> list[str]:
-    seekers, others = cohort.treatment.plurals[:: -1 if ESTIMANDS[spec.estimand].arm else 1]
-    seeking, ratio = int(line.focal.sum()), spec.match.ratio
-    pool = len(line.focal) - seeking
+def _neighbours_in_space(coordinates: Floats) -> Ints:
+    """Return for each point another that is at most twice as far away as the nearest."""
+    from scipy.spatial import KDTree
+
+    # A tree cannot split equal points, so it gets one of each, and they form a ring of neighbours.
+    distinct, tie = np.unique(coordinates, axis=0, return_inverse=True)
+    order = stable_order(tie)
+    starts = run_starts(tie[order])
+    nearest_tie = KDTree(distinct).query(distinct, 2, eps=1)[1][:, 1] % len(distinct)
+    next_tie = np.where(np.diff(starts) > 1, np.arange(len(distinct)), nearest_tie)
+    neighbour = np.empty_like(order)
+    neighbour[order] = np.roll(order, -1)
+    neighbour[order[starts[1:] - 1]] = order[starts[next_tie]]
+    return neighbour
+
+
+def _shortage_notes(cohort: Cohort, line: Line, n_partners: Ints, spec: Spec) -> list[str]:
+    focal_name, partner_name = cohort.treatment.plurals
+    if spec.estimand == "ATC":
+        focal_name, partner_name = partner_name, focal_name
+    n_focal, ratio = int(line.focal.sum()), spec.match.ratio
+    n_available = len(line) - n_focal
     notes = []
-    if pool < seeking * ratio and not spec.match.replace:
+    if n_available < n_focal * ratio and not spec.match.replace:
         notes.append(
-            f"There are too few {others}: {pool:,} for {seeking:,} {seekers} at {ratio}:1. "
-            "Set match.replace to true, or use a weighting method."
+            f"There are too few {partner_name}: {n_available:,} for {n_focal:,} {focal_name} at "
+            f"{ratio}:1. Set match.replace to true, or use a weighting method."
         )
-    if short := np.count_nonzero((partners > 0) & (partners < ratio)):
-        notes.append(f"{short:,} units found fewer than {ratio} partners; they are kept.")
+    if n_short := np.count_nonzero((n_partners > 0) & (n_partners < ratio)):
+        notes.append(f"{n_short:,} units found fewer than {ratio} partners; they are kept.")
     return notes

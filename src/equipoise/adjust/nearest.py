@@ -1,43 +1,67 @@
 """Greedy nearest-neighbour matching."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from equipoise.adjust.greedy import greedy, with_replacement
-from equipoise.adjust.joins import closest_first
-from equipoise.adjust.line import Line, Pairs, in_rounds, lay_out, queue, share_ties
+from equipoise.adjust.greedy import match_closest_first, match_in_order, match_with_replacement
+from equipoise.adjust.kdtree import nearest_in_space
+from equipoise.adjust.line import (
+    Line,
+    Pairs,
+    concatenate_pairs,
+    lay_out,
+    match_in_rounds,
+    share_ties,
+)
 from equipoise.adjust.matched import matched_design
-from equipoise.adjust.tree import nearest_in_space
 from equipoise.core import Cohort, Design, Score, Terms
-from equipoise.numerics.arrays import run_starts
+from equipoise.numerics.arrays import Ints, run_starts, stable_order
 from equipoise.spec.model import Match, Spec
 
 
 def nearest(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
+    """Match each focal unit to its nearest in the other arm. For the ATE, both arms are focal."""
     line = lay_out(cohort, terms, score, spec)
-    # For the ATE every unit takes its nearest of the other arm.
-    sides = [line, line.mirrored()] if spec.estimand == "ATE" else [line]
-    found = [_nearest(side, cohort, spec.match) for side in sides]
-    choosers, partners = map(np.concatenate, zip(*found, strict=True))
-    return matched_design(cohort, line, (choosers, partners), spec)
+    pairs = _nearest_pairs(line, cohort, spec.match)
+    if spec.estimand == "ATE":
+        arms_swapped = replace(line, focal=~line.focal)
+        pairs = concatenate_pairs([pairs, _nearest_pairs(arms_swapped, cohort, spec.match)])
+    return matched_design(cohort, line, pairs, spec)
 
 
-def _nearest(line: Line, cohort: Cohort, match: Match) -> Pairs:
-    if line.plain:
+def _nearest_pairs(line: Line, cohort: Cohort, match: Match) -> Pairs:
+    if line.is_one_dimensional:
         return nearest_on_line(line, cohort, match)
-    turns = queue(line, cohort, match.order)
-    return nearest_in_space(line, turns, match.ratio, match.replace, match.order == "closest")
+    queue = _queue(line, cohort, match.order)
+    return nearest_in_space(line, queue, match.ratio, match.replace, match.order == "closest")
 
 
 def nearest_on_line(line: Line, cohort: Cohort, match: Match) -> Pairs:
-    points = line.value, line.stratum, line.focal, line.unit
+    """Match on the logit alone, with the kernel that the replacement and order call for."""
     if match.replace:
+        focal, chosen = match_with_replacement(
+            line.logit, line.stratum, line.focal, line.unit, match.ratio, line.caliper
+        )
         partners = np.flatnonzero(~line.focal)
-        alike = run_starts(line.stratum[partners], line.value[partners])
-        return share_ties(*with_replacement(*points, match.ratio, line.width), partners, alike)
+        tie_starts = run_starts(line.stratum[partners], line.logit[partners])
+        return share_ties(focal, chosen, partners, tie_starts)
     if match.order == "closest":
+        return match_in_rounds(line, np.arange(len(line)), match.ratio, _closest_pairs)
+    queue = _queue(line, cohort, match.order)
+    return match_in_order(
+        line.logit, line.stratum, line.focal, line.unit, queue, match.ratio, line.caliper
+    )
 
-        def once(rest: Line) -> Pairs:
-            return closest_first(rest.value, rest.stratum, rest.focal, rest.width)
 
-        return in_rounds(line, match.ratio, once)
-    return greedy(*points, queue(line, cohort, match.order), match.ratio, line.width)
+def _closest_pairs(line: Line) -> Pairs:
+    return match_closest_first(line.logit, line.stratum, line.focal, line.caliper)
+
+
+def _queue(line: Line, cohort: Cohort, order: str) -> Ints:
+    """Return the focal points in the order in which they choose. The cohort's order is random."""
+    points = np.flatnonzero(line.focal)
+    keys = cohort.row[line.unit[points]] if order == "data" else line.unit[points]
+    # Sorting keys that carry their point in the low 32 bits is faster than an argsort.
+    points = np.sort(keys << 32 | points) & 0xFFFFFFFF
+    return points[stable_order(-line.logit[points])] if order == "largest" else points

@@ -1,12 +1,12 @@
-"""Radius matching: each unit against the mean of all the other arm's inside its caliper.
+"""Radius matching: each unit is compared with the mean of the other arm inside its caliper.
 
 The pairs can number n², so none is listed. Every weight is a sum over a window of the line.
 """
 
 import numpy as np
 
-from equipoise.adjust.line import Line, lay_out, windows
-from equipoise.adjust.matched import exclusions, matching, require_pairs
+from equipoise.adjust.line import Line, lay_out
+from equipoise.adjust.matched import as_matching, exclusions, require_pairs
 from equipoise.core import ESTIMANDS, Cohort, Design, Fit, Score, Terms
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.kernel import kernel
@@ -14,73 +14,85 @@ from equipoise.spec.model import Spec
 
 
 def radius(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
+    """Share each target unit's weight among its neighbours, in proportion to sampling weight."""
     line = lay_out(cohort, terms, score, spec)
-    near, sampling = _Windows(line), cohort.sampling[line.unit]
-    seekers = line.focal | (spec.estimand == "ATE")
-    around = near.sums(sampling * (~line.focal | (spec.estimand == "ATE")), seekers)
-    seeking = around > 0
-    require_pairs((np.flatnonzero(seeking),) * 2, spec)
-    owed = np.divide(sampling, around, out=np.zeros(len(sampling)), where=seeking)
+    neighbours, sampling = _Neighbours(line), cohort.sampling[line.unit]
+    in_target, is_partner = line.focal, ~line.focal
+    if spec.estimand == "ATE":
+        in_target = is_partner = np.ones(len(line), dtype=bool)
+    neighbour_weight = neighbours.sums(sampling * is_partner, in_target)
+    matched = neighbour_weight > 0
+    require_pairs(int(matched.sum()), spec)
+    share = np.divide(sampling, neighbour_weight, out=np.zeros(len(line)), where=matched)
     weight = np.zeros(len(cohort))
-    weight[line.unit] = sampling * (seeking + near.sums(owed, ~line.focal | seeking))
-    excluded = exclusions(line, weight, "no match" if spec.estimand == "ATE" else "not needed")
-    unlisted = matching(line, (line.unit[:0],) * 2, np.full(len(cohort), -1))
-    return Design(ESTIMANDS[spec.estimand], weight, excluded, Fit(), unlisted)
+    weight[line.unit] = sampling * (matched + neighbours.sums(share, ~line.focal | matched))
+    excluded = exclusions(line, weight, both_arms=spec.estimand == "ATE")
+    no_points = np.empty(0, dtype=np.int64)
+    matching = as_matching(line, no_points, no_points, np.full(len(cohort), -1))
+    return Design(ESTIMANDS[spec.estimand], weight, excluded, Fit(), matching)
 
 
-class _Windows:
+class _Neighbours:
+    """Each point's neighbours: the other arm, inside its stratum, caliper and match.within."""
+
     def __init__(self, line: Line) -> None:
-        self._line, self._ends = line, windows(line.value, line.stratum, line.width)
-        if line.box is not None:
-            [values], [reach] = line.box.T, line.reach
-            held, rank = np.unique(values, return_inverse=True)
-            below = np.searchsorted(held, held - reach)
-            above = np.searchsorted(held, held + reach, "right")
-            self._ranks = rank, below[rank], above[rank]
+        self._line, self._windows = line, line.windows()
+        if line.within is not None:
+            [column], [tolerance] = line.within.T, line.tolerance
+            distinct, rank = np.unique(column, return_inverse=True)
+            rank_start = np.searchsorted(distinct, distinct - tolerance)
+            rank_stop = np.searchsorted(distinct, distinct + tolerance, "right")
+            self._ranks = rank, rank_start[rank], rank_stop[rank]
 
-    def sums(self, values: Floats, asked: Mask) -> Floats:
-        """For each point `asked`, over the points of the other arm that it may be compared with."""
-        focal, (first, last) = self._line.focal, self._ends
-        if self._line.box is None:
-            own, rest = (np.r_[0, np.cumsum(values * side)] for side in (focal, ~focal))
-            sums = np.where(focal, rest[last] - rest[first], own[last] - own[first])
+    def sums(self, values: Floats, wanted: Mask) -> Floats:
+        """Sum non-negative values over each wanted point's neighbours. Other points get 0."""
+        focal, (start, stop) = self._line.focal, self._windows
+        if self._line.within is None:
+            of_focal = np.r_[0, np.cumsum(values * focal)]
+            of_others = np.r_[0, np.cumsum(values * ~focal)]
+            sums = np.where(
+                focal, of_others[stop] - of_others[start], of_focal[stop] - of_focal[start]
+            )
         else:
-            sums = _boxed_sums(values, asked, focal.astype(np.int64), self._ends, self._ranks)
-        # A sum that has lost its last member is 0 only nearly.
-        return sums * (asked & (sums > values[values > 0].min(initial=np.inf) / 2))
+            sums = _sums_within(values, wanted, focal.astype(np.int64), self._windows, self._ranks)
+        # A sum that is less than half of the smallest value is an empty one, with rounding error.
+        return sums * (wanted & (sums > values[values > 0].min(initial=np.inf) / 2))
 
 
 @kernel(steps=30)
-def _boxed_sums(
-    values: Floats, asked: Mask, side: Ints, ends: tuple[Ints, Ints], ranks: tuple[Ints, Ints, Ints]
+def _sums_within(
+    values: Floats, wanted: Mask, arm: Ints, windows: tuple[Ints, Ints], ranks: tuple[Ints, ...]
 ) -> Floats:
-    """As the window slides, a Fenwick tree for each arm holds its values by rank in the box."""
-    (first, last), (rank, below, above) = ends, ranks
+    """Sum over the other arm's points in both a window of the line and a range of ranks.
+
+    As the window slides, a Fenwick tree for each arm holds the values inside it by their rank in
+    the column of match.within. Adding a value or summing a range of ranks then takes O(log n).
+    """
+    (window_start, window_stop), (rank, rank_start, rank_stop) = windows, ranks
     size = rank.max() + 2
     trees, sums = np.zeros((2, size)), np.zeros(len(values))
 
     def add(point: int, sign: float) -> None:
-        at = rank[point] + 1
-        while at < size and values[point]:
-            trees[side[point], at] += sign * values[point]
-            at += at & -at
+        node = rank[point] + 1
+        while node < size and values[point]:
+            trees[arm[point], node] += sign * values[point]
+            node += node & -node
 
-    def under(arm: int, at: int) -> float:
+    def sum_below(tree: int, node: int) -> float:
         total = 0.0
-        while at:
-            total += trees[arm, at]
-            at -= at & -at
+        while node:
+            total += trees[tree, node]
+            node -= node & -node
         return total
 
-    left = entered = 0
+    start = stop = 0
     for point in range(len(values)):
-        for other in range(entered, last[point]):
-            add(other, 1.0)
-        for other in range(left, first[point]):
-            add(other, -1.0)
-        left, entered = first[point], last[point]
-        if asked[point]:
-            sums[point] = under(1 - side[point], above[point]) - under(
-                1 - side[point], below[point]
-            )
+        for entering in range(stop, window_stop[point]):
+            add(entering, 1.0)
+        for leaving in range(start, window_start[point]):
+            add(leaving, -1.0)
+        start, stop = window_start[point], window_stop[point]
+        if wanted[point]:
+            tree = 1 - arm[point]
+            sums[point] = sum_below(tree, rank_stop[point]) - sum_below(tree, rank_start[point])
     return sums

@@ -1,4 +1,7 @@
-"""Variances after matching, which ties together the errors of the units in a set."""
+"""Variances after matching, which makes the errors of the units in a set dependent.
+
+Here the sets are numbered from 1, and 0 stands for the units that are left out.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,113 +14,124 @@ from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
 
 
-class _Matched(Fit, ABC):
+class _MatchedFit(Fit, ABC):
     standard_error: ClassVar[str] = "is clustered by matched set"
 
     @abstractmethod
-    def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        """`slot` is each unit's set, counted from 1; 0 for a unit that is left out."""
+    def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
+        """Return the variance that allows for the matched sets, but not for data.cluster."""
 
-    def tied(self, influence: Floats, slot: Ints, sample: Sample) -> tuple[Floats, Ints]:
-        """The influences, and the groups within which `by_set` has counted their covariance."""
-        return influence, slot
+    def grouping(self, influence: Floats, sets: Ints, sample: Sample) -> tuple[Floats, Ints]:
+        """Return the influences and the groups whose covariances `variance_by_set` has counted."""
+        return influence, sets
 
     def variance(self, influence: Floats, sample: Sample) -> float:
-        """Two-way clustering: add the covariance of units that share a cluster but not a set."""
+        """With data.cluster, cluster two ways: by set, plus by cluster, minus by both at once."""
         assert sample.design.matching
-        slot, cluster = sample.design.matching.sets + 1, sample.cohort.cluster
-        by_set = self.by_set(influence, slot, sample)
+        sets, cluster = sample.design.matching.sets + 1, sample.cohort.cluster
+        by_set = self.variance_by_set(influence, sets, sample)
         if cluster is None:
             return by_set
-        influence, slot = self.tied(influence, slot, sample)
-        cells = np.unique(slot * (cluster.max() + 1) + cluster, return_inverse=True)[1]
-        both, by_cluster = sum_by(cells, influence), super().variance(influence, sample)
-        # The difference is noisy and can be negative.
-        return max(by_set + by_cluster - float(both @ both), min(by_set, by_cluster) / 2)
+        influence, groups = self.grouping(influence, sets, sample)
+        cells = np.unique(groups * (cluster.max() + 1) + cluster, return_inverse=True)[1]
+        cell_sums, by_cluster = sum_by(cells, influence), super().variance(influence, sample)
+        # The difference is noisy and can be negative, so it gets a floor.
+        return max(by_set + by_cluster - float(cell_sums @ cell_sums), min(by_set, by_cluster) / 2)
 
 
-class DisjointSets(_Matched):
-    def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        return _clustered(_several(sum_by(slot, influence)[1:]))
+class DisjointSets(_MatchedFit):
+    """The cluster-robust variance, for matching without replacement."""
+
+    def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
+        return _cluster_robust(sum_by(sets, influence)[1:])
 
     def pairs(self, design: Design) -> Links | None:
         assert design.matching
-        links, kept = design.matching.links, design.weight[design.weight > 0]
-        return links if len(kept) == 2 * len(links.treated) and not np.ptp(kept) else None
+        links, weights = design.matching.links, design.weight[design.weight > 0]
+        return links if len(weights) == 2 * len(links.treated) and not np.ptp(weights) else None
 
 
-class UnevenSets(_Matched):
-    """With the jackknife's correction, since a heavy set pulls the fit to itself."""
+class UnevenSets(_MatchedFit):
+    """The cluster jackknife, for full matching, where a heavy set has high leverage."""
 
-    def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        sums, weights = (sum_by(slot, values)[1:] for values in (influence, sample.design.weight))
-        return float(np.sum((_several(sums) / (1 - weights / weights.sum())) ** 2))
+    def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
+        set_sums, set_weights = sum_by(sets, influence)[1:], sum_by(sets, sample.design.weight)[1:]
+        _require_two_sets(set_sums)
+        leverage = set_weights / set_weights.sum()
+        return float(np.sum((set_sums / (1 - leverage)) ** 2))
 
 
 @dataclass(frozen=True)
-class SharedPartners(_Matched):
-    """Abadie and Imbens (2006): the sets' spread, plus the covariance of sets with one partner."""
+class SharedPartners(_MatchedFit):
+    """The variance of Abadie and Imbens (2006), for matching with replacement.
+
+    It is the spread of the sets, plus the covariance of the sets that share a unit. That needs the
+    unit's own variance, which is half of its squared difference from its nearest neighbour.
+    """
 
     standard_error: ClassVar[str] = "is Abadie and Imbens's, which allows for reused units"
-    choosers: Ints  # of each link
-    partners: Ints
-    # Each partner's nearest kept unit in its own arm, whose difference gives its variance.
-    neighbour: Ints
+    link_focal: Ints
+    link_partner: Ints
+    neighbour: Ints  # each partner's nearest other partner in its arm; -1 for all other units
 
-    def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        # A unit's influence is divided among the sets that it is in, its own among them.
-        counts = np.bincount(self.choosers)
-        choosers = np.flatnonzero(counts)
-        sets, units = np.r_[choosers, self.choosers], np.r_[choosers, self.partners]
-        share = np.r_[np.ones(len(choosers)), 1 / counts[self.choosers]]
-        share /= sum_by(units, share)[units]
-        sums = sum_by(sets, share * influence[units])[choosers]
-        used = np.flatnonzero(self.neighbour >= 0)
-        weight, near = sample.design.weight, self.neighbour[used]
-        own = (influence[used] - influence[near] * weight[used] / weight[near]) ** 2 / 2
-        return _clustered(_several(sums)) + float(own @ (1 - sum_by(units, share**2)[used]))
+    def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
+        n_partners = np.bincount(self.link_focal)
+        focal = np.flatnonzero(n_partners)
+        # There is one entry for each set and member, with that set's share of the member's weight.
+        set_of, member = np.r_[focal, self.link_focal], np.r_[focal, self.link_partner]
+        share = np.r_[np.ones(len(focal)), 1 / n_partners[self.link_focal]]
+        share /= sum_by(member, share)[member]
+        spread = _cluster_robust(sum_by(set_of, share * influence[member])[focal])
+        partners = np.flatnonzero(self.neighbour >= 0)
+        weight, neighbours = sample.design.weight, self.neighbour[partners]
+        expected = influence[neighbours] * weight[partners] / weight[neighbours]
+        unit_variance = (influence[partners] - expected) ** 2 / 2
+        return spread + float(unit_variance @ (1 - sum_by(member, share**2)[partners]))
 
 
-class Strata(_Matched):
+class Strata(_MatchedFit):
     """HC3 inside each stratum and arm, plus the spread of the strata's effects.
 
-    A stratum with a lone unit in an arm shows no spread there, and counts as one cluster.
+    A stratum with a single unit in an arm shows no spread there, so it counts as one cluster.
     """
 
     standard_error: ClassVar[str] = "is robust (HC3) within strata"
 
-    def by_set(self, influence: Floats, slot: Ints, sample: Sample) -> float:
-        centred, share, ample = _centred(influence, slot, sample)
-        if len(ample) == 2 and not ample[1]:
+    def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
+        residual, leverage, two_per_arm = _centre_within_strata(influence, sets, sample)
+        if sets.max() == 1 and not two_per_arm[1]:
             raise DesignError(
                 "The one stratum has a lone unit in an arm, too few for a standard error."
             )
-        within = sum_by(slot, (centred / (1 - share).clip(1e-3)) ** 2)
-        squares, targets = sum_by(slot, influence) ** 2, np.bincount(slot, sample.target > 0)
-        return float(np.where(ample, within + squares / targets.clip(1), squares)[1:].sum())
+        within = sum_by(sets, (residual / (1 - leverage).clip(1e-3)) ** 2)
+        as_cluster = sum_by(sets, influence) ** 2
+        between = as_cluster / np.bincount(sets, sample.target > 0).clip(1)
+        return float(np.where(two_per_arm, within + between, as_cluster)[1:].sum())
 
-    def tied(self, influence: Floats, slot: Ints, sample: Sample) -> tuple[Floats, Ints]:
-        centred, _, ample = _centred(influence, slot, sample)
-        alone = len(ample) + np.arange(len(slot))
-        return np.where(ample[slot], centred, influence), np.where(ample[slot], alone, slot)
+    def grouping(self, influence: Floats, sets: Ints, sample: Sample) -> tuple[Floats, Ints]:
+        residual, _, two_per_arm = _centre_within_strata(influence, sets, sample)
+        singletons, uses_hc3 = len(two_per_arm) + np.arange(len(sets)), two_per_arm[sets]
+        return np.where(uses_hc3, residual, influence), np.where(uses_hc3, singletons, sets)
 
 
-def _centred(influence: Floats, slot: Ints, sample: Sample) -> tuple[Floats, Floats, Mask]:
-    """Influences centred by stratum and arm, shares of that weight, and strata with two an arm."""
-    centred, share = influence.copy(), sample.design.weight.copy()
-    ample = np.ones(slot.max() + 1, dtype=bool)
+def _centre_within_strata(
+    influence: Floats, sets: Ints, sample: Sample
+) -> tuple[Floats, Floats, Mask]:
+    """Return influences centred by stratum and arm, leverages, and the strata with two per arm."""
+    residual, leverage = influence.copy(), sample.design.weight.copy()
+    two_per_arm = np.ones(sets.max() + 1, dtype=bool)
     for arm in sample.cohort.arms:
-        share[arm] /= sum_by(slot[arm], share[arm]).clip(1e-300)[slot[arm]]
-        centred[arm] -= share[arm] * sum_by(slot[arm], influence[arm])[slot[arm]]
-        ample &= np.bincount(slot[arm], minlength=len(ample)) > 1
-    return centred, share, ample
+        leverage[arm] /= sum_by(sets[arm], leverage[arm]).clip(1e-300)[sets[arm]]
+        residual[arm] -= leverage[arm] * sum_by(sets[arm], influence[arm])[sets[arm]]
+        two_per_arm &= np.bincount(sets[arm], minlength=len(two_per_arm)) > 1
+    return residual, leverage, two_per_arm
 
 
-def _several(sums: Floats) -> Floats:
-    if len(sums) < 2:
+def _require_two_sets(set_sums: Floats) -> None:
+    if len(set_sums) < 2:
         raise DesignError("The design keeps one matched set, too few for a standard error.")
-    return sums
 
 
-def _clustered(sums: Floats) -> float:
-    return float(sums @ sums * len(sums) / (len(sums) - 1))
+def _cluster_robust(set_sums: Floats) -> float:
+    _require_two_sets(set_sums)
+    return float(set_sums @ set_sums * len(set_sums) / (len(set_sums) - 1))

@@ -35,13 +35,13 @@ def kernel(steps: float) -> Callable[[Function], Function]:
         total_steps = 0.0
 
         @wraps(function)
-        def run(first: np.ndarray, *others: Any) -> Any:
+        def run(first: np.ndarray, *others: Any, **named: Any) -> Any:
             nonlocal total_steps
             total_steps += steps * max(first.size, 1)
             break_even = INTERPRETED_STEPS / (20 if "numba" in sys.modules else 1)
             if total_steps < break_even:
-                return function(first, *others)
-            return _compiled(function)(first, *others)
+                return function(first, *others, **named)
+            return _compiled(function)(first, *others, **named)
 
         return cast(Function, run)
 
