@@ -1,4 +1,4 @@
-"""`groups: auto`. It looks at the outcomes, so no DVC stage uses it."""
+"""Covariate groups for `groups: auto`. They depend on the outcomes, so no DVC stage uses them."""
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,37 +15,45 @@ NOTE = (
 
 
 def find_groups(cohort: Cohort, terms: Terms, outcome: Floats) -> dict[str, tuple[str, ...]]:
-    """Sort the covariates by Wald tests at 5%, on the treatment and on the outcome."""
+    """Group the covariates by whether they predict the treatment, and also the outcome."""
+    of_treatment = _treatment_predictors(cohort, terms)
+    of_outcome = _outcome_predictors(cohort, terms, outcome)
+    groups = {
+        "confounders": of_treatment & of_outcome,
+        "treatment": of_treatment - of_outcome,
+        "outcome": set(cohort.covariates) - of_treatment,
+    }
+    order = cohort.covariates.index
+    return {name: tuple(sorted(members, key=order)) for name, members in groups.items() if members}
+
+
+def _treatment_predictors(cohort: Cohort, terms: Terms) -> set[str]:
     logit = fit_logit(terms.basis, cohort.treated, cohort.sampling)
-    probability = expit(logit)
+    probability, finite_logit = expit(logit), np.where(np.isfinite(logit), logit, 0)
     curvature = cohort.sampling / cohort.sampling.mean() * probability * (1 - probability)
     information = terms.basis.gram(curvature)
-    coefficients = solve(
-        information, terms.basis.cross(curvature * np.where(np.isfinite(logit), logit, 0))
-    )
-    treats = _significant(cohort, terms, coefficients, information, 1.0)
+    coefficients = solve(information, terms.basis.cross(curvature * finite_logit))
+    return _significant(cohort, terms, coefficients, solve(information, np.eye(len(information))))
 
+
+def _outcome_predictors(cohort: Cohort, terms: Terms, outcome: Floats) -> set[str]:
     matrix = terms.basis.beside(cohort.treated.astype(np.float64))
-    square = matrix.gram()
-    slopes = solve(square, matrix.cross(outcome))
+    gram = matrix.gram()
+    coefficients = solve(gram, matrix.cross(outcome))
     # The floor keeps rounding from looking like signal where the outcome has no noise.
-    noise = max(np.mean((outcome - matrix.times(slopes)) ** 2), 1e-12 * outcome.var())
-    predicts = _significant(cohort, terms, slopes, square, float(noise))
-
-    groups = {"confounders": treats & predicts, "treatment": treats - predicts}
-    groups["outcome"] = set(cohort.covariates) - treats
-    ordered = cohort.covariates
-    return {name: tuple(sorted(own, key=ordered.index)) for name, own in groups.items() if own}
+    variance = max(np.mean((outcome - matrix.times(coefficients)) ** 2), 1e-12 * outcome.var())
+    return _significant(cohort, terms, coefficients, solve(gram, np.eye(len(gram))) * variance)
 
 
 def _significant(
-    cohort: Cohort, terms: Terms, coefficients: Floats, information: Floats, noise: float
+    cohort: Cohort, terms: Terms, coefficients: Floats, covariance: Floats
 ) -> set[str]:
-    covariance = solve(information, np.eye(len(information))) * noise
-    found = set()
+    """Return the covariates whose terms are jointly significant in a Wald test at 5%."""
+    significant = set()
     for name in cohort.covariates:
-        rows = terms.columns_of(name)
-        own = coefficients[rows]
-        if rows and chdtrc(len(rows), own @ solve(covariance[np.ix_(rows, rows)], own)) < 0.05:
-            found.add(name)
-    return found
+        if columns := terms.columns_of(name):
+            tested = coefficients[columns]
+            wald = tested @ solve(covariance[np.ix_(columns, columns)], tested)
+            if chdtrc(len(columns), wald) < 0.05:
+                significant.add(name)
+    return significant

@@ -1,4 +1,4 @@
-"""A score that was fitted elsewhere."""
+"""A propensity score that was fitted elsewhere, and comes in the column data.score."""
 
 import numpy as np
 

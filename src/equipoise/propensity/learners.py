@@ -1,9 +1,7 @@
-"""Scores from machine learning. Each unit is scored by a model that never saw it."""
-
-from typing import Any
+"""Scores from machine learning, cross-fitted: each unit is scored by a model that never saw it."""
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -14,7 +12,7 @@ from equipoise.numerics.folds import FOLDS, assign_folds, each_fold
 from equipoise.propensity.logit import CalibratedScore, fit_logit
 from equipoise.spec.model import Spec
 
-_MOST_PER_TREE = 12_000  # rows; more make a tree slower, and the score no better
+_MAX_ROWS_PER_TREE = 12_000  # More rows make a tree slower, and the score no better.
 
 
 def boosting(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
@@ -26,30 +24,31 @@ def boosting(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
         early_stopping=min(cohort.treatment.sizes) >= 20,
         validation_fraction=0.15,
     )
-    return _calibrated(cohort, terms, _cross_fitted(learner, cohort, terms, spec.seed))
+    return _calibrated(cohort, terms, _cross_fitted_logit(learner, cohort, terms, spec.seed))
 
 
 def forest(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     learner = RandomForestClassifier(
         min_samples_leaf=10,
         max_features=0.33,
-        max_samples=_MOST_PER_TREE if len(cohort) > 2 * _MOST_PER_TREE else None,
+        max_samples=_MAX_ROWS_PER_TREE if len(cohort) > 2 * _MAX_ROWS_PER_TREE else None,
     )
-    return _calibrated(cohort, terms, _cross_fitted(learner, cohort, terms, spec.seed))
+    return _calibrated(cohort, terms, _cross_fitted_logit(learner, cohort, terms, spec.seed))
 
 
 def own(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    """The analyst's own classifier, whose probabilities are taken as they come."""
-    return Score(_cross_fitted(spec.propensity.model, cohort, terms, spec.seed)[None])
+    """Cross-fit the classifier that the analyst passed, and do not calibrate it."""
+    return Score(_cross_fitted_logit(spec.propensity.model, cohort, terms, spec.seed)[None])
 
 
-def _cross_fitted(learner: Any, cohort: Cohort, terms: Terms, seed: int) -> Floats:
-    features = terms.basis.block()[int(terms.rank > 1) :].T
+def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, seed: int) -> Floats:
+    first_feature = 1 if terms.rank > 1 else 0  # The intercept is a feature only if it is alone.
+    features = terms.basis.block()[first_feature:].T
     treated, folds = cohort.treated, assign_folds(len(cohort), cohort.cluster)
     learner = clone(learner)
-    params = learner.get_params()
-    unseeded = [key for key in params if key.endswith("random_state") and params[key] is None]
-    learner.set_params(**dict.fromkeys(unseeded, seed))
+    for name, value in learner.get_params().items():
+        if name.endswith("random_state") and value is None:
+            learner.set_params(**{name: seed})
     weighted = np.ptp(cohort.sampling) > 0
     if weighted and not has_fit_parameter(learner, "sample_weight"):
         raise InputError(
@@ -63,22 +62,21 @@ def _cross_fitted(learner: Any, cohort: Cohort, terms: Terms, seed: int) -> Floa
         )
     probability = np.empty(len(cohort))
 
-    def fit(fold: int) -> None:
-        train = folds != fold
-        options = (
-            {"sample_weight": cohort.sampling[train] / cohort.sampling.mean()} if weighted else {}
-        )
+    def predict_fold(fold: int) -> None:
+        train, options = folds != fold, {}
+        if weighted:
+            options["sample_weight"] = cohort.sampling[train] / cohort.sampling.mean()
         model = clone(learner).fit(features[train], treated[train].astype(int), **options)
         probability[~train] = model.predict_proba(features[~train])[:, 1]
 
-    each_fold(fit, len(cohort))
-    # A learner's 0 or 1 is an empty leaf, not a certainty.
-    share = treated.mean()
-    probability = probability.clip(share / 100, 1 - (1 - share) / 100)
+    each_fold(predict_fold, len(cohort))
+    # A probability of 0 or 1 comes from a leaf that happens to hold one arm, and is no certainty.
+    prevalence = treated.mean()
+    probability = probability.clip(prevalence / 100, 1 - (1 - prevalence) / 100)
     return np.log(probability / (1 - probability))
 
 
-def _calibrated(cohort: Cohort, terms: Terms, learned: Floats) -> Score:
-    """Trees shrink probabilities and leave means unbalanced; a logit on top mends both."""
-    basis = terms.basis.beside(learned).full_rank()
-    return CalibratedScore(fit_logit(basis, cohort.treated, cohort.sampling)[None], learned)
+def _calibrated(cohort: Cohort, terms: Terms, learner_logit: Floats) -> Score:
+    """Refit with the terms, since trees shrink probabilities and leave the means unbalanced."""
+    basis = terms.basis.beside(learner_logit).full_rank()
+    return CalibratedScore(fit_logit(basis, cohort.treated, cohort.sampling)[None], learner_logit)

@@ -1,24 +1,28 @@
-"""Maximum-likelihood logistic regression that survives separation."""
+"""Maximum-likelihood logistic regression, which also handles quasi-complete separation.
+
+Here `sign` is 1 for a treated unit and -1 for a control.
+"""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats, Mask, softmax
+from equipoise.numerics.arrays import Floats, Mask, slices, softmax
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.newton import Loss, newton
 from equipoise.numerics.solve import WIDE, solve
-from equipoise.propensity.multinomial import Stacked, fit_multinomial
+from equipoise.propensity.multinomial import MultinomialMatrix, fit_multinomial, pilot_rows
 from equipoise.spec.model import Spec
-
-_PILOT_ROWS = 40_000
 
 
 @dataclass(frozen=True)
 class LogitScore(Score):
+    """The score of a logistic regression on the terms, with or without a ridge penalty."""
+
     linear: ClassVar[bool] = True
     known: ClassVar[bool] = False
     penalty: float = 0.0
@@ -29,13 +33,13 @@ class LogitScore(Score):
 
 @dataclass(frozen=True)
 class CalibratedScore(Score):
-    """A logit on the terms and on a learner's logit, which counts as known."""
+    """The score of a regression on the terms and on a learner's logit, which counts as known."""
 
     known: ClassVar[bool] = False
-    learned: Floats
+    learner_logit: Floats
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
-        basis = terms.basis.beside(self.learned).full_rank()
+        basis = terms.basis.beside(self.learner_logit).full_rank()
         return logit_influence(basis, cohort, self.logits, gradient)
 
 
@@ -48,98 +52,106 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
 def logit_influence(
     basis: Matrix, cohort: Cohort, logits: Floats, gradient: Floats, penalty: float = 0.0
 ) -> Floats:
-    """`Score.influence` under the likelihood equations."""
-    stacked, probability = Stacked(basis, cohort.sampling, len(logits)), softmax(logits)[:-1]
+    """Return each unit's influence, through the fit, on a statistic with this gradient by logit.
+
+    A unit moves the coefficients by the inverse information times its term in the likelihood
+    equations, and the statistic by the product of that move with X' gradient.
+    """
+    matrix = MultinomialMatrix(basis, cohort.sampling, len(logits))
+    probability = softmax(logits)[:-1]
     ridge = np.tile(np.r_[0, np.full(basis.width - 1, penalty)], len(logits))
-    pull = stacked.cross(np.where(np.isfinite(logits), gradient, 0))
-    adjoint = solve(stacked.gram(probability) + np.diag(ridge), pull)
-    taken = cohort.treatment.codes == np.arange(len(logits))[:, None]
-    return cohort.sampling * np.sum((taken - probability) * stacked.times(adjoint), axis=0)
+    by_coefficient = matrix.cross(np.where(np.isfinite(logits), gradient, 0))
+    adjoint = solve(matrix.gram(probability) + np.diag(ridge), by_coefficient)
+    in_arm = cohort.treatment.codes == np.arange(len(logits))[:, None]
+    return cohort.sampling * np.sum((in_arm - probability) * matrix.times(adjoint), axis=0)
 
 
 def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
-    """Each unit's fitted logit. `basis` has full rank, and the intercept first.
+    """Return each unit's fitted logit. `basis` must have full rank, and the intercept first.
 
-    Where the likelihood has no maximum, the separated units get the infinite logit that they
-    tend to, and the others the fit without them, which is what theirs tend to.
+    Under separation the likelihood has no maximum, but the logits have limits, which are returned.
+    The separated units' are infinite, and the others' are those of the fit without them.
     """
     sign = np.where(treated, 1.0, -1.0)
-    coefficients, separated = _maximise(basis, sign, weights)
+    coefficients, separated = _maximise_likelihood(basis, sign, weights)
     if separated is None:
         return basis.times_keeping_ties(coefficients)
     logit = sign * np.inf
-    rest = np.flatnonzero(~separated)
-    while len(np.unique(sign[rest])) == 2:
-        part = _rebased(basis.rows(rest))
-        coefficients, separated = _maximise(part, sign[rest], weights[rest])
+    remaining = np.flatnonzero(~separated)
+    while len(np.unique(sign[remaining])) == 2:
+        reduced = _without_redundant_terms(basis.rows(remaining))
+        coefficients, separated = _maximise_likelihood(reduced, sign[remaining], weights[remaining])
         if separated is None:
-            logit[rest] = part.times_keeping_ties(coefficients)
+            logit[remaining] = reduced.times_keeping_ties(coefficients)
             return logit
-        rest = rest[~separated]
+        remaining = remaining[~separated]
     raise DesignError(
         "The covariates together predict the treatment perfectly, so the arms do not overlap and "
-        "no unit has a counterpart. Look for a covariate that defines the treatment, or use "
+        "there is no common support. Look for a covariate that defines the treatment, or use "
         "fewer terms."
     )
 
 
-def _rebased(part: Matrix) -> Matrix:
-    """A basis for fewer units, among whom some terms no longer vary."""
-    centre = part.cross(np.ones(part.height)) / part.height
-    return part.less(np.r_[0, centre[1:]]).full_rank()
+def _without_redundant_terms(basis: Matrix) -> Matrix:
+    """Centre the terms on these rows, and drop those that are constant or collinear there."""
+    means = basis.cross(np.ones(basis.height)) / basis.height
+    return basis.less(np.r_[0, means[1:]]).full_rank()
 
 
-def _maximise(basis: Matrix, sign: Floats, weights: Floats) -> tuple[Floats, Mask | None]:
-    """The coefficients at the maximum, or the units that a direction without one separates."""
-    for step in newton(basis, deviance(sign, weights), _start(basis, sign, weights)):
-        gain = step.move * sign
-        most, least = gain.max(), gain.min()
-        if max(most, -least) < 1e-6:
+def _maximise_likelihood(
+    basis: Matrix, sign: Floats, weights: Floats
+) -> tuple[Floats, Mask | None]:
+    """Return the coefficients and, if the likelihood has no maximum, the separated units."""
+    for step in newton(basis, deviance(sign, weights), _starting_values(basis, sign, weights)):
+        improvement = step.move * sign
+        best, worst = improvement.max(), improvement.min()
+        if max(best, -worst) < 1e-6:
             return step.coefficients + step.direction, None
-        # A direction that helps some units and harms none can be followed for ever.
-        if most > 0.1 and least > -1e-7:
-            return step.coefficients, gain > 1e-3 * most
+        # A direction that fits some units better and none worse can be followed for ever.
+        if best > 0.1 and worst > -1e-7:
+            return step.coefficients, improvement > 1e-3 * best
     raise DesignError(
         "The score model did not converge, so it is not used. Look for extreme values or nearly "
         "identical covariates, or set propensity.model to ridge."
     )
 
 
-def _start(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
-    """A sample's fit saves passes over a long table, and a rough one Hessians of a wide one."""
+def _starting_values(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
+    """Return the fit of the intercept alone, or of a cheap pilot if there is one and it converges.
+
+    For a long table the pilot is fitted on a sample, and for a wide one with rough Hessians.
+    """
     start = np.zeros(basis.width)
     start[0] = np.log(weights @ (sign > 0) / (weights @ (sign < 0)))
-    stride = len(sign) // _PILOT_ROWS
-    if stride >= 4:
-        rows = np.arange(0, len(sign), stride)
+    rows = pilot_rows(len(sign))
+    if rows is not None:
         pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
-        near, most = 1e-3, 10
+        tolerance, max_steps = 1e-3, 11
     elif basis.width > WIDE:
         pilot = newton(basis, deviance(sign, weights), start, rough=True)
-        near, most = 1e-7, 20
+        tolerance, max_steps = 1e-7, 21
     else:
         return start
-    for count, step in enumerate(pilot):
-        if np.abs(step.move).max() < near:
+    for step in islice(pilot, max_steps):
+        if np.abs(step.move).max() < tolerance:
             return step.coefficients
-        if count == most:
-            break
     return start
 
 
 def deviance(sign: Floats, weights: Floats) -> Loss:
-    pull = -sign * weights
+    """Return the negative log likelihood (half the deviance), in a form that cannot overflow."""
+    signed_weights = -sign * weights
 
     def loss(logit: Floats) -> tuple[float, Floats, Floats]:
-        total, first, second = 0.0, np.empty_like(logit), np.empty_like(logit)
-        for start in range(0, len(logit), 16_384):
-            block = slice(start, start + 16_384)
+        total, slope, curvature = 0.0, np.empty_like(logit), np.empty_like(logit)
+        for block in slices(len(logit), 16_384):
             margin = logit[block] * sign[block]
-            tail = np.exp(-np.abs(margin))
-            larger = 1 / (1 + tail)
-            total -= weights[block] @ (np.log(larger) + np.minimum(margin, 0))
-            first[block] = pull[block] * larger * np.maximum(tail, margin < 0)
-            second[block] = weights[block] * tail * larger * larger
-        return total, first, second
+            odds = np.exp(-np.abs(margin))  # of the less likely arm
+            probability = 1 / (1 + odds)  # of the more likely arm
+            total -= weights[block] @ (np.log(probability) + np.minimum(margin, 0))
+            # The last two factors make the probability of the arm that the unit is not in.
+            slope[block] = signed_weights[block] * probability * np.maximum(odds, margin < 0)
+            curvature[block] = weights[block] * odds * probability * probability
+        return total, slope, curvature
 
     return loss

@@ -1,4 +1,4 @@
-"""The logit of several arms, by maximum likelihood."""
+"""Maximum-likelihood multinomial logistic regression, with the last arm as the reference."""
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.core import Cohort
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats, softmax
+from equipoise.numerics.arrays import Floats, Ints, softmax
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.newton import newton
 
@@ -15,48 +15,59 @@ _PILOT_ROWS = 40_000
 
 
 @dataclass(frozen=True)
-class Stacked:
-    """The basis once for each logit, with all their coefficients in one vector."""
+class MultinomialMatrix:
+    """The operator for Newton's method on several logits, whose coefficients form one vector."""
 
     basis: Matrix
     weights: Floats
-    count: int
+    n_logits: int
 
     def times(self, coefficients: Floats) -> Floats:
-        return self.basis.times(coefficients.reshape(self.count, -1))
+        return self.basis.times(coefficients.reshape(self.n_logits, -1))
 
     def cross(self, values: Floats) -> Floats:
         return self.basis.cross(values.T).T.ravel()
 
     def gram(self, probability: Floats, rough: bool = False) -> Floats:
-        """The information at these probabilities."""
-        blocks = np.empty((self.count, self.basis.width) * 2)
-        for one, other in combinations_with_replacement(range(self.count), 2):
-            curvature = self.weights * probability[one] * ((one == other) - probability[other])
-            blocks[one, :, other] = blocks[other, :, one] = self.basis.gram(curvature)
-        return blocks.reshape(self.count * self.basis.width, -1)
+        """Return the information matrix, from the probabilities of all arms but the last."""
+        blocks = np.empty((self.n_logits, self.basis.width, self.n_logits, self.basis.width))
+        for j, k in combinations_with_replacement(range(self.n_logits), 2):
+            curvature = self.weights * probability[j] * ((j == k) - probability[k])
+            blocks[j, :, k] = blocks[k, :, j] = self.basis.gram(curvature)
+        return blocks.reshape(self.n_logits * self.basis.width, -1)
+
+
+def pilot_rows(n_rows: int) -> Ints | None:
+    """Return a systematic sample of a long table. Starting from its fit saves half the passes."""
+    stride = n_rows // _PILOT_ROWS
+    return np.arange(0, n_rows, stride) if stride >= 4 else None
 
 
 def fit_multinomial(basis: Matrix, cohort: Cohort) -> Floats:
-    """Where an arm lacks a level, its probability there is left as near to 0 as makes no odds."""
-    count, arm, weights = len(cohort.arms) - 1, cohort.treatment.codes, cohort.sampling
-    start = np.zeros(count * basis.width)
-    if (stride := len(cohort) // _PILOT_ROWS) >= 4:  # a sample's fit saves half of the passes
-        some = np.arange(0, len(cohort), stride)
-        start = _maximise(Stacked(basis.rows(some), weights[some], count), arm[some], start, 1e-6)
-    found = _maximise(Stacked(basis, weights, count), arm, start, 1e-11)
-    return np.array([basis.times_keeping_ties(own) for own in found.reshape(count, -1)])
+    """Return the fitted logits. Under separation they are finite, with probabilities near 0."""
+    n_logits, arm, weights = len(cohort.arms) - 1, cohort.treatment.codes, cohort.sampling
+    start = np.zeros(n_logits * basis.width)
+    rows = pilot_rows(len(cohort))
+    if rows is not None:
+        pilot = MultinomialMatrix(basis.rows(rows), weights[rows], n_logits)
+        start = _maximise_likelihood(pilot, arm[rows], start, tolerance=1e-6)
+    matrix = MultinomialMatrix(basis, weights, n_logits)
+    coefficients = _maximise_likelihood(matrix, arm, start, tolerance=1e-11)
+    return np.array([basis.times_keeping_ties(row) for row in coefficients.reshape(n_logits, -1)])
 
 
-def _maximise(stacked: Stacked, arm: np.ndarray, start: Floats, tolerance: float) -> Floats:
-    taken, weights = arm == np.arange(stacked.count + 1)[:, None], stacked.weights
+def _maximise_likelihood(
+    matrix: MultinomialMatrix, arm: np.ndarray, start: Floats, tolerance: float
+) -> Floats:
+    """Return the coefficients once the squared Newton decrement, per unit, is under `tolerance`."""
+    in_arm, weights = arm == np.arange(matrix.n_logits + 1)[:, None], matrix.weights
 
     def loss(logits: Floats) -> tuple[float, Floats, Floats]:
         probability = softmax(logits)
-        total = -weights @ np.log(np.sum(probability * taken, axis=0).clip(1e-300))
-        return float(total), weights * (probability - taken)[:-1], probability[:-1]
+        total = -weights @ np.log(np.sum(probability * in_arm, axis=0).clip(1e-300))
+        return float(total), weights * (probability - in_arm)[:-1], probability[:-1]
 
-    for step in newton(stacked, loss, start):
+    for step in newton(matrix, loss, start):
         if -step.gradient @ step.direction < tolerance * weights.sum():
             return step.coefficients + step.direction
     raise DesignError(

@@ -1,4 +1,4 @@
-"""scikit-learn's default logistic regression: its penalty, its solver and its tolerances.
+"""Ridge logistic regression, with the penalty, solver and tolerances of scikit-learn's default.
 
 The solver is called directly, because importing scikit-learn takes longer than most fits.
 """
@@ -21,16 +21,14 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     ridge = np.r_[0, np.full(basis.width - 1, 1 / len(cohort))]
 
     def objective(coefficients: Floats) -> tuple[float, Floats]:
-        total, first, _ = loss(basis.times(coefficients))
-        return total + ridge @ coefficients**2 / 2, basis.cross(first) + ridge * coefficients
+        total, slope, _ = loss(basis.times(coefficients))
+        return total + ridge @ coefficients**2 / 2, basis.cross(slope) + ridge * coefficients
 
-    found = minimize(
-        objective, np.zeros(basis.width), method="L-BFGS-B", jac=True, options=_OPTIONS
-    )
-    if not found.success:
+    start = np.zeros(basis.width)
+    result = minimize(objective, start, method="L-BFGS-B", jac=True, options=_OPTIONS)
+    if not result.success:
         raise DesignError(
             "The ridge score did not converge, so it is not used. Set propensity.model to logistic."
         )
-    return LogitScore(
-        basis.times_keeping_ties(found.x)[None], penalty=float(cohort.sampling.mean())
-    )
+    logit = basis.times_keeping_ties(result.x)
+    return LogitScore(logit[None], penalty=float(cohort.sampling.mean()))

@@ -1,4 +1,4 @@
-"""A logit on each union of covariate groups, then one on their probabilities."""
+"""A stacked score: a logistic regression on each union of groups, then one on their scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,60 +19,69 @@ from equipoise.spec.model import Spec
 class StackedScore(Score):
     known: ClassVar[bool] = False
     groups: dict[str, list[str]]
-    parts: dict[str, Floats]  # each sub-model's logit
+    submodel_logits: dict[str, Floats]
 
     def metrics(self) -> dict[str, float]:
-        stack, used = _stack(self.parts)
-        weights = dict(zip(used, _coefficients(stack, self.logit)[1:].tolist(), strict=True))
-        return {f"submodel_weight.{name}": weights.get(name, 0.0) for name in self.parts}
+        stack, names = _second_stage_basis(self.submodel_logits)
+        weights = dict.fromkeys(self.submodel_logits, 0.0)
+        weights.update(zip(names, self._slopes(stack).tolist(), strict=True))
+        return {f"submodel_weight.{name}": weight for name, weight in weights.items()}
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
-        """The second stage's equations, then each sub-model's through it."""
-        (stack, used), [gradient] = _stack(self.parts), gradient
+        """Add the influence through the second stage's fit to that through each sub-model's."""
+        [gradient] = gradient
+        stack, names = _second_stage_basis(self.submodel_logits)
         probability = expit(self.logit)
         residual = cohort.sampling * (cohort.treated - probability)
         curvature = cohort.sampling * probability * (1 - probability)
         adjoint = solve(stack.gram(curvature), stack.cross(gradient))
-        along, slopes = stack.times(adjoint), _coefficients(stack, self.logit)
-        total, bases = residual * along, dict(_bases(terms, self.groups))
-        for name, slope, pull in zip(used, slopes[1:], adjoint[1:], strict=True):
-            own = expit(self.parts[name])
-            by_logit = (slope * (gradient - curvature * along) + pull * residual) * own * (1 - own)
-            total += logit_influence(bases[name], cohort, self.parts[name][None], by_logit[None])
-        return total
+        by_residual = stack.times(adjoint)
+        influence, bases = residual * by_residual, dict(_submodel_bases(terms, self.groups))
+        for name, slope, multiplier in zip(names, self._slopes(stack), adjoint[1:], strict=True):
+            # A sub-model's score moves the final logit, and also the second stage's equations.
+            by_score = slope * (gradient - curvature * by_residual) + multiplier * residual
+            logit = self.submodel_logits[name]
+            score = expit(logit)
+            by_logit = by_score * score * (1 - score)
+            influence += logit_influence(bases[name], cohort, logit[None], by_logit[None])
+        return influence
+
+    def _slopes(self, stack: Matrix) -> Floats:
+        """Recover the second stage's coefficients, without the intercept, from its logits."""
+        finite = np.isfinite(self.logit)
+        return solve(stack.gram(finite * 1.0), stack.cross(np.where(finite, self.logit, 0)))[1:]
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     assert isinstance(spec.propensity.groups, dict)
     groups = {name: list(members) for name, members in spec.propensity.groups.items()}
-    treated, sampling = cohort.treated, cohort.sampling
-    parts = {name: fit_logit(basis, treated, sampling) for name, basis in _bases(terms, groups)}
-    # A unit that a sub-model separates is separated in the full model, and stays so.
-    finite = np.isfinite(list(parts.values())[-1])
-    logit, stack = np.where(treated, np.inf, -np.inf), _stack(parts)[0].rows(finite).full_rank()
+    treated, sampling, bases = cohort.treated, cohort.sampling, _submodel_bases(terms, groups)
+    submodel_logits = {name: fit_logit(basis, treated, sampling) for name, basis in bases}
+    # The last sub-model has all the groups, so it separates every unit that any sub-model does.
+    finite = np.isfinite(list(submodel_logits.values())[-1])
+    stack = _second_stage_basis(submodel_logits)[0].rows(finite).full_rank()
+    logit = np.where(treated, np.inf, -np.inf)
     logit[finite] = fit_logit(stack, treated[finite], sampling[finite])
-    return StackedScore(logit[None], groups, parts)
+    return StackedScore(logit[None], groups, submodel_logits)
 
 
-def _bases(terms: Terms, groups: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, Matrix]]:
-    square = terms.matrix.gram()
+def _submodel_bases(
+    terms: Terms, groups: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[str, Matrix]]:
+    """Yield the name and the full-rank model matrix of each union of groups, the smallest first."""
+    gram = terms.matrix.gram()
     for size in range(1, len(groups) + 1):
         for names in combinations(groups, size):
             members = {member for name in names for member in groups[name]}
-            own = [term.column for term in terms.terms if members.issuperset(term.sources)]
-            used = np.array([0, *sorted(own)])
-            used = used[independent(square[np.ix_(used, used)])]
-            yield "+".join(names), terms.matrix.columns(used)
+            included = [term.column for term in terms.terms if members.issuperset(term.sources)]
+            columns = np.array([0, *sorted(included)])
+            columns = columns[independent(gram[np.ix_(columns, columns)])]
+            yield "+".join(names), terms.matrix.columns(columns)
 
 
-def _stack(parts: dict[str, Floats]) -> tuple[Matrix, list[str]]:
-    """The second stage's basis, and the sub-models in it."""
-    fitted = expit(np.array(list(parts.values())))
-    stack = Matrix(np.ones((1, fitted.shape[1]))).beside(fitted - fitted.mean(1, keepdims=True))
-    kept = independent(stack.gram())
-    return stack.columns(kept), [list(parts)[column - 1] for column in kept[1:]]
-
-
-def _coefficients(stack: Matrix, logit: Floats) -> Floats:
-    finite = np.isfinite(logit)
-    return solve(stack.gram(finite * 1.0), stack.cross(np.where(finite, logit, 0)))
+def _second_stage_basis(submodel_logits: dict[str, Floats]) -> tuple[Matrix, list[str]]:
+    """Return an intercept with the centred scores that are not collinear, and their names."""
+    names, scores = list(submodel_logits), expit(np.array(list(submodel_logits.values())))
+    stack = Matrix(np.ones((1, scores.shape[1]))).beside(scores - scores.mean(1, keepdims=True))
+    columns = independent(stack.gram())
+    return stack.columns(columns), [names[column - 1] for column in columns[1:]]
