@@ -1,28 +1,29 @@
-"""`equipoise audit`."""
+"""The command `equipoise audit`."""
 
-from equipoise.cli.run import stage_progress
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.terminal.output import say
+from equipoise.study.steps import STEPS
+from equipoise.terminal.output import say, stage_progress
 
 
-def audit_run(run_id: str) -> None:
+def show_audit(run_id: str) -> None:
     dvc.require_study()
     if not location.has_store():
         raise InputError(
             "This study has no mlflow.db. If its runs are on a server, set MLFLOW_TRACKING_URI."
         )
-    from equipoise.review.audit import audit
+    from equipoise.review.audit import audit_run
 
-    with stage_progress() as step:
-        found = audit(run_id, step)
-    say(f"Run {found.run.id}: {found.run.name}")
-    for note in found.notes:
+    with stage_progress(list(STEPS)) as announce:
+        audit = audit_run(run_id, announce)
+    say(f"Run {audit.run.id}: {audit.run.name}")
+    for note in audit.notes:
         say(f"Note: {note}")
-    if failure := found.failure():
+    if failure := audit.failure():
         raise EquipoiseError(failure)
-    same = f"all {found.numbers} results are the same"
-    if found.corrected:
-        same = f"{found.numbers} results are the same, every effect among them"
-    say(f"The audit passed: {same}, and {found.hashes} artifacts byte for byte.")
+    if audit.corrected_metrics:
+        agreement = f"{audit.equal_metrics} results are the same, every effect among them"
+    else:
+        agreement = f"all {audit.equal_metrics} results are the same"
+    say(f"The audit passed: {agreement}, and {audit.equal_artifacts} artifacts byte for byte.")

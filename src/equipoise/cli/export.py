@@ -1,56 +1,57 @@
-"""`equipoise export`."""
+"""The command `equipoise export`."""
 
-from contextlib import suppress
 from hashlib import md5
 from pathlib import Path
 
 from equipoise.errors import InputError, counted, listing
 from equipoise.pipeline import dvc, lineage, params
-from equipoise.pipeline.current import with_context
+from equipoise.pipeline.current import read_study
 from equipoise.report.export import CHECKLIST, MANUSCRIPT, export_files
 from equipoise.study import files
 from equipoise.terminal.busy import busy
 from equipoise.terminal.output import say
 
-_WRITTEN = ".equipoise-export.json"  # the hash of each file, as it was exported
+_MANIFEST = ".equipoise-export.json"  # It holds the hash of each file as it was exported.
 
 
-def export_here(folder: Path) -> None:
-    """It runs no stage, and so opens no outcome that is still closed."""
-    with dvc.exclusive(say):
+def export_study(folder: Path) -> None:
+    """Export the run that is on disk. No stage runs, so no outcome is newly opened."""
+    with dvc.locked_study():
         if not (files.REPORT.exists() and files.TITLES.exists()):
             raise InputError("There is no run to export. `equipoise run` makes one.")
-        spec, opened = params.apply({}), files.EFFECT.exists()
-        if stale := lineage.disagreeing("estimate" if opened else "balance", spec):
+        spec, design_only = params.apply({}), not files.EFFECT.exists()
+        if stale := lineage.first_stale_stage("balance" if design_only else "estimate", spec):
             raise InputError(
                 f"The parameters or the code have changed since the stage {stale.name} ran, so "
                 "nothing was exported. Run the study again first."
             )
         with busy("drawing"):
-            made = export_files(with_context(spec, opened)[0])
-    _write(folder, made)
-    figures = counted(sum(name.endswith(".png") for name in made), "figure")
+            study, _ = read_study(spec, design_only)
+            contents = export_files(study)
+    _write_export(folder, contents)
+    figures = counted(sum(name.endswith(".png") for name in contents), "figure")
     say(f"Wrote {MANUSCRIPT}, {CHECKLIST} and {figures} as PNG and PDF to {folder}.")
 
 
-def _write(folder: Path, made: dict[str, bytes]) -> None:
-    """A file that the author has edited since it was exported is never replaced or removed."""
+def _write_export(folder: Path, contents: dict[str, bytes]) -> None:
+    """Replace the last export, but never a file that the author has edited or added."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the export.")
-    known: dict[str, str] = {}
-    with suppress(FileNotFoundError):
-        known = files.read_json(folder / _WRITTEN)
-    there = {path.name: path for path in folder.glob("*") if path.name in {*known, *made}}
-    ours = [name for name, at in there.items() if at.is_file() and files.md5(at) == known.get(name)]
-    if theirs := sorted(name for name in there if name in made and name not in ours):
+    manifest = folder / _MANIFEST
+    old_hashes = files.read_json(manifest) if manifest.exists() else {}
+    existing = list(folder.glob("*"))
+    unedited = [
+        path
+        for path in existing
+        if path.name in old_hashes and path.is_file() and files.md5(path) == old_hashes[path.name]
+    ]
+    if taken := [path.name for path in existing if path.name in contents and path not in unedited]:
         raise InputError(
-            f"{folder} has {listing(theirs)}, edited or not from an export. Nothing was written; "
-            "choose another folder."
+            f"{folder} has {listing(sorted(taken))}, edited or not from an export. Nothing was "
+            "written; choose another folder."
         )
-    files.remove(*(there[name] for name in ours))
-    files.write_json(
-        folder / _WRITTEN,
-        {name: md5(content, usedforsecurity=False).hexdigest() for name, content in made.items()},
-    )
-    for name, content in made.items():
-        files.write_bytes(folder / name, content)
+    files.remove(*unedited)
+    hashes = {name: md5(data, usedforsecurity=False).hexdigest() for name, data in contents.items()}
+    files.write_json(manifest, hashes)
+    for name, data in contents.items():
+        files.write_bytes(folder / name, data)

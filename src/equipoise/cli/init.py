@@ -1,4 +1,4 @@
-"""`equipoise init`."""
+"""The command `equipoise init`."""
 
 import csv
 import shlex
@@ -19,43 +19,48 @@ from equipoise.terminal.output import say, show_table
 
 
 def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings: list[str]) -> None:
+    """Create a study. `roles` holds the options that name columns, by their key under `data`."""
     changes = dict(map(parse_setting, settings))
     if data is not None:
-        params = _understand(data, roles, changes)
+        params = with_changes({"data": _data_section(data, roles)}, changes)
+        params = _inspect_table(data, params)
     elif roles:
         raise InputError(f"--{next(iter(roles))} describes your own table; give that with --data.")
     else:
         params = with_changes(EXAMPLE, changes)
         resolve_blind(params)
-    # Unresolved, so that `auto` follows a later change of method.
     with busy("making the study"):
+        # The parameters are written unresolved, so that `auto` follows a later change of method.
         create_study(folder, Spec.model_validate(params), data)
     if data and git.tracks(data, folder):
         say(f"Note: git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
     say(f"Made the study. Next: cd {shlex.quote(str(folder))} && equipoise run")
 
 
-def _understand(data: Path, roles: dict[str, str], changes: dict[str, Any]) -> dict[str, Any]:
+def _data_section(data: Path, roles: dict[str, str]) -> dict[str, object]:
     if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
-    section: dict[str, Any] = {**roles, "path": (RAW / data.name).as_posix()}
-    for key in ("covariates", "categorical", "codes", *["arms"] * ("arms" in roles)):
-        names = next(csv.reader([roles.get(key, "").replace("\n", " ")], skipinitialspace=True))
+    section: dict[str, object] = {**roles, "path": (RAW / data.name).as_posix()}
+    for key in roles.keys() & {"covariates", "categorical", "codes", "arms"}:
+        names = next(csv.reader([roles[key].replace("\n", " ")], skipinitialspace=True))
         section[key] = [name.strip() for name in names if name.strip()]
-    params = with_changes({"data": section}, changes)
+    return section
+
+
+def _inspect_table(data: Path, params: dict[str, Any]) -> dict[str, Any]:
+    """Show how each column is read, and return the parameters with what the table implies."""
     spec = resolve_blind(params)
     if spec.data.codes:
         params = with_changes(params, {"propensity.model": spec.propensity.model})
     with busy("reading the table"), serial_blas():
         table = read_input(data, spec)
-        coded = [*spec.data.categorical, *coded_columns(table, spec)]
-        params["data"]["categorical"] = list(dict.fromkeys(coded))
-        rows, notes = describe(table, resolve_blind(params))
-    shown = [(*row[:3], f"{row[3]:,}") for row in rows]
-    show_table(["Column", "role", "read as", "missing"], shown, text_columns=3)
-    if spec.data.missing == "error" and any(
-        row[3] for row in rows if row[0] not in spec.data.negative_controls
-    ):
+        categorical = [*spec.data.categorical, *coded_columns(table, spec)]
+        params["data"]["categorical"] = list(dict.fromkeys(categorical))
+        columns, notes = describe(table, resolve_blind(params))
+    rows = [(name, role, read_as, f"{missing:,}") for name, role, read_as, missing in columns]
+    show_table(["Column", "role", "read as", "missing"], rows, text_columns=3)
+    incomplete = {name for name, _, _, missing in columns if missing}
+    if spec.data.missing == "error" and incomplete - set(spec.data.negative_controls):
         notes.append(
             "Values are missing. Before you run, set data.missing in params.yaml to impute."
         )

@@ -1,27 +1,26 @@
-"""`equipoise keep`."""
-
-from pathlib import Path
+"""The command `equipoise keep`."""
 
 from equipoise.errors import EquipoiseError, counted, listing
 from equipoise.pipeline import dvc
-from equipoise.review.keep import FOLDER, keep
-from equipoise.review.objects import Objects
+from equipoise.review.keep import KEPT_INPUTS, keep
+from equipoise.review.objects import DvcObjects
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
 from equipoise.terminal.output import say
 
 
 def keep_inputs() -> None:
-    with dvc.exclusive(say):
-        pointers, lost = keep(recorded_runs(sweeps=True))
-        say(f"{counted(len(pointers), 'input')} in {FOLDER} will outlast `dvc gc`. Commit them.")
-        if pointers and Objects(files.home()).has_default_remote:
-            dvc.call("dvc", "push", "--", *map(str, pointers), cwd=Path())
+    with dvc.locked_study():
+        pointers, runs_without_input = keep(recorded_runs(sweeps=True))
+        inputs = counted(len(pointers), "input")
+        say(f"{inputs} in {KEPT_INPUTS} will outlast `dvc gc`. Commit them.")
+        if pointers and DvcObjects(files.home()).has_default_remote:
+            dvc.call("push", "--", *map(str, pointers))
             say("They are in the remote too.")
         elif pointers:
             say("The study has no default remote, so nothing was sent.")
-    if lost:
+    if runs_without_input:
         raise EquipoiseError(
-            f"The input of {listing(run.id[:8] for run in lost)} is in neither DVC's cache nor a "
-            "remote. Whoever made those runs must run `equipoise keep`."
+            f"The input of {listing(run.id[:8] for run in runs_without_input)} is in neither DVC's "
+            "cache nor a remote. Whoever made those runs must run `equipoise keep`."
         )

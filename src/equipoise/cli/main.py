@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it is called, to keep start-up short."""
+"""Declares the commands. Each imports what it needs when it is called, to keep start-up short."""
 
 import atexit
 import gc
@@ -33,7 +33,7 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -59,7 +59,7 @@ def init(
     ] = None,
     treated: Annotated[str | None, typer.Option(help="The value that means treated.")] = None,
     categorical: Annotated[
-        str | None, typer.Option(help="Covariates whose numbers are codes.")
+        str | None, typer.Option(help="Covariates whose numbers stand for categories.")
     ] = None,
     codes: Annotated[str | None, typer.Option(help="Columns that hold lists of codes.")] = None,
     arms: Annotated[
@@ -71,27 +71,27 @@ def init(
     """Make a study: git, DVC, a commented params.yaml and a tracked copy of the data."""
     from equipoise.cli.init import init_study
 
-    roles = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
-    roles |= {"id": id_, "treated": treated, "categorical": categorical}
-    roles |= {"codes": codes, "arms": arms, "dose": "true" if dose else None}
-    given = {key: value for key, value in roles.items() if value is not None}
-    init_study(folder, data, given, settings or [])
+    options = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
+    options |= {"id": id_, "treated": treated, "categorical": categorical}
+    options |= {"codes": codes, "arms": arms, "dose": "true" if dose else None}
+    roles = {key: value for key, value in options.items() if value is not None}
+    init_study(folder, data, roles, settings or [])
 
 
 @app.command()
 def run(settings: Settings = None) -> None:
     """Run the study in this folder through DVC, and log it to MLflow."""
-    from equipoise.cli.run import run_here
+    from equipoise.cli.run import run_and_summarise
 
-    run_here(settings or [])
+    run_and_summarise(settings or [], design_only=False)
 
 
 @app.command()
 def design(settings: Settings = None) -> None:
     """Run up to the verdict and write the report, with no estimate. It needs no outcome."""
-    from equipoise.cli.plan import design_here
+    from equipoise.cli.run import run_and_summarise
 
-    design_here(settings or [])
+    run_and_summarise(settings or [], design_only=True)
 
 
 @app.command()
@@ -99,9 +99,9 @@ def register(
     reason: Annotated[str | None, typer.Option(help="Why, if this amends an earlier plan.")] = None,
 ) -> None:
     """Freeze the plan. Every later run says whether it followed it."""
-    from equipoise.cli.plan import register_here
+    from equipoise.cli.register import register_plan
 
-    register_here(reason)
+    register_plan(reason)
 
 
 @app.command()
@@ -109,19 +109,18 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")],
 ) -> None:
     """Write the last run as an editable manuscript, with its figures and a STROBE checklist."""
-    from equipoise.cli.export import export_here
+    from equipoise.cli.export import export_study
 
-    export_here(folder)
+    export_study(folder)
 
 
 @app.command()
 def upgrade() -> None:
     """Bring a study of an earlier format up to date. `run` does this when it is needed."""
-    from equipoise.pipeline import dvc
-    from equipoise.pipeline.upgrade import upgrade as migrate
+    from equipoise.pipeline import dvc, run
 
-    with dvc.exclusive(say):
-        if not migrate(say):
+    with dvc.locked_study():
+        if not run.upgrade(say):
             say("The study is up to date.")
 
 
@@ -163,9 +162,9 @@ def sweep(
     workers: Workers = None,
 ) -> None:
     """Try a grid of designs without opening the outcomes, and rank them."""
-    from equipoise.cli.sweep import sweep_here
+    from equipoise.cli.sweep import sweep_designs
 
-    sweep_here(axes, workers)
+    sweep_designs(axes, workers)
 
 
 @app.command()
@@ -189,9 +188,9 @@ def audit(
     run_id: Annotated[str, typer.Argument(help="The start of a run's id, or its #mark.")],
 ) -> None:
     """Rebuild a past run from its record. Exits 0 only if it gives the same effects."""
-    from equipoise.cli.audit import audit_run
+    from equipoise.cli.audit import show_audit
 
-    audit_run(run_id)
+    show_audit(run_id)
 
 
 @app.command()
@@ -205,7 +204,7 @@ def keep() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(100_000)  # collecting while the libraries load slows a short command
+    gc.set_threshold(100_000)  # Collecting while the libraries load slows a short command.
     atexit.register(gc.freeze)
     try:
         app()

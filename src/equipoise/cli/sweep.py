@@ -6,29 +6,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from equipoise.cli.run import stage_progress
 from equipoise.core.treatment import arm_metric
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import Withheld
 from equipoise.pipeline import dvc, lineage
-from equipoise.pipeline.current import current_entry
-from equipoise.pipeline.run import get_ready
-from equipoise.pipeline.upgrade import upgrade
-from equipoise.record.entry import FILE, FINGERPRINT, experiment_name
+from equipoise.pipeline.current import make_entry
+from equipoise.pipeline.run import get_ready, upgrade
+from equipoise.record.entry import FINGERPRINT, RECORD_FILE, experiment_name
 from equipoise.review.sweep import Trial, cohort, grid, run_trials
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve
 from equipoise.study import files
-from equipoise.terminal.output import progress, say, show_table
+from equipoise.study.steps import STEPS
+from equipoise.terminal.output import progress, say, show_table, stage_progress
 
 
-def sweep_here(axes: list[str], workers: int | None) -> None:
-    with dvc.exclusive(say):
+def sweep_designs(axes: list[str], workers: int | None) -> None:
+    with dvc.locked_study():
         upgrade(say)
         spec = get_ready({})
         trials = grid(axes, read_yaml(files.PARAMS))
-        with stage_progress() as stage:
+        with stage_progress(list(STEPS)) as stage:
             dvc.repro(stage, "prepare")
         lineage.require_agreement("prepare", spec)
         with progress("Designs", len(trials)) as advance:
@@ -75,15 +74,15 @@ def _log(trials: list[Trial], spec: Spec, axes: list[str]) -> str:
     from equipoise.record.store import open_store
 
     read = cohort().flow[0]
-    identity = files.digest([axes, spec.used(), lineage.input_hash(spec)])
+    identity = files.digest([axes, spec.used(), lineage.input_hash(Path(spec.data.path))])
     with open_store() as store, TemporaryDirectory() as folder:
         experiment, listed = experiment_name(spec.data.treatment), " ".join(axes)
         tags = {FINGERPRINT: identity}
         parent = store.log(experiment, f"sweep {listed}"[:200], {"grid": listed[:6000]}, {}, tags)
         for trial in trials:
             if trial.params and trial.metrics:
-                entry = current_entry(resolve(trial.params), trial.metrics, read, last="prepare")
+                entry = make_entry(resolve(trial.params), trial.metrics, read, "prepare")
                 entry = entry.model_copy(update={"parent": parent})
-                files.write_document(Path(folder, FILE), entry)
+                files.write_document(Path(folder, RECORD_FILE), entry)
                 store.log_entry(entry, Path(folder))
     return parent

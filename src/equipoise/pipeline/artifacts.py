@@ -1,32 +1,30 @@
-"""Artifacts as files, by their ending.
+"""Saves and loads the artifacts that stages hand to each other.
 
-An `.npz` file holds one of the core's frozen types: its arrays, and the rest as JSON. Unlike a
-pickle it can name no code but this package's dataclasses, and reading it needs NumPy alone.
+An `.npz` file holds one of the core's frozen types: its arrays, and a JSON tree of all else. Unlike
+a pickle, it can name no code but this package's dataclasses, documents and enumerations.
 """
 
 import io
 import json
-import struct
-import zipfile
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import IO, Any
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
+from numpy.typing import NDArray
 
 from equipoise.core import Estimates, Profile, Titles, Verdicts
 from equipoise.core.document import Document
 from equipoise.errors import EquipoiseError
 from equipoise.numerics import memory
-from equipoise.numerics.stored import Column, Columns, Stored
+from equipoise.numerics.stored import Columns, Stored
 from equipoise.study import files
 
-# A zip member's header and its field of 64-bit sizes, in bytes; and the tag of a field of padding.
-_HEADER, _ZIP64, _ALIGNMENT = 30, 20, 0xD935
-_DOCUMENTS: dict[Path, type[Document]] = {
+_DOCUMENT_TYPES: dict[Path, type[Document]] = {
     files.VERDICT: Verdicts,
     files.PROFILE: Profile,
     files.EFFECT: Estimates,
@@ -35,97 +33,90 @@ _DOCUMENTS: dict[Path, type[Document]] = {
 
 
 def save(path: Path, content: Any) -> None:
-    if path in _DOCUMENTS:
+    if path in _DOCUMENT_TYPES:
         files.write_document(path, content)
         return
-    with files.replacing(path) as partial, partial.open("wb") as file:
+    with files.replacing(path) as unfinished, unfinished.open("wb") as file:
         if path.suffix == ".parquet":
-            content.to_parquet(
-                file, index=False, compression=None if path == files.SIMULATED else "snappy"
-            )
+            compression = None if path == files.SIMULATED else "snappy"
+            content.to_parquet(file, index=False, compression=compression)
         else:
-            arrays: list[Column] = []
-            tree = np.frombuffer(json.dumps(_packed(content, arrays)).encode(), dtype=np.uint8)
-            _write_aligned(
-                file, {f"arr_{at}": own for at, own in enumerate(arrays)} | {"tree": tree}
-            )
+            arrays: list[Any] = []
+            tree = np.frombuffer(json.dumps(_encode(content, arrays)).encode(), dtype=np.uint8)
+            np.savez(file, *arrays, tree=tree, allow_pickle=False)
 
 
 def load(path: Path) -> Any:
     try:
-        if path in _DOCUMENTS:
-            return files.read_document(path, _DOCUMENTS[path])
-        with np.load(path) as stored:
-            return _unpacked(json.loads(stored["tree"].tobytes()), stored, path)
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        if path in _DOCUMENT_TYPES:
+            return files.read_document(path, _DOCUMENT_TYPES[path])
+        with np.load(path) as arrays:
+            return _decode(json.loads(arrays["tree"].tobytes()), arrays)
+    except (ValueError, KeyError, EOFError, BadZipFile):
         raise EquipoiseError(
             f"{path} is not as its stage wrote it. Run `dvc repro --force`."
         ) from None
 
 
-def _write_aligned(file: IO[bytes], arrays: Mapping[str, Column]) -> None:
-    """`np.savez`, with each array padded to a multiple of 64 bytes so that it can be mapped."""
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, values in arrays.items():
-            member = zipfile.ZipInfo(f"{name}.npy")
-            padding = -(file.tell() + _HEADER + len(member.filename) + _ZIP64 + 4) % 64
-            member.extra = struct.pack("<HH", _ALIGNMENT, padding) + bytes(padding)
-            with archive.open(member, "w", force_zip64=True) as stream:
-                np.lib.format.write_array(
-                    stream, values() if callable(values) else values, allow_pickle=False
-                )
+@dataclass(frozen=True)
+class _LazyArray:
+    """A column on disk, which NumPy reads only when its turn comes to be saved."""
+
+    column: Stored
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NDArray:
+        return self.column()
 
 
-def _in_place(path: Path, member: zipfile.ZipInfo) -> Stored:
-    with path.open("rb") as file:
-        file.seek(member.header_offset + _HEADER - 4)
-        file.seek(sum(struct.unpack("<HH", file.read(4))), io.SEEK_CUR)  # its name and extra field
-        np.lib.format.read_magic(file)
-        [size], _, dtype = np.lib.format.read_array_header_1_0(file)
-        return Stored(path.resolve(), file.tell(), dtype, size, range(size))
+def _encode(value: Any, arrays: list[Any]) -> Any:
+    """Return the value as JSON, and append its arrays to `arrays`.
 
-
-def _packed(value: Any, arrays: list[Column]) -> Any:
-    """A scalar or list as itself; anything else as an object with one key, which says what."""
+    A scalar or a list stands for itself. Anything else becomes {its type: its content}.
+    """
     if isinstance(value, Columns):
-        return {"columns": {name: _packed(own, arrays) for name, own in value.entries.items()}}
+        rows = max(map(len, value.entries.values()), default=0)
+        return {"columns": [rows, _encode(list(value.entries.items()), arrays)]}
     if isinstance(value, np.ndarray | Stored):
-        arrays.append(value)
+        arrays.append(_LazyArray(value) if isinstance(value, Stored) else value)
         return {"array": f"arr_{len(arrays) - 1}"}
     if isinstance(value, list | tuple):
-        return [_packed(item, arrays) for item in value]
+        return [_encode(item, arrays) for item in value]
     if isinstance(value, dict):
-        return {"dict": {key: _packed(item, arrays) for key, item in value.items()}}
-    if is_dataclass(value) or isinstance(value, Document):
-        names = [at.name for at in fields(value)] if is_dataclass(value) else dict(value)
-        own = {name: getattr(value, name) for name in names}
-        return {f"{type(value).__module__}:{type(value).__name__}": _packed(own, arrays)}
-    if hasattr(value, "to_frame"):  # the ids, which may have any of pandas' types
-        stored = value.to_frame("id").to_parquet(index=False, compression=None)
-        return {"series": _packed(np.frombuffer(stored, dtype=np.uint8), arrays)}
+        return {"dict": _encode(list(value.items()), arrays)}
+    class_name = f"{type(value).__module__}:{type(value).__name__}"
+    if isinstance(value, Enum):
+        return {class_name: _encode({"value": value.value}, arrays)}
+    if isinstance(value, Document):
+        return {class_name: _encode(dict(value), arrays)}
+    if is_dataclass(value):
+        by_field = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {class_name: _encode(by_field, arrays)}
+    if hasattr(value, "to_frame"):  # This is the Series of ids, which may have any pandas type.
+        parquet = value.to_frame("id").to_parquet(index=False, compression=None)
+        return {"series": _encode(np.frombuffer(parquet, dtype=np.uint8), arrays)}
     return value
 
 
-def _unpacked(tree: Any, arrays: NpzFile, path: Path) -> Any:
+def _decode(tree: Any, arrays: NpzFile) -> Any:
+    if isinstance(tree, list):
+        return [_decode(item, arrays) for item in tree]
     if not isinstance(tree, dict):
-        return [_unpacked(item, arrays, path) for item in tree] if isinstance(tree, list) else tree
-    [(kind, inside)] = tree.items()
-    if kind == "array":
-        return arrays[inside]
-    if kind == "columns":
-        assert arrays.zip
-        members = {name: arrays.zip.getinfo(f"{own['array']}.npy") for name, own in inside.items()}
-        rows = max((member.file_size // 8 for member in members.values()), default=0)
-        if memory.partitioned(rows, len(members)):
-            return Columns({name: _in_place(path, member) for name, member in members.items()})
-        return Columns({name: arrays[own["array"]] for name, own in inside.items()})
-    if kind == "dict":
-        return {key: _unpacked(item, arrays, path) for key, item in inside.items()}
-    if kind == "series":
+        return tree
+    [(type_name, content)] = tree.items()
+    if type_name == "array":
+        return arrays[content]
+    if type_name == "dict":
+        return dict(_decode(content, arrays))
+    if type_name == "columns":
+        rows, columns = content
+        if memory.partitioned(rows, len(columns)):  # Only one column is in memory at a time.
+            return Columns({name: Stored.of(_decode(column, arrays)) for name, column in columns})
+        return Columns(dict(_decode(columns, arrays)))
+    if type_name == "series":
         import pandas as pd
 
-        return pd.read_parquet(io.BytesIO(_unpacked(inside, arrays, path)))["id"]
-    made = resolve_name(kind) if kind.startswith("equipoise.") else None
-    if not (isinstance(made, type) and (is_dataclass(made) or issubclass(made, Document))):
-        raise ValueError(kind)
-    return made(**_unpacked(inside, arrays, path))
+        return pd.read_parquet(io.BytesIO(_decode(content, arrays)))["id"]
+    cls = resolve_name(type_name) if type_name.startswith("equipoise.") else None
+    if not (isinstance(cls, type) and (is_dataclass(cls) or issubclass(cls, Document | Enum))):
+        raise ValueError(type_name)
+    return cls(**_decode(content, arrays))

@@ -1,4 +1,4 @@
-"""Running DVC for the analyst, with this interpreter and one run at a time."""
+"""Runs DVC for the analyst, with this interpreter and one run at a time."""
 
 import os
 import re
@@ -13,29 +13,25 @@ from filelock import FileLock, Timeout
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import git
 from equipoise.study import files
+from equipoise.terminal.output import say
 
-Say = Callable[[str], None]
-
-# `python -m dvc`, without the garbage collection that takes a sixth of its own time.
+# This is `python -m dvc` without garbage collection, which takes a sixth of DVC's time.
 _MAIN = "import gc, dvc.cli; gc.disable(); status = dvc.cli.main(); gc.freeze(); exit(status)"
 _DVC = sys.executable, "-c", _MAIN
 
 
-def variables() -> dict[str, str]:
-    """Under pipx or `uv tool`, the `python` on the path is not the one that has Equipoise."""
+def child_environment() -> dict[str, str]:
+    """Return variables under which `python` is this interpreter, even with pipx or `uv tool`."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     return {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1", "PYTHONUTF8": "1"}
 
 
-def call(*command: str, cwd: Path) -> str:
-    """Run git or DVC, and return what it printed."""
-    program = [*_DVC, *command[1:]] if command[0] == "dvc" else command
-    done = subprocess.run(
-        program, cwd=cwd, env=variables(), capture_output=True, encoding="utf-8", errors="replace"
-    )
+def call(*arguments: str, cwd: Path | None = None) -> None:
+    command, env = [*_DVC, *arguments], child_environment()
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True)
     if done.returncode:
-        raise EquipoiseError(f"`{' '.join(command[:2])}` failed: {done.stderr.strip()[-600:]}")
-    return done.stdout
+        message = done.stderr.decode(errors="replace").strip()[-600:]
+        raise EquipoiseError(f"`dvc {arguments[0]}` failed: {message}")
 
 
 def require_study() -> None:
@@ -47,32 +43,31 @@ def require_study() -> None:
 
 
 @contextmanager
-def exclusive(say: Say) -> Iterator[None]:
+def locked_study() -> Iterator[None]:
+    """Wait for any other command in this study to finish, and keep the next one out."""
     require_study()
     files.STATE.mkdir(exist_ok=True)
     lock = FileLock(files.STATE / "run.lock")
     try:
-        lock.acquire(blocking=False)
+        acquired = lock.acquire(blocking=False)
     except Timeout:
         say("Waiting for another run in this study to finish.")
-        lock.acquire()
-    try:
+        acquired = lock.acquire()
+    with acquired:
         yield
-    finally:
-        lock.release()
 
 
-def repro(say: Say, *targets: str, mend: bool = True) -> list[str]:
-    """`dvc repro`. Returns the stages that ran, or raises what the failing stage did."""
-    if not git.versions(Path()):
-        say("DVC needs git, so this folder is now a git repository.")
-        call("git", "init", "--quiet", cwd=Path())
+def repro(announce: Callable[[str], None], *targets: str, retry: bool = True) -> list[str]:
+    """Run `dvc repro`. Return the stages that ran, or raise the error of the one that failed."""
+    if not git.in_repository(Path()):
+        announce("DVC needs git, so this folder is now a git repository.")
+        git.init(Path())
     files.FAILURE.unlink(missing_ok=True)
-    ran: list[str] = []
-    printed: list[str] = []
+    stages_run: list[str] = []
+    last_output: list[str] = []
     with subprocess.Popen(
         [*_DVC, "repro", *targets],
-        env=variables(),
+        env=child_environment(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -80,24 +75,28 @@ def repro(say: Say, *targets: str, mend: bool = True) -> list[str]:
     ) as process:
         for line in process.stdout or ():
             if started := re.match(r"Running stage '(.+)'|Stage '(.+)' is cached", line):
-                ran.append(started[1] or started[2])
-                printed.clear()
-                say(ran[-1])
+                stages_run.append(started[1] or started[2])
+                last_output.clear()
+                announce(stages_run[-1])
             elif line.strip():
-                printed.append(line)
-    if not process.returncode:
-        return ran
-    if not files.FAILURE.exists():
-        if mend and "failed to run" not in "".join(printed):  # DVC itself failed, not a command
-            from equipoise.pipeline import recovery
+                last_output.append(line)
+    if process.returncode == 0:
+        return stages_run
+    if files.FAILURE.exists():
+        raise _stage_failure()
+    if retry and "failed to run" not in "".join(last_output):  # DVC failed, and not a stage.
+        from equipoise.pipeline.recovery import clear_broken_locks
 
-            recovery.clear()
-            return ran + repro(say, *targets, mend=False)
-        raise EquipoiseError(
-            "".join(printed[-40:]).strip() or "DVC was stopped. Run the study again."
-        )
+        clear_broken_locks()
+        return stages_run + repro(announce, *targets, retry=False)
+    message = "".join(last_output[-40:]).strip()
+    raise EquipoiseError(message or "DVC was stopped. Run the study again.")
+
+
+def _stage_failure() -> EquipoiseError:
+    """Return the error that the failed stage left on disk, with its exit status."""
     reported = files.read_json(files.FAILURE)
-    kind = InputError if reported["status"] == InputError.status else EquipoiseError
-    failure = kind(reported["message"])
+    error_type = InputError if reported["status"] == InputError.status else EquipoiseError
+    failure = error_type(reported["message"])
     failure.status = reported["status"]
-    raise failure
+    return failure

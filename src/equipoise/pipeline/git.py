@@ -1,41 +1,60 @@
-"""What a study asks of git. Above all, that it takes no row of data."""
+"""Runs git for a study, and above all keeps rows of data out of it."""
 
 import re
 import subprocess
 from pathlib import Path
 
+from equipoise.errors import EquipoiseError
 from equipoise.study import files
 
 
-def _ask(*arguments: str | Path, cwd: Path) -> str | None:
-    """None where git has no answer, as outside a repository."""
+def _call(*arguments: str | Path, cwd: Path) -> str:
     command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
     done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", errors="replace")
-    return None if done.returncode else done.stdout.strip()
+    if done.returncode:
+        raise EquipoiseError(f"git failed: {done.stderr.strip()[-600:]}")
+    return done.stdout.strip()
+
+
+def _ask(*arguments: str | Path, cwd: Path) -> str | None:
+    """Return git's output, or None if it has no answer, as outside a repository."""
+    try:
+        return _call(*arguments, cwd=cwd)
+    except EquipoiseError:
+        return None
+
+
+def init(folder: Path) -> None:
+    _call("init", "--quiet", cwd=folder)
+
+
+def commit(folder: Path, paths: list[str], message: str) -> None:
+    """Commit these files, under a stand-in name if the user has not given git one."""
+    _call("add", "--force", "--", *paths, cwd=folder)
+    identity = []
+    if not _ask("var", "GIT_COMMITTER_IDENT", cwd=folder):
+        identity = ["-c", "user.name=equipoise init", "-c", "user.email=equipoise@localhost"]
+    _call(*identity, "commit", "--quiet", "--message", message, cwd=folder)
 
 
 def head() -> str | None:
     return _ask("rev-parse", "--verify", "--quiet", "HEAD", cwd=files.home())
 
 
-def content(revision: str, path: Path) -> str | None:
-    """Of a file of the study, as it is in that commit."""
+def file_at(revision: str, path: Path) -> str | None:
+    """Return the text of one of the study's files as it is in that commit."""
     return _ask("show", "--end-of-options", f"{revision}:./{path.as_posix()}", cwd=files.home())
 
 
-def uncommitted() -> bool:
-    """Whether the analysis that runs here differs from the one in the commit."""
-    tracked: list[Path] = [
-        files.PARAMS,
-        files.PIPELINE,
-        Path("stages"),
-        *Path("data").rglob("*.dvc"),
-    ]
-    return bool(_ask("status", "--porcelain", "--", *tracked, *Path().glob("?*.dvc"), cwd=Path()))
+def analysis_is_uncommitted() -> bool:
+    """Return whether the parameters, stages or input differ from those in the last commit."""
+    pointers = [*Path("data").rglob("*.dvc"), *Path().glob("?*.dvc")]
+    paths = [files.PARAMS, files.PIPELINE, Path("stages"), *pointers]
+    return bool(_ask("status", "--porcelain", "--", *paths, cwd=Path()))
 
 
-def versions(folder: Path) -> bool:
-    """Whether a repository holds this folder, and does not ignore it."""
+def in_repository(folder: Path) -> bool:
+    """Return whether a repository holds this folder, and does not ignore it."""
     command = ["git", "check-ignore", "--quiet", files.PIPELINE.name]
     return subprocess.run(command, cwd=folder, capture_output=True).returncode == 1
 
@@ -48,7 +67,7 @@ def ignore(path: Path, study: Path) -> None:
     """Hide a table from the study's repository, if `git add --all` would take it."""
     path = path.resolve()
     if _ask("ls-files", "--others", "--exclude-standard", "--", path, cwd=study):
-        rules = path.with_name(".gitignore")
-        before = rules.read_bytes().rstrip(b"\n") + b"\n" if rules.exists() else b""
-        name = re.sub(r"[][*?\\ ]", r"\\\g<0>", path.name)
-        files.write_bytes(rules, before + f"/{name}\n".encode())
+        gitignore = path.with_name(".gitignore")
+        rules = gitignore.read_bytes().rstrip(b"\n") + b"\n" if gitignore.exists() else b""
+        escaped_name = re.sub(r"[][*?\\ ]", r"\\\g<0>", path.name)
+        files.write_bytes(gitignore, rules + f"/{escaped_name}\n".encode())

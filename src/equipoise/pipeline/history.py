@@ -1,4 +1,4 @@
-"""What changed since the run before this one, or since a commit."""
+"""Finds what has changed since the previous run, or since a commit."""
 
 import json
 import os
@@ -6,65 +6,68 @@ from typing import Any
 
 from equipoise.core.document import Document
 from equipoise.errors import InputError
-from equipoise.pipeline import git, lineage
-from equipoise.record.entry import Entry, as_params
+from equipoise.pipeline import git
+from equipoise.record.entry import Entry, mlflow_params
 from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.further import by_entry
 from equipoise.spec.resolve import resolve
-from equipoise.study import files
+from equipoise.study import files, lock
 
-_COMPARED = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")
+_COMPARED_METRICS = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")
 
 
-class _Run(Document):
-    used: dict[str, Any]
-    data: str | None
+class _RunSummary(Document):
+    used: dict[str, Any]  # the parameters that bear on the result
+    data: str | None  # the input's hash
     metrics: dict[str, Any]
 
 
 class _History(Document):
-    runs: list[_Run] = []  # the last two that differ, in this copy of the study
+    runs: list[_RunSummary] = []  # the last two that differ, in this copy of the study
 
 
 def changes(entry: Entry) -> Changes | None:
-    """EQUIPOISE_BASE names the commit to compare with. A first run is compared with HEAD."""
-    metrics = {key: entry.metrics[key] for key in _COMPARED if key in entry.metrics}
-    now = _Run(used=entry.used, data=entry.data, metrics=metrics)
+    """Compare the run with the commit in EQUIPOISE_BASE, else with the last run, else with HEAD."""
+    metrics = {key: entry.metrics[key] for key in _COMPARED_METRICS if key in entry.metrics}
+    current = _RunSummary(used=entry.used, data=entry.data, metrics=metrics)
     path = files.home() / files.HISTORY
-    known = files.read_document(path, _History).runs if path.exists() else []
-    earlier = [run for run in known if run != now][-1:]
-    files.write_document(path, _History(runs=[*earlier, now]))
+    history = files.read_document(path, _History).runs if path.exists() else []
+    earlier = [run for run in history if run != current]
+    files.write_document(path, _History(runs=[*earlier[-1:], current]))
     base = os.environ.get("EQUIPOISE_BASE")
     if earlier and not base:
-        return _between(earlier[0], now, "the last run")
+        return _difference(earlier[-1], current, "the last run")
     since = f"commit {base[:12]}" if base else "the last commit"
-    committed = _committed(base or "HEAD")
-    return _between(committed, now, since) if committed else None
+    committed = _committed_run(base or "HEAD")
+    return _difference(committed, current, since) if committed else None
 
 
-def _committed(revision: str) -> _Run | None:
-    paths = files.PARAMS, files.LOCK, files.BALANCE_METRICS, files.ESTIMATE_METRICS
-    params, lock, *measured = (git.content(revision, path) for path in paths)
-    if not (params and lock and measured[0]):
+def _committed_run(revision: str) -> _RunSummary | None:
+    """Return the run that a commit holds, or None if it holds none that can be read."""
+    params_text = git.file_at(revision, files.PARAMS)
+    lock_text = git.file_at(revision, files.LOCK)
+    balance_text = git.file_at(revision, files.BALANCE_METRICS)
+    if not (params_text and lock_text and balance_text):
         return None
+    estimate_text = git.file_at(revision, files.ESTIMATE_METRICS) or "{}"
     try:
-        spec = resolve(parse_yaml(params, files.PARAMS.name))
-        metrics = {key: at for text in measured for key, at in json.loads(text or "{}").items()}
-    except (InputError, ValueError):  # a commit need not hold a study that runs
+        spec = resolve(parse_yaml(params_text, files.PARAMS.name))
+        metrics = json.loads(balance_text) | json.loads(estimate_text)
+    except (InputError, ValueError):
         return None
-    read = lineage.stages_of(lock).get("prepare", {}).get("deps", ())
-    data = next((dep["md5"] for dep in read if dep["path"] == spec.data.path), None)
-    return _Run(used=spec.used(), data=data, metrics=metrics)
+    prepare = lock.parse(lock_text).get("prepare")
+    input_hash = prepare.inputs.get(spec.data.path) if prepare else None
+    return _RunSummary(used=spec.used(), data=input_hash, metrics=metrics)
 
 
-def _between(before: _Run, now: _Run, since: str) -> Changes:
-    old, new = (as_params(by_entry(run.used)) for run in (before, now))
-    settings = [
-        f"{key} from {old[key]} to {new[key]}" if key in old else f"{key} is now {new[key]}"
-        for key in new
-        if old.get(key) != new[key]
-    ]
-    settings += [f"{key} is gone" for key in old if key not in new and key.startswith("cohort.")]
-    data = ["the data"] * (before.data not in (None, now.data))
-    return Changes(since, data + settings, before.metrics)
+def _difference(before: _RunSummary, after: _RunSummary, since: str) -> Changes:
+    old, new = mlflow_params(by_entry(before.used)), mlflow_params(by_entry(after.used))
+    changed = [] if before.data in (None, after.data) else ["the data"]
+    for key, value in new.items():
+        if key not in old:
+            changed.append(f"{key} is now {value}")
+        elif old[key] != value:
+            changed.append(f"{key} from {old[key]} to {value}")
+    changed += [f"{key} is gone" for key in old if key not in new and key.startswith("cohort.")]
+    return Changes(since, changed, before.metrics)

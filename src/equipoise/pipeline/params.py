@@ -1,4 +1,4 @@
-"""A study's params.yaml, and the copy of it that one run of DVC keeps to."""
+"""Edits a study's params.yaml, and keeps the copy of it that one run of DVC follows."""
 
 import json
 import os
@@ -17,62 +17,78 @@ from equipoise.spec.resolve import resolve_blind, with_changes
 from equipoise.study import files
 from equipoise.study.steps import STEPS
 
-_FROZEN = files.STATE / "run.json"
+_FROZEN_PARAMS = files.STATE / "run.json"
 
 
 def apply(changes: Mapping[str, Any]) -> Spec:
-    """Apply `changes` to params.yaml if they leave it valid."""
-    if isinstance(named := changes.get("data.path"), str) and Path(named).is_file():
-        git.ignore(Path(named), Path())  # also if another setting is then rejected
+    """Write `changes` to params.yaml if they leave it valid, and return the parameters."""
+    new_input = changes.get("data.path")
+    if isinstance(new_input, str) and Path(new_input).is_file():
+        git.ignore(Path(new_input), Path())  # It stays hidden even if a setting is then rejected.
     text = read_text(files.PARAMS)
-    params = _parsed(text) or {}
+    params = _parse(text) or {}
     spec = resolve_blind(with_changes(params, changes) if isinstance(params, dict) else params)
-    results.require_room()
+    results.refuse_to_overwrite()
     source.require(spec.data.path)
-    # DVC knows no defaults and no other letter case, so what a stage lists must be in the file.
-    steps = [step for step in STEPS.values() if files.script(step.name).exists()]
-    listed = [key.partition(".") for step in steps for key in (*step.params, "data.path")]
-    whole = all(top in params and (not key or key in (params[top] or ())) for top, _, key in listed)
-    if changes or not whole:
-        text = edited(text, changes)
-        simulated = STEPS["simulate"] in steps
-        files.write_text(files.PARAMS, text if whole else completed(text, simulated))
+    if _lacks_a_stage_key(params):
+        simulated = files.script("simulate").exists()
+        files.write_text(files.PARAMS, completed(edited(text, changes), simulated))
+    elif changes:
+        files.write_text(files.PARAMS, edited(text, changes))
     return spec
 
 
-def of_this_run(renew: bool = False) -> Spec:
-    """As the first stage of this DVC process read them, so no edit reaches a run half way."""
-    run = dvc_process()
-    frozen = files.read_json(_FROZEN) if _FROZEN.exists() else {}
-    if renew or run is None or frozen.get("run") != run:
-        text = read_text(files.PARAMS)
-        spec = resolve_blind(given := _parsed(text))
-        files.write_text(
-            _FROZEN, json.dumps({"run": run, "text": text, "parsed": given}, default=str)
-        )
-        return spec
-    return resolve_blind(frozen["parsed"])
+def _lacks_a_stage_key(params: Mapping[str, Any]) -> bool:
+    """Return whether DVC, which knows no defaults and heeds letter case, would miss a key."""
+    steps = [step for step in STEPS.values() if files.script(step.name).exists()]
+    for dotted_key in {key for step in steps for key in (*step.params, "data.path")}:
+        section, _, key = dotted_key.partition(".")
+        if section not in params or (key and key not in (params[section] or ())):
+            return True
+    return False
 
 
-def edited_since() -> bool:
-    """Whether params.yaml has other values than `of_this_run` gave."""
+def freeze() -> Spec:
+    """Read params.yaml, and keep a copy of it for the later stages of this run of DVC."""
+    text = read_text(files.PARAMS)
+    spec = resolve_blind(_parse(text))
+    frozen = {"run": _run_identity(), "text": text, "parsed": _parse(text)}
+    files.write_text(_FROZEN_PARAMS, json.dumps(frozen, default=str))
+    return spec
+
+
+def of_this_run() -> Spec:
+    """Return the parameters as this run's first stage read them, whatever was edited since."""
+    run = _run_identity()
+    frozen = files.read_json(_FROZEN_PARAMS) if _FROZEN_PARAMS.exists() else {}
+    if run and frozen.get("run") == run:
+        return resolve_blind(frozen["parsed"])
+    return freeze()
+
+
+def edited_during_run() -> bool:
     try:
-        then, now = files.read_json(_FROZEN)["text"], read_text(files.PARAMS)
-        return then != now and _parsed(then) != _parsed(now)
+        frozen, current = files.read_json(_FROZEN_PARAMS)["text"], read_text(files.PARAMS)
+        return frozen != current and _parse(frozen) != _parse(current)
     except InputError:
         return True
 
 
 @cache
-def _parsed(text: str) -> Any:
+def _parse(text: str) -> Any:
     return parse_yaml(text, files.PARAMS.name)
 
 
-def dvc_process() -> list[Any] | None:
-    """The nearest ancestor that is not a shell or launcher of this stage's command."""
+def dvc_process() -> psutil.Process | None:
+    """Return the DVC that started this stage: its nearest ancestor that is no shell or launcher."""
     if "DVC_STAGE" not in os.environ:
         return None
     process = psutil.Process().parent()
     while process and "stages/" in " ".join(process.cmdline()):
         process = process.parent()
+    return process
+
+
+def _run_identity() -> list[float] | None:
+    process = dvc_process()
     return [process.pid, process.create_time()] if process else None

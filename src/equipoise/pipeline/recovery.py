@@ -1,4 +1,4 @@
-"""What a killed DVC leaves in its own way. It makes these files anew when they are gone."""
+"""Clears the lock files that stop DVC after it was killed. DVC then makes them anew."""
 
 from pathlib import Path
 
@@ -9,30 +9,31 @@ from dvc.utils.strictyaml import load
 
 from equipoise.study import files
 
-_CLAIMS = Path(".dvc/tmp/rwlock")
+_PROCESS_LOCK = Path(".dvc/tmp/rwlock")
 
 
-def clear() -> None:
-    stale = [_CLAIMS] if _CLAIMS.exists() and not any(map(_is_dvc, _claimants())) else []
+def clear_broken_locks() -> None:
+    if _PROCESS_LOCK.exists() and not any(map(_is_dvc, _lock_holders())):
+        files.remove(_PROCESS_LOCK)
     try:
         if files.LOCK.exists():
             load(str(files.LOCK), COMPILED_LOCKFILE_SCHEMA)
     except DvcException:
-        stale.append(files.LOCK)  # DVC rewrites it in place, so a kill or a full disk can tear it
-    files.remove(*stale)
+        files.remove(files.LOCK)  # DVC rewrites it in place, so a kill or a full disk can tear it.
 
 
-def _claimants() -> list[int]:
+def _lock_holders() -> list[int]:
+    """Return the ids of the processes that DVC has down as reading or writing a file."""
     try:
-        claims = files.read_json(_CLAIMS)
+        locks = files.read_json(_PROCESS_LOCK)
     except ValueError:
         return []
-    readers = [reader for path in claims.get("read", {}).values() for reader in path]
-    return [claim["pid"] for claim in (*claims.get("write", {}).values(), *readers)]
+    readers = [reader for of_file in locks.get("read", {}).values() for reader in of_file]
+    return [holder["pid"] for holder in (*locks.get("write", {}).values(), *readers)]
 
 
 def _is_dvc(pid: int) -> bool:
-    """DVC asks only whether the number is taken, as it is by a zombie or after a restart."""
+    # DVC asks only whether the id is in use, which it may be by a zombie or after a restart.
     try:
         return any("dvc" in word for word in psutil.Process(pid).cmdline())
     except psutil.NoSuchProcess:

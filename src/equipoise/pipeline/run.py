@@ -1,66 +1,82 @@
-"""`equipoise run`: edit the study's parameters, then `dvc repro`."""
+"""Prepares a study for a run, and runs it through DVC."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from equipoise.errors import InputError
+from equipoise.migrations.study import upgrade_study
 from equipoise.pipeline import dvc, lineage, params, results, stamp
-from equipoise.record import protocol
+from equipoise.record import ledger, protocol
 from equipoise.record.entry import FINGERPRINT
-from equipoise.record.ledger import runs_on
 from equipoise.spec.model import Spec
-from equipoise.study import files
+from equipoise.study import files, lock
+
+
+def upgrade(say: Callable[[str], None]) -> bool:
+    """Bring the study's files up to date with this release, and return whether any changed."""
+    return upgrade_study(files.REPORT_FOLDERS, say)
 
 
 def get_ready(changes: Mapping[str, Any]) -> Spec:
+    """Apply the settings, and make sure that DVC will notice another environment."""
     try:
         spec = params.apply(changes)
     except InputError:
-        if not changes and files.STAMP.exists():
-            results.remove_all()
+        if not changes and files.STAMP.exists():  # The file itself was edited, and is invalid.
+            results.remove_estimate_and_report()
         raise
-    stamp.notice_environment()  # DVC cannot see that the study is now run from another environment
+    stamp.check_environment()
     return spec
 
 
-def run_study(say: dvc.Say) -> list[str]:
-    """Returns the stages that ran."""
-    if files.TALLY.exists() and files.read_json(files.TALLY).get("plans") != protocol.digests():
-        files.TALLY.unlink()  # DVC cannot depend on a file that need not exist
-    ran = dvc.repro(say)
-    receipt = files.read_json(files.RECEIPT)
-    if "record" not in ran and not any(
-        run.active and run.complete and run.tags[FINGERPRINT] == receipt["fingerprint"]
-        for run in runs_on(*receipt["about"])
+def run_study(announce: Callable[[str], None]) -> list[str]:
+    """Bring every stage up to date and make sure of the MLflow run. Return the stages that ran."""
+    # DVC cannot depend on protocol.json, which need not exist. Removing an output reruns a stage.
+    if (
+        files.TALLY.exists()
+        and files.read_json(files.TALLY).get("plans") != protocol.plan_digests()
     ):
+        files.TALLY.unlink()
+    stages_run = dvc.repro(announce)
+    if "record" not in stages_run and not _still_recorded():
         files.RECEIPT.unlink()
-        ran += dvc.repro(say)
-    return ran
+        stages_run += dvc.repro(announce)
+    return stages_run
 
 
-def run_design(say: dvc.Say) -> list[str]:
-    """The stages up to the verdict, and a report and an MLflow run of those alone."""
+def _still_recorded() -> bool:
+    receipt = files.read_json(files.RECEIPT)
+    input_hash, people = receipt["about"]
+    return any(
+        run.active and run.complete and run.tags[FINGERPRINT] == receipt["fingerprint"]
+        for run in ledger.study_runs(input_hash, people)
+    )
+
+
+def run_design(announce: Callable[[str], None]) -> list[str]:
+    """Run the stages up to the verdict, report and record them, and return those that ran."""
     from equipoise.pipeline import current
 
-    ran, spec = dvc.repro(say, "balance"), params.apply({})
+    stages_run = dvc.repro(announce, "balance")
+    spec = params.apply({})
     lineage.require_agreement("balance", spec)
-    results.remove_all()
-    say("report")
-    current.write_report(spec, opened=False)
-    say("record")
-    current.record(spec, opened=False)
-    return ran
+    results.remove_estimate_and_report()
+    announce("report")
+    current.write_report(spec, design_only=True)
+    announce("record")
+    current.record(spec, design_only=True)
+    return stages_run
 
 
-def track_input(spec: Spec) -> None:
+def track_input(path: Path) -> None:
     """Give an input inside the study a pointer file, so that a colleague's `dvc pull` brings it."""
-    path = Path(spec.data.path).resolve()
-    if not path.is_relative_to(Path.cwd()):
+    if not path.resolve().is_relative_to(Path.cwd()):
         return
-    path = path.relative_to(Path.cwd())
-    places = [path, *path.parents[:-1]]
-    made = [out["path"] for out in lineage.locked_outputs()]
-    pointers = [*(Path(f"{place}.dvc") for place in places), *path.rglob("*.dvc")]
-    if not any(map(Path.exists, pointers)) and not {*map(Path, made)} & {*places}:
-        dvc.call("dvc", "add", "--", path.as_posix(), cwd=Path())
+    path = path.resolve().relative_to(Path.cwd())
+    stage_outputs = set(map(Path, lock.outputs()))
+    for place in (path, *path.parents[:-1]):
+        if place in stage_outputs or Path(f"{place}.dvc").exists():
+            return
+    if not any(path.rglob("*.dvc")):
+        dvc.call("add", "--", path.as_posix())

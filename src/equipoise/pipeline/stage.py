@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -44,19 +45,19 @@ def run_stage(name: str) -> None:
 
 
 def _run(step: Step) -> None:
-    results.require_room()
+    results.refuse_to_overwrite()
     # A failed stage must not leave the last estimate on disk beside today's parameters.
     if step.name == "record":
         files.remove(files.RECEIPT)
     else:
-        (results.remove_report if step.name == "report" else results.remove_all)()
+        (results.remove_report if step.name == "report" else results.remove_estimate_and_report)()
     if step.name == "check":
         stamp.renew()
-        stamp.note_order(params.apply({}))
-        params.of_this_run(renew=True)
+        stamp.note_order_of_rules(params.apply({}))
+        params.freeze()
         return
     spec = params.of_this_run()
-    stamp.require_current()
+    stamp.require_same_environment()
     previous = between("check", step.name)[-2]
     lineage.require_agreement(previous.name, spec)
     if step.name in ("report", "record"):
@@ -64,13 +65,13 @@ def _run(step: Step) -> None:
 
         {"report": current.write_report, "record": current.record}[step.name](spec)
     else:
-        produce(step, spec)
+        run_step(step, spec)
         lineage.sign(step, spec)
-    if params.edited_since():
-        stamp.discard_results()  # DVC is about to file these results under the new parameters
+    if params.edited_during_run():
+        stamp.force_rerun()  # DVC is about to file these results under the new parameters
 
 
-def produce(step: Step, spec: Spec) -> None:
+def run_step(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
     from equipoise.analysis.batch import Batch
     from equipoise.numerics.scratch import scratch_in
@@ -81,7 +82,11 @@ def produce(step: Step, spec: Spec) -> None:
     with ExitStack() as stack:
         stack.enter_context(scratch_in(files.SCRATCH))
         if files.INPUT in step.reads:
-            given = {"source": lambda: stack.enter_context(source.snapshot(spec.data.path))}
+            given = {
+                "source": lambda: stack.enter_context(
+                    source.snapshot(Path(spec.data.path), files.SOURCE)
+                )
+            }
         chain = Batch(spec, given).run(step.name, step.name)
         for path in step.writes:
             if path != files.SOURCE:

@@ -1,7 +1,8 @@
-"""The stamp of the environment. Every stage depends on it, so other code reruns them all."""
+"""Keeps the stamp of the environment. Every stage depends on it, so any change reruns them all."""
 
 import os
 import sys
+from collections.abc import Mapping
 
 from equipoise.errors import EquipoiseError
 from equipoise.spec.model import Spec
@@ -9,8 +10,8 @@ from equipoise.study import environment, files
 
 
 def renew() -> None:
-    """Also link the package into the study, so that DVC sees an edit of it and reruns `check`."""
-    files.write_json(files.STAMP, _read() | environment.installed())
+    """Stamp this environment, and link the package into the study so that DVC sees it change."""
+    _update(environment.installed())
     if files.LIBRARY.resolve() == environment.PACKAGE:
         return
     files.LIBRARY.unlink(missing_ok=True)
@@ -23,33 +24,37 @@ def renew() -> None:
         files.LIBRARY.symlink_to(environment.PACKAGE)
 
 
-def note_order(spec: Spec) -> None:
-    """To DVC the order of a mapping means nothing, but each rule counts after those before it."""
+def note_order_of_rules(spec: Spec) -> None:
+    """Stamp the order of the rules, which changes the flow's counts but which DVC ignores."""
     rules = list(spec.cohort.include)
-    files.write_json(files.STAMP, _read() | {"rules": rules if len(rules) > 1 else []})
+    _update({"rules": rules if len(rules) > 1 else []})
 
 
-def notice_environment() -> bool:
-    """Whether the stamp is this environment's. If not, DVC's next run starts with `check`."""
+def check_environment() -> bool:
+    """Return whether the stamp is this environment's. If not, DVC's next run starts at `check`."""
     stamp = _read()
-    same = stamp == stamp | environment.installed()
+    same = all(stamp.get(key) == value for key, value in environment.installed().items())
     if not same or files.LIBRARY.resolve() != environment.PACKAGE:
         files.LIBRARY.unlink(missing_ok=True)
     return same
 
 
-def require_current() -> None:
-    if not notice_environment():
+def require_same_environment() -> None:
+    if not check_environment():
         raise EquipoiseError(
             "The installed packages are not those that the earlier stages ran with. Run the study "
             "again, and every stage is redone."
         )
 
 
-def discard_results() -> None:
-    """Make DVC forget every result so far, those in its run cache too."""
-    files.write_json(files.STAMP, _read() | {"salt": os.urandom(8).hex()})
+def force_rerun() -> None:
+    """Make DVC forget every result so far, including those in its run cache."""
+    _update({"salt": os.urandom(8).hex()})
 
 
 def _read() -> dict[str, object]:
     return files.read_json(files.STAMP) if files.STAMP.exists() else {}
+
+
+def _update(fields: Mapping[str, object]) -> None:
+    files.write_json(files.STAMP, {**_read(), **fields})

@@ -1,1 +1,1 @@
-"""What a run leaves in MLflow."""
+"""The record that each run leaves in MLflow."""

@@ -2,31 +2,29 @@
 
 import json
 import re
-from itertools import chain
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from equipoise.core.document import Document
-from equipoise.core.verdict import FlowStep
+from equipoise.migrations.records import as_in_format_1, tags_absent_from
+from equipoise.record.identity import design_digest
 from equipoise.record.protocol import Standing
-from equipoise.spec import lineage
 from equipoise.spec.model import SIMULATED, Spec
-from equipoise.spec.names import fold
-from equipoise.spec.resolve import further_specs
 from equipoise.study.files import digest
 
-FILE = "record.json"
+RECORD_FILE = "record.json"
+LONGEST_PARAM = 6000  # MLflow refuses a parameter's value of more characters.
 
-# Tags.
+# These are the keys of a run's tags in MLflow.
 FINGERPRINT = "equipoise.fingerprint"
 DESIGN = "equipoise.design"
+SECONDARY_DESIGNS = "equipoise.further_designs"
 DATA = "equipoise.data"
-DESIGNS = "equipoise.further_designs"
-RESULT = "equipoise.result"
-ESTIMATES = "equipoise.estimates"
 PEOPLE = "equipoise.people"
-
-TREATMENT = "data.treatment"
+RESULT = "equipoise.result"
+ESTIMATE_COUNT = "equipoise.estimates"
+PLAN = "equipoise.plan"  # Only the run that registered a plan has this tag.
 
 
 class Run(Document):
@@ -35,7 +33,7 @@ class Run(Document):
     id: str
     name: str
     status: str
-    active: bool  # not deleted
+    active: bool  # false once the run or its experiment is deleted
     started: int  # milliseconds since 1970
     tags: dict[str, str]
     params: dict[str, str] = {}
@@ -47,156 +45,134 @@ class Run(Document):
 
 
 class Entry(Document):
+    """The content of record.json. Its fields are stored, so they keep their names."""
+
     format: Literal[1, 2] = 2
     params: dict[str, Any]  # complete and resolved, shaped like params.yaml
-    used: dict[str, Any]  # those that bear on the result, under dotted keys
-    added_defaults: list[str] = []  # the keys that format 1 lacked, if at their default
-    metrics: dict[str, int | float | str | None]  # None is infinite
+    used: dict[str, Any]  # the parameters that bear on the result, under dotted keys
+    added_defaults: list[str] = []  # see `migrations.records`
+    metrics: dict[str, int | float | str | None]  # None stands for infinity
     data: str  # DVC's hash of the input
-    artifacts: dict[str, str]  # path -> DVC's hash
+    artifacts: dict[str, str]  # DVC's hash of each artifact, by path
     versions: dict[str, str]
-    code: str  # a digest of the library's files
+    code: str  # a digest of Equipoise's files
     commit: str | None = None
     uncommitted: bool = False  # whether the analysis differed from that commit's
-    people: str | None = None  # see `people`; format 1 has none
-    designs: list[str] = []  # see `design_digests`; format 1 has none
+    people: str | None = None  # see `identity.people_digest`
+    designs: list[str] = []  # see `identity.design_digests`
     protocol: Standing | None = None
     dvc_experiment: str | None = None
     parent: str | None = None  # the MLflow run of the sweep that tried this design
 
     @property
-    def identity(self) -> dict[str, Any]:
-        """The parameters as format 1 would have had them, so that its runs are still known."""
-        return {key: at for key, at in self.used.items() if key not in self.added_defaults} | {
-            "format": 1
-        }
-
-    @property
-    def fingerprint(self) -> str:
-        """One result makes a new run when it comes to stand otherwise to the plan."""
-        return digest([self.result, self.protocol.model_dump()]) if self.protocol else self.result
-
-    @property
-    def result(self) -> str:
-        """Equal for equal parameters, data and results, whatever computed them and when."""
-        # Rounded, because processors differ in the last bits.
+    def result_digest(self) -> str:
+        """Hash the parameters, data and results, but not what computed them or when."""
+        # Numbers are rounded, because processors differ in the last bits.
         results = {
             key: f"{round(value, 10):z.8g}" if isinstance(value, int | float) else value
             for key, value in self.metrics.items()
         }
-        return digest([self.identity, self.data, results, self.parent])
+        params = as_in_format_1(self.used, self.added_defaults)
+        return digest([params, self.data, results, self.parent])
 
     @property
-    def about(self) -> tuple[str, str]:
-        return self.data, self.people or ""
+    def fingerprint(self) -> str:
+        """Identify the run. The same result is a new run if its standing to the plan changes."""
+        if self.protocol:
+            return digest([self.result_digest, self.protocol.model_dump()])
+        return self.result_digest
 
     @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
 
     def hash_of(self, artifact: Path) -> str | None:
-        """By its name, since its folder depends on the format."""
-        return {Path(path).name: at for path, at in self.artifacts.items()}.get(artifact.name)
-
-    def mlflow_params(self) -> dict[str, str]:
-        return as_params(self.used)
+        """Return an artifact's hash. It is found by name, as its folder depends on the format."""
+        return {Path(path).name: md5 for path, md5 in self.artifacts.items()}.get(artifact.name)
 
     def mlflow_metrics(self) -> dict[str, float]:
-        # MLflow would store infinity as the largest float, without a word.
-        numbers = {key: at for key, at in self.metrics.items() if isinstance(at, int | float)}
-        return {metric_key(key): value for key, value in numbers.items()}
+        """Return the finite numeric metrics. MLflow would silently clip an infinite one."""
+        return {
+            metric_key(key): value
+            for key, value in self.metrics.items()
+            if isinstance(value, int | float)
+        }
 
     def mlflow_tags(self) -> dict[str, str]:
-        statuses = [
-            at for key, at in self.metrics.items() if re.match(r"analysis\..*\.status$", key)
-        ]
-        further = statuses.count("released")
+        designs = self.designs or [design_digest(self.used, self.added_defaults)]
         tags = {
             FINGERPRINT: self.fingerprint,
-            DESIGN: self.designs[0] if self.designs else _design(self.identity),
-            DESIGNS: " ".join(dict.fromkeys(at[:16] for at in self.designs[1:])),
+            DESIGN: designs[0],
+            SECONDARY_DESIGNS: " ".join(dict.fromkeys(design[:16] for design in designs[1:])),
             DATA: self.data,
-            "mlflow.source.git.commit": self.commit,
-            "mlflow.source.git.dirty": self.uncommitted and "true",
             PEOPLE: self.people,
-            RESULT: self.protocol and self.result,
-            ESTIMATES: further and further + (self.metrics["status"] == "released"),
-            "protocol": self.format > 1 and (self.protocol.tag if self.protocol else "none"),
+            RESULT: self.result_digest if self.protocol else None,
+            "protocol": self.protocol.tag if self.protocol else "none",
+            "mlflow.source.git.commit": self.commit,
+            "mlflow.source.git.dirty": "true" if self.uncommitted else None,
             "mlflow.parentRunId": self.parent,
             "dvc.experiment": self.dvc_experiment,
             **{key: self.metrics.get(key) for key in ("verdict", "status", "estimand")},
-            **{f"md5.{path.rpartition('/')[2]}": found for path, found in self.artifacts.items()},
+            **{f"md5.{Path(path).name}": md5 for path, md5 in self.artifacts.items()},
             **{f"version.{name}": version for name, version in self.versions.items()},
         }
-        return {key: str(value) for key, value in tags.items() if value}
+        released = [
+            key
+            for key, value in self.metrics.items()
+            if value == "released" and re.fullmatch(r"(analysis\..*\.)?status", key)
+        ]
+        if set(released) - {"status"}:  # Without secondary estimates, the status gives the count.
+            tags[ESTIMATE_COUNT] = len(released)
+        absent = tags_absent_from(self.format)
+        return {key: str(value) for key, value in tags.items() if value and key not in absent}
 
     def name(self) -> str:
-        """The method, the caliper, whatever else is not the default, and the question."""
+        """Name the run by its method, its unusual settings, its question and its verdict."""
         data = self.params["data"]
-        roles = {key: data[key] for key in ("treatment", "outcome", "covariates")}
-        defaults = Spec.model_validate({"data": roles, "method": self.used["method"]}).used()
-        defaults["estimate.outcome_model"] = None
-        unnamed = ("estimand", "balance.override", "data.path", "data.id", "cohort.", "analyses.")
-        shown = [
-            f"{key.split('.')[-1]}={value}"
-            for key, value in self.mlflow_params().items()
-            if key == "match.caliper"
-            or (not key.startswith(unnamed) and self.used.get(key) != defaults.get(key))
-        ]
-        lists = {"rules": self.used.get("cohort.include"), "analyses": self.params.get("analyses")}
-        shown += [f"{kind}={len(own)}" for kind, own in lists.items() if own]
-        shown.sort(key=lambda setting: not setting.startswith("caliper"))
+        method = " ".join([self.used["method"], self.used["estimand"], *self._unusual_settings()])
         covariates = "+".join(data["covariates"])
         if len(covariates) > 40:
             covariates = f"{len(data['covariates'])} covariates ({digest(covariates)[:4]})"
-        words = " ".join([self.used["method"], self.used["estimand"], *shown])[:150]
-        words += f" | {(data['outcome'] or 'no outcome')[:40]} given {covariates}"
+        name = f"{method[:150]} | {(data['outcome'] or 'no outcome')[:40]} given {covariates}"
         if data["path"] != SIMULATED:
-            words += f" in {Path(data['path']).name[:40]} ({self.data[:4]})"
-        marks = {"fail": " WITHHELD", "overridden": " OVERRIDDEN"}
-        verdict = marks.get(str(self.metrics["verdict"]), "")
-        verdict += " DESIGN" * (self.metrics.get("status") == "design")
-        return f"{words}{verdict} #{self.fingerprint[:6]}"
+            name += f" in {Path(data['path']).name[:40]} ({self.data[:4]})"
+        if self.failed:
+            name += " WITHHELD"
+        if self.metrics["verdict"] == "overridden":
+            name += " OVERRIDDEN"
+        if self.metrics.get("status") == "design":
+            name += " DESIGN"
+        return f"{name} #{self.fingerprint[:6]}"
+
+    def _unusual_settings(self) -> list[str]:
+        """Return key=value for the caliper, and for each setting that is not at its default."""
+        roles = {key: self.params["data"][key] for key in ("treatment", "outcome", "covariates")}
+        defaults = Spec.model_validate({"data": roles, "method": self.used["method"]}).used()
+        defaults["estimate.outcome_model"] = None  # The outcome model is always named.
+        unnamed = ("estimand", "balance.override", "data.path", "data.id", "cohort.", "analyses.")
+        settings: list[str] = []
+        for key, text in mlflow_params(self.used).items():
+            if key == "match.caliper":
+                settings.insert(0, f"caliper={text}")
+            elif not key.startswith(unnamed) and self.used.get(key) != defaults.get(key):
+                settings.append(f"{key.split('.')[-1]}={text}")
+        if rules := self.used.get("cohort.include"):
+            settings.append(f"rules={len(rules)}")
+        if analyses := self.params.get("analyses"):
+            settings.append(f"analyses={len(analyses)}")
+        return settings
 
 
-def people(treatment: str, read: FlowStep) -> str:
-    """The same for every export of the same people, whatever its columns, order and format."""
-    return digest([fold(treatment), sorted(read.counts.values())])[:32]
+def mlflow_params(used: Mapping[str, object]) -> dict[str, str]:
+    return {metric_key(key): as_text(value)[:LONGEST_PARAM] for key, value in used.items()}
 
 
-def design_digests(spec: Spec) -> list[str]:
-    """Of the main analysis and then each further one. What only an outcome needs is no part."""
-    timing = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
-    found = []
-    for own in (spec, *(at.replace("data", **timing) for at in further_specs(spec).values())):
-        read = [name for key, name in own.roles() if key not in lineage.MEASURED_ROLES]
-        rules = (names for key, names in lineage.expressions(own) if key.startswith("cohort.inc"))
-        needed = lineage.ancestors([*read, *chain(*rules)], own)
-        derive = {name: text for name, text in own.cohort.derive.items() if fold(name) in needed}
-        own = own.replace("cohort", derive=derive)
-        added = own.added_defaults()
-        found.append(_design({key: at for key, at in own.used().items() if key not in added}))
-    return found
-
-
-def _design(identity: dict[str, Any]) -> str:
-    apart = (
-        "estimate.", "report.", "analyses.", "balance.override", "data.path", "data.outcome",
-        "data.baseline",
-    )  # fmt: skip
-    design = {key: at for key, at in identity.items() if not key.startswith(apart)}
-    return digest(design | {"format": 1})
-
-
-def as_params(used: dict[str, Any]) -> dict[str, str]:
-    texts = (
-        at if isinstance(at, str) else json.dumps(at, ensure_ascii=False) for at in used.values()
-    )
-    return {metric_key(key): text[:6000] for key, text in zip(used, texts, strict=True)}
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def metric_key(key: str) -> str:
-    """A key that MLflow accepts everywhere. One that had to change gets a hash, to stay apart."""
+    """Return a key that MLflow accepts. A key that had to change gets a hash, to stay distinct."""
     slug = re.sub(r"[^\w.\- ]", "_", key)[:200].rstrip()
     return key if slug == key else f"{slug}-{digest(key)[:8]}"
 

@@ -1,69 +1,66 @@
-"""The study's runs. They are remembered for as long as its own store is unchanged.
+"""Lists the study's runs, from a cache for as long as its SQLite store is unchanged.
 
-That spares the report, and a run with nothing to do, the time that importing MLflow takes.
+The cache spares the report, and a run with nothing to do, the seconds of importing MLflow.
 """
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from equipoise.core.treatment import TWO_ARMS
-from equipoise.core.verdict import FlowStep
-from equipoise.record import entry, location
-from equipoise.record.entry import DATA, DESIGN, PEOPLE, TREATMENT, Run
-from equipoise.record.protocol import PLAN
+from equipoise.migrations.records import FORMAT_1_RUN_TAGS, format_1_arm_sizes
+from equipoise.record import location
+from equipoise.record.entry import DATA, DESIGN, PEOPLE, PLAN, Run
+from equipoise.record.identity import people_digest
 from equipoise.study import files
 
 if TYPE_CHECKING:
     from equipoise.record.store import Store
 
 
-def runs_on(data: str, people: str) -> list[Run]:
-    """Deleted ones too, and the registrations of the plan."""
+def study_runs(input_hash: str, people: str | None) -> list[Run]:
+    """Return the study's analyses and registered plans, including the deleted ones."""
     if not location.has_store():
         return []
     path = files.home() / files.LEDGER
     if path.exists() and not location.server():
-        known = files.read_json(path)
-        if known["of"] == _state(data, people):
-            return [Run.model_validate(run) for run in known["runs"]]
+        cached = files.read_json(path)
+        if cached["of"] == _cache_key(input_hash, people):
+            return [Run.model_validate(run) for run in cached["runs"]]
     from equipoise.record.store import open_store
 
     with open_store() as store:
-        return refresh(store, data, people)
+        return refresh(store, input_hash, people)
 
 
-def refresh(store: "Store", data: str, people: str) -> list[Run]:
-    state = _state(data, people)  # first, so that a write by another process outdates it
-    if location.shared():
-        runs = _among_others(store, data, people)
+def refresh(store: "Store", input_hash: str, people: str | None) -> list[Run]:
+    """Read the study's runs from the store, and cache them."""
+    key = _cache_key(input_hash, people)  # Taken first, it is outdated by another process's write.
+    if location.tracking_uri():
+        runs = _runs_in_shared_store(store, input_hash, people)
     else:
-        runs = [at for at in store.runs({}, deleted=True) if {DESIGN, PLAN} & set(at.tags)]
+        runs = [run for run in store.runs({}, deleted=True) if {DESIGN, PLAN} & set(run.tags)]
     if not location.server():
-        brief = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
-        files.write_json(files.home() / files.LEDGER, {"of": state, "runs": brief})
+        summaries = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
+        files.write_json(files.home() / files.LEDGER, {"of": key, "runs": summaries})
     return runs
 
 
-def _among_others(store: "Store", data: str, people: str) -> list[Run]:
-    """In a store that other studies share, this one's runs are those on the same people."""
-    runs = store.runs({PEOPLE: people}, deleted=True)
-    inputs = {data, *(run.tags[DATA] for run in runs)}
-
-    def same(run: Run) -> bool:
-        """Format 1 has no such tag, but has the arms' sizes."""
-        sizes = {arm: int(run.metrics.get(f"n_{arm}", 0)) for arm in TWO_ARMS}
-        own = entry.people(run.params.get(TREATMENT, ""), FlowStep(step="", counts=sizes))
-        return own == people or run.tags.get(DATA) in inputs
-
-    runs += store.runs({DESIGN: "%", "version.equipoise": "0.1.0"}, deleted=True, wanted=same)
-    return runs + store.runs({PLAN: "%"}, deleted=True, wanted=lambda run: run.tags[DATA] in inputs)
+def _runs_in_shared_store(store: "Store", input_hash: str, people: str | None) -> list[Run]:
+    """Tell this study's runs from those of other studies by their people or their input."""
+    runs = store.runs({PEOPLE: people or ""}, deleted=True)
+    input_hashes = {input_hash, *(run.tags[DATA] for run in runs)}
+    for run in store.runs({DESIGN: "%", **FORMAT_1_RUN_TAGS}, deleted=True):
+        treatment, arm_sizes = run.params.get("data.treatment", ""), format_1_arm_sizes(run.metrics)
+        if people_digest(treatment, arm_sizes) == people or run.tags.get(DATA) in input_hashes:
+            runs.append(run)
+    plans = store.runs({PLAN: "%"}, deleted=True)
+    return runs + [run for run in plans if run.tags[DATA] in input_hashes]
 
 
-def _state(data: str, people: str) -> list[object]:
-    store = location.database()
-    parts = {str(path): path.stat() for path in (store, Path(f"{store}-wal")) if path.exists()}
-    return [
-        data,
-        people,
-        {name: [at.st_ino, at.st_size, at.st_ctime_ns] for name, at in parts.items()},
-    ]
+def _cache_key(input_hash: str, people: str | None) -> list[object]:
+    """Return a value that changes with the study's input and with every write to the store."""
+    file_states = {}
+    for path in (location.database(), Path(f"{location.database()}-wal")):
+        if path.exists():
+            stat = path.stat()
+            file_states[str(path)] = [stat.st_ino, stat.st_size, stat.st_ctime_ns]
+    return [input_hash, people, file_states]

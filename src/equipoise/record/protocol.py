@@ -1,6 +1,7 @@
-"""The registered plan, its amendments, and how a run stands to it."""
+"""The registered plan, its amendments, and whether a run followed it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,19 +9,17 @@ from pydantic import ValidationError
 
 from equipoise.core.document import Document
 from equipoise.errors import InputError, counted
+from equipoise.migrations.records import added_defaults
 from equipoise.spec.further import by_entry
 from equipoise.spec.model import Spec
 from equipoise.study import files
 
-# The tag of a registration's run, which holds the plan's digest.
-PLAN = "equipoise.plan"
-
 
 class Plan(Document):
-    registered: str  # in UTC
-    reason: str | None  # for an amendment
-    params: dict[str, Any]  # those that bear on the result, under dotted keys
-    data: str | None  # the input's hash; a simulated one follows from the parameters
+    registered: str  # the time, in UTC
+    reason: str | None  # why the earlier plan was amended
+    params: dict[str, Any]  # the parameters that bear on the result, under dotted keys
+    data: str | None  # the input's hash, unless the input is simulated
     estimates_seen: int
     commit: str | None
 
@@ -28,14 +27,22 @@ class Plan(Document):
     def digest(self) -> str:
         return files.digest(self.model_dump_json())
 
+    def timing(self) -> str:
+        """Say when the plan was registered, and whether any estimate had been seen by then."""
+        if not self.estimates_seen:
+            return f"{self.registered}, before any estimate"
+        return f"{self.registered}, after {counted(self.estimates_seen, 'estimate')} had been seen"
+
 
 class Protocol(Document):
+    """The content of protocol.json. The last plan is the one in force."""
+
     format: Literal[2] = 2
-    plans: list[Plan] = []  # the last is in force
+    plans: list[Plan] = []
 
 
 class Standing(Document):
-    """What a run's record keeps of the protocol."""
+    """The plans that existed when a run was made, and how the run deviated from the last."""
 
     plans: list[Plan]
     deviations: list[str]
@@ -44,61 +51,65 @@ class Standing(Document):
     def tag(self) -> str:
         return "deviated" if self.deviations else "followed"
 
-    def sentences(self) -> list[str]:
-        found = []
-        for number, plan in enumerate(self.plans):
-            seen = counted(plan.estimates_seen, "estimate")
-            when = f"after {seen} had been seen" if plan.estimates_seen else "before any estimate"
-            found.append(
-                f"It was amended on {plan.registered}, {when}, for this reason: “{plan.reason}”."
-                if number
-                else f"The plan was registered on {plan.registered}, {when}."
+    def summary(self) -> str:
+        sentences = [f"The plan was registered on {plan.timing()}." for plan in self.plans[:1]]
+        for plan in self.plans[1:]:
+            sentences.append(
+                f"It was amended on {plan.timing()}, for this reason: “{plan.reason}”."
             )
-        ways = f"deviates from the plan in {counted(len(self.deviations), 'way')}:"
-        return [*found, f"This run {ways if self.deviations else 'followed the plan.'}"]
+        if self.deviations:
+            ways = counted(len(self.deviations), "way")
+            return " ".join([*sentences, f"This run deviates from the plan in {ways}:"])
+        return " ".join([*sentences, "This run followed the plan."])
 
 
 def path() -> Path:
     return files.home() / files.PROTOCOL
 
 
-def read() -> Protocol:
+def read_plans() -> list[Plan]:
     try:
-        return files.read_document(path(), Protocol) if path().exists() else Protocol()
+        return files.read_document(path(), Protocol).plans if path().exists() else []
     except ValidationError:
         raise InputError(f"{files.PROTOCOL} is damaged. Restore it from git or MLflow.") from None
 
 
-def digests() -> list[str]:
-    return [plan.digest for plan in read().plans]
+def plan_digests() -> list[str]:
+    return [plan.digest for plan in read_plans()]
 
 
-def planned(spec: Spec) -> dict[str, Any]:
-    """The input is known by its hash, not by its name."""
+def planned_params(spec: Spec) -> dict[str, Any]:
+    """Return the parameters that a plan fixes. It fixes the input by hash, and not by path."""
     unplanned = ("data.path", "report.")
     return {key: value for key, value in spec.used().items() if not key.startswith(unplanned)}
 
 
-def standing(spec: Spec, data: str | None, registered: list[str]) -> Standing | None:
-    """`registered` are the digests of the plans that MLflow has for this study."""
-    plans, deviations = read().plans, []
-    if set(registered) - {plan.digest for plan in plans}:
+def standing(spec: Spec, input_hash: str | None, digests_in_mlflow: list[str]) -> Standing | None:
+    """Compare an analysis with the plan in force. Return None if no plan was ever registered."""
+    plans, deviations = read_plans(), []
+    if set(digests_in_mlflow) - {plan.digest for plan in plans}:
         deviations.append(f"{files.PROTOCOL} lacks a plan as it was registered in MLflow")
-    if not plans:
-        return Standing(plans=[], deviations=deviations) if deviations else None
-    then, now = by_entry(plans[-1].params), by_entry(planned(spec))
-    orders = ([key for key in own if key in then and key in now] for own in (then, now))
-    if len({tuple(key for key in own if key.startswith("cohort.include")) for own in orders}) > 1:
-        deviations.append("the rules of cohort.include are in another order")
-    # A key that a later release added, or that only another method reads, is none at its default.
-    idle = {key for key in now if key not in then} & set(spec.added_defaults())
-    for key in dict.fromkeys([*then, *now]):
-        before, after = (
-            json.dumps(own[key], ensure_ascii=False) if key in own else "not used"
-            for own in (then, now)
-        )
-        if before != after and key not in idle:
-            deviations.append(f"{key} is {after}; in the plan it is {before}")
-    if data != plans[-1].data:
-        deviations.append("the input is not the one that was registered")
-    return Standing(plans=plans, deviations=deviations)
+    if plans:
+        deviations += _changed_params(plans[-1], spec)
+        if input_hash != plans[-1].data:
+            deviations.append("the input is not the one that was registered")
+    return Standing(plans=plans, deviations=deviations) if plans or deviations else None
+
+
+def _changed_params(plan: Plan, spec: Spec) -> list[str]:
+    planned, actual = by_entry(plan.params), by_entry(planned_params(spec))
+    changes = []
+    shared_rules = [key for key in planned if key in actual and key.startswith("cohort.include")]
+    if shared_rules != [key for key in actual if key in shared_rules]:
+        changes.append("the rules of cohort.include are in another order")
+    # A key that the plan lacks, as when a later release adds it, is no deviation at its default.
+    harmless = set(added_defaults(spec)) - set(planned)
+    for key in planned | actual:
+        before, after = _value_text(planned, key), _value_text(actual, key)
+        if before != after and key not in harmless:
+            changes.append(f"{key} is {after}; in the plan it is {before}")
+    return changes
+
+
+def _value_text(params: Mapping[str, object], key: str) -> str:
+    return json.dumps(params[key], ensure_ascii=False) if key in params else "not used"

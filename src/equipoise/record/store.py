@@ -1,12 +1,12 @@
-"""The MLflow store. This is the only module that imports MLflow."""
+"""Reads and writes the MLflow store. Other modules reach MLflow only through this one."""
 
 import logging
 import os
 import re
 import shutil
-import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -16,89 +16,114 @@ from sqlalchemy import create_engine
 
 from equipoise.errors import EquipoiseError, InputError, StoreError, quoted, without_secrets
 from equipoise.record import location
-from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name
+from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name, mlflow_params
 from equipoise.study import files
 
-os.environ.update(location.settings())
+# These settings make MLflow give up on a dead server in seconds, and call out to nobody else.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
+os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
+from equipoise.record import local_artifacts
+
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 
-
-_PAGE = 1_000
-_PACKAGES = {
+_PAGE_SIZE = 1_000
+_PACKAGE_OF_MODULE = {
     "MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "botocore": "boto3",
     "google": "google-cloud-storage", "azure": "azure-storage-blob azure-identity",
 }  # fmt: skip
 
 
 class Store:
-    def __init__(self, client: MlflowClient, artifacts: Path | None) -> None:
+    def __init__(self, client: MlflowClient, artifact_root: Path | None) -> None:
         self._client = client
-        self._artifacts = artifacts  # None when an MLflow server holds them
+        self._artifact_root = artifact_root  # None when an MLflow server holds the artifacts
 
     def runs(
         self,
         tags: Mapping[str, str],
         deleted: bool = False,
-        wanted: Callable[[Run], bool] = lambda run: True,
+        condition: Callable[[Run], bool] | None = None,
         last: int | None = None,
     ) -> list[Run]:
-        """Oldest first. A tag's value is a hash or our own word; a final % is any rest."""
-        clauses = (
+        """Return the runs with these tags, oldest first. A final % in a value matches any text.
+
+        The values are not escaped, so they must be hashes or words of our own.
+        """
+        query = " and ".join(
             f"tags.`{key}` {'LIKE' if value.endswith('%') else '='} '{value}'"
             for key, value in tags.items()
         )
-        found = islice(filter(wanted, self._search(" and ".join(clauses), deleted, last)), last)
-        return sorted(found, key=lambda run: (run.started, run.id))
+        newest = islice(filter(condition, self._search(query, deleted, last)), last)
+        return sorted(newest, key=lambda run: (run.started, run.id))
 
-    def find(self, given: str) -> Run:
-        """By the start of its id, or by the #mark in its name, which the report prints."""
-        start, found = given.rpartition("#")[2].strip().lower(), []
-        if re.fullmatch("[0-9a-f]{4,32}", start):
-            found = [*self._search(f"attributes.run_id LIKE '{start}%'", deleted=True)]
-            if "#" in given or not found:
-                same = self.runs({FINGERPRINT: f"{start}%"}, deleted=True)
-                # An analysis is logged again if its run was deleted.
-                found = [*{run.tags[FINGERPRINT]: run for run in same}.values()]
-        if len(found) != 1:
+    def find(self, id_or_mark: str) -> Run:
+        """Return the one run whose id starts with this text, or whose name has it as its #mark."""
+        prefix, matches = id_or_mark.rpartition("#")[2].strip().lower(), []
+        if re.fullmatch("[0-9a-f]{4,32}", prefix):
+            matches = list(self._search(f"attributes.run_id LIKE '{prefix}%'", deleted=True))
+            if "#" in id_or_mark or not matches:
+                marked = self.runs({FINGERPRINT: f"{prefix}%"}, deleted=True)
+                # An analysis is logged again if its run was deleted, so only its latest counts.
+                matches = list({run.tags[FINGERPRINT]: run for run in marked}.values())
+        if len(matches) != 1:
             raise InputError(
-                f"{len(found) or 'No'} runs in {location.describe()} have the id "
-                f"{quoted(given)}. `equipoise compare` lists them."
+                f"{len(matches) or 'No'} runs in {location.describe()} have the id "
+                f"{quoted(id_or_mark)}. `equipoise compare` lists them."
             )
-        return found[0]
+        return matches[0]
 
     def latest_experiment(self) -> str | None:
-        """Of the newest analysis."""
-        experiments = [found.experiment_id for found in _pages(self._client.search_experiments)]
+        """Return the id of the experiment that holds Equipoise's newest run."""
+        ids = [experiment.experiment_id for experiment in _paged(self._client.search_experiments)]
         query = f"tags.`{FINGERPRINT}` LIKE '%'"
-        runs = self._client.search_runs(experiments, query, max_results=1) if experiments else []
+        runs = self._client.search_runs(ids, query, max_results=1) if ids else []
         return runs[0].info.experiment_id if runs else None
 
-    def _search(self, query: str, deleted: bool, page: int | None = None) -> Iterator[Run]:
-        """Newest first, a page at a time."""
+    def _search(self, query: str, deleted: bool, page_size: int | None = None) -> Iterator[Run]:
+        """Yield the runs that match, newest first, and fetch them a page at a time."""
         view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
-        experiments = {
-            found.experiment_id: found.lifecycle_stage == "active"
-            for found in _pages(self._client.search_experiments, view)
+        experiment_is_active = {
+            experiment.experiment_id: experiment.lifecycle_stage == "active"
+            for experiment in _paged(partial(self._client.search_experiments, view))
         }
-        asked = [*experiments], query, view, min(page or _PAGE, _PAGE)
-        for run in _pages(self._client.search_runs, *asked) if experiments else ():
-            yield _run(run, experiments[run.info.experiment_id])
+        if not experiment_is_active:
+            return
+        ids, page_size = list(experiment_is_active), min(page_size or _PAGE_SIZE, _PAGE_SIZE)
+        for run in _paged(partial(self._client.search_runs, ids, query, view, page_size)):
+            info = run.info
+            yield Run(
+                id=info.run_id,
+                name=info.run_name,
+                status=info.status,
+                active=experiment_is_active[info.experiment_id]
+                and info.lifecycle_stage == "active",
+                started=info.start_time,
+                tags=run.data.tags,
+                params=run.data.params,
+                metrics=run.data.metrics,
+            )
 
     def download(self, run: Run, folder: Path) -> None:
-        """MLflow knows only where the artifacts were when they were logged, so look here first."""
+        """Copy a run's artifacts to a new folder. Look beside the store first, as it may move."""
         folder.mkdir()
-        for root in (location.artifacts(), files.home() / "mlruns"):
-            for here in (*root.glob(f"{run.id}/artifacts"), *root.glob(f"*/{run.id}/artifacts")):
-                shutil.copytree(here, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-                folder.chmod(0o700)  # a read-only study's mode came with it
+        for root in (location.artifact_root(), files.home() / "mlruns"):
+            local = [*root.glob(f"{run.id}/artifacts"), *root.glob(f"*/{run.id}/artifacts")]
+            if local:
+                shutil.copytree(local[0], folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                folder.chmod(0o700)  # The copy of a read-only study's folder is read-only too.
                 return
-        if location.shared():
+        if location.tracking_uri():
             for artifact in self._client.list_artifacts(run.id):
                 self._client.download_artifacts(run.id, artifact.path, str(folder))
 
@@ -112,74 +137,83 @@ class Store:
         artifacts: Sequence[Path] = (),
         failed: bool = False,
     ) -> str:
-        """Make the one run with the fingerprint in `tags`, or finish it if that was cut short."""
+        """Log the one run with the fingerprint in `tags`, or finish it, and return its id."""
         identity = {FINGERPRINT: tags[FINGERPRINT]}
-        same = self.runs(identity)
-        if not same:
-            self._client.create_run(self._experiment(experiment), tags=identity, run_name=name)
-            same = self.runs(identity)
-        # Two machines may have made it at once. Both keep the same one.
-        run, *extra = sorted(same, key=lambda run: not run.complete)
-        for duplicate in extra:
+        existing = self.runs(identity)
+        if not existing:
+            self._client.create_run(self._experiment_id(experiment), tags=identity, run_name=name)
+            existing = self.runs(identity)
+        # Two machines may have created it at once. Both then keep the same one.
+        run, *duplicates = sorted(existing, key=lambda run: not run.complete)
+        for duplicate in duplicates:
             self._client.delete_run(duplicate.id)
         if run.complete:
             return run.id
-        new = {key: value for key, value in metrics.items() if run.metrics.get(key) != value}
+        unlogged = {key: value for key, value in metrics.items() if run.metrics.get(key) != value}
         self._client.log_batch(
             run.id,
-            [Metric(key, value, run.started, 0) for key, value in new.items()],
+            [Metric(key, value, run.started, 0) for key, value in unlogged.items()],
             [Param(key, value) for key, value in params.items()],
             [RunTag(key, value) for key, value in tags.items()],
             synchronous=True,
         )
+        artifact_uri = self._client.get_run(run.id).info.artifact_uri
         for path in artifacts:
-            self._client.log_artifact(run.id, str(path))
+            if artifact_uri.startswith("file:"):
+                local_artifacts.repository(artifact_uri).log_artifact(str(path))
+            else:
+                self._client.log_artifact(run.id, str(path))
         self._client.set_terminated(run.id, "FAILED" if failed else "FINISHED")
         return run.id
 
-    def log_entry(self, entry: Entry, folder: Path) -> str:
-        experiment, artifacts = experiment_name(entry.used["data.treatment"]), folder.glob("[!.]*")
-        logged = entry.mlflow_params(), entry.mlflow_metrics(), entry.mlflow_tags()
-        return self.log(experiment, entry.name(), *logged, sorted(artifacts), entry.failed)
-
-    def _experiment(self, name: str) -> str:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
-        for attempt in count(1):
-            # A deleted experiment keeps its name.
-            candidate = name if attempt == 1 else f"{name} ({attempt})"
-            found = self._client.get_experiment_by_name(candidate)
-            if found is None:
-                break
-            if found.lifecycle_stage == "active":
-                return found.experiment_id
-        # Without this tag the UI opens on its pages for language models.
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        return self._client.create_experiment(
-            candidate, self._artifacts.as_uri() if self._artifacts else None, kind
+    def log_entry(self, entry: Entry, artifact_folder: Path) -> str:
+        return self.log(
+            experiment_name(entry.used["data.treatment"]),
+            entry.name(),
+            mlflow_params(entry.used),
+            entry.mlflow_metrics(),
+            entry.mlflow_tags(),
+            sorted(artifact_folder.glob("[!.]*")),
+            entry.failed,
         )
+
+    def _experiment_id(self, name: str) -> str:
+        """Find or create the experiment. If a deleted one holds the name, add a number to it."""
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
+        for number in count(1):
+            candidate = name if number == 1 else f"{name} ({number})"
+            experiment = self._client.get_experiment_by_name(candidate)
+            if experiment is None:
+                break
+            if experiment.lifecycle_stage == "active":
+                return experiment.experiment_id
+        # Without this tag the UI opens on its pages for language models.
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        artifact_uri = self._artifact_root.as_uri() if self._artifact_root else None
+        return self._client.create_experiment(candidate, artifact_uri, tags)
 
 
 @contextmanager
 def open_store(read_only: bool = False) -> Iterator[Store]:
-    """The server in MLFLOW_TRACKING_URI, or the study's own store, made or mended."""
+    """Open the store that MLFLOW_TRACKING_URI names, or the study's own, which is made if new."""
     try:
         if address := location.server():
             is_database = address.partition(":")[0].partition("+")[0] in DATABASE_ENGINES
-            if is_database:  # MLflow would try again for minutes
+            if is_database:  # If it is down this fails at once, where MLflow retries for minutes.
                 create_engine(address).connect().close()
-            yield Store(MlflowClient(address), location.artifacts() if is_database else None)
+            yield Store(MlflowClient(address), location.artifact_root() if is_database else None)
             return
-        database, artifacts = location.database(), location.artifacts()
+        database = location.database()
         with ExitStack() as locks:
             if not read_only:
                 database.parent.mkdir(parents=True, exist_ok=True)
-                locks.enter_context(FileLock(location.lock()))
-                _create(database)
-                _follow_move(database, artifacts)
-            yield Store(MlflowClient(location.sqlite_uri(database)), artifacts)
+                locks.enter_context(FileLock(f"{database}.lock"))
+                if not database.exists():
+                    _create_database(database)
+            yield Store(MlflowClient(location.sqlite_uri(database)), location.artifact_root())
     except (EquipoiseError, MemoryError):
         raise
-    except Exception as error:  # each driver and each kind of storage has its own exceptions
+    except Exception as error:  # Each driver and each kind of storage has its own exceptions.
         raise StoreError(
             f"The MLflow store at {location.describe()} cannot be used: {_reason(error)}."
         ) from None
@@ -188,69 +222,28 @@ def open_store(read_only: bool = False) -> Iterator[Store]:
 def _reason(error: Exception) -> str:
     if isinstance(error, ImportError) and error.name:
         module = error.name.partition(".")[0]
-        return (
-            f"it needs a package that is missing. Run `pip install {_PACKAGES.get(module, module)}`"
-        )
+        package = _PACKAGE_OF_MODULE.get(module, module)
+        return f"it needs a package that is missing. Run `pip install {package}`"
     if "Max retries" in str(error):
         return "it does not answer"
-    return (without_secrets(str(error)).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+    lines = without_secrets(str(error)).splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__
 
 
-def _create(database: Path) -> None:
-    """Built aside, because MLflow cannot open a database whose creation was cut short."""
-    if database.exists():
-        return
+def _create_database(database: Path) -> None:
+    """Build it under another name, since MLflow cannot open one whose creation was cut short."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    with files.replacing(database) as partial:
-        for left in partial.parent.glob(f"{partial.name}*"):
-            left.unlink()
-        SqlAlchemyStore(
-            location.sqlite_uri(partial), location.artifacts().as_uri()
-        ).engine.dispose()
+    with files.replacing(database) as unfinished:
+        files.remove(*unfinished.parent.glob(f"{unfinished.name}*"))
+        store = SqlAlchemyStore(location.sqlite_uri(unfinished), location.artifact_root().as_uri())
+        store.engine.dispose()
 
 
-def _follow_move(database: Path, artifacts: Path) -> None:
-    """MLflow stores artifacts' absolute addresses, and has no call to change them."""
-    here = artifacts.as_uri()
-    # Under another schema, the UI's links to older artifacts stay stale, and nothing else fails.
-    with (
-        suppress(sqlite3.OperationalError),
-        closing(sqlite3.connect(database, timeout=60)) as connection,
-        connection,
-    ):
-        moved = connection.execute(
-            "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location "
-            "LIKE 'file:%/mlruns' AND artifact_location != ?",
-            [here],
-        ).fetchall()
-        for experiment, there in moved if artifacts.exists() else ():
-            connection.execute(
-                "UPDATE runs SET artifact_uri = ? || substr(artifact_uri, ?) "
-                "WHERE experiment_id = ?",
-                [here, len(there) + 1, experiment],
-            )
-            connection.execute(
-                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
-                [here, experiment],
-            )
-
-
-def _pages(search: Any, *arguments: object) -> Iterator[Any]:
-    yield from (page := search(*arguments))
+def _paged(search: Callable[..., Any]) -> Iterator[Any]:
+    """Yield the results on every page of one of MLflow's searches."""
+    page = search()
+    yield from page
     while page.token:
-        yield from (page := search(*arguments, page_token=page.token))
-
-
-def _run(run: Any, experiment_active: bool) -> Run:
-    info, data = run.info, run.data
-    return Run(
-        id=info.run_id,
-        name=info.run_name,
-        status=info.status,
-        active=experiment_active and info.lifecycle_stage == "active",
-        started=info.start_time,
-        tags=data.tags,
-        params=data.params,
-        metrics=data.metrics,
-    )
+        page = search(page_token=page.token)
+        yield from page

@@ -1,30 +1,40 @@
-"""How much else was tried in this study, so that fishing shows."""
+"""Counts what else was tried in this study, so that a search for a pleasing result shows."""
 
-from equipoise.errors import StoreError
-from equipoise.record import location
-from equipoise.record.entry import DESIGN, DESIGNS, ESTIMATES, FILE, FINGERPRINT, RESULT, Entry
-from equipoise.record.ledger import runs_on
-from equipoise.study import files
+from equipoise.errors import StoreError, counted
+from equipoise.record import ledger, outbox
+from equipoise.record.entry import (
+    DESIGN,
+    ESTIMATE_COUNT,
+    FINGERPRINT,
+    RESULT,
+    SECONDARY_DESIGNS,
+    Entry,
+)
 
 
-def tally(entry: Entry) -> str | None:
-    """Counts this run and every recorded one, deleted or not. None without the store."""
-    waiting = [files.read_document(path, Entry) for path in location.outbox().glob(f"*/{FILE}")]
-    tags = [known.mlflow_tags() for known in (entry, *waiting)]
+def tally(entry: Entry) -> str:
+    """Say how many designs and estimates there are in this run and all others, deleted or not."""
     try:
-        tags += [run.tags for run in runs_on(*entry.about)]
+        recorded = ledger.study_runs(entry.data, entry.people)
     except StoreError:
-        return None
-    tags = [run for run in tags if DESIGN in run]
-    designs = len({at for run in tags for at in (run[DESIGN][:16], *run.get(DESIGNS, "").split())})
-    results = {run.get(RESULT, run[FINGERPRINT]): run for run in tags}.values()
-    released = sum(int(run.get(ESTIMATES, run.get("status") == "released")) for run in results)
-    overridden = sum(
-        (run["verdict"], run.get("status")) == ("overridden", "released") for run in results
-    )
+        return (
+            "The MLflow store could not be reached, so how many other designs were tried is not "
+            "known."
+        )
+    tags_by_run = [unrecorded.mlflow_tags() for unrecorded in (entry, *outbox.waiting_entries())]
+    tags_by_run += [run.tags for run in recorded if DESIGN in run.tags]
+    designs = set()
+    for tags in tags_by_run:
+        designs |= {tags[DESIGN][:16], *tags.get(SECONDARY_DESIGNS, "").split()}
+    estimates = overridden = 0
+    distinct_results = {tags.get(RESULT, tags[FINGERPRINT]): tags for tags in tags_by_run}
+    for tags in distinct_results.values():
+        released = tags.get("status") == "released"
+        estimates += int(tags.get(ESTIMATE_COUNT, 1 if released else 0))
+        if released and tags["verdict"] == "overridden":
+            overridden += 1
+    verb = "has" if len(designs) == 1 else "have"
     return (
-        f"In this study, counting this run, {designs:,} "
-        f"{'design has' if designs == 1 else 'designs have'} been tried and {released:,} "
-        f"{'estimate' if released == 1 else 'estimates'} released, {overridden or 'none'} by "
-        "override."
+        f"In this study, counting this run, {counted(len(designs), 'design')} {verb} been tried "
+        f"and {counted(estimates, 'estimate')} released, {overridden or 'none'} by override."
     )

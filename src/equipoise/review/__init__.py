@@ -1,1 +1,1 @@
-"""Looking across runs: sweeps, comparisons and audits."""
+"""Work across runs: sweeps, registration, comparisons and audits."""

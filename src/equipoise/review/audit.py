@@ -1,10 +1,9 @@
-"""Rebuild a recorded analysis in a scratch folder, and compare.
+"""Rebuilds a recorded analysis in a scratch folder, and compares it with its record.
 
 A record supplies parameters and hashes only. The code that runs is the installed package's.
 """
 
 import math
-import shutil
 from collections.abc import Callable, Mapping
 from contextlib import chdir
 from dataclasses import dataclass, field
@@ -15,11 +14,11 @@ from pydantic import ValidationError
 
 from equipoise.core import Estimates
 from equipoise.errors import EquipoiseError, InputError, ResourceError
-from equipoise.pipeline.stage import produce
-from equipoise.record import corrections
-from equipoise.record.entry import FILE, Entry, Run
+from equipoise.migrations import corrections, records
+from equipoise.pipeline.stage import run_step
+from equipoise.record.entry import RECORD_FILE, Entry, Run, mlflow_params
 from equipoise.record.store import open_store
-from equipoise.review.objects import Altered, Missing, Objects
+from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.resolve import resolve_blind
 from equipoise.study import environment, files
@@ -29,203 +28,222 @@ from equipoise.study.steps import between
 @dataclass
 class Audit:
     run: Run
-    altered: list[str] = field(default_factory=list)  # how MLflow, record and cache disagree
+    alterations: list[str] = field(default_factory=list)  # where MLflow, record and cache disagree
     unavailable: list[str] = field(default_factory=list)  # what the rebuild needs and lacks
     differences: list[str] = field(default_factory=list)  # between the record and the rebuild
-    changed: str = ""  # what has changed since the run, and how to reproduce it
+    software_change: str = ""  # how the software differs from the run's, and which to install
     notes: list[str] = field(default_factory=list)
-    corrected: int = 0  # figures beside the effects that a later release has corrected
-    numbers: int = 0  # rebuilt and found equal
-    hashes: int = 0
+    equal_metrics: int = 0
+    corrected_metrics: int = 0  # metrics, other than effects, that a later release has corrected
+    equal_artifacts: int = 0
 
     def failure(self) -> str | None:
-        """Why it did not pass: the kind of cause, then each finding."""
-        if self.altered or (self.differences and not self.changed):
+        """Say why the audit failed, with a line for each finding. Return None if it passed."""
+        if self.alterations or (self.differences and not self.software_change):
             cause = "the record or its input was altered"
         elif self.unavailable:
             cause = "the run cannot be rebuilt"
-        elif not self.differences:
-            return None
+        elif self.differences:
+            cause = f"the record and its input are intact, but {self.software_change}"
         else:
-            cause = f"the record and its input are intact, but {self.changed}"
-        found = (*self.altered, *self.unavailable, *self.differences)
-        return "\n".join([f"The audit failed: {cause}.", *(f"  - {line}" for line in found)])
+            return None
+        findings = (*self.alterations, *self.unavailable, *self.differences)
+        return "\n  - ".join([f"The audit failed: {cause}.", *findings])
 
 
-def audit(run_id: str, step: Callable[[str], None]) -> Audit:
+def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
     with TemporaryDirectory(prefix="equipoise-audit-") as folder:
-        scratch = Path(folder)
+        logged, study = Path(folder, "logged"), Path(folder, "study")
         with open_store(read_only=True) as store:
-            found = Audit(store.find(run_id))
-            store.download(found.run, scratch / "logged")
-        entry = _read_entry(found, scratch / "logged" / FILE)
+            audit = Audit(store.find(run_id))
+            store.download(audit.run, logged)
+        entry = _read_entry(audit, logged / RECORD_FILE)
         if entry is None:
-            return found
-        # Format 1 published its figures unrounded.
-        spec = resolve_blind({"report": {"min_cell": 0}} | entry.params)
-        found.notes += ["The run has been deleted in MLflow."] * (not found.run.active)
-        _compare_run(found, entry, spec, scratch / "logged")
-        _compare_versions(found, entry)
-        step("fetch")
-        path = _fetch(found, entry, spec, scratch)
-        if path:
-            (scratch / "study").mkdir(exist_ok=True)
-            with chdir(scratch / "study"):
-                _rebuild(found, entry, spec.replace("data", path=path), step)
-    return found
+            return audit
+        spec = resolve_blind(records.params_to_rebuild(entry.params))
+        _check_mlflow_run(audit, entry, spec, logged)
+        _compare_software(audit, entry)
+        announce("fetch")
+        objects = DvcObjects(files.home())
+        study.mkdir()
+        _check_cached_artifacts(audit, entry, objects, Path(folder, "cached"))
+        input_path = _fetch_input(audit, entry, spec.data.path, objects, study)
+        for place, reason in objects.unreachable.items():
+            audit.notes.append(f"Could not read {place}: {reason}")
+        if input_path:
+            with chdir(study):
+                _rebuild(audit, entry, spec.replace("data", path=input_path), announce)
+    return audit
 
 
-def _read_entry(found: Audit, path: Path) -> Entry | None:
+def _read_entry(audit: Audit, path: Path) -> Entry | None:
     try:
         return files.read_document(path, Entry)
     except FileNotFoundError:
-        if "verdict" not in found.run.tags:
+        if "verdict" not in audit.run.tags:
             raise InputError(
-                f"Run {found.run.id} is not an analysis. `equipoise compare` lists those."
+                f"Run {audit.run.id} is not an analysis. `equipoise compare` lists those."
             ) from None
-        found.unavailable.append(
-            f"The run has lost its artifact {FILE}, without which it cannot be rebuilt."
+        audit.unavailable.append(
+            f"The run has lost its artifact {RECORD_FILE}, without which it cannot be rebuilt."
         )
     except ValidationError as error:
-        found.unavailable.append(
-            f"{FILE} is damaged, or from a later release: {error.errors()[0]['loc']}."
+        audit.unavailable.append(
+            f"{RECORD_FILE} is damaged, or from a later release: {error.errors()[0]['loc']}."
         )
     return None
 
 
-def _differences(
-    what: str, logged: Mapping[str, object], recorded: Mapping[str, object]
-) -> list[str]:
-    return [
-        f"The {what} {key} is {logged.get(key, 'absent')} in MLflow, but "
-        f"{recorded.get(key, 'absent')} in {FILE}."
-        for key in sorted({*logged, *recorded})
-        if logged.get(key) != recorded.get(key)
-    ]
-
-
-def _compare_run(found: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
-    """What people see in MLflow must be what the record says."""
-    run, tags = found.run, entry.mlflow_tags()
-    found.altered += _differences("metric", run.metrics, entry.mlflow_metrics())
-    found.altered += _differences("parameter", run.params, entry.mlflow_params())
-    found.altered += _differences("tag", {key: run.tags.get(key) for key in tags}, tags)
-    used = spec.used() | {"format": 1}
-    if changed := [key for key, value in entry.used.items() if used.get(key) != value]:
-        found.altered.append(f"{FILE} gives two values for {', '.join(changed)}.")
+def _check_mlflow_run(audit: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
+    """Check that what people see in MLflow is what the record says."""
+    run, tags = audit.run, entry.mlflow_tags()
+    if not run.active:
+        audit.notes.append("The run has been deleted in MLflow.")
     if entry.protocol and entry.protocol.plans:
-        found.notes.append(" ".join([*entry.protocol.sentences(), *entry.protocol.deviations]))
+        audit.notes.append(" ".join([entry.protocol.summary(), *entry.protocol.deviations]))
+    audit.alterations += _mismatches("metric", run.metrics, entry.mlflow_metrics())
+    audit.alterations += _mismatches("parameter", run.params, mlflow_params(entry.used))
+    audit.alterations += _mismatches("tag", {key: run.tags.get(key) for key in tags}, tags)
+    used = records.as_in_format_1(spec.used())
+    if inconsistent := [key for key, value in entry.used.items() if used.get(key) != value]:
+        audit.alterations.append(f"{RECORD_FILE} gives two values for {', '.join(inconsistent)}.")
     if run.status != ("FAILED" if entry.failed else "FINISHED"):
-        found.altered.append(
+        audit.alterations.append(
             f"The run's status is {run.status}, but its verdict is {entry.metrics['verdict']}."
         )
     for path in files.LOGGED:
-        digest, copy = entry.hash_of(path), logged / path.name
-        if digest and not (copy.exists() and files.md5(copy) == digest):
-            found.altered.append(
-                f"The run's artifact {path.name} is {'altered' if copy.exists() else 'missing'}."
-            )
+        md5, copy = entry.hash_of(path), logged / path.name
+        if md5 and not copy.exists():
+            audit.alterations.append(f"The run's artifact {path.name} is missing.")
+        elif md5 and files.md5(copy) != md5:
+            audit.alterations.append(f"The run's artifact {path.name} is altered.")
 
 
-def _compare_versions(found: Audit, entry: Entry) -> None:
-    installed, then = environment.versions(), entry.versions.get("equipoise", "")
-    others = [name for name, version in entry.versions.items() if installed.get(name) != version]
-    found.notes += [
-        f"{at} was {entry.versions[at]}, and is now {installed.get(at)}." for at in others
+def _mismatches(
+    noun: str, in_mlflow: Mapping[str, object], in_record: Mapping[str, object]
+) -> list[str]:
+    return [
+        f"The {noun} {key} is {in_mlflow.get(key, 'absent')} in MLflow, but "
+        f"{in_record.get(key, 'absent')} in {RECORD_FILE}."
+        for key in sorted({*in_mlflow, *in_record})
+        if in_mlflow.get(key) != in_record.get(key)
     ]
-    causes = ["other package versions give other numbers"] * bool(set(others) - {"equipoise"})
-    if environment.code() != entry.code:
-        now, before = map(corrections.release_order, (installed["equipoise"], then))
-        causes.insert(
-            0, "the method has been corrected since" if now > before else "other code is installed"
-        )
-        found.notes += ["Equipoise has the same version number as then, but other code."] * (
-            now == before
-        )
+
+
+def _compare_software(audit: Audit, entry: Entry) -> None:
+    installed, release = environment.versions(), entry.versions.get("equipoise", "")
+    changed = [name for name, version in entry.versions.items() if installed.get(name) != version]
+    for name in changed:
+        audit.notes.append(f"{name} was {entry.versions[name]}, and is now {installed.get(name)}.")
+    causes = []
+    if environment.code_digest() != entry.code:
+        now, then = map(corrections.version_numbers, (installed["equipoise"], release))
+        causes = [
+            "the method has been corrected since" if now > then else "other code is installed"
+        ]
+        if now == then:
+            audit.notes.append("Equipoise has the same version number as then, but other code.")
+    if set(changed) - {"equipoise"}:
+        causes.append("other package versions give other numbers")
     if causes:
-        remedy = f"To reproduce the recorded numbers, install Equipoise {then}"
-        found.changed = f"{', or '.join(causes)}. {remedy}, with the recorded packages"
+        audit.software_change = (
+            f"{', or '.join(causes)}. To reproduce the recorded numbers, install Equipoise "
+            f"{release}, with the recorded packages"
+        )
 
 
-def _fetch(found: Audit, entry: Entry, spec: Spec, scratch: Path) -> str | None:
-    """Check the cached artifacts, put the input in the scratch study, and return its path."""
-    objects, absent = Objects(files.home()), []
-    for number, (name, digest) in enumerate(entry.artifacts.items()):
+def _check_cached_artifacts(audit: Audit, entry: Entry, objects: DvcObjects, scratch: Path) -> None:
+    missing = []
+    for name, md5 in entry.artifacts.items():
         try:
-            objects.fetch(digest, scratch / "cached" / str(number))
-        except Missing:
-            absent.append(name)
-        except Altered as error:
-            found.altered.append(f"The cached artifact {name} is altered: {error}.")
-        shutil.rmtree(scratch / "cached", ignore_errors=True)
-    if absent:
-        found.notes.append(f"In neither DVC's cache nor a remote: {', '.join(absent)}.")
-    simulated, name = spec.data.path == SIMULATED, Path(spec.data.path).name
-    path: str | None = SIMULATED if simulated else f"input/{name}"
+            objects.fetch(md5, scratch)
+        except MissingObject:
+            missing.append(name)
+        except AlteredObject as error:
+            audit.alterations.append(f"The cached artifact {name} is altered: {error}.")
+        files.remove(scratch)
+    if missing:
+        audit.notes.append(f"These are in neither DVC's cache nor a remote: {', '.join(missing)}.")
+
+
+def _fetch_input(
+    audit: Audit, entry: Entry, recorded_path: str, objects: DvcObjects, study: Path
+) -> str | None:
+    """Put the input in the scratch study and return its path there, or None if that fails."""
+    path = SIMULATED if recorded_path == SIMULATED else f"input/{Path(recorded_path).name}"
     try:
         if entry.data.endswith(".dir"):
-            objects.fetch(entry.hash_of(files.SOURCE) or entry.data, scratch / "study/input")
+            objects.fetch(entry.hash_of(files.SOURCE) or entry.data, study / "input")
         else:
-            objects.fetch(entry.data, scratch / "study" / str(path))
-    except (Missing, Altered) as error:
-        if not (simulated and isinstance(error, Missing)):
-            advice = (
-                " Whoever has it must run `equipoise keep`." if isinstance(error, Missing) else ""
+            objects.fetch(entry.data, study / path)
+    except AlteredObject as error:
+        audit.alterations.append(f"The input {recorded_path} cannot be had: {error}.")
+        return None
+    except MissingObject as error:
+        if path != SIMULATED:  # A simulated table is drawn again.
+            audit.unavailable.append(
+                f"The input {recorded_path} cannot be had: {error}. Whoever has it must run "
+                "`equipoise keep`."
             )
-            kind = found.unavailable if isinstance(error, Missing) else found.altered
-            kind.append(f"The input {spec.data.path} cannot be had: {error}.{advice}")
-            path = None
-    found.notes += [
-        f"Could not read {place}: {reason}" for place, reason in objects.unreachable.items()
-    ]
+            return None
     return path
 
 
-def _rebuild(found: Audit, entry: Entry, spec: Spec, announce: Callable[[str], None]) -> None:
+def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], None]) -> None:
+    """Run the stages in this folder, and compare their metrics and artifacts with the record."""
     first = "prepare" if Path(spec.data.path).exists() else "simulate"
-    rebuilt: dict[str, object] = {}
-    # A sweep and `equipoise design` end with the verdict.
-    for step in between(first, "estimate" if entry.hash_of(files.EFFECT) else "balance"):
+    last = "estimate" if entry.hash_of(files.EFFECT) else "balance"  # as for a sweep or a design
+    metrics: dict[str, object] = {}
+    for step in between(first, last):
         announce(step.name)
         try:
-            produce(step, spec)
+            run_step(step, spec)
         except ResourceError:
             raise
         except EquipoiseError as error:
-            found.differences.append(f"The stage {step.name} now fails: {error}")
+            audit.differences.append(f"The stage {step.name} now fails: {error}")
             return
-        rebuilt |= files.read_json(step.metrics) if step.metrics else {}
+        if step.metrics:
+            metrics |= files.read_json(step.metrics)
     if entry.metrics.get("status") == "design":
-        rebuilt |= Estimates.of_design(
-            spec.estimand, files.read_json(files.ADJUST_METRICS)
-        ).metrics()
-    then = entry.versions.get("equipoise", "")
-    since = corrections.since(then, entry.used) if found.changed else []
+        design = files.read_json(files.ADJUST_METRICS)
+        metrics |= Estimates.of_design(spec.estimand, design).metrics()
+    _compare_metrics(audit, entry, metrics)
+
+    outputs = {path.as_posix() for step in between(first, last) for path in step.writes}
+    rebuilt = [name for name in entry.artifacts if name in outputs and Path(name).is_file()]
+    differing = [name for name in rebuilt if files.md5(Path(name)) != entry.artifacts[name]]
+    audit.equal_artifacts = len(rebuilt) - len(differing)
+    if differing:
+        audit.notes.append(
+            "These were rebuilt with other bytes, as other versions or processors can cause: "
+            f"{', '.join(differing)}."
+        )
+
+
+def _compare_metrics(audit: Audit, entry: Entry, metrics: Mapping[str, object]) -> None:
+    release = entry.versions.get("equipoise", "")
+    later_fixes = corrections.since(release, entry.used) if audit.software_change else []
     for key, recorded in entry.metrics.items():
-        now = rebuilt.get(key, "absent")
-        # Processors differ in the last bits.
-        if now == recorded or (
-            isinstance(now, float)
-            and isinstance(recorded, float)
-            and math.isclose(now, recorded, rel_tol=1e-7, abs_tol=1e-9)
-        ):
-            found.numbers += 1
-            continue
-        difference = f"{key} was recorded as {recorded}, but is rebuilt as {now}"
-        if known := next((at for at in since if at.spares_effects(key)), None):
-            found.corrected += 1
-            found.notes.append(
-                f"{difference}: since {known.release}, {known.what}. "
-                f"Equipoise {then} reproduces it."
+        rebuilt = metrics.get(key, "absent")
+        difference = f"{key} was recorded as {recorded}, but is rebuilt as {rebuilt}"
+        if _same_value(rebuilt, recorded):
+            audit.equal_metrics += 1
+        elif fix := next((fix for fix in later_fixes if fix.explains_side_metric(key)), None):
+            audit.corrected_metrics += 1
+            audit.notes.append(
+                f"{difference}: since {fix.release}, {fix.description}. "
+                f"Equipoise {release} reproduces it."
             )
         else:
-            found.differences.append(f"{difference}.")
-    if found.differences:
-        found.notes += [f"Since {at.release}, {at.what}." for at in since if not at.metrics]
-    written = {path.as_posix() for step in between(first, "estimate") for path in step.writes}
-    names = [name for name in entry.artifacts if name in written and Path(name).is_file()]
-    differing = [name for name in names if files.md5(Path(name)) != entry.artifacts[name]]
-    found.hashes = len(names) - len(differing)
-    if differing:
-        cause = "as other versions or processors can cause"
-        found.notes.append(f"Rebuilt with other bytes, {cause}: {', '.join(differing)}.")
+            audit.differences.append(f"{difference}.")
+    for fix in later_fixes:
+        if audit.differences and not fix.only_metrics:
+            audit.notes.append(f"Since {fix.release}, {fix.description}.")
+
+
+def _same_value(rebuilt: object, recorded: object) -> bool:
+    if isinstance(rebuilt, float) and isinstance(recorded, float):
+        # Processors differ in the last bits.
+        return math.isclose(rebuilt, recorded, rel_tol=1e-7, abs_tol=1e-9)
+    return rebuilt == recorded

@@ -1,29 +1,30 @@
-"""`dvc push` sends, and `dvc gc` spares, only what a file names. This names every run's input."""
+"""Gives every run's input a pointer file, as `dvc push` and `dvc gc` heed only what one names."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from equipoise.pipeline import dvc
 from equipoise.record.entry import Run
-from equipoise.review.objects import Altered, Missing, Objects
+from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.study import files
 
-FOLDER = Path("data/recorded")
+KEPT_INPUTS = Path("data/recorded")
 
 
 def keep(runs: list[Run]) -> tuple[list[Path], list[Run]]:
-    """Returns the inputs' pointer files, and the runs whose input this study cannot reach."""
-    objects, pointers, lost = Objects(files.home()), [], []
-    inputs: dict[str, list[Run]] = {}
+    """Return the inputs' pointer files, and the runs whose input this study cannot reach."""
+    runs_by_input = defaultdict(list)
     for run in runs:
-        if digest := run.tags.get(f"md5.{files.SOURCE.name}"):
-            inputs.setdefault(digest, []).append(run)
-    for digest, own in inputs.items():
-        folder = FOLDER / "".join(filter(str.isalnum, digest))[:12]
+        if md5 := run.tags.get(f"md5.{files.SOURCE.name}"):
+            runs_by_input[md5].append(run)
+    objects, pointers, runs_without_input = DvcObjects(files.home()), [], []
+    for md5, runs_of_input in runs_by_input.items():
+        folder = KEPT_INPUTS / "".join(filter(str.isalnum, md5))[:12]
         try:
-            objects.fetch(digest, folder)
-        except (Missing, Altered):
-            lost += own
+            objects.fetch(md5, folder)
+        except (MissingObject, AlteredObject):
+            runs_without_input += runs_of_input
             continue
-        dvc.call("dvc", "add", "--", folder.as_posix(), cwd=Path())
+        dvc.call("add", "--", folder.as_posix())
         pointers.append(folder.with_suffix(".dvc"))
-    return pointers, lost
+    return pointers, runs_without_input

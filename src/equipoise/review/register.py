@@ -1,30 +1,26 @@
-"""Freezing the plan, before or after any estimate was seen."""
+"""Registers the plan, and notes how many estimates had been seen by then."""
 
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 
 from equipoise.errors import InputError
 from equipoise.pipeline import git, source
-from equipoise.record import location, protocol
-from equipoise.record.entry import (
-    DATA,
-    FILE,
-    FINGERPRINT,
-    RESULT,
-    Entry,
-    as_params,
-    experiment_name,
-)
+from equipoise.record import outbox, protocol
+from equipoise.record.entry import DATA, FINGERPRINT, PLAN, RESULT, experiment_name, mlflow_params
 from equipoise.review.runs import recorded_runs
 from equipoise.spec.model import Spec
 from equipoise.study import files
+
+# This matches the main estimate and a secondary analysis's, with or without `metric_key`'s hash.
+_ESTIMATE_KEY = re.compile(r"(analysis\..*\.)?estimate(-\w{8})?")
 
 
 def register(spec: Spec, reason: str | None) -> protocol.Plan:
     from equipoise.record.store import open_store
 
-    earlier, params, data = protocol.read().plans, protocol.planned(spec), source.content_hash(spec)
+    earlier = protocol.read_plans()
     if earlier and not (reason or "").strip():
         raise InputError(
             f"A plan was registered on {earlier[-1].registered}. To amend it, give the reason: "
@@ -33,37 +29,39 @@ def register(spec: Spec, reason: str | None) -> protocol.Plan:
     plan = protocol.Plan(
         registered=datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
         reason=reason,
-        params=params,
-        data=data,
+        params=protocol.planned_params(spec),
+        data=source.content_hash(Path(spec.data.path)),
         estimates_seen=_estimates_seen(),
         commit=git.head(),
     )
-    name = f"amendment {len(earlier)}" if earlier else "registered plan"
-    tags = {FINGERPRINT: plan.digest, protocol.PLAN: plan.digest, DATA: data or "simulated"}
-    settings = as_params(params)
-    # The store opens first, so that a plan is not frozen here while MLflow cannot have it.
     with open_store() as store:
+        # The store is tried first, so that no plan is written here that MLflow cannot have.
         store.runs({FINGERPRINT: plan.digest})
         files.write_document(protocol.path(), protocol.Protocol(plans=[*earlier, plan]))
-        seen = {"estimates_seen": plan.estimates_seen}
         store.log(
-            experiment_name(spec.data.treatment), name, settings, seen, tags, [protocol.path()]
+            experiment_name(spec.data.treatment),
+            name=f"amendment {len(earlier)}" if earlier else "registered plan",
+            params=mlflow_params(plan.params),
+            metrics={"estimates_seen": plan.estimates_seen},
+            tags={FINGERPRINT: plan.digest, PLAN: plan.digest, DATA: plan.data or "simulated"},
+            artifacts=[protocol.path()],
         )
-    files.remove(files.TALLY)  # so that the next run writes its report again
+    files.remove(files.TALLY)  # The next run then writes its report again.
     return plan
 
 
 def _estimates_seen() -> int:
-    """In the store, deleted or not; waiting for it; or on disk, as in a fresh clone."""
-
-    def effects(metrics: Iterable[str]) -> int:
-        return sum(
-            bool(re.fullmatch(r"(analysis\..*\.)?estimate(-\w{8})?", key)) for key in metrics
-        )
-
-    runs = recorded_runs(sweeps=False)
-    seen = {run.tags.get(RESULT, run.tags[FINGERPRINT]): effects(run.metrics) for run in runs}
-    waiting = [files.read_document(path, Entry) for path in location.outbox().glob(f"*/{FILE}")]
-    seen |= {entry.result: effects(entry.metrics) for entry in waiting}
+    """Count the estimates in the store, deleted or not, and in the outbox, or else on disk."""
+    count_by_result = {
+        run.tags.get(RESULT, run.tags[FINGERPRINT]): _count_estimates(run.metrics)
+        for run in recorded_runs(sweeps=False)
+    }
+    for entry in outbox.waiting_entries():
+        count_by_result[entry.result_digest] = _count_estimates(entry.metrics)
+    # A fresh clone has the committed metrics, but no store.
     on_disk = files.read_json(files.ESTIMATE_METRICS) if files.ESTIMATE_METRICS.exists() else {}
-    return max(sum(seen.values()), effects(on_disk))
+    return max(sum(count_by_result.values()), _count_estimates(on_disk))
+
+
+def _count_estimates(metric_keys: Iterable[str]) -> int:
+    return sum(1 for key in metric_keys if _ESTIMATE_KEY.fullmatch(key))

@@ -11,7 +11,7 @@ import equipoise
 
 PACKAGE = Path(equipoise.__file__).resolve().parent
 
-_COMPUTING = (
+_PACKAGES_THAT_AFFECT_RESULTS = (
     "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "numba", "pandera", "matplotlib",
     "pyreadstat", "openpyxl", "xlrd", "beautifulsoup4", "duckdb", "python-calamine",
 )  # fmt: skip
@@ -19,23 +19,24 @@ _COMPUTING = (
 
 @cache
 def versions() -> dict[str, str]:
-    own = {"equipoise": equipoise.__version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in _COMPUTING}
+    packages = {name: version(name) for name in _PACKAGES_THAT_AFFECT_RESULTS}
+    return {"equipoise": equipoise.__version__, "python": platform.python_version(), **packages}
 
 
 @cache
-def code() -> str:
-    """A digest of the package's files."""
-    contents = [
+def code_digest() -> str:
+    """Return a hash of the contents of this package's files."""
+    file_hashes = [
         hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest()
         for path in PACKAGE.rglob("*.*")
         if path.is_file() and "__pycache__" not in path.parts
     ]
-    return hashlib.sha256(b"".join(sorted(contents))).hexdigest()
+    return hashlib.sha256(b"".join(sorted(file_hashes))).hexdigest()
 
 
 def installed() -> dict[str, object]:
-    return {"code": code(), "versions": versions()}
+    """Return what identifies this environment: the code's digest and the packages' versions."""
+    return {"code": code_digest(), "versions": versions()}
 
 
 def describe(packages: Mapping[str, str]) -> str:

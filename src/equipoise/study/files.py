@@ -1,4 +1,4 @@
-"""Where things are in a study, and writes that a kill or a full disk cannot leave half done."""
+"""The paths of a study's files, and how they are hashed, read and safely written."""
 
 import hashlib
 import json
@@ -19,6 +19,7 @@ PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 PROTOCOL = Path("protocol.json")
+DVCIGNORE = Path(".dvcignore")
 
 INPUT = Path("${data.path}")  # as dvc.yaml spells it
 SIMULATED = Path(model.SIMULATED)
@@ -32,16 +33,17 @@ SUMMARY = Path("reports/summary.md")
 TABLES = Path("reports/tables")
 FIGURES = Path("reports/figures")
 PLOTS = Path("reports/plots")
-CONTENTS = Path("reports/.contents.json")  # which files in those three folders are the report's
+CONTENTS = Path("reports/.contents.json")  # lists the files that the report wrote
 COMPARISON = Path("reports/compare.svg")
 
-# All that is private to the stages. No file of the user's belongs here.
+# This folder is private to the stages. No file of the user's belongs in it.
 STATE = Path(".equipoise")
 STAMP = STATE / "environment.json"
 LIBRARY = STATE / "library"
 TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
+OUTBOX = STATE / "outbox"
 HISTORY = STATE / "history.json"
 FAILURE = STATE / "failure.json"
 SCRATCH = STATE / "scratch"
@@ -57,7 +59,6 @@ VERDICT = ARTIFACTS / "verdict.json"
 PROFILE = ARTIFACTS / "profile.json"
 EFFECT = ARTIFACTS / "effect.json"
 
-ESTIMATE = (ESTIMATE_METRICS, EFFECT)
 # The names that a report may write. Any other file in these folders is the user's.
 _TABLES = """flow balance products dropped overlap weights distributions subgroups subgroup_balance
     negative_controls effect survival_effects rosenbaum survival at_risk analyses
@@ -69,16 +70,16 @@ REPORT_FOLDERS = {
     FIGURES: [f"{name}.{kind}" for name in _FIGURES.split() for kind in ("svg", "pdf")],
     PLOTS: ["balance.json", "overlap.json", "survival.json"],
 }
-# What describes this computer or its store, and so is not DVC's to cache.
+# These describe this computer or its MLflow store, so DVC does not cache them.
 UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
-# What MLflow gets besides the record and the parameters. All are aggregates.
+# MLflow gets these besides the record and the parameters. They hold only aggregates.
 LOGGED = (VERDICT, EFFECT, REPORT)
 
-Kind = TypeVar("Kind", bound="Document")
+DocumentType = TypeVar("DocumentType", bound="Document")
 
 
 def home() -> Path:
-    """The study itself, also when DVC runs an experiment in a temporary copy of it."""
+    """Return the study's folder, even while DVC runs an experiment in a temporary copy of it."""
     return Path(os.environ.get("DVC_ROOT") or Path.cwd()).resolve()
 
 
@@ -91,24 +92,25 @@ def signature(stage: str) -> Path:
 
 
 def md5(path: Path) -> str:
-    """DVC's hash of a file."""
+    """Return the hash by which DVC knows a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def in_cache(path: Path) -> bool:
-    """Whether DVC's cache holds this very content."""
-    found = md5(path)
-    return Path(".dvc/cache/files/md5", found[:2], found[2:]).exists()
+    """Return whether DVC's cache holds a file with the same content."""
+    file_hash = md5(path)
+    return Path(".dvc/cache/files/md5", file_hash[:2], file_hash[2:]).exists()
 
 
 def digest(content: object) -> str:
+    """Return a hash of JSON-like content that does not depend on the order of its keys."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is whole."""
+    """Yield a temporary file that replaces `path` once it is complete, so a kill tears nothing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -135,7 +137,7 @@ def remove(*paths: Path) -> None:
 
 
 def finite(content: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, so a value that is not finite becomes null."""
+    """Replace each infinite or NaN value by None, since JSON has neither."""
     return {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in content.items()
@@ -154,5 +156,5 @@ def write_document(path: Path, document: "Document") -> None:
     write_text(path, document.model_dump_json(indent=2) + "\n")
 
 
-def read_document(path: Path, kind: type[Kind]) -> Kind:
-    return kind.model_validate_json(path.read_bytes())
+def read_document(path: Path, document_type: type[DocumentType]) -> DocumentType:
+    return document_type.model_validate_json(path.read_bytes())

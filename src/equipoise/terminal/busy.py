@@ -1,4 +1,4 @@
-"""A sign of life on a terminal, for work that takes more than a moment."""
+"""Shows a sign of life on a terminal, for work that takes more than a moment."""
 
 import sys
 import threading
@@ -6,30 +6,30 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_UNNOTICED = 2.0  # seconds
+_UNNOTICED = 2.0  # Work of fewer seconds than this shows nothing.
 
 
 @contextmanager
-def busy(doing: str) -> Iterator[Callable[[str], None]]:
-    """Shows what is being done, and for how long. Yields what names the next thing."""
-    names, done, start = [doing], threading.Event(), time.monotonic()
+def busy(activity: str) -> Iterator[Callable[[str], None]]:
+    """Show the activity and the time that has passed. Yield a function that names the next one."""
+    activities, done, start = [activity], threading.Event(), time.monotonic()
 
     def show() -> None:
         if done.wait(_UNNOTICED):
             return
-        from rich.console import Console  # a short stage need not import it
+        from rich.console import Console  # A short stage need not import it.
 
-        with Console(stderr=True).status(doing) as status:
+        with Console(stderr=True).status(activity) as status:
             while not done.is_set():
-                status.update(f"{names[-1]}, {time.monotonic() - start:.0f} s")
+                status.update(f"{activities[-1]}, {time.monotonic() - start:.0f} s")
                 done.wait(0.5)
 
-    shown = threading.Thread(target=show, daemon=True)
+    thread = threading.Thread(target=show, daemon=True)
     if sys.stderr and sys.stderr.isatty():
-        shown.start()
+        thread.start()
     try:
-        yield names.append
+        yield activities.append
     finally:
         done.set()
-        if shown.is_alive():
-            shown.join()
+        if thread.is_alive():
+            thread.join()

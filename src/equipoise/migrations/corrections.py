@@ -1,4 +1,4 @@
-"""Where a later release gives other numbers on purpose. The changelog has the reasons."""
+"""Lists where a release changed numbers on purpose, so that an audit can say why they differ."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,12 +9,14 @@ from typing import Any
 @dataclass(frozen=True)
 class Correction:
     release: str
-    what: str
-    metrics: str = ""  # a pattern for the only metrics that it changes, if the effects stand
+    description: str
+    # If the effects are unchanged, this pattern matches the only metrics that did change.
+    only_metrics: str = ""
+    # This says whether a run with these dotted parameters is affected.
     applies: Callable[[Mapping[str, Any]], object] = lambda used: True
 
-    def spares_effects(self, metric: str) -> bool:
-        return bool(self.metrics and re.fullmatch(self.metrics, metric))
+    def explains_side_metric(self, key: str) -> bool:
+        return bool(self.only_metrics and re.fullmatch(self.only_metrics, key))
 
 
 CORRECTIONS = (
@@ -24,7 +26,7 @@ CORRECTIONS = (
     Correction("0.2.0", "the E-value follows the reported interval", "e_value(_ci)?"),
     Correction("0.2.0", "target_kept counts the rows with missing values", "target_kept"),
     Correction("0.2.0", "the test of interaction allows for few clusters", r"interaction_p\..*"),
-    Correction("0.2.0", "the verdict judges distributions, support and wild values"),
+    Correction("0.2.0", "the verdict judges distributions, common support and outliers"),
     Correction(
         "0.2.0",
         "the flexible outcome model works on ranks and uses the sampling weights",
@@ -53,7 +55,7 @@ CORRECTIONS = (
     ),
     Correction(
         "0.2.0",
-        "a few rows with a gap in one arm only are left out",
+        "a few rows with a missing value in one arm only are left out",
         applies=lambda used: used["data.missing"] == "indicator",
     ),
     Correction(
@@ -64,10 +66,15 @@ CORRECTIONS = (
 )
 
 
-def release_order(release: str) -> list[int]:
+def version_numbers(release: str) -> list[int]:
     return [int(part) for part in re.findall(r"\d+", release)]
 
 
 def since(release: str, used: Mapping[str, Any]) -> list[Correction]:
-    later = (at for at in CORRECTIONS if release_order(at.release) > release_order(release))
-    return [correction for correction in later if correction.applies(used)]
+    """Return the corrections after this release that affect a run with these parameters."""
+    return [
+        correction
+        for correction in CORRECTIONS
+        if version_numbers(correction.release) > version_numbers(release)
+        and correction.applies(used)
+    ]

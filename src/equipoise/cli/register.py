@@ -1,0 +1,18 @@
+"""The command `equipoise register`."""
+
+from equipoise.errors import counted
+from equipoise.pipeline import dvc
+from equipoise.pipeline.run import get_ready, upgrade
+from equipoise.review.register import register
+from equipoise.study import files
+from equipoise.terminal.output import say
+
+
+def register_plan(reason: str | None) -> None:
+    with dvc.locked_study():
+        upgrade(say)
+        plan = register(get_ready({}), reason)
+    say(f"Registered on {plan.registered}, in {files.PROTOCOL} and in MLflow. Commit that file.")
+    if plan.estimates_seen:
+        seen = counted(plan.estimates_seen, "estimate")
+        say(f"Note: this comes after {seen} had been seen, and every report will say so.")

@@ -1,0 +1,54 @@
+"""Keeps the runs and plans of earlier releases recognisable as releases add parameters.
+
+An analysis is identified by its parameters as format 1 would have had them: a parameter that
+was added later counts only when it is not at its default.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from equipoise.spec.model import Spec, flatten
+
+FORMAT_1_RUN_TAGS = {"version.equipoise": "0.1.0"}
+_FORMAT_1_KEYS = """
+    seed estimand method simulate.design simulate.n simulate.scenario simulate.noise
+    simulate.outcome simulate.correlations data.path data.id data.treatment data.treated
+    data.outcome data.covariates data.categorical data.missing data.time data.weights data.cluster
+    data.negative_controls data.decimal data.dates data.encoding data.sheet propensity.model
+    propensity.terms propensity.groups match.caliper match.ratio match.replace match.order
+    match.distance match.exact match.cutpoints match.bins match.subclasses weight.normalise
+    weight.trim balance.max_smd balance.min_ess balance.max_weight_share balance.min_overlap
+    balance.min_clusters balance.denominator balance.override estimate.outcome_model estimate.scale
+    estimate.horizon estimate.subgroups
+""".split()  # noqa: SIM905
+
+
+def added_defaults(spec: Spec) -> list[str]:
+    """Return the keys in use that format 1 lacked and that are at their default."""
+    roles = {key: getattr(spec.data, key) for key in ("treatment", "outcome", "covariates")}
+    defaults = flatten(Spec.model_validate({"data": roles}).model_dump(mode="json"))
+    return [
+        key
+        for key, value in spec.used().items()
+        if key not in _FORMAT_1_KEYS and key in defaults and value == defaults[key]
+    ]
+
+
+def as_in_format_1(used: Mapping[str, Any], added_keys: Collection[str] = ()) -> dict[str, Any]:
+    """Return these dotted parameters without the added keys, and with format 1's `format` key."""
+    return {key: value for key, value in used.items() if key not in added_keys} | {"format": 1}
+
+
+def params_to_rebuild(recorded_params: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn small-cell suppression off for a run of format 1, which had no `report` section."""
+    return {"report": {"min_cell": 0}, **recorded_params}
+
+
+def tags_absent_from(record_format: int) -> set[str]:
+    """Return the MLflow tags that every run has today, but that a run of this format lacks."""
+    return {"protocol"} if record_format == 1 else set()
+
+
+def format_1_arm_sizes(metrics: Mapping[str, float]) -> list[int]:
+    """Return the arms' sizes. They identify the people of a run that has no tag for them."""
+    return [int(metrics.get(key, 0)) for key in ("n_treated", "n_control")]

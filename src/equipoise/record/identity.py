@@ -1,0 +1,46 @@
+"""Hashes that say whether two runs are of the same people, or of the same design."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from equipoise.migrations.records import added_defaults, as_in_format_1
+from equipoise.spec import lineage
+from equipoise.spec.model import Spec
+from equipoise.spec.names import fold
+from equipoise.spec.resolve import further_specs
+from equipoise.study.files import digest
+
+_NOT_OF_THE_DESIGN = (
+    "estimate.", "report.", "analyses.", "balance.override", "data.path", "data.outcome",
+    "data.baseline",
+)  # fmt: skip
+
+
+def people_digest(treatment: str, arm_sizes: Iterable[int]) -> str:
+    """Return a hash shared by all exports of the same people, whatever their columns or format."""
+    return digest([fold(treatment), sorted(arm_sizes)])[:32]
+
+
+def design_digests(spec: Spec) -> list[str]:
+    """Return a hash of the main analysis's design, and then of each secondary analysis's."""
+    # A secondary analysis that changes only the follow-up has the main analysis's design.
+    follow_up = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
+    secondary = [analysis.replace("data", **follow_up) for analysis in further_specs(spec).values()]
+    analyses = map(_without_derived_outcomes, [spec, *secondary])
+    return [design_digest(analysis.used(), added_defaults(analysis)) for analysis in analyses]
+
+
+def design_digest(used: Mapping[str, Any], added_keys: list[str]) -> str:
+    design = {key: value for key, value in used.items() if not key.startswith(_NOT_OF_THE_DESIGN)}
+    return digest(as_in_format_1(design, added_keys))
+
+
+def _without_derived_outcomes(spec: Spec) -> Spec:
+    """Return the parameters with only those derived columns that the design needs."""
+    columns = [name for key, name in spec.roles() if key not in lineage.MEASURED_ROLES]
+    for key, names in lineage.expressions(spec):
+        if key.startswith("cohort.include"):
+            columns += names
+    needed = lineage.ancestors(columns, spec)
+    derive = {name: sql for name, sql in spec.cohort.derive.items() if fold(name) in needed}
+    return spec.replace("cohort", derive=derive)

@@ -1,0 +1,105 @@
+"""Generates dvc.yaml, the scripts in stages/ and .dvcignore from the table of steps."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from equipoise.study import files
+from equipoise.study.steps import STEPS, Step
+
+# Debian has no `python` outside a virtual environment, and Windows no `python3`.
+_PYTHON = "python" if os.name == "nt" else "python3"
+
+HEADER = f"""\
+# Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
+# {files.LIBRARY.as_posix()} links to the installed package, so an edit or upgrade reruns `check`.
+"""
+
+
+def pipeline_files(simulated: bool) -> dict[str, str]:
+    """Return the text of a new study's dvc.yaml and scripts, by path."""
+    steps = [step for step in STEPS.values() if simulated or step.name != "simulate"]
+    stages = as_yaml({"stages": {step.name: stage_definition(step) for step in steps}})
+    scripts = {files.script(step.name).as_posix(): script(step) for step in steps}
+    return {files.PIPELINE.name: f"{HEADER}{stages}\n{as_yaml({'plots': plots()})}", **scripts}
+
+
+def stage_definition(step: Step) -> dict[str, Any]:
+    """Return the step's entry in dvc.yaml."""
+    script_path = files.script(step.name).as_posix()
+    inputs = [path.as_posix() for path in step.reads]
+    stage: dict[str, Any] = {"cmd": f"{_PYTHON} {script_path}"}
+    if step.name == "check":  # It writes the stamp, and depends on params.yaml as a file.
+        stage["deps"] = [script_path, *inputs]
+    else:
+        stage["deps"] = [script_path, files.STAMP.as_posix(), *inputs]
+        stage["params"] = list(step.params) or [{files.PARAMS.name: None}]
+    stage["outs"] = [_output_entry(path) for path in step.writes]
+    if step.params:
+        stage["outs"].append(files.signature(step.name).as_posix())
+    if step.metrics:
+        stage["metrics"] = [{step.metrics.as_posix(): {"cache": False}}]
+    return stage
+
+
+def _output_entry(path: Path) -> str | dict[str, dict[str, bool]]:
+    if path in files.UNCACHED:
+        # `persist` also keeps the stage out of DVC's run cache, which cannot redo its work.
+        return {path.as_posix(): {"cache": False, "persist": True}}
+    if path in (*files.REPORT_FOLDERS, files.CONTENTS, files.SUMMARY):
+        # DVC would otherwise delete these before the stage runs, with any file of the user's.
+        return {path.as_posix(): {"persist": True}}
+    return path.as_posix()
+
+
+def plots() -> list[Any]:
+    """Return the `plots` section of dvc.yaml."""
+
+    def chart(name: str, template: str, x: str, y: str | list[str], title: str) -> dict[str, Any]:
+        data = {(files.PLOTS / f"{name}.json").as_posix(): y}
+        return {name: {"template": template, "x": x, "y": data, "title": title}}
+
+    return [
+        chart("balance", "bar_horizontal", "abs_smd", "term", "Absolute SMD after adjustment"),
+        chart(
+            "overlap", "linear", "score", ["treated_after", "control_after"], "Share of each arm"
+        ),
+        chart("survival", "linear", "time", ["treated", "control"], "Share free of the event"),
+        (files.FIGURES / "balance.svg").as_posix(),
+        (files.FIGURES / "overlap.svg").as_posix(),
+    ]
+
+
+def script(step: Step) -> str:
+    """Return the text of the step's script in stages/."""
+
+    def sentence(verb: str, paths: Iterable[Path | None]) -> str:
+        names = ", ".join(path.as_posix() for path in dict.fromkeys(paths) if path)
+        return fill(f"{verb} {names.replace(str(files.INPUT), 'the table in data.path')}.", 100)
+
+    reads = sentence("Reads", [files.PARAMS, *step.reads])
+    writes = sentence("Writes", [*step.writes, step.metrics])
+    docstring = f'"""{step.purpose}\n\n{reads}\n{writes}\n"""'
+    return f'{docstring}\n\nimport equipoise\n\nequipoise.run_stage("{step.name}")\n'
+
+
+def dvcignore_block(report_files: Mapping[Path, list[str]]) -> str:
+    """Return the lines that hide the user's files in reports/ from DVC, which would delete them."""
+    lines = ["# Your own files in the report's folders are not DVC's to cache or to remove."]
+    for folder, names in report_files.items():
+        lines.append(f"/{folder.as_posix()}/*")
+        lines += [f"!/{folder.as_posix()}/{name}" for name in names]
+    return "\n".join(lines) + "\n"
+
+
+def as_yaml(content: Mapping[str, object]) -> str:
+    editor, output = YAML(), io.StringIO()
+    editor.indent(mapping=2, sequence=4, offset=2)
+    editor.width = 4096
+    editor.dump(content, output)
+    return output.getvalue()
