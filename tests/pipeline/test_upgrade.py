@@ -1,9 +1,6 @@
-"""A study that the first release made and ran, with that release's own code."""
+"""How the files of a format 1 study are upgraded. tests/releases runs the upgraded study."""
 
-import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -13,67 +10,17 @@ from equipoise.pipeline.upgrade import upgrade
 from equipoise.spec.file import parse_yaml, read_yaml
 from equipoise.spec.model import every_key, flatten
 from equipoise.study import files
-from tests.support.study import ROOT, Study, call
-
-FORMAT_1 = "ad86acc"
-OWN_STAGE = """\
-  # Mine: a copy for the newsletter.
-  newsletter:
-    cmd: cp metrics/estimate.json newsletter.json  # as it is
-    deps: [metrics/estimate.json]
-    outs: [newsletter.json]
-
-plots:
-"""
-
-
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format1")
-    archive = subprocess.run(["git", "archive", FORMAT_1], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"This clone lacks the commit {FORMAT_1}.")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    old = {"PYTHONPATH": str(folder / "src")}
-    call(sys.executable, "-m", "equipoise", "init", "study", cwd=folder, **old)
-    study = Study(folder / "study")
-    study.edit("dvc.yaml", "plots:\n", OWN_STAGE)
-    study.edit(
-        "dvc.yaml", "      - data/outcomes.parquet\n\n", "      - data/outcomes.parquet # mine\n\n"
-    )
-    study.edit("dvc.yaml", "  adjust:\n", "  adjust:\n    desc: As the protocol says\n")
-    study.edit("params.yaml", "seed: 42", "# Agreed with the board.\nseed: 42")
-    assert "ATT 11.27" in study.equipoise("run", **old).stdout
-    study.git("add", "--all")
-    study.git("commit", "--message", "Run")
-    return study
+from tests.releases.studies import FORMAT_1, OWN_STAGE, unpack
 
 
 @pytest.fixture
-def old(released, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(released.folder, tmp_path / "study", symlinks=True))
-    return Study(tmp_path / "study")
+def old(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return unpack(FORMAT_1, tmp_path)
 
 
 def tracked(study):
     return {name: (study / name).read_bytes() for name in study.git("ls-files").splitlines()}
-
-
-def test_it_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit(old):
-    [run], before = old.runs(), old.metrics()
-    assert run["tags"]["version.equipoise"] == "0.1.0"
-    assert "`equipoise upgrade`" in old.dvc("repro", "--force", status=None).output
-    assert "Upgraded the study to format 2" in old.equipoise("run").stdout
-    corrected = {key: old.metrics()[key] for key in ("rosenbaum_gamma",)}
-    assert {key: old.metrics()[key] for key in before} == pytest.approx(before | corrected)
-    assert json.loads((old / "newsletter.json").read_text())["att"] == old.metrics()["att"]
-    assert len({each["tags"]["equipoise.design"] for each in old.runs()}) == 1, "it is one design"
-    assert json.loads(old.equipoise("compare", "--json").stdout)[0]["run_id"] == run["id"]
-    printed = old.equipoise("audit", run["id"]).stdout
-    assert "The audit passed" in printed
-    assert "2.5% a side, and none with clusters. Equipoise 0.1.0 reproduces it." in printed
-    assert "up to date" in old.equipoise("upgrade").stdout
-    assert old.git("log", "--format=%s").splitlines() == ["Run", "Start the study"]
 
 
 def test_what_the_user_wrote_is_kept_and_the_rest_is_a_new_studys(old):
@@ -121,7 +68,7 @@ def test_a_study_that_named_no_method_keeps_the_one_that_it_had(old):
     assert read_yaml(old / "params.yaml")["method"] == "entropy"
 
 
-def test_a_kill_after_any_file_is_mended_by_running_it_again(old, released, monkeypatch):
+def test_a_kill_after_any_file_is_mended_by_running_it_again(old, monkeypatch):
     upgrade(print)
     whole, write = tracked(old), files.write_text
     for count in range(11):
