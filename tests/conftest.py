@@ -2,9 +2,10 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from tests.support.study import Study
+from tests.support.study import Study, isolate, without_network
 
 settings.register_profile(
     "seeded",
@@ -15,18 +16,25 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A developer's own server must not receive the tests' runs.
-for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DVC_ROOT"):
-    os.environ.pop(variable, None)
-for role in ("AUTHOR", "COMMITTER"):
-    os.environ |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@localhost"}
+isolate()
+# Idle threads of OpenMP and OpenBLAS would spin on the core that the other worker needs.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """The shipped example after its first run. Tests only read it."""
-    study = Study.create(tmp_path_factory.mktemp("example") / "study")
-    study.first = study.equipoise("run")
+    """The shipped example after its first run, by the installed programs. Tests only read it."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    study, printed = Study(shared / "example"), shared / "example.txt"
+    study.network_log = shared / "network.log"
+    with FileLock(shared / "example.lock"):
+        if not printed.exists():
+            Study.create(study.folder, forked=False)
+            first_run = study.equipoise("run", forked=False, **without_network(study.network_log))
+            printed.write_text(first_run.stdout, encoding="utf-8")
+    study.printed = printed.read_text(encoding="utf-8")
     return study
 
 

@@ -29,7 +29,9 @@ def test_the_example_workflow_posts_what_a_pull_request_changed(study, tmp_path)
     gh.parent.mkdir()
     gh.write_text(f'#!/bin/sh\ncp "$5" "{tmp_path}/comment.md"\n')
     gh.chmod(0o755)
-    variables = environment(EQUIPOISE_BASE=base, GITHUB_STEP_SUMMARY=str(tmp_path / "job.md"))
+    variables = environment(
+        forked=True, EQUIPOISE_BASE=base, GITHUB_STEP_SUMMARY=str(tmp_path / "job.md")
+    )
     variables["PATH"] = f"{gh.parent}:{variables['PATH']}"
     steps = yaml.safe_load((ROOT / "docs/examples/study.yml").read_text())["jobs"]["repro"]["steps"]
     for script in (step["run"] for step in steps if "pip" not in step.get("run", "pip")):

@@ -6,13 +6,12 @@ import signal
 import subprocess
 import time
 
-import pytest
-
 from tests.support.server import mlflow_server
-from tests.support.study import Study, call, environment, free_port
+from tests.support.study import Study, call, environment, free_port, without_network
 
 
 def start(study, *command, **options):
+    """Start the installed program, since these tests are about the process itself."""
     return subprocess.Popen(
         command,
         cwd=study.folder,
@@ -138,6 +137,8 @@ def test_runs_wait_for_a_lost_server(study, tmp_path):
 def test_a_deleted_experiment_does_not_block_the_study(study):
     uri = "sqlite:///mlflow.db"
     call(
+        "python3",
+        "-m",
         "mlflow",
         "experiments",
         "delete",
@@ -151,22 +152,16 @@ def test_a_deleted_experiment_does_not_block_the_study(study):
     assert len(study.runs()) == 1
 
 
-@pytest.mark.parametrize("command", [("equipoise", "run"), ("dvc", "repro")])
-def test_a_whole_run_opens_no_connection(command, tmp_path):
-    # Both tools switch their telemetry off by themselves under CI or pytest, which would hide a
-    # leak.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, sys\n"
-        "for name in ('CI', 'PYTEST_CURRENT_TEST'): os.environ.pop(name, None)\n"
-        f"log = open({str(tmp_path / 'log')!r}, 'a', buffering=1)\n"
-        "log.write('started\\n')\n"
-        "def watch(event, arguments):\n"
-        "    if event in ('socket.connect', 'socket.getaddrinfo', 'socket.sendto'):\n"
-        "        log.write(f'{event} {arguments}\\n')\n"
-        "        raise OSError('no network in this test')\n"
-        "sys.addaudithook(watch)\n"
-    )
-    call(*command, cwd=Study.create(tmp_path / "study").folder, PYTHONPATH=str(tmp_path))
-    events = (tmp_path / "log").read_text().splitlines()
+def assert_no_connection(log):
+    events = log.read_text().splitlines()
     assert len(events) >= 9
     assert set(events) == {"started"}
+
+
+def test_a_whole_run_opens_no_connection(finished):
+    assert_no_connection(finished.network_log)
+
+
+def test_plain_dvc_opens_no_connection(tmp_path):
+    Study.create(tmp_path / "study").dvc("repro", forked=False, **without_network(tmp_path / "log"))
+    assert_no_connection(tmp_path / "log")

@@ -14,10 +14,6 @@ from tests.support.study import Study
 from tests.support.tables import simulated
 
 
-def report(study):
-    return (study / "reports/report.html").read_text(encoding="utf-8")
-
-
 def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     simulated(n=1500).assign(big=lambda rows: rows.spend > 90).to_csv(tmp_path / "t.csv")
     rules = ["-Scohort.include.adults=age >= 32", "-Scohort.include.active=visits > 6"]
@@ -25,7 +21,7 @@ def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     derived = "-Scohort.derive.rate=visits / (devices + 1)"
     study = Study.create(tmp_path / "study", "--data", tmp_path / "t.csv", *roles, derived)
     assert "it could detect" in study.equipoise("design").stdout
-    assert "failed the rule: adults" in report(study)
+    assert "failed the rule: adults" in study.report()
     assert (study / "data/units.parquet").exists()
 
     further = "analyses={Big: {data: {outcome: big}}, matched: {method: nearest}}"
@@ -33,8 +29,8 @@ def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     assert not {"estimate", "naive"} & set(study.metrics())
     assert "Note" not in study.equipoise("register").stdout
     assert "followed the plan" in study.equipoise("run").stdout
-    assert "before any estimate" in report(study)
-    assert "2 designs have been tried and 3 estimates released" in report(study)
+    assert "before any estimate" in study.report()
+    assert "2 designs have been tried and 3 estimates released" in study.report()
     exact = equipoise.analyze(tmp_path / "t.csv", read_yaml(study / "params.yaml")).metrics
     assert study.metrics() == pytest.approx(exact, abs=0.03)
     assert study.metrics()["analysis.matched.estimate"] == exact["analysis.matched.estimate"]
@@ -43,7 +39,7 @@ def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):
     study.edit("params.yaml", adults + active, active + adults)
     assert "prepare" in study.repro(), "the order of the rules matters"
     assert study.metrics()["excluded.active"] > exact["excluded.active"]
-    assert "are in another order" in report(study)
+    assert "are in another order" in study.report()
     analyses = [run for run in study.runs() if "verdict" in run["tags"]]
     tags = [(run["tags"]["status"], run["tags"]["protocol"]) for run in analyses]
     assert tags == [*[("design", "none")] * 2, ("released", "followed"), ("released", "deviated")]
@@ -55,15 +51,15 @@ def test_registering_late_says_so_and_an_amendment_keeps_the_earlier_plan(study)
     assert "after 1 estimate had been seen" in study.equipoise("register").stdout
     study.repro()
     assert study.runs()[-1]["tags"]["protocol"] == "followed"
-    assert "after 1 estimate had been seen" in report(study)
-    assert "1 estimate released" in report(study)
+    assert "after 1 estimate had been seen" in study.report()
+    assert "1 estimate released" in study.report()
     assert "--reason" in study.equipoise("register", status=2).stderr
     [first] = json.loads((study / "protocol.json").read_text())["plans"]
     study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
     study.equipoise("register", "--reason", "The <editor> asked")
     assert json.loads((study / "protocol.json").read_text())["plans"][0] == first
     study.equipoise("run")
-    assert "for this reason: “The &lt;editor&gt; asked" in report(study)
+    assert "for this reason: “The &lt;editor&gt; asked" in study.report()
     study.edit("protocol.json", '"estimates_seen": 1', '"estimates_seen": 0')
     assert "lacks a plan as it was registered" in study.equipoise("run").stdout
 

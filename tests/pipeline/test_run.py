@@ -27,7 +27,7 @@ def after(stage):
 
 
 def test_first_run_prints_the_answer_and_logs_one_run(finished):
-    assert "ATT 11.27" in finished.first.stdout
+    assert "ATT 11.27" in finished.printed
     [run] = finished.runs()
     assert run["status"] == "FINISHED"
     assert run["params"]["match.caliper"] == "0.2"
@@ -120,7 +120,7 @@ def test_a_withheld_run_fails_and_is_recorded(study):
         "estimand": "ATT",
     }
     (study / files.OUTCOMES).write_text("no outcomes")
-    call(sys.executable, "stages/estimate.py", cwd=study.folder)  # it does not open them
+    call("python3", "stages/estimate.py", cwd=study.folder)  # it does not open them
     study.dvc("repro", status=None)
     _, run = study.runs()
     assert run["status"] == "FAILED"
@@ -156,7 +156,7 @@ def test_experiments_share_the_store_and_a_clone_gets_its_own_run(study, tmp_pat
     study.git("clone", ".", tmp_path / "clone")
     clone = Study(tmp_path / "clone")
     clone.git("remote", "remove", "origin")  # DVC's --temp cannot read an address with an accent
-    clone.repro()
+    clone.repro(forked=False)
     assert clone.git("status", "--porcelain").split() == [
         "M",
         "dvc.lock",

@@ -21,10 +21,6 @@ from tests.support.tables import simulated
 ROLES = ["--treatment", "upgraded", "--outcome", "spend", "--covariates", "age,income,visits"]
 
 
-def report(study):
-    return (study / "reports/report.html").read_text(encoding="utf-8")
-
-
 def test_a_store_named_by_its_address_survives_an_experiment_and_a_move(finished, tmp_path):
     study = Study(shutil.copytree(finished.folder, tmp_path / "study", symlinks=True))
     store = {"MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/team/runs.db"}
@@ -51,8 +47,8 @@ def test_old_inputs_deleted_runs_and_new_exports(tmp_path):
         store.execute("UPDATE runs SET lifecycle_stage = 'deleted'")
     table.assign(extra=1)[::-1].to_csv(study / "data/raw/t.csv", index=False)
     study.equipoise("run", "-S", "method=entropy")
-    assert "2 designs have been tried and 2 estimates released" in report(study)
-    assert "with uncommitted changes" in report(study)
+    assert "2 designs have been tried and 2 estimates released" in study.report()
+    assert "with uncommitted changes" in study.report()
     listed = json.loads(study.equipoise("compare", "--json").stdout)
     assert [run["deleted"] for run in listed] == [True, False]
 

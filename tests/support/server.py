@@ -20,6 +20,8 @@ def mlflow_server(folder, port):
     }
     folder.mkdir(exist_ok=True)
     command = [
+        "python3",
+        "-m",
         "mlflow",
         "server",
         "--backend-store-uri",
@@ -32,8 +34,8 @@ def mlflow_server(folder, port):
     server = subprocess.Popen(
         [*command, "--port", str(port)],
         cwd=folder,
-        env=environment(**quiet),
-        start_new_session=True,
+        env=environment(forked=True, **quiet),
+        process_group=0,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )

@@ -1,4 +1,4 @@
-"""A study driven through real processes."""
+"""A study driven through its commands."""
 
 import json
 import os
@@ -10,19 +10,33 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from tests.support.forks import launchers
+
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 
-def environment(**extra):
-    return {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **extra}
+def isolate():
+    """Keep the tests' runs from a developer's own server, and their name from the commits."""
+    for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DVC_ROOT"):
+        os.environ.pop(variable, None)
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@localhost"}
 
 
-def call(*command, cwd, status=0, **env):
+def environment(forked=False, **extra):
+    """Return the variables under which the installed programs, or their forks, are on the path."""
+    folders = [launchers(), BIN] if forked else [BIN]
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    return {**os.environ, "PATH": path, **extra}
+
+
+def call(*command, cwd, status=0, forked=True, **env):
+    """Run a command to its end. `status=None` expects any failure."""
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
-        env=environment(**env),
+        env=environment(forked and command[0] in ("equipoise", "dvc", "python3"), **env),
         capture_output=True,
         encoding="utf-8",
     )
@@ -30,6 +44,12 @@ def call(*command, cwd, status=0, **env):
     assert "Traceback" not in done.output, done.output
     assert done.returncode == status if status is not None else done.returncode, done.output
     return done
+
+
+def without_network(log):
+    """Return the variables under which each new Python refuses connections, and logs them."""
+    folders = [str(Path(__file__).with_name("no_network")), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "NETWORK_LOG": str(log)}
 
 
 def free_port():
@@ -43,23 +63,22 @@ class Study:
         self.folder = folder
 
     @classmethod
-    def create(cls, folder, *options):
+    def create(cls, folder, *options, **how):
         study = cls(folder)
-        study.made = call("equipoise", "init", folder, *options, cwd=folder.parent)
+        study.made = call("equipoise", "init", folder, *options, cwd=folder.parent, **how)
         return study
 
     def __truediv__(self, name):
         return self.folder / name
 
     def equipoise(self, *arguments, **options):
-        """`status=None` expects any failure."""
         return call("equipoise", *arguments, cwd=self.folder, **options)
 
     def dvc(self, *arguments, **options):
         return call("dvc", *arguments, cwd=self.folder, **options)
 
     def git(self, *arguments):
-        return call("git", *arguments, cwd=self.folder).stdout
+        return call("git", "--no-optional-locks", *arguments, cwd=self.folder).stdout
 
     def repro(self, **options):
         """The stages that plain `dvc repro` runs."""
@@ -69,6 +88,9 @@ class Study:
         text = (self / name).read_text(encoding="utf-8")
         assert old in text
         (self / name).write_text(text.replace(old, new), encoding="utf-8")
+
+    def report(self):
+        return (self / "reports/report.html").read_text(encoding="utf-8")
 
     def metrics(self):
         parts = [json.loads(path.read_text()) for path in (self / "metrics").glob("*.json")]
