@@ -17,7 +17,7 @@ import equipoise
 from equipoise.core import footprint
 from equipoise.numerics import memory
 from equipoise.spec.lineage import stored_columns
-from equipoise.spec.resolve import further_specs, resolve
+from equipoise.spec.resolve import resolve, secondary_specs
 
 
 def peak_bytes():
@@ -32,7 +32,7 @@ def write(path, *shape):
 
 def measure(name, path, rows, width):
     spec = resolve(params := parameters(name, width))
-    used = {at for own in (spec, *further_specs(spec).values()) for _, at in stored_columns(own)}
+    used = {at for own in (spec, *secondary_specs(spec).values()) for _, at in stored_columns(own)}
     shape = footprint.Shape(rows, len(used), imputed=spec.data.missing == "impute")
     need = footprint.needed(spec, shape)[0]
     os.environ["EQUIPOISE_MEMORY"] = f"{need + 1:.0f}B"

@@ -8,7 +8,7 @@ from statsmodels.stats.power import NormalIndPower
 from equipoise import InputError
 from equipoise.adjust import flexible
 from equipoise.propensity import logit
-from equipoise.spec.further import dotted
+from equipoise.spec.secondary import dotted
 from tests.support.tables import analyze, simulated
 
 FIGURES = ("estimate", "se", "ci_low", "ci_high", "p_value", "status", "verdict", "max_smd_after")

@@ -88,7 +88,7 @@ def test_a_cluster_stays_in_one_fold_and_few_clusters_are_withheld():
         method="entropy",
         estimate__outcome_model="flexible",
     )
-    cohort = result._chain.cohort
+    cohort = result._chain.sample().cohort
     assert (
         len(set(zip(cohort.cluster, assign_folds(len(cohort), cohort.cluster), strict=True))) == 50
     )

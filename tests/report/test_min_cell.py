@@ -40,7 +40,7 @@ def texts(chain):
 
 def solved(chain, term, kept, size):
     """The mean of the treated who were left out, as a reader would work it out in two ways."""
-    row = next(row for row in chain.verdict.whole.table if row.term == term)
+    row = next(row for row in chain.verdict.main.table if row.term == term)
     before, after = row.before, row.after
     by_smd = after.means["control"] + after.smd * before.sds["treated"]
     return [
@@ -64,7 +64,7 @@ def test_one_distinctive_person_is_nowhere(seed, arm, method, timed):
     for name, text in texts(chain).items():
         assert not [mark for mark in MARKS if mark in text], name
         assert "data row" not in text
-    rows = {row.term: row for row in chain.verdict.whole.table}
+    rows = {row.term: row for row in chain.verdict.main.table}
     side = ["control", "treated"][arm]
     assert np.isnan(rows["transplant"].before.means[side]), "one in an arm has it"
     size = (table.t == arm).sum()
@@ -135,7 +135,7 @@ def test_the_one_value_of_an_arm_is_not_its_mean(usual):
     own = table.index[table.t == 1]
     table.loc[own[1:], "income"] = usual
     table.loc[table.index[table.t == 0][::2], "income"] = usual
-    rows = published(table, method="ipw", data__missing="indicator").verdict.whole.table
+    rows = published(table, method="ipw", data__missing="indicator").verdict.main.table
     assert np.isnan(next(row for row in rows if row.term == "income").before.means["treated"])
 
 

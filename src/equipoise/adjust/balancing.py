@@ -90,7 +90,7 @@ def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
             break
     logit = matrix.times_keeping_ties(coefficients)
     weight, slope = np.zeros((2, len(cohort)))
-    given = logit[None], cohort.treatment.codes[units], estimand
+    given = logit[None], cohort.treatment.group_of_unit[units], estimand
     weight[units], slope[units] = tilt(*given), log_slopes(*given)[0]
     design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
     return replace(design, notes=[INFEASIBLE] * bool(penalty))

@@ -11,7 +11,7 @@ import numpy as np
 from equipoise.adjust.balancing import INFEASIBLE, weighted_arms
 from equipoise.adjust.penalised import Penalised, shares
 from equipoise.adjust.weighted import base_weights, weighted_design
-from equipoise.core import Attrition, Cohort, Design, Estimand, Sample, Score, Terms
+from equipoise.core import Attrition, Cause, Cohort, Design, Estimand, Sample, Score, Terms
 from equipoise.encode.features import CURVE, PRODUCT, features
 from equipoise.errors import DesignError, listing
 from equipoise.inference.support import Region, unbalanceable, unsupported
@@ -74,7 +74,7 @@ def supported(
     regions = unsupported(cohort, score, *learned) + unbalanceable(cohort, estimand.arm)
     outside = np.logical_or.reduce([np.zeros(len(cohort), bool), *(at.inside for at in regions)])
     base = eligible * ~outside
-    if not all(base[arm].any() for arm in cohort.arms):
+    if not all(base[arm].any() for arm in cohort.groups):
         named = listing(dict.fromkeys(region.description for region in regions))
         raise DesignError(f"No unit has a counterpart in every arm: not all arms have {named}.")
     return base, regions
@@ -83,7 +83,7 @@ def supported(
 def without(design: Design, eligible: Floats, base: Floats, regions: list[Region]) -> Design:
     """With the reasons for what `supported` left out."""
     ours = (at.description for at in regions if design.estimand.arm in (None, at.arm))
-    steps = {"trimmed": eligible == 0, "no counterpart": base == 0}
+    steps = {Cause.TRIMMED: eligible == 0, Cause.OUTSIDE_COMMON_SUPPORT: base == 0}
     return replace(
         design, excluded=Attrition.of(len(base), steps), unsupported=list(dict.fromkeys(ours))
     )
@@ -95,10 +95,10 @@ def _learned(cohort: Cohort, terms: Terms, score: Score) -> list[Floats]:
     units = np.arange(0, len(cohort), 1 + len(cohort) // ridge.MOST_TRAINED)
     weight, learned = cohort.sampling[units], []
     # Each arm against the rest; of two, the second says what the first does.
-    for arm, own in enumerate(score.probabilities[: 1 if len(cohort.arms) == 2 else None]):
+    for arm, own in enumerate(score.probabilities[: 1 if len(cohort.groups) == 2 else None]):
         logit = np.log(own.clip(1e-9) / (1 - own).clip(1e-9)).clip(-8, 8)
         learned += [] if score.linear or not np.ptp(logit) else [logit]
-        taken = (cohort.treatment.codes[units] == arm).astype(np.float64)
+        taken = (cohort.treatment.group_of_unit[units] == arm).astype(np.float64)
         start = np.tile(logit[units], (FOLDS, 1))
         added = ridge.boosted(expanded.bins, folds, units, taken, weight, start, logistic=True)
         if ridge.improves(

@@ -19,14 +19,14 @@ class FromScore(Fit):
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
         slope = log_slopes(
-            sample.score.logits, sample.cohort.treatment.codes, sample.design.estimand
+            sample.score.logits, sample.cohort.treatment.group_of_unit, sample.design.estimand
         )
         return sample.score.influence(gradient * slope, sample.cohort, sample.terms)
 
 
 def ipw(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     base, estimand = base_weights(cohort, score, spec), Estimand.of(spec.estimand, cohort)
-    weight = base * tilt(score.logits, cohort.treatment.codes, estimand)
+    weight = base * tilt(score.logits, cohort.treatment.group_of_unit, estimand)
     fit = Fit() if score.known else FromScore()
     design = weighted_design(cohort, base, weight, fit, spec)
     return replace(design, normalised=estimand.tilted or spec.weight.normalise)

@@ -70,7 +70,7 @@ def lay_out(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Line:
     finite = slice(np.searchsorted(logit, -np.inf, "right"), np.searchsorted(logit, np.inf))
     unit, logit = unit[finite], logit[finite]
     caliper = np.inf if match.caliper is None else match.caliper * float(logit.std(ddof=1))
-    focal = cohort.treatment.codes[unit] == (ESTIMANDS[spec.estimand].arm or 0)
+    focal = cohort.treatment.group_of_unit[unit] == (ESTIMANDS[spec.estimand].arm or 0)
     line = Line(unit, logit, np.zeros_like(unit), focal, caliper)
     if match.distance == "mahalanobis" and "match.distance" in METHODS[spec.method].options:
         line = replace(line, coordinates=_whitened_covariates(cohort, terms)[unit])

@@ -5,7 +5,7 @@ import numpy as np
 from equipoise.adjust.line import Line, Pairs
 from equipoise.adjust.sampling_weights import with_sampling_weights
 from equipoise.adjust.variance import DisjointSets, SharedPartners
-from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Fit, Links, Matching
+from equipoise.core import ESTIMANDS, Attrition, Cause, Cohort, Design, Fit, Links, Matching
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order, sum_by
 from equipoise.spec.model import Spec
@@ -64,8 +64,12 @@ def exclusions(line: Line, weight: Floats, both_arms: bool) -> Attrition:
     on_line[line.unit], focal[line.unit] = True, line.focal
     left_out = weight == 0
     if both_arms:
-        return Attrition.of(len(weight), {"no overlap": ~on_line, "no match": left_out})
-    causes = {"no overlap": ~on_line, "no match": focal & left_out, "not needed": left_out}
+        return Attrition.of(len(weight), {Cause.NO_OVERLAP: ~on_line, Cause.NO_MATCH: left_out})
+    causes = {
+        Cause.NO_OVERLAP: ~on_line,
+        Cause.NO_MATCH: focal & left_out,
+        Cause.NOT_NEEDED: left_out,
+    }
     return Attrition.of(len(weight), causes)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from equipoise.adjust.sampling_weights import with_sampling_weights
 from equipoise.adjust.variance import Strata
-from equipoise.core import ESTIMANDS, Attrition, Cohort, Design, Matching, Score, Terms
+from equipoise.core import ESTIMANDS, Attrition, Cause, Cohort, Design, Matching, Score, Terms
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, Mask, expit
 from equipoise.spec.model import Match, Spec
@@ -22,7 +22,7 @@ def subclass(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     in_target = ESTIMANDS[spec.estimand].members(cohort) & finite
     subclasses = _quantile_bins(probability, probability[in_target], spec.match.subclasses)
     strata = _cross_classify([subclasses, exact_strata(cohort, spec.match.exact, spec.match)])
-    return stratified_design(cohort, score, np.where(finite, strata, -1), spec, "no overlap")
+    return stratified_design(cohort, score, np.where(finite, strata, -1), spec, Cause.NO_OVERLAP)
 
 
 def exact(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
@@ -62,7 +62,7 @@ def exact_strata(
 
 
 def stratified_design(
-    cohort: Cohort, score: Score, strata: Ints, spec: Spec, cause: str = "no match"
+    cohort: Cohort, score: Score, strata: Ints, spec: Spec, cause: Cause = Cause.NO_MATCH
 ) -> Design:
     """Weight each arm of a stratum up to the stratum's share of the target population.
 

@@ -7,33 +7,34 @@ from equipoise.core import Links, Roster, Sample
 
 
 def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
-    cohort, score, design = sample.cohort, sample.score, sample.design
+    cohort, design, treatment = sample.cohort, sample.design, sample.cohort.treatment
 
-    def spread(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        others[cohort.row] = values
-        return others
+    def by_input_row(values: np.ndarray, for_other_rows: np.ndarray | float) -> np.ndarray:
+        column = np.full(len(roster.group), for_other_rows, dtype=values.dtype)
+        column[cohort.row] = values
+        return column
 
-    size, before = len(roster.arm), roster.excluded
-    sets = np.full(size, -1)
+    if treatment.treated_group is None:
+        group = {"arm": pd.array([*treatment.labels, None], dtype="str").take(roster.group)}
+        score = sample.score.probabilities[treatment.group_of_unit, np.arange(len(cohort))]
+    else:
+        treated, unknown = roster.group == treatment.treated_group, roster.group < 0
+        group = {"treated": pd.arrays.BooleanArray(treated, unknown) if unknown.any() else treated}
+        score = sample.score.probabilities[treatment.treated_group]
+    sets = np.full(len(roster.group), -1)
     if design.matching:
-        spread(design.matching.sets, sets)
-    treated, unknown = roster.arm == 0, roster.arm < 0
-    arm = {"treated": pd.arrays.BooleanArray(treated, unknown) if unknown.any() else treated}
-    scored: np.ndarray | int = 0  # the arm whose probability is shown
-    if cohort.treatment.kind != "two":
-        arm = {"arm": pd.array([*cohort.treatment.labels, None], dtype="str").take(roster.arm)}
-        scored = cohort.treatment.codes
-    probability = score.probabilities[scored, np.arange(len(cohort))]
-    reasons = pd.array([None, *design.excluded.reasons, *before.reasons], dtype="str")
-    codes = before.codes + len(design.excluded.reasons)
+        sets[cohort.row] = design.matching.sets
+    reasons = [*design.excluded.reasons, *roster.excluded.reasons]
+    labels = pd.array([None, *(reason.label for reason in reasons)], dtype="str")
+    before_design = roster.excluded.reason_of_row + len(design.excluded.reasons)
     return pd.DataFrame(
         {
             "id": roster.id,
-            **arm,
-            "score": spread(probability, np.full(size, np.nan)),
-            "weight": spread(design.weight, np.zeros(size)),
+            **group,
+            "score": by_input_row(score, np.nan),
+            "weight": by_input_row(design.weight, 0),
             "set": pd.arrays.IntegerArray(sets, sets < 0),
-            "excluded": reasons.take(spread(design.excluded.codes, codes)),
+            "excluded": labels.take(by_input_row(design.excluded.reason_of_row, before_design)),
         },
         copy=False,
     )

@@ -6,78 +6,73 @@ A step imports its code when it runs, because every stage is a new process.
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
+from equipoise.analysis.designs import Designer, Designs, Scores
+from equipoise.analysis.shared import Shared
 from equipoise.core import (
+    MAIN,
+    Analysis,
     Cohort,
     Design,
+    Estimates,
     Findings,
     Metrics,
     Outcomes,
+    Profile,
+    Refusal,
     Roster,
     Sample,
-    Score,
-    Terms,
     Titles,
-    footprint,
+    Verdicts,
 )
-from equipoise.core.analyses import WHOLE, Refusal
-from equipoise.core.estimate import Estimates
-from equipoise.core.verdict import Profile, SubgroupVerdict, Verdict, Verdicts
+from equipoise.core.results import Result
 from equipoise.errors import DesignError
 from equipoise.numerics.threads import serial_blas
-from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.model import Spec
+from equipoise.spec.resolve import secondary_specs
+from equipoise.spec.secondary import naming_errors
 from equipoise.study.steps import between
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from equipoise.tables.read import Source
-    from equipoise.tables.table import Table
-
-Made = TypeVar("Made")
-
-_FEWEST_IN_AN_ARM = 10
-_MOST_KEPT = 1_000_000  # cells, in all the subgroups
 
 
 class Chain:
-    """The artifacts so far, each under its file's name. Designs are under their keys."""
+    """Holds each artifact under the stem of its file, and has a method for each step."""
 
     source: "Source"
     simulated: "pd.DataFrame"
     titles = Titles()
     roster: Roster
-    cohort: Cohort
-    outcomes: Outcomes
-    scores: dict[str, Score | Refusal]
-    designs: dict[str, Design | Refusal]
-    judged: dict[str, Verdict | Refusal]
+    cohort: Shared[Cohort]  # These two go by the name of the main or secondary analysis.
+    outcomes: dict[str, Outcomes]
+    scores: Scores
+    designs: Designs
     verdict: Verdicts
     effect: Estimates
 
     def __init__(
-        self,
-        spec: Spec,
-        given: Mapping[str, Callable[[], object]],
-        exact: bool = False,
-        beside: "Chain | None" = None,
+        self, spec: Spec, loaders: Mapping[str, Callable[[], object]], exact: bool = False
     ) -> None:
-        """`given` opens artifacts that were made before. None is opened until a step needs it.
+        """`loaders` open artifacts that were made before, each when a step first needs it.
 
-        Unless they are `exact`, the verdict and the effect keep to report.min_cell. A chain
-        `beside` the main one gives one effect, and where it has no design it ends in a refusal.
+        Unless they are to be `exact`, the verdict and the effect keep to report.min_cell.
         """
-        self.spec, self._given, self._exact = spec, given, exact
-        self._parts: dict[str, tuple[Cohort, Terms]] = {}
-        self._further = beside is not None
-        self._encoded: dict[object, tuple[Cohort, Terms]] = beside._encoded if beside else {}
+        self.specs = {MAIN: spec, **secondary_specs(spec)}
+        self._loaders, self._exact = loaders, exact
 
     def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_given", ()):
+        if name.startswith("_") or name not in self._loaders:
             raise AttributeError(f"No earlier step has handed on {name!r}.")
-        return vars(self).setdefault(name, self._given[name]())
+        setattr(self, name, self._loaders[name]())
+        return getattr(self, name)
+
+    @property
+    def spec(self) -> Spec:
+        return self.specs[MAIN]
 
     def run(self, first: str, last: str) -> "Chain":
         with serial_blas():
@@ -92,105 +87,56 @@ class Chain:
 
     def prepare(self) -> None:
         from equipoise.prepare.input import read_input
-
-        self._split(read_input(self.source, self.spec))
-
-    def _split(self, table: "Table") -> None:
         from equipoise.prepare.split import prepare
 
+        table = read_input(self.source, self.spec)
         self.titles = Titles(by_column=table.titles)
-        self.roster, self.cohort, self.outcomes = prepare(table, self.spec)
+        self.cohort, self.outcomes = Shared(), {}
+        for name, spec in self.specs.items():
+            with naming_errors(name):
+                roster, cohort, self.outcomes[name] = prepare(table, spec)
+            self.cohort.add_unless_equal(name, cohort)
+            if name == MAIN:
+                self.roster = roster
 
     def propensity(self) -> None:
-        if self.spec.propensity.model == "submodels" and self.spec.propensity.groups == "auto":
-            from equipoise.propensity.auto_groups import NOTE, find_groups
-
-            own = self.outcomes.by_name[str(self.spec.data.outcome)]
-            outcome = own.values + ~own.observed * own.values[own.observed].mean()
-            groups = find_groups(self.cohort, self._terms, outcome)
-            self.spec = self.spec.replace("propensity", groups=groups)
-            self.cohort = replace(self.cohort, notes=[*self.cohort.notes, NOTE])
-        fit = score_model(self.spec.propensity.model, self.cohort.score is not None).load()
-        self.scores = self._each("propensity", lambda *made: fit(*made, self.spec))
+        for name, spec in self.specs.items():
+            if spec.propensity.model == "submodels" and spec.propensity.groups == "auto":
+                self._find_submodel_groups(name)
+        self.scores = self._designer.fit_scores()
 
     def adjust(self) -> None:
-        suited = METHODS[self.spec.method].given(self.cohort.treatment.kind)
-        assert suited
-        method = suited.load()
-        self.designs = self._each("adjust", lambda *made: method(*made, self.spec), self.scores)
+        self.designs = self._designer.adjust(self.scores)
 
     def balance(self) -> None:
-        from equipoise.balance.judge import judge
-
-        rules, made = self.spec.balance, (self.scores, self.designs)
-        fewest = 0 if self._exact else self.spec.report.min_cell
-        self.judged = judged = self._each(
-            "balance", lambda *parts: judge(Sample(*parts), rules, fewest), *made
-        )
-        if self._further:
-            return
-        subgroups = [
-            SubgroupVerdict.of(len(units), judged[subgroup.design], subgroup=subgroup)
-            for subgroup, units in self.cohort.subgroups().items()
-        ]
-        self.verdict = Verdicts.model_validate({"whole": judged[WHOLE], "subgroups": subgroups})
+        min_cell = 0 if self._exact else self.spec.report.min_cell
+        self.verdict = self._designer.judge(self.scores, self.designs, min_cell)
 
     def estimate(self) -> None:
-        self.effect = self._estimates()
-        self.effect = self._with_holm(self.effect) if self._exact else self._disclosed()
+        main, *secondary = (self._estimate(name) for name in self.specs)
+        results = [*main.results, *(estimates.results[0] for estimates in secondary)]
+        self.effect = main.model_copy(update={"results": results})
+        if main.main and (origin := self.outcomes[MAIN].origin):
+            from equipoise.simulate.generators import planted_truth
 
-    def effects(self, refusal: Callable[[str], Refusal | None]) -> Estimates:
-        from equipoise.estimate.effect import estimate
+            self.effect = self.effect.model_copy(update={"truth": planted_truth(origin, self.spec)})
+        if not self._exact:
+            self.effect = self._disclosed()
 
-        given = self.sample(), self._imputations(), refusal, self.outcomes, self.spec
-        return estimate(*given, main_only=self._further)
+    def published(self) -> "Chain":
+        """Return what the stages would have written, from an exact chain that has run."""
+        chain = Chain(self.spec, {})
+        chain.cohort, chain.scores, chain.designs = self.cohort, self.scores, self.designs
+        chain.effect, chain.titles = self._disclosed(), self.titles
+        return chain.run("balance", "balance")
 
-    def _estimates(self) -> Estimates:
-        if self.spec.data.outcome is None:
-            return Estimates.of_design(self.spec.estimand, self.sample().metrics())
-        if self.verdict.refusal(WHOLE):
-            return Estimates(estimand=self.spec.estimand)
-        found = self.effects(self.verdict.refusal)
-        if not self.outcomes.origin:
-            return found
-        from equipoise.simulate.generators import planted_truth
-
-        return found.model_copy(update={"truth": planted_truth(self.outcomes.origin, self.spec)})
-
-    def _disclosed(self) -> Estimates:
-        from equipoise.estimate.disclosure import disclosed
-
-        return self._with_holm(disclosed(self.effect, self.sample(), self.spec.report.min_cell))
-
-    def _with_holm(self, found: Estimates) -> Estimates:
-        return found.model_copy(update={"p_holm": found.holm(self.spec.data.outcome_parts)})
-
-    def _imputations(self) -> Iterator[Callable[[str], Sample]]:
-        """The frozen design, refitted on each imputation that has seen the outcomes."""
-        if not self.cohort.imputed:
-            yield self.sample
-            return
-        from equipoise.inference.impute import impute
-
-        designs = [design for design in self.designs.values() if isinstance(design, Design)]
-        cohort = replace(self.cohort, supported=all(design.weight.all() for design in designs))
-        for number in range(1, self.spec.data.imputations + 1):
-            given = partial(
-                impute, cohort, self.outcomes.by_name.values(), [self.spec.seed, number]
-            )
-            yield Chain(self.spec, {"cohort": given}).run("propensity", "adjust").sample
+    def sample(self, analysis: Analysis | None = None) -> Sample:
+        return self._designer.sample(analysis or Analysis(), self.scores, self.designs)
 
     def metrics(self, step: str) -> Metrics:
         if step == "adjust":
             return {**self.sample().metrics()}
-        return (self.verdict if step == "balance" else self.effect).metrics()
-
-    def sample(self, key: str = WHOLE) -> Sample:
-        score, design = self.scores[key], self.designs[key]
-        if isinstance(design, Refusal):
-            raise DesignError(design.reason)
-        assert not isinstance(score, Refusal)
-        return Sample(*self._part(key), score, design)
+        return self.verdict.metrics() if step == "balance" else self.effect.metrics()
 
     @cached_property
     def findings(self) -> Findings:
@@ -212,53 +158,77 @@ class Chain:
     def profile(self) -> Profile:
         from equipoise.balance.profile import profile
 
-        return profile(self.sample(), self.verdict.whole, self.spec.report.min_cell)
+        return profile(self.sample(), self.verdict.main, self.spec.report.min_cell)
 
     @cached_property
-    def _terms(self) -> Terms:
-        # The parameters of a later stage may have changed since the table was admitted.
-        footprint.require(self.spec, footprint.Shape.of(self.cohort))
-        key = id(self.cohort), self.spec.propensity.terms
-        if key not in self._encoded:
-            self._encoded[key] = self.cohort, self._encode(self.cohort)
-        return self._encoded[key][1]
+    def _designer(self) -> Designer:
+        return Designer(self.specs, self.cohort)
 
-    @cached_property
-    def _members(self) -> dict[str, Any]:
-        parts = {} if self._further else self.cohort.subgroups()
-        return {subgroup.design: units for subgroup, units in parts.items()}
+    def _find_submodel_groups(self, name: str) -> None:
+        """This looks at the outcome, so a study refuses it and only `analyze` allows it."""
+        from equipoise.propensity.auto_groups import NOTE, find_groups
 
-    def _encode(self, cohort: Cohort) -> Terms:
-        from equipoise.encode.terms import encode
+        spec = self.specs[name]
+        cohort, terms = self._designer.encoded(Analysis(name=name))
+        outcome = self.outcomes[name].by_name[str(spec.data.outcome)]
+        filled = outcome.values + ~outcome.observed * outcome.values[outcome.observed].mean()
+        self.specs[name] = spec.replace("propensity", groups=find_groups(cohort, terms, filled))
+        if name == MAIN:
+            cohort.notes.append(NOTE)
 
-        return encode(cohort, self.spec.propensity.terms)
+    def _estimate(self, name: str) -> Estimates:
+        """Estimate a secondary analysis, or the main one with its controls and subgroups."""
+        spec, lead = self.specs[name], Analysis(name=name)
+        refusal = self.verdict.refusal(lead)
+        if spec.data.outcome and not refusal:
+            from equipoise.estimate.effect import estimate
 
-    def _part(self, key: str) -> tuple[Cohort, Terms]:
-        """Of a large cohort, only one subgroup is held at a time."""
-        if key == WHOLE:
-            return self.cohort, self._terms
-        if key in self._parts:
-            return self._parts[key]
-        part = self.cohort.take(self._members[key])
-        if min(part.treatment.sizes) < _FEWEST_IN_AN_ARM:
-            raise DesignError(f"An arm has fewer than {_FEWEST_IN_AN_ARM} units.")
-        made = part, self._encode(part)
-        if len(part) * made[1].matrix.width * len(self._members) < _MOST_KEPT:
-            self._parts[key] = made
-        return made
-
-    def _each(
-        self, step: str, make: Callable[..., Made], *earlier: Mapping[str, object]
-    ) -> dict[str, Made | Refusal]:
-        """`make(cohort, terms, *earlier)` once for each design. Only the whole cohort's raises."""
-        made: dict[str, Made | Refusal] = {}
-        for key in (WHOLE, *self._members):
-            inputs = [results[key] for results in earlier]
-            refusal = next((given for given in inputs if isinstance(given, Refusal)), None)
+            analyses = [lead]
+            if name == MAIN:
+                analyses += [
+                    Analysis(negative_control=control) for control in spec.data.negative_controls
+                ]
+                analyses += [brief.analysis for brief in self.verdict.subgroups]
+            refusals = {analysis: self.verdict.refusal(analysis) for analysis in analyses}
             try:
-                made[key] = refusal or make(*self._part(key), *inputs)
+                with naming_errors(name):
+                    imputations = self._imputations(name)
+                    return estimate(
+                        refusals, self.sample(lead), imputations, self.outcomes[name], spec
+                    )
             except DesignError as error:
-                if key == WHOLE and not self._further:
+                if name == MAIN:
                     raise
-                made[key] = Refusal(step=step, reason=str(error))
-        return made
+                refusal = Refusal(step="estimate", reason=str(error))
+        estimates = Estimates(estimand=spec.estimand)
+        if name == MAIN and not spec.data.outcome:
+            estimates = Estimates.of_design(spec.estimand, self.sample().metrics())
+        return estimates.model_copy(
+            update={"results": [Result.planned(lead, spec).refused(refusal)]}
+        )
+
+    def _imputations(self, name: str) -> Iterator[Callable[[Analysis], Sample]]:
+        """Yield the samples of each imputation. Without missing covariates there is one.
+
+        Each imputation has seen the outcomes, and the frozen design is refitted on it.
+        """
+        spec, cohort = self.specs[name], self.cohort[name]
+        if not cohort.imputed:
+            yield self.sample
+            return
+        from equipoise.inference.impute import impute
+
+        analyses = [analysis for analysis in self._designer.analyses if analysis.name == name]
+        designs = [self.designs[analysis.design] for analysis in analyses]
+        keeps_all = all(design.weight.all() for design in designs if isinstance(design, Design))
+        cohort = replace(cohort, supported=keeps_all)
+        for number in range(1, spec.data.imputations + 1):
+            imputed = impute(cohort, self.outcomes[name].by_name.values(), [spec.seed, number])
+            designer = Designer({name: spec}, Shared.of(name, imputed))
+            scores = designer.fit_scores()
+            yield partial(designer.sample, scores=scores, designs=designer.adjust(scores))
+
+    def _disclosed(self) -> Estimates:
+        from equipoise.estimate.disclosure import disclosed
+
+        return disclosed(self.effect, self.sample(), self.spec.report.min_cell)

@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from equipoise.analysis.batch import Batch
+from equipoise.analysis.chain import Chain
+from equipoise.core import MAIN
 from equipoise.errors import InputError
 from equipoise.report import advice, words
 from equipoise.report.study import Study
@@ -24,10 +25,10 @@ from equipoise.terminal.busy import busy
 class Result:
     """An analysis, released or withheld. See docs/python.md."""
 
-    def __init__(self, chain: Batch) -> None:
+    def __init__(self, chain: Chain) -> None:
         self._chain, self.findings = chain, chain.findings
-        aliases = chain.cohort.aliases.values()
-        self._labels = {alias: label for own in aliases for label, alias in own.items()}
+        by_column = chain.cohort[MAIN].aliases.values()
+        self._labels = {alias: label for aliases in by_column for label, alias in aliases.items()}
         self.metrics: dict[str, Any] = {
             self._revealed(key): value for key, value in self.findings.metrics().items()
         }
@@ -42,7 +43,7 @@ class Result:
 
     @cached_property
     def balance(self) -> pd.DataFrame:
-        table, measure = self.findings.verdict.table, self.findings.verdict.measure
+        table, measure = self.findings.verdict.table, self.findings.verdict.kind.balance_measure
         return pd.DataFrame(
             [row.row(measure) | {"term": self._revealed(row.term)} for row in table]
         )
@@ -83,13 +84,13 @@ class Result:
         return Study(published.findings, published.profile, software, tally)
 
     def _revealed(self, text: str) -> str:
-        """Whoever holds the table may see its rare labels."""
+        """Put back the rare labels, which whoever holds the table may see."""
         return re.sub(r"\(rare \d+\)", lambda alias: self._labels.get(alias[0], alias[0]), text)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy holds all that can be asked of it, and not the cohort, which may be on disk."""
-        made = {name: getattr(self, name) for name in ("units", "links", "_study")}
-        return {name: own for name, own in vars(self).items() if name != "_chain"} | made
+        computed = {name: getattr(self, name) for name in ("units", "links", "_study")}
+        return {name: value for name, value in vars(self).items() if name != "_chain"} | computed
 
     def _repr_html_(self) -> str:
         page = html.escape(self._report["report.html"].decode())
@@ -99,20 +100,18 @@ class Result:
     def __repr__(self) -> str:
         lead = advice.refusal if self.findings.verdict.verdict == "fail" else words.answer
         notes = (f"Note: {warning}" for warning in self.warnings)
-        said = [lead(self.findings), *words.consequences(self.findings)]
-        return "\n".join([*map(self._revealed, said), *notes])
+        sentences = [lead(self.findings), *words.consequences(self.findings)]
+        return "\n".join([*map(self._revealed, sentences), *notes])
 
 
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
-    chain = Batch(resolve(params).replace("data", path=path), {}, exact=True)
+    chain = Chain(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table
-    with busy("prepare") as doing:
+    with busy("prepare") as show_step:
         for step in between("prepare", "estimate"):
-            doing(step.name)
+            show_step(step.name)
             chain.run(step.name, step.name)
-    del chain.source, chain.outcomes  # a result need not keep them in memory
-    for further in chain.further.values():
-        del further.outcomes
+    del chain.source, chain.outcomes  # A result need not keep them in memory.
     return Result(chain)

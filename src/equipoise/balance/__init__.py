@@ -1,1 +1,1 @@
-"""The balance table and the verdict on a design."""
+"""The balance table, and the verdict on a design."""

@@ -5,59 +5,67 @@ from statistics import NormalDist
 
 import numpy as np
 
-from equipoise.balance.limits import chance_scale
+from equipoise.balance.checks import chance_smds
 from equipoise.core import Sample
 from equipoise.core.verdict import CodeBalance, CodeRow, Failure
 from equipoise.errors import listing
 from equipoise.inference.disclosure import few_apart
 
-_LISTED = 15
-_GRID = 0.005
+_LISTED_CODES = 15
+_PLOT_GRID = 0.005
 
 
 def code_balance(
     sample: Sample, limit: float, min_cell: int
 ) -> tuple[CodeBalance | None, list[Failure]]:
     """A code fails if its SMD is significantly over the limit, at 5% over all the codes."""
-    cohort, codes, weight = sample.cohort, sample.cohort.codes, sample.design.weight
+    cohort, codes = sample.cohort, sample.cohort.codes
     if codes is None:
         return None, []
-    arms = [cohort.treatment.codes == at for at in range(2)]
-    weights = np.array([own * arm for own in (cohort.sampling, weight) for arm in arms]).T
+    # The four columns are the treated and the controls before adjustment, and then after it.
+    arms, stages = (cohort.treated, ~cohort.treated), (cohort.sampling, sample.design.weight)
+    weights = np.array([weight * arm for weight in stages for arm in arms]).T
     totals = codes.matrix() @ np.c_[weights / weights.sum(axis=0), weights > 0]
-    shares, counts = np.split(totals.T, 2)
-    # The pooled SD, since a rare code may be absent from the target arm.
-    spread = np.sqrt(np.mean(shares[:2] * (1 - shares[:2]), axis=0).clip(1e-12))
-    before, after = (shares[::2] - shares[1::2]) / spread
-    critical = NormalDist().inv_cdf(1 - 0.025 / len(after))
-    failing = np.abs(after) > limit + critical * chance_scale(sample)
-    # Those who hold it and those who lack it, in each arm: all, those kept and those left out.
-    sizes = np.count_nonzero(weights, axis=0)[:, None]
-    groups = [counts, sizes - counts, counts[:2] - counts[2:]]
-    private = np.any([((own > 0) & (own < min_cell)).any(axis=0) for own in groups], axis=0)
-    places = 2 if few_apart(sample, min_cell) else 3 if min_cell > 1 else 12
-    before, after = before.round(places), after.round(places)
-    order = np.argsort(-np.abs(after), kind="stable")
-    worst = [
-        CodeRow(column=codes.columns[at], code=codes.labels[at], before=before[at], after=after[at])
-        for at in order[~private[order]][:_LISTED]
-    ]
-    cells = Counter(
-        zip(*(np.round(np.abs(own) / _GRID) * _GRID for own in (before, after)), strict=True)
-    )
-    found = CodeBalance(
+    prevalence, holders = np.split(totals.T, 2)
+    # The SD is pooled, since a rare code may be absent from the target arm.
+    sd = np.sqrt(np.mean(prevalence[:2] * (1 - prevalence[:2]), axis=0).clip(1e-12))
+    before, after = (prevalence[::2] - prevalence[1::2]) / sd
+    critical_value = NormalDist().inv_cdf(1 - 0.025 / len(after))
+    fails = np.abs(after) > limit + critical_value * max(chance_smds(sample))
+
+    # A code is not listed if few hold it, few lack it, or few of its holders were left out.
+    arm_sizes = np.count_nonzero(weights, axis=0)[:, None]
+    cells = np.vstack([holders, arm_sizes - holders, holders[:2] - holders[2:]])
+    has_small_cell = ((cells > 0) & (cells < min_cell)).sum(axis=0) > 0
+    decimals = 12
+    if min_cell > 1:
+        decimals = 2 if few_apart(sample, min_cell) else 3
+    before, after = before.round(decimals), after.round(decimals)
+    worst_first = np.argsort(-np.abs(after), kind="stable")
+    on_grid = np.round(np.abs([before, after]) / _PLOT_GRID) * _PLOT_GRID
+    codes_at_point = Counter(zip(*on_grid, strict=True))
+    balance = CodeBalance(
         count=len(after),
         largest=(np.abs(before).max(), np.abs(after).max()),
         over=(int(np.sum(np.abs(before) > limit)), int(np.sum(np.abs(after) > limit))),
-        unbalanced=int(failing.sum()),
-        worst=worst,
-        cells=sorted((first, second, count) for (first, second), count in cells.items()),
+        unbalanced=int(fails.sum()),
+        worst=[
+            CodeRow(
+                column=codes.columns[code],
+                code=codes.labels[code],
+                before=before[code],
+                after=after[code],
+            )
+            for code in worst_first[~has_small_cell[worst_first]][:_LISTED_CODES]
+        ],
+        cells=sorted((x, y, count) for (x, y), count in codes_at_point.items()),
     )
-    named = (
-        "a rare code"
-        if counts[:2, at].sum() < min_cell
-        else f"{codes.labels[at]} ({after[at]:+.2f})"
-        for at in order[failing[order]]
-    )
-    message = f"|SMD| is over {limit:g}, beyond chance, for the codes {listing(named)}."
-    return found, [Failure(check="smd", message=message)] * bool(failing.any())
+    if not fails.any():
+        return balance, []
+    is_rare = holders[:2].sum(axis=0) < min_cell
+    names = [
+        "a rare code" if is_rare[code] else f"{codes.labels[code]} ({after[code]:+.2f})"
+        for code in worst_first[fails[worst_first]]
+    ]
+    message = f"|SMD| is over {limit:g}, beyond chance, for the codes {listing(names)}."
+    return balance, [Failure(check="smd", message=message)]

@@ -1,4 +1,4 @@
-"""A standardised term in one weighted arm, and the KS distance between two."""
+"""A standardised term's distribution in one weighted group, and the KS distance between two."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,20 +8,21 @@ import numpy as np
 from equipoise.numerics.arrays import Floats, Ints, Mask, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
 
-_FEWEST_BINNED, _BINS = 100_000, 16_384  # units, and bins from -6 to 6
+_MIN_UNITS_FOR_BINS = 100_000
+_BINS = 16_384  # They span 6 SDs on each side of the mean.
 
 
 @dataclass(frozen=True)
-class Arm:
+class WeightedGroup:
     units: slice
-    shares: Floats  # of its weight
-    kept: Ints  # those of its units that have any
-    concentration: float  # the sum of the squared shares
-    equal: bool
+    shares: Floats  # Each unit's share of the group's weight.
+    kept: Ints  # The positions in the group that have any weight.
+    sum_of_squared_shares: float
+    has_equal_weights: bool
 
     @classmethod
-    def of(cls, weights: Floats, units: slice) -> "Arm":
-        shares = weights[units] / weights[units].sum()
+    def of(cls, weight: Floats, units: slice) -> "WeightedGroup":
+        shares = weight[units] / weight[units].sum()
         kept = np.flatnonzero(shares)
         return cls(units, shares, kept, float(shares @ shares), not np.ptp(shares[kept]))
 
@@ -29,83 +30,90 @@ class Arm:
 @dataclass(frozen=True)
 class Distribution:
     values: Floats
-    arm: Arm
+    group: WeightedGroup
     mean: float
     variance: float
-    count: int | None = None  # with a binary term's higher value, if the weights are equal
+    count: int | None = None  # The units with a binary term's higher value, under equal weights.
 
     @classmethod
-    def of(cls, term: Floats, arm: Arm) -> "Distribution":
-        # From one unit's value, so that a constant has a variance of exactly 0.
-        values = term[arm.units]
-        apart = values - (origin := values[arm.shares.argmax()])
-        mean = float(arm.shares @ apart)
-        squares = max(float(arm.shares @ np.square(apart, out=apart)) - mean**2, 0)
-        variance = squares / (1 - arm.concentration) if arm.concentration < 1 else 0.0
-        return cls(values, arm, float(origin + mean), variance)
+    def of(cls, term: Floats, group: WeightedGroup) -> "Distribution":
+        # Deviations are taken from one unit's value, so that a constant's variance is exactly 0.
+        values = term[group.units]
+        origin = values[group.shares.argmax()]
+        deviations = values - origin
+        mean = float(group.shares @ deviations)
+        variance = max(float(group.shares @ np.square(deviations, out=deviations)) - mean**2, 0)
+        correction = 1 - group.sum_of_squared_shares
+        return cls(
+            values, group, float(origin + mean), variance / correction if correction > 0 else 0.0
+        )
 
     @classmethod
-    def of_binary(cls, term: Floats, arm: Arm, low: float, high: float) -> "Distribution":
-        values = term[arm.units]
-        share = float(arm.shares @ (values == high))
-        share = share if arm.shares @ (values == low) else 1.0
-        count = round(share * len(arm.kept)) if arm.equal else None
+    def of_binary(
+        cls, term: Floats, group: WeightedGroup, low: float, high: float
+    ) -> "Distribution":
+        values = term[group.units]
+        share = float(group.shares @ (values == high)) if group.shares @ (values == low) else 1.0
+        count = round(share * len(group.kept)) if group.has_equal_weights else None
         variance = share * max(1 - share, 0) * (high - low) ** 2
-        return cls(values, arm, low + share * (high - low), variance, count)
+        return cls(values, group, low + share * (high - low), variance, count)
 
     def quartiles(self) -> list[float]:
-        """Halfway between two values where the weight splits evenly, as R's type 2."""
-        order = self.arm.kept[stable_order(self.values[self.arm.kept])]
-        ends = np.array([[-1e-12], [1e-12]]) + np.array([0.25, 0.5, 0.75])
-        places = np.searchsorted(np.cumsum(self.arm.shares[order]), ends)
-        return self.values[order[places]].mean(axis=0).tolist()
+        """Where the weight splits evenly, a quartile lies between two values (R's type 2)."""
+        order = self.group.kept[stable_order(self.values[self.group.kept])]
+        just_below_and_above = np.array([[-1e-12], [1e-12]]) + np.array([0.25, 0.5, 0.75])
+        ranks = np.searchsorted(np.cumsum(self.group.shares[order]), just_below_and_above)
+        return self.values[order[ranks]].mean(axis=0).tolist()
 
     @cached_property
-    def by_bin(self) -> tuple[Floats, np.ndarray]:
-        return _binned(self.values, self.arm.shares, _BINS)
+    def histogram(self) -> tuple[Floats, np.ndarray]:
+        """Each bin's share of the weight, and each unit's bin."""
+        return _histogram(self.values, self.group.shares, _BINS)
 
 
-def ks_distance(one: Distribution, other: Distribution) -> float:
-    """The largest gap between the two distribution functions.
+def ks_distance(first: Distribution, second: Distribution) -> float:
+    """Return the largest gap between the two weighted distribution functions.
 
-    Of many units, only those are sorted whose bin could hold a gap larger than at any bin's edge.
+    Among many units, the gaps at the bins' edges give a lower bound. Only the units in bins that
+    could hold a larger gap are then sorted.
     """
-    both, largest, skipped = (one, other), 0.0, np.zeros(1)
-    units, bins = [at.arm.kept for at in both], [np.zeros(len(at.arm.kept), int) for at in both]
-    if len(one.values) + len(other.values) > _FEWEST_BINNED:
-        up, down = (at.by_bin[0] for at in both)
-        below = np.r_[0, np.cumsum(up - down)[:-1]]
-        largest = np.abs(below).max()
-        open_bins = np.maximum(below + up, down - below) > largest
-        units = [_inside(at.by_bin[1], open_bins) for at in both]
-        bins = [at.by_bin[1][own] for at, own in zip(both, units, strict=True)]
-        skipped = np.cumsum((up - down) * ~open_bins)
-    values = np.r_[one.values[units[0]], other.values[units[1]]]
+    first_units, second_units, lower_bound = first.group.kept, second.group.kept, 0.0
+    gap_from_skipped_bins = np.zeros(len(first_units) + len(second_units))
+    if len(first.values) + len(second.values) > _MIN_UNITS_FOR_BINS:
+        (rise, first_bins), (fall, second_bins) = first.histogram, second.histogram
+        gap_at_edge = np.r_[0, np.cumsum(rise - fall)[:-1]]
+        lower_bound = np.abs(gap_at_edge).max()
+        could_exceed = np.maximum(gap_at_edge + rise, fall - gap_at_edge) > lower_bound
+        first_units = _units_in(first_bins, could_exceed)
+        second_units = _units_in(second_bins, could_exceed)
+        bins = np.r_[first_bins[first_units], second_bins[second_units]]
+        gap_from_skipped_bins = np.cumsum((rise - fall) * ~could_exceed)[bins]
+    values = np.r_[first.values[first_units], second.values[second_units]]
     if not len(values):
-        return float(largest)
+        return float(lower_bound)
     order = stable_order(values)
-    steps = np.r_[one.arm.shares[units[0]], -other.arm.shares[units[1]]][order]
-    gaps = np.cumsum(steps) + skipped[np.concatenate(bins)[order]]
+    steps = np.r_[first.group.shares[first_units], -second.group.shares[second_units]]
+    gaps = np.cumsum(steps[order]) + gap_from_skipped_bins[order]
     # Part-way through a run of equal values, neither function has its true height.
-    return float(max(largest, np.abs(gaps[run_starts(values[order])[1:] - 1]).max()))
+    ends_of_runs = run_starts(values[order])[1:] - 1
+    return float(max(lower_bound, np.abs(gaps[ends_of_runs]).max()))
 
 
 @kernel(steps=5)
-def _binned(values: Floats, shares: Floats, count: int) -> tuple[Floats, np.ndarray]:
-    """Each bin's share, and each unit's bin."""
-    held, bins = np.zeros(count), np.empty(len(values), dtype=np.uint16)
+def _histogram(values: Floats, shares: Floats, count: int) -> tuple[Floats, np.ndarray]:
+    share_of_bin, bins = np.zeros(count), np.empty(len(values), dtype=np.uint16)
     for unit in range(len(values)):
         bins[unit] = int(min(max((values[unit] + 6) * (count / 12), 0.0), count - 1.0))
     for unit in range(len(values)):
-        held[bins[unit]] += shares[unit]
-    return held, bins
+        share_of_bin[bins[unit]] += shares[unit]
+    return share_of_bin, bins
 
 
 @kernel(steps=2)
-def _inside(bins: np.ndarray, wanted: Mask) -> Ints:
+def _units_in(bins: np.ndarray, wanted_bins: Mask) -> Ints:
     units, count = np.empty(len(bins), dtype=np.int64), 0
     for unit in range(len(bins)):
-        if wanted[bins[unit]]:
+        if wanted_bins[bins[unit]]:
             units[count] = unit
             count += 1
     return units[:count]

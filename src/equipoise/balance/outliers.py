@@ -1,54 +1,57 @@
-"""Imbalance that a wild value hides, such as 9999 for an unknown age.
+"""Imbalance that an outlier hides, such as 9999 for an unknown age.
 
-It can supply an arm's whole mean, or so inflate the SD that any difference looks small.
+An outlier can supply an arm's whole mean, or so inflate the SD that any difference looks small.
 """
 
 import numpy as np
 
-from equipoise.balance.limits import chance_scale
+from equipoise.balance.checks import chance_smds
 from equipoise.core import Sample
 from equipoise.core.verdict import Failure, TermBalance
 from equipoise.inference.outliers import usual_range
 from equipoise.numerics.arrays import Floats, Mask
 
 
-def wild_value_checks(
+def check_outliers(
     sample: Sample, table: list[TermBalance], max_smd: float
 ) -> tuple[list[Failure], list[str]]:
-    """A failure where it hides an imbalance or pulls an arm's mean, and a warning in any case."""
-    cohort, weight, failures, warnings = sample.cohort, sample.design.weight, [], []
+    """Warn of each term with an outlier. It fails if that hides an imbalance or moves a mean."""
+    groups, weight, failures, warnings = sample.cohort.groups, sample.design.weight, [], []
+
+    def group_means(values: Floats, weight: Floats) -> Floats:
+        return np.array([np.average(values[group], weights=weight[group]) for group in groups])
+
     for term, row in zip(sample.terms.terms, table, strict=True):
+        if row.binary or term.extra or not term.sd:
+            continue
         values = sample.terms.matrix.column(term.column)
-        if row.binary or term.extra or not term.sd or (far := wild(values)) is None:
+        is_outlier = find_outliers(values)
+        if is_outlier is None:
             continue
         warnings.append(
             f"One extreme value holds most of the variance of {term.name}. Is it an error?"
         )
-        if not all(weight[arm] @ ~far[arm] for arm in cohort.arms):
+        if not all(weight[group] @ ~is_outlier[group] for group in groups):
             continue
-        scaled = values / values[~far].std()
-        rest, whole = (
-            np.array([np.average(scaled[arm], weights=own[arm]) for arm in cohort.arms])
-            for own in (weight * ~far, weight)
-        )
-        smd = max((rest[a] - rest[b] for a, b in cohort.treatment.pairs), key=abs)
-        pull = np.abs(whole - rest).max()
+        values = values / values[~is_outlier].std()
+        means = group_means(values, weight * ~is_outlier)
+        smd = max((means[a] - means[b] for a, b in sample.cohort.treatment.pairs), key=abs)
         if abs(smd) > max_smd:
             message = f"Without its most extreme value, {term.name} has an SMD of {smd:+.2f}."
-        elif pull > chance_scale(sample) / 2:
+            failures.append(Failure(check="extreme", message=message))
+        elif np.abs(group_means(values, weight) - means).max() > max(chance_smds(sample)) / 2:
             message = f"An extreme value moves an arm's mean of {term.name} beyond chance."
-        else:
-            continue
-        failures.append(Failure(check="extreme", message=message))
+            failures.append(Failure(check="extreme", message=message))
     return failures, warnings
 
 
-def wild(values: Floats) -> Mask | None:
-    """Of a standardised term: values far from the rest, or one that holds half of the variance."""
-    extreme = max(values.min(), values.max(), key=abs)
+def find_outliers(standardised: Floats) -> Mask | None:
+    """Mark one value that holds half of the variance, or else the values far from all the rest."""
+    extreme = max(standardised.min(), standardised.max(), key=abs)
     if abs(extreme) < 3:
         return None
-    if np.count_nonzero(values == extreme) * extreme**2 >= len(values) / 2:
-        return values == extreme
-    usual = usual_range(values) if abs(extreme) > 7 else None
-    return usual and (values < usual[0]) | (values > usual[1])
+    if np.count_nonzero(standardised == extreme) * extreme**2 >= len(standardised) / 2:
+        return standardised == extreme
+    if abs(extreme) > 7 and (usual := usual_range(standardised)):
+        return (standardised < usual[0]) | (standardised > usual[1])
+    return None

@@ -8,46 +8,52 @@ from equipoise.core import Cohort, Term, Terms
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix
 
-_SD_ROWS = 50_000  # of each arm, which is in random order: ample for a denominator
-_FEWEST_EFFECTIVE = 20
-_MOST_TERMS = 100
+_ROWS_FOR_SD = 50_000  # Each group is in random order, so its first rows are a sample of it.
+_MIN_EFFECTIVE_UNITS = 20
+_MAX_TERMS = 100
 
 
 def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[Term, Term, float]]:
-    """SMDs after adjustment, over the pooled SD before it."""
-    plain = [term for term in terms.terms if term.column < terms.rank and not term.extra]
-    if len(plain) > _MOST_TERMS:  # those in which the arms differed most
-        apart = np.ptp(
-            [
-                terms.matrix.rows(arm).cross(cohort.sampling[arm]) / cohort.sampling[arm].sum()
-                for arm in cohort.arms
-            ],
-            axis=0,
-        )
-        plain = sorted(plain, key=lambda term: -round(apart[term.column], 9))[:_MOST_TERMS]
-    basis, places = terms.basis, [term.column for term in plain]
-    if len(plain) == _MOST_TERMS:
-        basis, places = terms.matrix.columns(np.array(places)), list(range(len(plain)))
-    means, variances, fourth = [], [], []
-    for arm in cohort.arms:
-        values = basis.rows(arm)
-        means.append(values.gram(weight[arm]) / weight[arm].sum())
-        sample = values.block(slice(_SD_ROWS))
-        size = sample.shape[1]
-        squares = sample**2
+    """List each product's SMD after adjustment, over its pooled SD before, the largest first."""
+    factors = [term for term in terms.terms if term.column < terms.rank and not term.extra]
+    matrix, columns = terms.basis, [term.column for term in factors]
+    if len(factors) > _MAX_TERMS:
+        factors = _most_different(cohort, terms, factors)[:_MAX_TERMS]
+        matrix = terms.matrix.columns(np.array([term.column for term in factors]))
+        columns = list(range(len(factors)))
+    means, variances, fourth_moments = [], [], []
+    for group in cohort.groups:
+        values = matrix.rows(group)
+        means.append(values.gram(weight[group]) / weight[group].sum())
+        sample = values.block(slice(_ROWS_FOR_SD))
+        size, squares = sample.shape[1], sample**2
         variances.append(Matrix(squares).gram() / size - (Matrix(sample).gram() / size) ** 2)
-        fourth.append(Matrix(squares**2).gram() / size)
-    variance = np.mean(variances, axis=0)
+        fourth_moments.append(Matrix(squares**2).gram() / size)
+    variance, fourth_moment = np.mean(variances, axis=0), np.mean(fourth_moments, axis=0)
     # The SMD of a product that varies in a handful of units, as of two rare levels, is all noise.
-    steady = variance**2 * min(len(cohort), 2 * _SD_ROWS) > _FEWEST_EFFECTIVE * np.mean(
-        fourth, axis=0
-    )
-    gaps = np.zeros_like(variance)
-    for gap in (means[one] - means[other] for one, other in cohort.treatment.pairs):
-        gaps = np.where(np.abs(gap) > np.abs(gaps), gap, gaps)
-    smd = np.where(steady & (variance > 1e-12), gaps, 0) / np.sqrt(np.maximum(variance, 1e-12))
-    found = []
-    for (i, one), (j, other) in combinations_with_replacement(zip(places, plain, strict=True), 2):
-        if one.sources != other.sources or (one is other and not one.binary):
-            found.append((one, other, float(smd[i, j])))
-    return sorted(found, key=lambda product: -abs(product[2]))
+    rows = min(len(cohort), 2 * _ROWS_FOR_SD)
+    varies = (variance > 1e-12) & (variance**2 * rows > _MIN_EFFECTIVE_UNITS * fourth_moment)
+    largest_difference = np.zeros_like(variance)
+    for first_group, second_group in cohort.treatment.pairs:
+        difference = means[first_group] - means[second_group]
+        is_larger = np.abs(difference) > np.abs(largest_difference)
+        largest_difference[is_larger] = difference[is_larger]
+    smd = np.where(varies, largest_difference, 0) / np.sqrt(np.maximum(variance, 1e-12))
+    products = [
+        (first, second, float(smd[i, j]))
+        for (i, first), (j, second) in combinations_with_replacement(
+            zip(columns, factors, strict=True), 2
+        )
+        if first.sources != second.sources or (first is second and not first.binary)
+    ]
+    return sorted(products, key=lambda product: -abs(product[2]))
+
+
+def _most_different(cohort: Cohort, terms: Terms, candidates: list[Term]) -> list[Term]:
+    """Order these terms by how far the groups' means differ before adjustment."""
+    means = [
+        terms.matrix.rows(group).cross(cohort.sampling[group]) / cohort.sampling[group].sum()
+        for group in cohort.groups
+    ]
+    ranges = np.ptp(means, axis=0)
+    return sorted(candidates, key=lambda term: -round(ranges[term.column], 9))

@@ -1,152 +1,156 @@
-"""Balance needs only terms, arms and weights. The conventions are cobalt's."""
+"""The balance table: each term's distribution in each group. The conventions are cobalt's."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from equipoise.balance.distribution import Arm, Distribution, ks_distance
-from equipoise.core import Cohort, Estimand, Term, Terms
+from equipoise.balance.checks import BalanceChecks
+from equipoise.balance.distribution import Distribution, WeightedGroup, ks_distance
+from equipoise.core import Cohort, Term
 from equipoise.core.terms import Factor
-from equipoise.core.verdict import Comparison, TermBalance
+from equipoise.core.verdict import Comparison, PairBalance, TermBalance
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.threads import by_column
+from equipoise.treatments import Treatment
 
-_MOST_SKEW = 1.0
+_MAX_SKEWNESS = 1.0  # Beyond this, a term is described by its quartiles.
 
 
-def balance_table(
-    cohort: Cohort, terms: Terms, weight: Floats, estimand: Estimand, denominator: str
-) -> list[TermBalance]:
-    stages = [[Arm.of(own, arm) for arm in cohort.arms] for own in (cohort.sampling, weight)]
-
-    def compare(term: Term, found: list[Distribution], sd: float, skewed: bool) -> Comparison:
-        treatment = cohort.treatment
-        named, pairs, ratios = dict(zip(treatment.names, found, strict=True)), {}, []
-        for pair in treatment.pairs:
-            one, other = (found[at] for at in pair)
-            ks = abs(one.mean - other.mean) * term.sd if term.binary else ks_distance(one, other)
-            pairs[treatment.pair_name(pair)] = standardised(one.mean - other.mean, sd), ks
-            if one.variance and other.variance and not term.binary:
-                ratios.append(one.variance / other.variance)
-        return Comparison(
-            means={name: term.mean + term.sd * arm.mean for name, arm in named.items()},
-            sds={name: term.sd * math.sqrt(arm.variance) for name, arm in named.items()},
-            smd=max((smd for smd, _ in pairs.values()), key=abs),
-            variance_ratio=max(ratios, key=lambda ratio: abs(math.log(ratio)), default=None),
-            ks=max(ks for _, ks in pairs.values()),
-            pairs=pairs if len(pairs) > 1 else {},
-            quartiles={
-                name: [term.mean + term.sd * at for at in arm.quartiles()]
-                for name, arm in named.items()
-                if skewed
-            },
-            counts={name: arm.count for name, arm in named.items() if arm.count is not None},
-        )
+def balance_table(checks: BalanceChecks) -> list[TermBalance]:
+    cohort, terms, design = checks.sample.cohort, checks.sample.terms, checks.sample.design
+    weights = {"before": cohort.sampling, "after": design.weight}
+    groups = {
+        when: [WeightedGroup.of(weight, group) for group in cohort.groups]
+        for when, weight in weights.items()
+    }
 
     def row(term: Term) -> TermBalance:
         values = terms.matrix.column(term.column)
-        describe = _describer(values, term.binary)
-        found = [[describe(arm) for arm in arms] for arms in stages]
-        original = _spread(found[0], estimand.arm)
-        skewed = not term.binary and _skewed(values, term, cohort)
-        before, after = (
-            compare(
-                term, own, original if denominator == "original" else _spread(own, None), skewed
+        distributions = {when: _describe(values, groups[when], term.binary) for when in weights}
+        original_sd = _smd_denominator(distributions["before"], design.estimand.arm)
+        is_skewed = not term.binary and _is_skewed(values, term, cohort)
+
+        def comparison(when: str) -> Comparison:
+            sd = original_sd
+            if checks.rules.denominator == "adjusted":
+                sd = _smd_denominator(distributions[when], None)
+            compared = _compare(term, cohort.treatment, distributions[when], sd, is_skewed)
+            return compared.model_copy(
+                update={"correlation": checks.correlation(values, weights[when])}
             )
-            for own in found
-        )
-        if cohort.dose is not None:
-            before, after = (
-                found.model_copy(update={"smd": _correlation(values, cohort.dose, own)})
-                for found, own in ((before, cohort.sampling), (after, weight))
-            )
-        missing = max(cohort.missing.get(name, 0) for name in term.sources)
-        filled = TermBalance(
+
+        balance = TermBalance(
             term=term.name,
             factors=list(term.factors),
             extra=term.extra,
             binary=term.binary,
-            missing=missing,
-            before=before,
-            after=after,
+            missing=max(cohort.missing.get(name, 0) for name in term.sources),
+            before=comparison("before"),
+            after=comparison("after"),
         )
-        shown = _as_observed(filled, values, term, cohort, weight) if missing else filled
-        if shown.binary and term.factors == (Factor(term.name),):
-            low, high = (end(cohort.columns[term.name]) for end in (np.nanmin, np.nanmax))
-            higher = None if (low, high) == (0, 1) else f"{high:.12g}"
-            return shown.model_copy(update={"higher": higher})
-        return shown
+        if balance.missing:
+            balance = _with_recorded_values(balance, values, term, cohort, weights)
+        if balance.binary and term.factors == (Factor(term.name),):
+            column = cohort.columns[term.name]
+            if (np.nanmin(column), np.nanmax(column)) != (0, 1):
+                return balance.model_copy(update={"higher": f"{np.nanmax(column):.12g}"})
+        return balance
 
     return by_column(row, terms.terms, len(cohort))
 
 
-def _describer(values: Floats, binary: bool) -> Callable[[Arm], Distribution]:
+def _describe(values: Floats, groups: list[WeightedGroup], binary: bool) -> list[Distribution]:
     if binary:
-        return partial(Distribution.of_binary, values, low=values.min(), high=values.max())
-    return partial(Distribution.of, values)
+        low, high = values.min(), values.max()
+        return [Distribution.of_binary(values, group, low, high) for group in groups]
+    return [Distribution.of(values, group) for group in groups]
 
 
-def _correlation(values: Floats, dose: Floats, weight: Floats) -> float:
-    share = weight / weight.sum()
-    one, other = (own - share @ own for own in (values, dose))
-    spread = (share * one) @ one
-    return (
-        float((share * one) @ other / math.sqrt(spread * (share * other @ other)))
-        if spread > 1e-20
-        else 0.0
+def _compare(
+    term: Term, treatment: Treatment, groups: list[Distribution], sd: float, is_skewed: bool
+) -> Comparison:
+    """Compare a standardised term's distributions, and give its figures in the term's own units."""
+    pairs, variance_ratios = {}, []
+    for pair in treatment.pairs:
+        first, second = groups[pair[0]], groups[pair[1]]
+        difference = first.mean - second.mean
+        ks = abs(difference) * term.sd if term.binary else ks_distance(first, second)
+        pairs[treatment.pair_name(pair)] = PairBalance(smd=_smd(difference, sd), ks=ks)
+        if first.variance and second.variance and not term.binary:
+            variance_ratios.append(first.variance / second.variance)
+    named = dict(zip(treatment.names, groups, strict=True))
+    return Comparison(
+        means={name: term.mean + term.sd * group.mean for name, group in named.items()},
+        sds={name: term.sd * math.sqrt(group.variance) for name, group in named.items()},
+        smd=max((pair.smd for pair in pairs.values()), key=abs),
+        variance_ratio=max(variance_ratios, key=lambda ratio: abs(math.log(ratio)), default=None),
+        ks=max(pair.ks for pair in pairs.values()),
+        pairs=pairs if len(pairs) > 1 else {},
+        quartiles={
+            name: [term.mean + term.sd * quartile for quartile in group.quartiles()]
+            for name, group in named.items()
+            if is_skewed
+        },
+        counts={name: group.count for name, group in named.items() if group.count is not None},
     )
 
 
-def _skewed(values: Floats, term: Term, cohort: Cohort) -> bool:
-    """Whether a median describes it better than a mean."""
-    some = slice(None, None, 1 + len(values) // 20_000)
-    filled = term.sources[0] in cohort.missing
-    own = values[some][cohort.known(term.sources[0])[some]] if filled else values[some]
-    if not len(own):
+def _is_skewed(values: Floats, term: Term, cohort: Cohort) -> bool:
+    """Judge the skewness of the recorded values, on a sample of a large cohort."""
+    sampled = slice(None, None, 1 + len(values) // 20_000)
+    values = values[sampled]
+    if term.sources[0] in cohort.missing:
+        values = values[cohort.known(term.sources[0])[sampled]]
+    if not len(values):
         return False
-    own = own - own.mean()
-    return bool(abs(np.mean(own * own * own)) > _MOST_SKEW * own.std() ** 3)
+    centred = values - values.mean()
+    return bool(abs(np.mean(centred * centred * centred)) > _MAX_SKEWNESS * centred.std() ** 3)
 
 
-def _as_observed(
-    row: TermBalance, values: Floats, term: Term, cohort: Cohort, weight: Floats
+def _with_recorded_values(
+    row: TermBalance, values: Floats, term: Term, cohort: Cohort, weights: dict[str, Floats]
 ) -> TermBalance:
-    """Balance is judged on what the models saw, but a mean or SD is of the recorded values."""
-    known = np.logical_and.reduce([cohort.known(name) for name in term.sources])
-    distinct = np.unique(values[known])
-    if len(distinct) < 2:  # as for the indicator itself
+    """Balance is judged on what the models saw, but a mean or an SD describes recorded values."""
+    recorded = np.logical_and.reduce([cohort.known(name) for name in term.sources])
+    distinct = np.unique(values[recorded])
+    if len(distinct) < 2:  # This is so for the indicator of a missing value itself.
         return row
-    binary, changes = len(distinct) == 2, dict[str, object]()
-    raw = 1.0 * (values == distinct[1]) if binary else term.mean + term.sd * values
-    for when, own in (("before", cohort.sampling * known), ("after", weight * known)):
-        means, sds = (dict.fromkeys(cohort.treatment.names, math.nan) for _ in range(2))
-        quartiles, counts, missing = {}, {}, {}
-        for name, arm in cohort.treatment.named_arms.items():
-            lacking = ~known[arm] & ((weight[arm] > 0) | (when == "before"))
-            missing[name] = int(np.count_nonzero(lacking))
-            if own[arm].any():
-                found = _describer(raw, binary)(Arm.of(own, arm))
-                means[name], sds[name] = found.mean, math.sqrt(found.variance)
-                if found.count is not None:
-                    counts[name] = found.count
-                elif not binary and row.before.quartiles:
-                    quartiles[name] = found.quartiles()
-        ratio = None if binary else getattr(row, when).variance_ratio
-        figures = {"means": means, "sds": sds, "variance_ratio": ratio}
-        figures |= {"quartiles": quartiles, "counts": counts, "missing": missing}
-        changes[when] = getattr(row, when).model_copy(update=figures)
-    return row.model_copy(update={**changes, "binary": binary})
+    binary, names = len(distinct) == 2, cohort.treatment.names
+    values = 1.0 * (values == distinct[1]) if binary else term.mean + term.sd * values
+    changes: dict[str, object] = {"binary": binary}
+    for when, comparison in (("before", row.before), ("after", row.after)):
+        weight = weights[when] * recorded
+        means, sds = dict.fromkeys(names, math.nan), dict.fromkeys(names, math.nan)
+        quartiles, counts = {}, {}
+        for name, units in cohort.treatment.named_groups.items():
+            if not weight[units].any():
+                continue
+            [group] = _describe(values, [WeightedGroup.of(weight, units)], binary)
+            means[name], sds[name] = group.mean, math.sqrt(group.variance)
+            if group.count is not None:
+                counts[name] = group.count
+            elif not binary and row.before.quartiles:
+                quartiles[name] = group.quartiles()
+        figures = {
+            "means": means,
+            "sds": sds,
+            "variance_ratio": None if binary else comparison.variance_ratio,
+            "quartiles": quartiles,
+            "counts": counts,
+            "missing": cohort.treatment.count(~recorded & (weights[when] > 0)),
+        }
+        changes[when] = comparison.model_copy(update=figures)
+    return row.model_copy(update=changes)
 
 
-def standardised(difference: float, spread: float) -> float:
-    if spread:
-        return difference / spread
+def _smd(difference: float, sd: float) -> float:
+    if sd:
+        return difference / sd
     return 0.0 if abs(difference) < 1e-12 else math.copysign(math.inf, difference)
 
 
-def _spread(arms: list[Distribution], target: int | None) -> float:
-    """The target arm's SD; without one, or if that is zero, the pooled SD."""
-    pooled = sum(arm.variance for arm in arms) / len(arms)
-    return math.sqrt((target is not None and arms[target].variance) or pooled)
+def _smd_denominator(groups: list[Distribution], target_arm: int | None) -> float:
+    """Return the target arm's SD; without such an arm, or if its SD is zero, the pooled SD."""
+    if target_arm is not None and groups[target_arm].variance:
+        return math.sqrt(groups[target_arm].variance)
+    return math.sqrt(sum(group.variance for group in groups) / len(groups))

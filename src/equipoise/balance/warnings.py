@@ -11,13 +11,16 @@ _KS_WARNING = 0.1
 
 
 def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
+    """Warn of terms that are constant, and of units whose covariates settle their treatment."""
     warnings = []
     if constant := [term.name for term in sample.terms.terms if not term.sd]:
         warnings.append(f"Constant in the rows analysed, so not adjusted for: {listing(constant)}.")
-    if (certain := np.isinf(sample.score.logits[0])).any():
-        treated, controls = sample.cohort.treatment.count(certain).values()
+    separated = np.isinf(sample.score.logits[0])
+    if separated.any():
+        treated, controls = sample.cohort.treatment.count(separated).values()
         who = f"{treated:,} treated and {controls:,} controls"
-        who = "A few units" if 0 < treated < min_cell or 0 < controls < min_cell else who
+        if 0 < treated < min_cell or 0 < controls < min_cell:
+            who = "A few units"
         warnings.append(
             f"{who} have covariate values, such as a rare category, that occur in their arm only. "
             "Their scores are 1 or 0."
@@ -28,7 +31,8 @@ def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
 def shape_warnings(
     sample: Sample, table: list[TermBalance], products: list[tuple[str, str, float]], rules: Balance
 ) -> list[str]:
-    found = {
+    """Warn of differences in spread, shape and interactions that equal means can leave."""
+    unbalanced = {
         "Variance ratio outside 0.5 to 2": [
             f"{row.term} ({row.after.variance_ratio:.2f})"
             for row in table
@@ -38,13 +42,15 @@ def shape_warnings(
             f"{row.term} ({row.after.ks:.2f})" for row in table if row.after.ks > _KS_WARNING
         ],
         f"Squares and interactions with |SMD| over {2 * rules.max_smd:g}": [
-            f"{product_name(one, other)} ({smd:+.2f})"
-            for one, other, smd in products
+            f"{product_name(first, second)} ({smd:+.2f})"
+            for first, second, smd in products
             if abs(smd) > 2 * rules.max_smd
         ],
     }
-    warnings = [f"{problem}: {listing(names, 4)}." for problem, names in found.items() if names]
-    relative = sample.design.weight / sample.cohort.sampling
-    if all(np.ptp(relative[arm]) < 1e-12 for arm in sample.cohort.arms):
+    warnings = [
+        f"{problem}: {listing(names, 4)}." for problem, names in unbalanced.items() if names
+    ]
+    relative_weight = sample.design.weight / sample.cohort.sampling
+    if all(np.ptp(relative_weight[group]) < 1e-12 for group in sample.cohort.groups):
         warnings.append("The design keeps everyone at equal weight, so it adjusts nothing.")
     return warnings

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from equipoise.core.treatment import arm_metric
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import Withheld
 from equipoise.pipeline import dvc, lineage
@@ -20,6 +19,7 @@ from equipoise.spec.resolve import resolve
 from equipoise.study import files
 from equipoise.study.steps import STEPS
 from equipoise.terminal.output import progress, say, show_table, stage_progress
+from equipoise.treatments.base import group_metric
 
 
 def sweep_designs(axes: list[str], workers: int | None) -> None:
@@ -36,7 +36,7 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
             )
         parent = _log(trials, spec, axes)
     arms = cohort().treatment.names
-    sizes = ["ess"] if spec.data.dose else [arm_metric("ess", arm) for arm in arms]
+    sizes = ["ess"] if spec.data.dose else [group_metric("ess", arm) for arm in arms]
     worst = "max |correlation|" if spec.data.dose else "max |SMD|"
     header = ["Design", "estimand", "verdict", worst, "target kept"]
     rows = [_row(trial, sizes) for trial in trials if trial.metrics]

@@ -1,10 +1,11 @@
-"""A study is a flat list of analyses. Those with the same `design` key share one design."""
+"""A study is a flat list of analyses. Each ends in an effect or a refusal."""
 
 from typing import Literal
 
 from equipoise.core.document import Document
 
-WHOLE = "whole cohort"
+MAIN = ""  # The name of the main analysis, and the key of its design.
+Role = Literal["main", "negative_control", "subgroup", "secondary"]
 
 
 class Subgroup(Document):
@@ -14,29 +15,36 @@ class Subgroup(Document):
     def __str__(self) -> str:
         return f"{self.column} = {self.level}"
 
-    @property
-    def design(self) -> str:
-        return repr((self.column, self.level))
-
-    @property
-    def key(self) -> str:
-        return f"subgroup.{self.column}.{self.level}"
-
 
 class Analysis(Document):
-    role: Literal["main", "subgroup", "negative_control"]
-    outcome: str
-    scale: str
+    """Without any field it is the main analysis. Each other analysis has one of the three."""
+
+    name: str = MAIN  # The entry of `analyses` that holds its parameters.
     subgroup: Subgroup | None = None
+    negative_control: str | None = None
 
     @property
-    def key(self) -> str:
-        """What the names of its metrics start with."""
-        return self.subgroup.key if self.subgroup else f"{self.role}.{self.outcome}"
+    def role(self) -> Role:
+        if self.subgroup:
+            return "subgroup"
+        if self.negative_control:
+            return "negative_control"
+        return "main" if self.name == MAIN else "secondary"
 
     @property
     def design(self) -> str:
-        return self.subgroup.design if self.subgroup else WHOLE
+        """The key of its cohort, score and design. A negative control has the main analysis's."""
+        if self.subgroup:
+            return repr((self.subgroup.column, self.subgroup.level))
+        return MAIN if self.name == MAIN else f"analysis.{self.name}"
+
+    @property
+    def metric_prefix(self) -> str:
+        if self.subgroup:
+            return f"subgroup.{self.subgroup.column}.{self.subgroup.level}"
+        if self.negative_control:
+            return f"negative_control.{self.negative_control}"
+        return self.design
 
 
 class Refusal(Document):

@@ -1,6 +1,5 @@
 """What `prepare` hands on. A Cohort holds nothing of the outcomes."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,36 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equipoise.core.analyses import Subgroup
+from equipoise.core.attrition import Attrition, FlowStep
 from equipoise.core.codes import Codes
-from equipoise.core.treatment import Treatment
-from equipoise.core.verdict import FlowStep
 from equipoise.errors import where
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.stored import Columns, selecting
+from equipoise.outcomes import OUTCOMES, OutcomeKind
+from equipoise.treatments import Arms, Dose, Treatment
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-@dataclass(frozen=True)
-class Attrition:
-    """Why units are left out, as named steps."""
-
-    reasons: list[str]
-    codes: NDArray[np.int16]  # 0 for a unit that is kept, else its reason's position from 1
-
-    @classmethod
-    def of(cls, size: int, steps: Mapping[str, Mask]) -> "Attrition":
-        """A unit is left out by the first step that applies to it."""
-        codes = np.zeros(size, dtype=np.int16)
-        for code, left_out in reversed(list(enumerate(steps.values(), start=1))):
-            codes[left_out] = code
-        return cls(list(steps), codes)
-
-    def flow(self, arm: NDArray[np.int8], names: Sequence[str]) -> list[FlowStep]:
-        """The losses of each step that has any. `arm` is each unit's, or -1 if it is not known."""
-        lost = ((name, arm[self.codes == code]) for code, name in enumerate(self.reasons, start=1))
-        return [FlowStep.of(name, own, names, -1) for name, own in lost if len(own)]
 
 
 @dataclass(frozen=True)
@@ -45,98 +24,120 @@ class Roster:
     """Every input row, in input order."""
 
     id: "pd.Series"
-    arm: NDArray[np.int8]  # its position in the Treatment; -1 where the treatment is missing
+    group: NDArray[np.int8]  # The position of its treatment group, or -1 if that is missing.
     excluded: Attrition
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """The rows analysed, arm by arm, and each arm in the order of a seeded hash of the id.
+    """The rows analysed, which are called units. They lie treatment group by treatment group.
 
-    Later steps settle ties, draw folds and add up in this order, so the order of the input rows
-    cannot reach their results.
+    Each group is in the order of a seeded hash of the id. Later steps settle ties, draw folds and
+    add up in this order, so the order of the input rows cannot reach their results.
+
+    A unit need not be a person. Units with the same `cluster`, such as a person's rows or a
+    hospital's patients, share a fold, and their influences are summed before they are squared.
     """
 
-    row: Ints  # position in the input
+    row: Ints  # Each unit's position in the input.
     treatment: Treatment
-    sampling: Floats  # each unit's sampling weight
-    columns: Columns[Floats]  # a category as the position of its level; NaN is missing
+    sampling: Floats  # Each unit's sampling weight.
+    columns: Columns[Floats]  # A category holds the position of its level. NaN is missing.
     covariates: list[str]
-    levels: dict[str, list[str]]  # of the columns that are categories
+    levels: dict[str, list[str]]  # The labels of each column that is a category.
     cluster: Ints | None = None
     codes: Codes | None = None
-    dose: Floats | None = None
-    score: Floats | None = None  # a probability that was fitted elsewhere
+    score: Floats | None = None  # A propensity score that was fitted elsewhere.
     subgroup_columns: list[str] = field(default_factory=list)
-    flow: list[FlowStep] = field(default_factory=list)  # from the rows read to these
-    missing: dict[str, int] = field(default_factory=dict)  # values, by covariate of the input
-    imputed: dict[str, Ints] = field(default_factory=dict)  # the units, by covariate
+    flow: list[FlowStep] = field(default_factory=list)  # It leads from the rows read to the units.
+    missing: dict[str, int] = field(
+        default_factory=dict
+    )  # The input rows that lack each covariate.
+    imputed: dict[str, Ints] = field(default_factory=dict)  # The units imputed in each covariate.
     notes: list[str] = field(default_factory=list)
-    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, of rare labels
-    dated: list[str] = field(default_factory=list)  # columns of days since 1970
-    supported: bool = False  # settled by the blind design, so that no refit changes the target
+    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # Each column's rare labels.
+    dated: list[str] = field(default_factory=list)  # The columns that hold days since 1970.
+    supported: bool = False  # The blind design settled common support, and no refit may change it.
 
     def __len__(self) -> int:
         return len(self.row)
 
     @property
+    def groups(self) -> list[slice]:
+        """The treatment groups: the arms, or the bands of a dose."""
+        return self.treatment.groups
+
+    @property
     def arms(self) -> list[slice]:
-        return self.treatment.arms
+        assert isinstance(self.treatment, Arms)
+        return self.treatment.groups
 
     @property
     def treated(self) -> Mask:
-        return self.treatment.codes == 0
+        assert len(self.arms) == 2
+        return self.treatment.group_of_unit == 0
+
+    @property
+    def dose(self) -> Floats:
+        assert isinstance(self.treatment, Dose)
+        return self.treatment.values
 
     def by_cluster(self, values: Floats) -> bool:
-        """Whether these values are constant within every cluster, where they are known."""
+        """Say whether these values are constant within every cluster, where they are known."""
         if self.cluster is None:
             return False
-        one = np.zeros(self.cluster.max() + 1)
         known = ~np.isnan(values)
-        one[self.cluster[known]] = values[known]
-        return np.array_equal(one[self.cluster[known]], values[known])
+        value_of_cluster = np.zeros(self.cluster.max() + 1)
+        value_of_cluster[self.cluster[known]] = values[known]
+        return np.array_equal(value_of_cluster[self.cluster[known]], values[known])
 
     def label(self, column: str, value: float) -> str:
+        """Return what may be published as the name of this value. A rare one has an alias."""
         if column in self.levels:
             return self.levels[column][int(value)]
         return self.aliases.get(column, {}).get(f"{value:.12g}", f"{value:.12g}")
 
     def known(self, covariate: str) -> Mask:
-        """Whose value is their own, not filled in."""
-        known = ~np.isnan(self.columns[covariate])
-        known[self.imputed.get(covariate, [])] = False
-        return known
+        """Mark the units whose value was recorded, and so is neither missing nor imputed."""
+        recorded = ~np.isnan(self.columns[covariate])
+        recorded[self.imputed.get(covariate, [])] = False
+        return recorded
 
     def where(self, units: Mask) -> str:
-        """For a message: which rows of the input these units are."""
+        """Say, for a message, which rows of the input these units are."""
         rows = np.zeros(self.row.max() + 1, dtype=bool)
         rows[self.row] = units
         return where(rows)
 
     def subgroups(self) -> dict[Subgroup, Ints]:
-        """The units of each level of each subgroup column."""
-        found = {}
+        """List the units of each level of each subgroup column."""
+        members = {}
         for column in self.subgroup_columns:
             values = self.columns[column]
             for value in np.unique(values[~np.isnan(values)]):
                 subgroup = Subgroup(column=column, level=self.label(column, value))
-                found[subgroup] = np.flatnonzero(values == value)
-        return found
+                members[subgroup] = np.flatnonzero(values == value)
+        return members
 
     def take(self, units: Ints) -> "Cohort":
-        """These units, given arm by arm, as a cohort of their own."""
-        sizes = np.bincount(self.treatment.codes[units], minlength=len(self.arms)).tolist()
+        """Return these units, which must be listed group by group, as a cohort of their own."""
+        sizes = np.bincount(self.treatment.group_of_unit[units], minlength=len(self.groups))
         select = selecting(units)
-        optional: dict[str, Any] = {"cluster": self.cluster, "dose": self.dose, "score": self.score}
         return replace(
             self,
-            **{name: own[units] for name, own in optional.items() if own is not None},
             row=self.row[units],
-            codes=self.codes.take(units) if self.codes else None,
-            treatment=replace(self.treatment, sizes=sizes),
+            treatment=self.treatment.select(np.split(units, np.cumsum(sizes)[:-1])),
             sampling=self.sampling[units],
-            columns=Columns({name: select(own) for name, own in self.columns.entries.items()}),
-            imputed={name: np.flatnonzero(np.isin(units, at)) for name, at in self.imputed.items()},
+            columns=Columns(
+                {name: select(column) for name, column in self.columns.entries.items()}
+            ),
+            cluster=None if self.cluster is None else self.cluster[units],
+            codes=None if self.codes is None else self.codes.take(units),
+            score=None if self.score is None else self.score[units],
+            imputed={
+                name: np.flatnonzero(np.isin(units, imputed))
+                for name, imputed in self.imputed.items()
+            },
             subgroup_columns=[],
             flow=[],
         )
@@ -147,10 +148,17 @@ class Outcome:
     """One outcome of every unit, in the cohort's order."""
 
     name: str
-    kind: str  # a key of `outcomes.KINDS`
-    values: Floats  # 0 where it is not observed
+    kind_name: str
+    values: Floats  # A value that is not observed is 0.
     observed: Mask
-    time: Floats | None = None  # of follow-up; the values then say how it ended
+    time: Floats | None = None  # The length of follow-up. The values then say how it ended.
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return OUTCOMES[self.kind_name]
+
+    def check(self) -> None:
+        self.kind.check(self.name, self.values[self.observed])
 
     def take(self, units: Ints) -> "Outcome":
         time = None if self.time is None else self.time[units]
@@ -161,4 +169,4 @@ class Outcome:
 class Outcomes:
     by_name: dict[str, Outcome]
     notes: list[str]
-    origin: dict[str, Any] | None  # the `simulate` section that drew the table, if one did
+    origin: dict[str, Any] | None  # The `simulate` section that drew the table, if one did.

@@ -5,13 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from equipoise.core.cohort import Attrition, Cohort
+from equipoise.core.attrition import Attrition
+from equipoise.core.cohort import Cohort
 from equipoise.core.estimand import Estimand
 from equipoise.core.score import Score
 from equipoise.core.terms import Terms
-from equipoise.core.treatment import arm_metric
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
+from equipoise.treatments.base import group_metric
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class Links:
 
 @dataclass(frozen=True)
 class Matching:
-    sets: Ints  # each unit's matched set or stratum; -1 for none
+    sets: Ints  # Each unit's matched set or stratum, or -1 if it has none.
     links: Links = field(default_factory=Links)
-    caliper: float | None = None  # its width on the logit scale
+    caliper: float | None = None  # Its width on the logit scale.
 
 
 @dataclass(frozen=True)
@@ -39,40 +40,39 @@ class Fit:
     """
 
     standard_error: ClassVar[str] = "is a sandwich that treats the weights as known"
-    small_sample: ClassVar[bool] = False  # whether intervals allow for few effective units
+    small_sample: ClassVar[bool] = False  # Whether intervals allow for few effective units.
 
     def influence(self, gradient: Floats, sample: "Sample") -> Floats:
-        """From a statistic's derivative by each log weight, each unit's influence through the fit.
+        """Return each unit's influence on a statistic through the fitting of the weights.
 
-        This is the stacked sandwich worked backwards, so any statistic composes with any method
-        and no stacked Jacobian is built.
+        `gradient` is the statistic's derivative by each log weight. This is the stacked sandwich
+        worked backwards, so any statistic composes with any method and no Jacobian is built.
         """
         return np.zeros(len(gradient))
 
     def variance(self, influence: Floats, sample: "Sample") -> float:
-        """Without clusters, each unit is its own."""
+        """Return the variance of these influences' sum, over independent clusters or units."""
         cluster = sample.cohort.cluster
-        sums = (
-            influence if cluster is None else sum_by(cluster, influence)[np.bincount(cluster) > 0]
-        )
-        if len(sums) < 2:
+        if cluster is not None:
+            influence = sum_by(cluster, influence)[np.bincount(cluster) > 0]
+        if len(influence) < 2:
             raise DesignError("data.cluster has one value, and a standard error needs many.")
-        return float(sums.var(ddof=1) * len(sums))
+        return float(influence.var(ddof=1) * len(influence))
 
     def pairs(self, design: "Design") -> Links | None:
-        """The links, if they are independent pairs of equal weight."""
+        """Return the links, if they are independent pairs of equal weight."""
         return None
 
 
 @dataclass(frozen=True)
 class Design:
     estimand: Estimand
-    weight: Floats  # times the sampling weight; 0 when left out
+    weight: Floats  # It includes the sampling weight, and is 0 for a unit that is left out.
     excluded: Attrition
     fit: Fit
     matching: Matching | None = None
-    normalised: bool = True  # False divides by the target's size, as Horvitz and Thompson do
-    unsupported: list[str] = field(default_factory=list)  # the parts of the target that it left out
+    normalised: bool = True  # False divides by the target's size, as Horvitz and Thompson do.
+    unsupported: list[str] = field(default_factory=list)  # What lay outside common support.
     notes: list[str] = field(default_factory=list)
 
 
@@ -92,14 +92,12 @@ class Sample:
 
     def metrics(self) -> dict[str, float]:
         metrics: dict[str, float] = {}
-        weight, matching = self.design.weight, self.design.matching
-        for name, arm in self.cohort.treatment.named_arms.items():
-            metrics[arm_metric("n", name)] = len(weight[arm])
-            metrics[arm_metric("n_kept", name)] = int(np.count_nonzero(weight[arm]))
-            metrics[arm_metric("ess", name)] = effective_size(weight[arm])
-        if self.cohort.dose is not None:
-            metrics |= {"n": len(weight), "n_kept": int(np.count_nonzero(weight))}
-            metrics["ess"] = effective_size(weight)
+        treatment, matching = self.cohort.treatment, self.design.matching
+        for name, units in (treatment.named_groups | treatment.samples).items():
+            weight = self.design.weight[units]
+            metrics[group_metric("n", name)] = len(weight)
+            metrics[group_metric("n_kept", name)] = int(np.count_nonzero(weight))
+            metrics[group_metric("ess", name)] = effective_size(weight)
         if matching and matching.caliper is not None:
             metrics["caliper"] = matching.caliper
         if matching and len(matching.links.distance):

@@ -6,6 +6,7 @@ import numpy as np
 
 from equipoise.core.cohort import Cohort
 from equipoise.numerics.arrays import Floats, Mask
+from equipoise.treatments import Arms
 
 
 @dataclass(frozen=True)
@@ -13,21 +14,24 @@ class Estimand:
     name: str
     title: str
     population: str
-    arm: int | None = None  # the one arm that it is about; None is all of them
-    tilted: bool = False  # whether the design's own weights define the population
+    arm: int | None = None  # The one arm that it is about. None means the whole cohort.
+    tilted: bool = False  # Whether the design's own weights define the population.
 
     @staticmethod
     def of(name: str, cohort: Cohort) -> "Estimand":
-        """Among several arms, the analyst says which one the ATT is about."""
-        found = ESTIMANDS[name]
-        return replace(found, arm=cohort.treatment.focal) if name == "ATT" else found
+        """Look the estimand up. Among several arms, the analyst says which the ATT is about."""
+        if name == "ATT":
+            assert isinstance(cohort.treatment, Arms)
+            return replace(ESTIMANDS[name], arm=cohort.treatment.focal)
+        return ESTIMANDS[name]
 
     def members(self, cohort: Cohort) -> Mask:
-        every = self.arm is None
-        return np.ones(len(cohort), dtype=bool) if every else cohort.treatment.codes == self.arm
+        if self.arm is None:
+            return np.ones(len(cohort), dtype=bool)
+        return cohort.treatment.group_of_unit == self.arm
 
     def target(self, cohort: Cohort, weight: Floats) -> Floats:
-        """Each unit's weight in the population, of a design that gives these weights."""
+        """Return each unit's weight in the population, under a design with these weights."""
         return weight if self.tilted else cohort.sampling * ((weight > 0) & self.members(cohort))
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from equipoise.core.analyses import WHOLE
+from equipoise.core.analyses import MAIN, Analysis
 from equipoise.core.document import Document, Metrics
-from equipoise.core.estimate import Contrast, Estimates, Further
-from equipoise.core.treatment import arm_metric
+from equipoise.core.estimate import Contrast
+from equipoise.core.results import Estimates, Result
 from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.spec.model import Spec
+from equipoise.spec.resolve import secondary_specs
+from equipoise.treatments.base import group_metric
 
 
 class Titles(Document):
@@ -19,50 +21,39 @@ class Titles(Document):
 @dataclass(frozen=True)
 class Findings:
     spec: Spec
-    design: dict[str, float]  # the metrics of the `adjust` step
+    design: dict[str, float]  # The metrics of the `adjust` step.
     verdicts: Verdicts
     estimates: Estimates
     titles: Titles = field(default_factory=Titles)
 
     @property
     def verdict(self) -> Verdict:
-        return self.verdicts.whole
+        return self.verdicts.main
 
     def metrics(self) -> Metrics:
         return {**self.design, **self.verdicts.metrics(), **self.estimates.metrics()}
 
-    def analyses(self) -> dict[str, tuple[BriefVerdict, Further]]:
-        """The main analysis under "", in the shape of the further ones, and then those."""
-        main, spec, found = self.estimates.main, self.spec, self.estimates
-        own = Further(
-            outcome=spec.data.outcome_parts,
-            scale=spec.estimate.scale,
-            estimand=spec.estimand,
-            title=main.words.titles[spec.estimate.scale] if main else "",
-            effects={name: own.effect for name, own in main.contrasts.items()} if main else {},
-            p_value=found.p_value,
-            refusal=self.verdicts.refusal(WHOLE),
-        )
-        every = {"": (BriefVerdict.of(0, self.verdict), own)}
-        for name, brief in self.verdicts.further.items():
-            changed = spec.analyses[name].get
-            unopened = Further(
-                outcome=[changed("data.outcome", spec.data.outcome), None, None, None],
-                scale=changed("estimate.scale", spec.estimate.scale),
-                estimand=changed("estimand", spec.estimand),
-            )
-            every[name] = brief, found.further.get(name, unopened)
-        return every
+    def analyses(self) -> dict[str, tuple[BriefVerdict, Result]]:
+        """Pair the verdict and the result of the main analysis and each secondary one, by name."""
+        specs = {MAIN: self.spec, **secondary_specs(self.spec)}
+        verdicts = {MAIN: BriefVerdict.of(Analysis(), 0, self.verdict), **self.verdicts.secondary}
+        results = {name: Result.planned(Analysis(name=name), spec) for name, spec in specs.items()}
+        results[MAIN] = results[MAIN].refused(self.verdicts.refusal(Analysis()))
+        results |= {
+            result.analysis.name: result for result in self.estimates.of("main", "secondary")
+        }
+        return {name: (verdicts[name], results[name]) for name in verdicts}
 
     def against_reference(self) -> list[tuple[str, Contrast]]:
-        """The main analysis's contrasts with the first arm, which come first among them all."""
+        """List the main analysis's contrasts with the reference arm. They come first."""
         main = self.estimates.main
-        return list(main.contrasts.items())[: len(self.verdict.arm_labels) - 1] if main else []
+        return list(main.contrasts.items())[: len(self.verdict.group_labels) - 1] if main else []
 
-    def sized(self, key: str, arm: str) -> float:
-        """An arm's `n`, `n_kept` or `ess`."""
-        return self.design[arm_metric(key, arm)]
+    def group_size(self, key: str, group: str) -> float:
+        """Return a treatment group's `n`, `n_kept` or `ess`."""
+        return self.design[group_metric(key, group)]
 
-    def submodels(self) -> dict[str, float]:
-        named = {key.partition("submodel_weight.")[2]: value for key, value in self.design.items()}
-        return {name: weight for name, weight in named.items() if name}
+    def submodel_weights(self) -> dict[str, float]:
+        prefix = "submodel_weight."
+        weights = {key: value for key, value in self.design.items() if key.startswith(prefix)}
+        return {key.removeprefix(prefix): weight for key, weight in weights.items()}

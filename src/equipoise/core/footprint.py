@@ -3,88 +3,88 @@
 `benchmarks/memory.py` runs each part within what is worked out here.
 """
 
-import math
 from typing import NamedTuple
 
 from equipoise.core import Cohort
-from equipoise.errors import ResourceError
 from equipoise.numerics import memory
+from equipoise.outcomes import kinds_for
 from equipoise.spec import limits
 from equipoise.spec.model import Spec
-from equipoise.spec.resolve import further_specs
+from equipoise.spec.resolve import secondary_specs
 
-_BY_PARTS = ("logistic", "ridge")
+_SCORES_IN_PARTITIONS = ("logistic", "ridge")
 
 
 class Shape(NamedTuple):
     rows: int
     width: int
-    levels: int = 0  # of all its categories, once they are known
+    levels: int = 0  # The levels of all its categories, once they are known.
     imputed: bool = False
-    text: int = 0  # bytes of ids and clusters
-    codes: int = 0  # that the units hold, in all
+    text: int = 0  # The bytes of its ids and clusters.
+    codes: int = 0  # The codes that its units hold, in all.
 
     @classmethod
     def of(cls, cohort: Cohort) -> "Shape":
         levels = sum(len(cohort.levels.get(name, ())) for name in cohort.covariates)
         codes = len(cohort.codes.holders) if cohort.codes else 0
-        return cls(len(cohort), len(cohort.columns), levels, bool(cohort.imputed), 0, codes)
+        return cls(len(cohort), len(cohort.columns), levels, bool(cohort.imputed), codes=codes)
 
 
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
-    """In bytes; and the parts of the analysis that hold the whole table."""
-    rows, width, levels, imputed, text, codes = shape
-    data, model = spec.data, spec.propensity.model
+    """Return the bytes that the analysis needs, and the settings that hold the whole table."""
+    rows, width, data = shape.rows, shape.width, spec.data
     flexible = spec.method == "flexible" or spec.estimate.outcome_model == "flexible"
-    per_cell = {
-        "data.missing: impute": 50 * imputed,
-        "match.distance: mahalanobis": 40 * (spec.matches and spec.match.distance != "logit"),
-        "data.codes" if data.codes else f"propensity.model: {model}": 60 * (model not in _BY_PARTS),
-    }
-    per_row = (
-        270  # the scores, weights, outcomes and influences of one analysis
-        + (width + levels) * max(per_cell.values())
-        + min(width, 70) * flexible  # the trees' bins
-        + 600 * bool(data.time)
-        + {"two": 0, "arms": 100 * len(data.arms or ()), "dose": 800}[data.kind]
-        + 300 * bool(spec.estimate.modifiers)
-        + 100 * bool(spec.estimate.subgroups)
-        + 200 * bool(spec.cohort.derive or spec.cohort.include)
+    bytes_per_cell = _whole_table_settings(spec, shape)
+    bytes_per_row = (
+        270  # These are the scores, weights, outcomes and influences of one analysis.
+        + (width + shape.levels) * max(bytes_per_cell.values(), default=0)
+        + kinds_for(data.outcome_parameter)[0].bytes_per_row
+        + data.kind.bytes_per_row(len(data.arms or ()))
+        + (300 if spec.estimate.modifiers else 0)
+        + (100 if spec.estimate.subgroups else 0)
+        + (200 if spec.cohort.derive or spec.cohort.include else 0)
         + 60 * len(spec.analyses)
         + 20 * (len(spec.cohort.derive) + len(data.negative_controls))
     )
-    # The models learn from samples, which are held, and keep a few square matrices.
-    samples: float = min(rows, 100_000) * (800 + 12 * width + 28 * min(width + levels, 100))
-    samples += min(rows, 50_000) * 7_000 * flexible * (1 + imputed)
-    samples += 25 * min(rows * width, 2e7) * (rows < 150_000)  # a short table's arms are held too
-    terms = min(width + levels, limits.TERMS) + min(8 * width, 600) * flexible
-    squares = (200 if flexible else 60) * terms**2 * (1 + data.dose)
-    whole = [name for name, size in per_cell.items() if size]
-    return memory.LIBRARIES + samples + squares + rows * per_row + 5 * text + 70 * codes, whole
+    # The models learn from samples, which are held in memory, and keep a few square matrices.
+    samples: float = min(rows, 100_000) * (800 + 12 * width + 28 * min(width + shape.levels, 100))
+    if rows < 150_000:  # A short table's arms are held too.
+        samples += 25 * min(rows * width, 2e7)
+    terms = min(width + shape.levels, limits.TERMS)
+    squares = 60 * terms**2
+    if flexible:
+        bytes_per_row += min(width, 70)  # These are the trees' bins.
+        samples += min(rows, 50_000) * (14_000 if shape.imputed else 7_000)
+        squares = 200 * (terms + min(8 * width, 600)) ** 2
+    squares *= data.kind.square_matrices
+    table = rows * bytes_per_row + 5 * shape.text + 70 * shape.codes
+    return memory.LIBRARIES + samples + squares + table, list(bytes_per_cell)
+
+
+def _whole_table_settings(spec: Spec, shape: Shape) -> dict[str, int]:
+    """Name the settings that cannot work in partitions, each with its bytes per cell."""
+    settings, model = {}, spec.propensity.model
+    if shape.imputed:
+        settings["data.missing: impute"] = 50
+    if spec.matches and spec.match.distance == "mahalanobis":
+        settings["match.distance: mahalanobis"] = 40
+    if model not in _SCORES_IN_PARTITIONS:
+        settings["data.codes" if spec.data.codes else f"propensity.model: {model}"] = 60
+    return settings
 
 
 def require(spec: Spec, shape: Shape) -> None:
-    """Of the analysis that needs most."""
-    every = (spec, *further_specs(spec).values())
-    need, whole = max(needed(own, shape) for own in every)
+    """Refuse a study whose largest analysis would exceed the memory budget."""
+    analyses = (spec, *secondary_specs(spec).values())
+    need, whole_table_settings = max(needed(analysis, shape) for analysis in analyses)
     size = f"{shape.rows:,} rows by {shape.width:,} columns"
-    what, otherwise = f"Even in partitions, this analysis of {size} needs", "use fewer rows"
-    if whole:
-        what = f"{' and '.join(whole)} cannot work in partitions, and {size} need"
-        otherwise = "do without that"
+    subject, remedy = f"Even in partitions, this analysis of {size} needs", "use fewer rows"
+    if whole_table_settings:
+        subject = f"{' and '.join(whole_table_settings)} cannot work in partitions, and {size} need"
+        remedy = "do without that"
     if spec.data.missing == "impute" and not shape.imputed:
-        most = needed(spec, shape._replace(imputed=True))[0]
-        otherwise += f". If it has covariates to impute, it needs {_rounded_up(most)}"
-    require_bytes(need, what, otherwise)
-
-
-def require_bytes(need: float, what: str, otherwise: str) -> None:
-    if need > (budget := memory.budget()):
-        raise ResourceError(
-            f"{what} {_rounded_up(need)} of memory, but the budget is "
-            f"{budget / 1e9:.2g} GB. Raise EQUIPOISE_MEMORY if the computer has it, or {otherwise}."
+        with_imputation, _ = needed(spec, shape._replace(imputed=True))
+        remedy += (
+            f". If it has covariates to impute, it needs {memory.in_gigabytes(with_imputation)}"
         )
-
-
-def _rounded_up(size: float) -> str:
-    return f"{math.ceil(size / 1e8) / 10:g} GB"
+    memory.require_bytes(need, subject, remedy)

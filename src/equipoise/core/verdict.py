@@ -1,31 +1,42 @@
-"""What the `balance` step hands on. A dictionary of figures has one for each arm, by its name."""
+"""What the `balance` step hands on. A dictionary of figures has one for each treatment group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-import numpy as np
-
-from equipoise.core.analyses import Refusal, Subgroup
+from equipoise.core.analyses import Analysis, Refusal
+from equipoise.core.attrition import Cause, FlowStep
 from equipoise.core.document import Document, Metrics
 from equipoise.core.terms import Factor
-from equipoise.core.treatment import arm_metric
-from equipoise.spec.methods import TreatmentKind
+from equipoise.treatments import TREATMENTS, Treatment
+from equipoise.treatments.base import group_metric
 
 Ruling = Literal["pass", "fail", "overridden"]
+Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme"]
+
+
+class PairBalance(Document):
+    smd: float
+    ks: float
 
 
 class Comparison(Document):
-    """The arms on one term, under one set of weights. Of several pairs, it has the worst."""
+    """The groups on one term, under one set of weights. Of several pairs, it has the worst."""
 
     means: dict[str, float]
     sds: dict[str, float]
-    smd: float  # for a dose, the correlation with it
+    smd: float
+    correlation: float | None = None  # The term's correlation with a dose.
     variance_ratio: float | None
     ks: float
-    pairs: dict[str, tuple[float, float]] = {}  # the SMD and the KS distance, if there are several
-    quartiles: dict[str, list[float]] = {}  # of a skewed term
-    counts: dict[str, int] = {}  # with a binary term's higher value, in arms that are not weighted
-    missing: dict[str, int | None] = {}  # None where too few lack the covariate to say
+    pairs: dict[str, PairBalance] = {}  # It is empty if there is only one pair.
+    quartiles: dict[str, list[float]] = {}  # Only a skewed term has them.
+    counts: dict[str, int] = {}  # The units with a binary term's higher value, if unweighted.
+    missing: dict[str, int | None] = {}  # A count is None under small-cell suppression.
+
+    @property
+    def imbalance(self) -> float:
+        """The figure that the verdict judges: the correlation with a dose, or else the SMD."""
+        return self.smd if self.correlation is None else self.correlation
 
 
 class TermBalance(Document):
@@ -33,29 +44,32 @@ class TermBalance(Document):
     factors: list[Factor]
     extra: bool
     binary: bool
-    higher: str | None = None  # of two numbers other than 0 and 1
-    missing: int  # input rows that lack its covariate
+    higher: str | None = None  # The higher of a binary term's values, unless they are 0 and 1.
+    missing: int  # The number of input rows that lack its covariate.
     before: Comparison
     after: Comparison
 
-    def row(self, measure: str = "smd") -> dict[str, object]:
+    def row(self, measure: str) -> dict[str, object]:
+        """Flatten it for the balance table, whose header calls the imbalance `measure`."""
         row = self.model_dump(include={"term", "binary", "missing"})
-        for when, found in (("before", self.before), ("after", self.after)):
-            row |= {f"mean_{arm}_{when}": mean for arm, mean in found.means.items()}
-            row |= {f"sd_{arm}_{when}": sd for arm, sd in found.sds.items()}
-            row[f"{measure}_{when}"] = found.smd
-            row |= {f"{key}_{when}": getattr(found, key) for key in ("variance_ratio", "ks")}
-            row |= {f"smd_{pair}_{when}": smd for pair, (smd, _) in found.pairs.items()}
+        for when, comparison in (("before", self.before), ("after", self.after)):
+            row |= {f"mean_{group}_{when}": mean for group, mean in comparison.means.items()}
+            row |= {f"sd_{group}_{when}": sd for group, sd in comparison.sds.items()}
+            row[f"{measure}_{when}"] = comparison.imbalance
+            row[f"variance_ratio_{when}"] = comparison.variance_ratio
+            row[f"ks_{when}"] = comparison.ks
+            row |= {f"smd_{name}_{when}": pair.smd for name, pair in comparison.pairs.items()}
         return row
 
 
 def worst_balance(metrics: Mapping[str, Any]) -> float:
-    """The largest SMD after adjustment, or for a dose the largest correlation."""
-    return metrics.get("max_smd_after", metrics.get("max_correlation_after", float("inf")))
+    """Find the largest imbalance after adjustment among a run's metrics, whatever its measure."""
+    keys = (f"max_{kind.balance_measure}_after" for kind in TREATMENTS.values())
+    return next((metrics[key] for key in keys if key in metrics), float("inf"))
 
 
-def product_name(one: str, other: str) -> str:
-    return f"{one}^2" if one == other else f"{one}:{other}"
+def product_name(first: str, second: str) -> str:
+    return f"{first}^2" if first == second else f"{first}:{second}"
 
 
 class Dropped(Document):
@@ -68,6 +82,8 @@ class Dropped(Document):
 
 
 class CodeRow(Document):
+    """One code's SMD before and after adjustment."""
+
     column: str
     code: str
     before: float
@@ -75,39 +91,18 @@ class CodeRow(Document):
 
 
 class CodeBalance(Document):
-    """Each pair is before and after adjustment."""
+    """Balance over all codes. Each pair of figures is before and after adjustment."""
 
     count: int
-    largest: tuple[float, float]  # absolute SMDs
-    over: tuple[int, int]  # how many are over the limit
-    unbalanced: int  # significantly over it
+    largest: tuple[float, float]  # The largest absolute SMDs.
+    over: tuple[int, int]  # How many codes are over the limit.
+    unbalanced: int  # How many are significantly over it.
     worst: list[CodeRow]
-    cells: list[tuple[float, float, int]]  # rounded absolute SMDs, and how many codes have them
-
-
-class FlowStep(Document):
-    step: str
-    counts: dict[str, int]
-    unknown: int = 0  # rows without a treatment
-    rule: bool = False  # one of cohort.include
-    by_design: bool = False
-
-    @classmethod
-    def of(cls, step: str, arm: np.ndarray, names: Sequence[str], sign: int = 1) -> Self:
-        """`arm` is each of its rows' arm, or -1 if that is not known. A loss has the sign -1."""
-        unknown, *counts = sign * np.bincount(arm + 1, minlength=1 + len(names))
-        return cls(step=step, counts=dict(zip(names, counts, strict=True)), unknown=unknown)
-
-    @property
-    def size(self) -> int:
-        return abs(self.unknown + sum(self.counts.values()))
-
-    def is_for(self, cause: str) -> bool:
-        return not self.rule and self.step.startswith(cause)
+    cells: list[tuple[float, float, int]]  # Rounded absolute SMDs, and how many codes have them.
 
 
 class Histogram(Document):
-    """Each arm's share in each bin."""
+    """Each group's share in each bin."""
 
     name: str
     edges: list[float]
@@ -116,13 +111,15 @@ class Histogram(Document):
 
 
 class Profile(Document):
-    overlap: list[Histogram]  # of the treated arm's score, or of each arm's
+    """The distributions that the report plots."""
+
+    overlap: list[Histogram]  # The propensity score; among several groups, each one's.
     weights: Histogram
     terms: list[Histogram]
 
 
 class Failure(Document):
-    check: Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme"]
+    check: Check
     message: str
 
 
@@ -131,113 +128,114 @@ class Verdict(Document):
     failures: list[Failure]
     warnings: list[str]
     table: list[TermBalance]
-    products: list[tuple[str, str, float]]  # the least balanced pairs of terms, with their SMD
+    products: list[tuple[str, str, float]]  # The least balanced pairs of terms, with their SMD.
     codes: CodeBalance | None = None
-    kind: TreatmentKind
-    arm_labels: dict[str, str]
-    contrasts: dict[str, tuple[str, str]]  # by name: an arm, and the one that it is set against
-    focal: str  # the arm that the ATT is about
-    dated: list[str]  # the covariates that are dates
+    treatment_name: str
+    group_labels: dict[str, str]  # The treatment's value in each group, by the group's name.
+    contrasts: dict[str, tuple[str, str]]  # Each contrast's arm and reference. A dose has none.
+    target_arm: str | None  # The arm that the estimand is about, if it is about one.
+    dated: list[str]  # The covariates that are dates.
     flow: list[FlowStep]
-    target_size: int  # with the rows that were left out for missing values
+    target_size: int  # It includes the rows that were left out for a missing value.
     target_kept: int
-    unsupported: list[str]  # the parts of the target left out, as in "ldl above 190"
-    dropped_size: int  # the target's units that the design itself left out
-    dropped: list[Dropped]  # the most different first
+    unsupported: list[str]  # What lay outside common support, as in "ldl above 190".
+    dropped_size: int  # The number of target units that the design itself left out.
+    dropped: list[Dropped]  # The most different term comes first.
     overlap: float
     weight_share: float
 
     @property
-    def measure(self) -> str:
-        """What `Comparison.smd` holds, as the metrics call it."""
-        return "correlation" if self.kind == "dose" else "smd"
+    def kind(self) -> type[Treatment]:
+        return TREATMENTS[self.treatment_name]
 
     @property
     def reason(self) -> str:
         return " ".join(failure.message for failure in self.failures)
 
+    def metrics(self) -> Metrics:
+        measure = self.kind.balance_measure
+        metrics: Metrics = {
+            "verdict": self.verdict,
+            f"max_{measure}_before": max(abs(row.before.imbalance) for row in self.table),
+            f"max_{measure}_after": max(abs(row.after.imbalance) for row in self.table),
+            "target_kept": self.target_kept / self.target_size,
+            "overlap": self.overlap,
+            "max_weight_share": self.weight_share,
+            **{f"{measure}_before.{row.term}": row.before.imbalance for row in self.table},
+            **{f"{measure}_after.{row.term}": row.after.imbalance for row in self.table},
+        }
+        if self.codes:
+            metrics |= {"codes": self.codes.count, "codes_unbalanced": self.codes.unbalanced}
+            metrics["max_code_smd_before"], metrics["max_code_smd_after"] = self.codes.largest
+        if len(self.contrasts) > 1:
+            for name in self.contrasts:
+                largest = max(abs(row.after.pairs[name].smd) for row in self.table)
+                metrics[f"contrast.{name}.max_smd_after"] = largest
+        for step in self.flow:
+            if step.kind is Cause.INELIGIBLE:
+                metrics[f"excluded.{step.rule}"] = step.size
+                for group, count in step.counts.items():
+                    metrics[f"{group_metric('excluded', group)}.{step.rule}"] = -count
+        return metrics
+
 
 class BriefVerdict(Document):
-    """No means are kept, since two designs' means could be subtracted from each other."""
+    """The verdict on a subgroup or a secondary analysis.
 
+    It keeps no means, since two designs' means could be subtracted to show a few people's values.
+    """
+
+    analysis: Analysis
     size: int
     verdict: Ruling
-    reason: str  # the checks that it failed, or why it has no design
+    reason: str  # The checks that it failed, or why it has no design.
     kept: int = 0
-    target: tuple[int, int] = (0, 0)  # how many of it are kept, and its size
-    smd_after: dict[str, float] = {}
+    target: tuple[int, int] = (0, 0)  # How many of the target are kept, and its size.
+    imbalance_after: dict[str, float] = {}
 
     @classmethod
-    def of(cls, size: int, judged: Verdict | Refusal, **more: object) -> Self:
-        brief = cls.model_validate(
-            {"size": size, "verdict": "fail", "reason": judged.reason, **more}
+    def of(cls, analysis: Analysis, size: int, full: Verdict | Refusal) -> Self:
+        if isinstance(full, Refusal):
+            return cls(analysis=analysis, size=size, verdict="fail", reason=full.reason)
+        return cls(
+            analysis=analysis,
+            size=size,
+            verdict=full.verdict,
+            reason=full.reason,
+            kept=full.flow[-1].size,
+            target=(full.target_kept, full.target_size),
+            imbalance_after={row.term: row.after.imbalance for row in full.table},
         )
-        if isinstance(judged, Refusal):
-            return brief
-        found = {
-            "verdict": judged.verdict,
-            "kept": judged.flow[-1].size,
-            "target": (judged.target_kept, judged.target_size),
-            "smd_after": {row.term: row.after.smd for row in judged.table},
-        }
-        return brief.model_copy(update=found)
-
-    def metrics(self, key: str, measure: str) -> Metrics:
-        largest: Metrics = (
-            {} if self.max_smd is None else {f"{key}.max_{measure}_after": self.max_smd}
-        )
-        return {f"{key}.verdict": self.verdict, **largest}
 
     @property
-    def max_smd(self) -> float | None:
-        return max(map(abs, self.smd_after.values()), default=None)
-
-
-class SubgroupVerdict(BriefVerdict):
-    subgroup: Subgroup
+    def max_imbalance(self) -> float | None:
+        return max(map(abs, self.imbalance_after.values()), default=None)
 
 
 class Verdicts(Document):
     format: Literal[2] = 2
-    whole: Verdict
-    subgroups: list[SubgroupVerdict]
-    further: dict[str, BriefVerdict] = {}
+    main: Verdict
+    others: list[BriefVerdict] = []
 
-    def refusal(self, design: str) -> Refusal | None:
-        """Why the analyses with this design are withheld, if they are."""
-        judged: list[Verdict | SubgroupVerdict] = [self.whole]
-        judged += [part for part in self.subgroups if part.subgroup.design == design]
-        failed = [own.reason for own in judged if own.verdict == "fail"]
-        return Refusal(step="balance", reason=failed[0]) if failed else None
+    @property
+    def subgroups(self) -> list[BriefVerdict]:
+        return [brief for brief in self.others if brief.analysis.role == "subgroup"]
+
+    @property
+    def secondary(self) -> dict[str, BriefVerdict]:
+        return {brief.analysis.name: brief for brief in self.others if brief.analysis.name}
+
+    def refusal(self, analysis: Analysis) -> Refusal | None:
+        """Say why the verdict on this analysis's own design withholds it, if it does."""
+        by_design = {brief.analysis.design: brief for brief in self.others}
+        verdict = by_design.get(analysis.design, self.main)
+        return Refusal(step="balance", reason=verdict.reason) if verdict.verdict == "fail" else None
 
     def metrics(self) -> Metrics:
-        whole, measure = self.whole, self.whole.measure
-        metrics: Metrics = {
-            "verdict": whole.verdict,
-            f"max_{measure}_before": max(abs(row.before.smd) for row in whole.table),
-            f"max_{measure}_after": max(abs(row.after.smd) for row in whole.table),
-            "target_kept": whole.target_kept / whole.target_size,
-            "overlap": whole.overlap,
-            "max_weight_share": whole.weight_share,
-            **{f"{measure}_before.{row.term}": row.before.smd for row in whole.table},
-            **{f"{measure}_after.{row.term}": row.after.smd for row in whole.table},
-        }
-        if codes := whole.codes:
-            metrics |= {"codes": codes.count, "codes_unbalanced": codes.unbalanced}
-            metrics |= zip(
-                ("max_code_smd_before", "max_code_smd_after"), codes.largest, strict=True
-            )
-        for pair in whole.table[0].after.pairs if whole.kind == "arms" else ():
-            largest = max(abs(row.after.pairs[pair][0]) for row in whole.table)
-            metrics[f"contrast.{pair}.max_smd_after"] = largest
-        for step in (step for step in whole.flow if step.rule):
-            metrics[f"excluded.{step.step}"] = step.size
-            metrics |= {
-                f"{arm_metric('excluded', arm)}.{step.step}": -lost
-                for arm, lost in step.counts.items()
-            }
-        for part in self.subgroups:
-            metrics |= part.metrics(part.subgroup.key, measure)
-        for name, brief in self.further.items():
-            metrics |= brief.metrics(f"analysis.{name}", measure)
+        metrics, measure = self.main.metrics(), self.main.kind.balance_measure
+        for brief in self.others:
+            prefix = brief.analysis.metric_prefix
+            metrics[f"{prefix}.verdict"] = brief.verdict
+            if brief.max_imbalance is not None:
+                metrics[f"{prefix}.max_{measure}_after"] = brief.max_imbalance
         return metrics

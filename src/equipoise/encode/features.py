@@ -46,7 +46,7 @@ def features(cohort: Cohort, terms: Terms) -> Features:
 
 def _expand(cohort: Cohort, terms: Terms) -> Features:
     """A cluster's own covariates stay linear, since there are only as many values as clusters."""
-    heads = [np.arange(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.arms]
+    heads = [np.arange(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.groups]
     sample = np.concatenate(heads)
     weight = np.concatenate([np.full(len(head), 1 / len(head) / len(heads)) for head in heads])
     plain, in_order = terms.matrix, sorted(terms.terms, key=lambda term: term.column)

@@ -1,4 +1,7 @@
-"""An interval that allows for the errors seen in many negative controls (Schuemie and others)."""
+"""Empirical calibration: an interval that allows for the errors seen in many negative controls.
+
+The method is that of Schuemie and others, with a systematic error that is normally distributed.
+"""
 
 import math
 from dataclasses import replace
@@ -9,103 +12,117 @@ import numpy as np
 from equipoise.core import Outcome, Outcomes
 from equipoise.core.estimate import Calibration
 from equipoise.errors import DesignError
+from equipoise.estimators import Estimator
 from equipoise.inference.interval import Measurement
 from equipoise.numerics.arrays import Floats
-from equipoise.outcomes import Kind
-from equipoise.spec.model import RATIOS, Spec
+from equipoise.scales import Summary
+from equipoise.spec.model import Spec
 
-FEWEST = 20
-_SAME_UNITS = 10  # a control whose SD differs by more than this factor is in other units
-_TOO_BIASED = 0.25  # OHDSI's limit, for logarithms
+MIN_CONTROLS = 20
+_MAX_SD_RATIO = 10  # A control whose SD is further than this from the outcome's is in other units.
+_MAX_SYSTEMATIC_ERROR = 0.25  # This is OHDSI's limit, on the log scale.
 
 
-def comparable(outcomes: Outcomes, spec: Spec) -> list[str]:
-    """The controls that have the effect's own scale, if there are enough to look."""
-    scale, main = spec.estimate.scale, outcomes.by_name[str(spec.data.outcome)]
-    binary = main.kind in ("binary", "survival")
+def comparable(controls: list[str], outcomes: Outcomes, spec: Spec) -> list[str]:
+    """Pick the negative controls that can have the effect's scale, if there are enough to look."""
+    scale, main = spec.scale, outcomes.by_name[str(spec.data.outcome)]
+    has_several_contrasts = len(spec.data.arms or ()) > 2
+    if len(controls) < MIN_CONTROLS or has_several_contrasts or scale.summary is not Summary.MEAN:
+        return []
 
-    def fits(control: Outcome) -> bool:
+    def is_comparable(control: Outcome) -> bool:
         values = control.values[control.observed]
-        if scale in ("hazard_ratio", "rmst") or not len(values):
+        if not len(values):
             return False
-        if scale == "ratio" or binary:
-            return values.min() >= 0 if scale == "ratio" else control.kind == "binary"
-        spread = values.std() / main.values[main.observed].std()
-        return scale == "difference" and 1 / _SAME_UNITS < spread < _SAME_UNITS
+        if scale.needs_nonnegative_outcome:
+            return values.min() >= 0
+        if main.kind.is_event:
+            return control.kind.is_event
+        return 1 / _MAX_SD_RATIO < values.std() / main.values[main.observed].std() < _MAX_SD_RATIO
 
-    names = spec.data.negative_controls
-    enough = len(names) >= FEWEST and len(spec.data.arms or ()) < 3
-    return [name for name in names if enough and fits(outcomes.by_name[name])]
+    return [name for name in controls if is_comparable(outcomes.by_name[name])]
 
 
-def on_scale(control: Kind) -> list[Measurement]:
-    """Nothing, if its ratio does not exist."""
-    [pair] = control.sample.cohort.treatment.contrasts.values()
+def on_main_scale(control: Estimator) -> list[Measurement]:
+    """Measure a negative control on the main effect's scale. A ratio may not exist."""
+    [contrast] = control.contrast_names
     try:
-        return [control.measure(control.contrast(control.spec.estimate.scale, pair))]
+        return [control.measure_contrast(contrast, control.spec.scale)]
     except DesignError:
         return []
 
 
 def calibrate(
-    contrasts: dict[str, Measurement], controls: dict[str, Measurement], spec: Spec
+    contrasts: dict[str, Measurement], controls: dict[str, Measurement], planned: int, spec: Spec
 ) -> tuple[Calibration | None, list[str]]:
-    """Also returns notes."""
-    scale, named = spec.estimate.scale, len(spec.data.negative_controls)
-    controls = {name: own for name, own in controls.items() if own.variance > 0}
-    have = (
-        f"{len(controls)} of the {named} negative controls have an estimate on the effect's scale"
+    """Calibrate the effect by those of the `planned` controls that have its scale, with notes."""
+    if planned < MIN_CONTROLS:
+        return None, []
+    controls = {name: control for name, control in controls.items() if control.variance > 0}
+    available = (
+        f"{len(controls)} of the {planned} negative controls have an estimate on the effect's scale"
     )
-    if len(controls) < FEWEST:
-        why = f"{have}, and that takes {FEWEST}"
-        if scale in ("hazard_ratio", "rmst"):
-            why = f"a negative control has no follow-up time, and so no {scale.replace('_', ' ')}"
-        why = "that is for one contrast, not several" if len(contrasts) > 1 else why
-        return None, [f"The interval is not calibrated: {why}."] * (named >= FEWEST)
+    if len(controls) < MIN_CONTROLS:
+        reason = f"{available}, and that takes {MIN_CONTROLS}"
+        if len(contrasts) > 1:
+            reason = "that is for one contrast, not several"
+        elif spec.scale.summary is not Summary.MEAN:
+            reason = f"a negative control has no follow-up time, and so no {spec.scale.label}"
+        return None, [f"The interval is not calibrated: {reason}."]
+
     [main] = contrasts.values()
-    values, variances = np.array([(own.value, own.variance) for own in controls.values()]).T
-    mean, spread = _systematic_error(values, variances)
-    shifted = Measurement(main.value - mean, main.variance + spread)
-    # The interval also allows for how little so few controls say of the mean and the spread.
-    unsure = 1 / float(np.sum(1 / (spread + variances)))
-    wider = replace(
-        shifted, variance=shifted.variance + unsure, freedom=min(main.freedom, len(values) - 1)
+    errors = np.array([control.value for control in controls.values()])
+    variances = np.array([control.variance for control in controls.values()])
+    bias, bias_variance = _fit_systematic_error(errors, variances)
+    # The interval also allows for how little so few controls say about the bias.
+    variance_of_mean = 1 / float(np.sum(1 / (bias_variance + variances)))
+    calibrated = replace(
+        main,
+        value=main.value - bias,
+        variance=main.variance + bias_variance + variance_of_mean,
+        degrees_of_freedom=min(main.degrees_of_freedom, len(errors) - 1),
+        skew=0.0,
     )
-    error = _mean_absolute(mean, math.sqrt(spread))
-    notes = [f"Only {have}; the calibration rests on those."] * (len(controls) < named)
-    if scale in RATIOS and error > _TOO_BIASED:
+    mean_absolute_error = _mean_absolute_value(bias, math.sqrt(bias_variance))
+    notes = []
+    if len(controls) < planned:
+        notes.append(f"Only {available}; the calibration rests on those.")
+    if spec.scale.is_ratio and mean_absolute_error > _MAX_SYSTEMATIC_ERROR:
         notes.append(
-            f"The negative controls show a mean systematic error of {error:.2f} on the log scale. "
-            f"Over {_TOO_BIASED} is commonly taken as too biased to report, calibrated or not."
+            f"The negative controls show a mean systematic error of {mean_absolute_error:.2f} on "
+            f"the log scale. Over {_MAX_SYSTEMATIC_ERROR} is commonly taken as too biased to "
+            "report, calibrated or not."
         )
-    fitted = Calibration(
-        controls={name: own.effect(scale) for name, own in controls.items()},
-        mean=mean,
-        sd=math.sqrt(spread),
-        systematic_error=error,
-        effect=wider.effect(scale).model_copy(update={"se": math.sqrt(shifted.variance)}),
+    calibration = Calibration(
+        controls={name: control.effect() for name, control in controls.items()},
+        mean=bias,
+        sd=math.sqrt(bias_variance),
+        systematic_error=mean_absolute_error,
+        effect=calibrated.effect().model_copy(
+            update={"se": math.sqrt(main.variance + bias_variance)}
+        ),
     )
-    return fitted, notes
+    return calibration, notes
 
 
-def _systematic_error(values: Floats, variances: Floats) -> tuple[float, float]:
-    """The mean and the variance that are most likely, with the mean profiled out."""
+def _fit_systematic_error(errors: Floats, variances: Floats) -> tuple[float, float]:
+    """Return the maximum-likelihood mean and variance of the bias, with the mean profiled out.
 
-    def means(spreads: Floats) -> Floats:
-        precision = 1 / (spreads[:, None] + variances)
-        return precision @ values / precision.sum(axis=1)
-
-    low, high = 0.0, float(np.ptp(values))
-    for _ in range(6):  # on grids, since the likelihood can have several peaks
+    The likelihood can have several peaks, so the SD is sought on ever finer grids.
+    """
+    low, high = 0.0, float(np.ptp(errors))
+    for _ in range(6):
         sds = np.linspace(low, high, 201)
-        total = sds[:, None] ** 2 + variances
-        deviance = np.sum(np.log(total) + (values - means(sds**2)[:, None]) ** 2 / total, axis=1)
-        best = int(deviance.argmin())
+        total_variance = sds[:, None] ** 2 + variances
+        means = (1 / total_variance) @ errors / (1 / total_variance).sum(axis=1)
+        squares = (errors - means[:, None]) ** 2 / total_variance
+        best = int(np.sum(np.log(total_variance) + squares, axis=1).argmin())
         low, high = sds[max(best - 1, 0)], sds[min(best + 1, 200)]
-    return float(means(sds**2)[best]), float(sds[best] ** 2)
+    return float(means[best]), float(sds[best] ** 2)
 
 
-def _mean_absolute(mean: float, sd: float) -> float:
+def _mean_absolute_value(mean: float, sd: float) -> float:
+    """Return E|X| for a normal X."""
     if not sd:
         return abs(mean)
     return 2 * sd * NormalDist().pdf(mean / sd) + mean * (2 * NormalDist().cdf(mean / sd) - 1)

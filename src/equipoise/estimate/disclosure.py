@@ -1,100 +1,95 @@
-"""The estimates that may be published, under report.min_cell."""
+"""Small-cell suppression of the estimates: what may be published under report.min_cell."""
 
 import math
 from collections import Counter
-from typing import TypeVar
 
-from equipoise.core import Refusal, Sample
-from equipoise.core.estimate import (
-    Counts,
-    Effect,
-    Ending,
-    Estimates,
-    Further,
-    Heterogeneity,
-)
+from equipoise.core import Estimates, Refusal, Sample
+from equipoise.core.estimate import Counts, Effect, Estimate, Heterogeneity
+from equipoise.core.results import Result
 from equipoise.errors import DesignError
 from equipoise.inference.disclosure import few_apart, round_step, rounded, without_rows
 from equipoise.inference.interval import Measurement
-from equipoise.spec.model import RATIOS
+from equipoise.scales import SCALES
 
-Ended = TypeVar("Ended", bound=Ending)
+_TOO_FEW = "An arm keeps fewer units than report.min_cell ({}), so its mean is private."
 
 
 def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
-    main = estimates.main
+    """Return the estimates without any figure that describes fewer than `min_cell` people."""
     if min_cell < 2:
         return estimates
-    too_few = f"An arm keeps fewer units than report.min_cell ({min_cell}), so its mean is private."
+    results = [_result(result, min_cell) for result in estimates.results]
+    main = estimates.main
+    if main:
+        main = _main(main, estimates, sample, min_cell)
+    return estimates.model_copy(update={"main": main, "results": results})
 
-    def ending(own: Ended) -> Ended:
-        refusal = own.refusal
-        if own.effects and own.fewest < min_cell:
-            refusal = Refusal(step="estimate", reason=too_few)
-        return (
-            own.refused(Refusal(step=refusal.step, reason=without_rows(refusal.reason)))
-            if refusal
-            else own
-        )
 
-    def further(own: Further) -> Further:
-        notes = own.warnings if own.effects else []
-        return own.model_copy(update={"warnings": [*map(without_rows, notes)]})
+def _result(result: Result, min_cell: int) -> Result:
+    if result.effects and result.smallest_arm < min_cell:
+        return result.refused(Refusal(step="estimate", reason=_TOO_FEW.format(min_cell)))
+    if refusal := result.refusal:
+        return result.refused(Refusal(step=refusal.step, reason=without_rows(refusal.reason)))
+    return result.model_copy(update={"warnings": list(map(without_rows, result.warnings))})
 
-    others = {name: further(ending(own)) for name, own in estimates.further.items()}
-    estimates = estimates.model_copy(update={"further": others})
-    if main is None:
-        return estimates
-    [whole] = estimates.of("main")
-    if whole.fewest < min_cell:
-        raise DesignError(too_few)
 
-    contrasts = main.contrasts
-    if few_apart(sample, min_cell):  # their outcomes would follow from it and the adjusted means
-        blur = whole.analysis.scale, min_cell / math.sqrt(whole.fewest)
-        contrasts = {
-            name: own.model_copy(update={"naive": _blurred(own.naive, *blur)})
-            for name, own in contrasts.items()
-        }
-    shown: dict[str, object] = {
-        "contrasts": contrasts,
-        "warnings": [*map(without_rows, main.warnings)],
-        "counts": {arm: _counts(own, min_cell) for arm, own in main.counts.items()},
-        "heterogeneity": main.heterogeneity and _heterogeneity(main.heterogeneity, min_cell),
+def _main(main: Estimate, estimates: Estimates, sample: Sample, min_cell: int) -> Estimate:
+    [result] = estimates.of("main")
+    if result.smallest_arm < min_cell:
+        raise DesignError(_TOO_FEW.format(min_cell))
+    published: dict[str, object] = {
+        "warnings": list(map(without_rows, main.warnings)),
+        "counts": {arm: _counts(counts, min_cell) for arm, counts in main.counts.items()},
     }
-    if fitted := main.calibration:
-        named = {at.analysis.outcome for at in estimates.results if at.fewest >= min_cell}
-        controls = {name: effect for name, effect in fitted.controls.items() if name in named}
-        shown["calibration"] = fitted.model_copy(update={"controls": controls})
-    main = main.model_copy(update=shown)
-    return estimates.model_copy(update={"main": main, "results": [*map(ending, estimates.results)]})
+    # If the design left out a few, their outcomes would follow from the unadjusted effect.
+    if few_apart(sample, min_cell):
+        standard_errors = min_cell / math.sqrt(result.smallest_arm)
+        published["contrasts"] = {
+            name: contrast.model_copy(
+                update={"naive": _rounded(contrast.naive, result.scale, standard_errors)}
+            )
+            for name, contrast in main.contrasts.items()
+        }
+    if main.heterogeneity:
+        published["heterogeneity"] = _heterogeneity(main.heterogeneity, min_cell)
+    if main.calibration:
+        sizes = {
+            control.outcome.column: control.smallest_arm
+            for control in estimates.of("negative_control")
+        }
+        controls = main.calibration.controls.items()
+        large_enough = {name: effect for name, effect in controls if sizes[name] >= min_cell}
+        published["calibration"] = main.calibration.model_copy(update={"controls": large_enough})
+    return main.model_copy(update=published)
 
 
 def _counts(counts: Counts, min_cell: int) -> Counts:
     events = counts.events or 0
-    few = 0 < events < min_cell or 0 < counts.units - events < min_cell
-    return counts.model_copy(update={"events": None}) if few else counts
+    if 0 < events < min_cell or 0 < counts.units - events < min_cell:
+        return counts.model_copy(update={"events": None})
+    return counts
 
 
-def _heterogeneity(found: Heterogeneity, min_cell: int) -> Heterogeneity:
-    slopes = [slope for slope in found.slopes if slope.fewest >= min_cell]
-    segments = [part for part in found.segments if part.fewest >= min_cell]
-    # Beside a part that is hidden, a lone one would give it away.
-    held = Counter(part.column for part in segments)
-    shown = {
+def _heterogeneity(exact: Heterogeneity, min_cell: int) -> Heterogeneity:
+    slopes = [slope for slope in exact.slopes if slope.smallest_arm >= min_cell]
+    segments = [segment for segment in exact.segments if segment.smallest_arm >= min_cell]
+    # A modifier's only published segment would give away the one that is suppressed.
+    segments_of = Counter(segment.column for segment in segments)
+    columns = {slope.column for slope in slopes}
+    published = {
         "slopes": slopes,
-        "segments": [part for part in segments if held[part.column] > 1],
-        "centres": {
-            at.column: found.centres[at.column] for at in slopes if at.column in found.centres
-        },
+        "segments": [segment for segment in segments if segments_of[segment.column] > 1],
+        "centres": {column: mean for column, mean in exact.centres.items() if column in columns},
     }
-    return found.model_copy(update=shown)
+    return exact.model_copy(update=published)
 
 
-def _blurred(effect: Effect, scale: str, standard_errors: float) -> Effect:
+def _rounded(effect: Effect, scale: str, standard_errors: float) -> Effect:
+    """Round the effect to steps of about so many standard errors."""
     if not effect.se:
         return effect
-    value = math.log(effect.estimate) if scale in RATIOS else effect.estimate
+    is_ratio = SCALES[scale].is_ratio
+    value = math.log(effect.estimate) if is_ratio else effect.estimate
     step = round_step(standard_errors * effect.se)
     se = max(rounded(effect.se, step / 2), step / 2)
-    return Measurement(rounded(value, step), se**2).effect(scale)
+    return Measurement(rounded(value, step), se**2, is_logarithm=is_ratio).effect()

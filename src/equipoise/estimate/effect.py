@@ -1,135 +1,139 @@
-"""The `estimate` step: each analysis of the study ends in an effect or a refusal."""
+"""The `estimate` step: each analysis ends in an effect or a refusal."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 
-from equipoise.core import WHOLE, Analysis, Cohort, Outcomes, Refusal, Sample
-from equipoise.core.estimate import Estimates, Result
+from equipoise.core import Analysis, Cohort, Estimates, Outcomes, Refusal, Sample
+from equipoise.core.results import Result
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.estimate import calibration, modifiers
-from equipoise.estimate.full import Contrasted, Found, in_full
-from equipoise.estimate.interaction import any_difference_p, cluster_sums, interaction_p
+from equipoise.estimate.full import ByImputation, in_full
+from equipoise.estimate.joint_tests import any_difference_p, cluster_sums, interaction_p
+from equipoise.estimators import Estimator, estimator_for
 from equipoise.inference.interval import pooled
-from equipoise.outcomes import Kind, estimator
+from equipoise.scales import SCALES
 from equipoise.spec.model import Spec
 
-# Gives each design by its key, or raises why there is none.
-Samples = Callable[[str], Sample]
-
-
-def analyses(cohort: Cohort, spec: Spec) -> Iterator[Analysis]:
-    assert spec.data.outcome
-    main = Analysis(role="main", outcome=spec.data.outcome, scale=spec.estimate.scale)
-    yield main
-    for name in spec.data.negative_controls:
-        yield Analysis(role="negative_control", outcome=name, scale="difference")
-    for subgroup in cohort.subgroups():
-        yield main.model_copy(update={"role": "subgroup", "subgroup": subgroup})
+# Under one imputation, this gives each analysis's sample, or raises the reason why it has none.
+Samples = Callable[[Analysis], Sample]
 
 
 def estimate(
+    analyses: Mapping[Analysis, Refusal | None],
     blind: Sample,
     imputations: Iterable[Samples],
-    refusal: Callable[[str], Refusal | None],
     outcomes: Outcomes,
     spec: Spec,
-    main_only: bool = False,
 ) -> Estimates:
-    """Without missing covariates there is one imputation: the cohort itself."""
-    cohort = blind.cohort
-    every = list(analyses(cohort, spec))[: 1 if main_only else None]
+    """Estimate the analyses that share these parameters, unless their verdict has refused them.
+
+    The first is the lead: it is described in full, and raises if its effect does not exist. Any
+    others are its negative controls and subgroups, which are refused alone.
+    """
+    lead, refusals = next(iter(analyses)), dict(analyses)
+    results = {analysis: Result.planned(analysis, spec) for analysis in analyses}
+    measured = {analysis: ByImputation() for analysis in analyses}
     layout = modifiers.lay_out(blind, spec.estimate.modifiers)
-    usable = [] if main_only else calibration.comparable(outcomes, spec)
-    refusals = {analysis: refusal(analysis.design) for analysis in every}
-    found = {analysis: Found() for analysis in every}
-    for samples in imputations:
-        members = samples(WHOLE).cohort.subgroups()
-        for analysis in (analysis for analysis in every if not refusals[analysis]):
-            outcome, subgroup = outcomes.by_name[analysis.outcome], analysis.subgroup
+    controls = [analysis.negative_control for analysis in analyses if analysis.negative_control]
+    comparable = calibration.comparable(controls, outcomes, spec)
+    for sample_of in imputations:
+        members = sample_of(lead).cohort.subgroups()
+        for analysis, result in results.items():
+            if refusals[analysis]:
+                continue
+            outcome = outcomes.by_name[str(result.outcome.column)]
+            if analysis.subgroup:
+                outcome = outcome.take(members[analysis.subgroup])
             try:
-                sample = samples(analysis.design)
-                kind = estimator(
-                    sample, outcome.take(members[subgroup]) if subgroup else outcome, spec
-                )
-                _measure(kind, analysis, cohort, own := found[analysis])
-                if analysis.role == "main" and layout:
-                    own.projections.append(modifiers.project(kind, layout))
-                if analysis.role == "negative_control" and analysis.outcome in usable:
-                    own.comparable += calibration.on_scale(kind)
+                estimator = estimator_for(sample_of(analysis), outcome, spec)
+                _measure_effects(estimator, result, blind.cohort, measured[analysis])
+                if analysis == lead:
+                    lead_estimator = estimator
+                    measured[lead].add_details(estimator, layout)
+                elif analysis.negative_control in comparable:
+                    measured[analysis].on_main_scale += calibration.on_main_scale(estimator)
             except DesignError as error:
-                if analysis.role == "main":
+                if analysis == lead:
                     raise
                 refusals[analysis] = Refusal(step="estimate", reason=str(error))
-            if analysis.role == "main":
-                main = kind
-    found = {analysis: own for analysis, own in found.items() if not refusals[analysis]}
-    own = found[every[0]]
-    controls = {
-        analysis.outcome: pooled(at.comparable)
-        for analysis, at in found.items()
-        if len(at.comparable) == len(own.means)
+
+    for analysis, refusal in refusals.items():
+        if refusal:
+            results[analysis] = results[analysis].refused(refusal)
+            del measured[analysis]
+        else:
+            results[analysis] = _with_effects(results[analysis], measured[analysis], blind.cohort)
+    errors = {
+        str(analysis.negative_control): pooled(control.on_main_scale)
+        for analysis, control in measured.items()
+        if len(control.on_main_scale) == len(measured[lead].means)
     }
-    calibrated, remarks = calibration.calibrate(own.pooled(), controls, spec)
-    varied, unshown = modifiers.summarise(own.projections, layout, spec)
-    full = in_full(main, own, blind, [*outcomes.notes, *([] if main_only else remarks), *unshown])
+    calibrated, calibration_notes = calibration.calibrate(
+        measured[lead].pooled(), errors, len(controls), spec
+    )
+    heterogeneity, modifier_notes = modifiers.summarise(measured[lead].projections, layout, spec)
+    notes = [*outcomes.notes, *calibration_notes, *modifier_notes]
+    full = in_full(lead_estimator, measured[lead], blind, notes)
+    title = full.words.titles[spec.estimate.scale]
+    results[lead] = results[lead].model_copy(update={"title": title, "warnings": full.warnings})
     return Estimates(
         estimand=spec.estimand,
-        main=full.model_copy(update={"calibration": calibrated, "heterogeneity": varied}),
-        results=[
-            _result(at, found[at], cohort)
-            if at in found
-            else Result(analysis=at, refusal=refusals[at])
-            for at in every
-        ],
-        interactions=_interactions(found),
+        main=full.model_copy(update={"calibration": calibrated, "heterogeneity": heterogeneity}),
+        results=list(results.values()),
+        interactions=_interactions(measured),
     )
 
 
-def _result(analysis: Analysis, found: Found, cohort: Cohort) -> Result:
-    measured = found.pooled()
-    effects = {name: own.effect(analysis.scale) for name, own in measured.items()}
-    by_pair = {pair: measured[name] for name, pair in cohort.treatment.contrasts.items()}
-    [first, *rest] = effects.values()
-    p_value = any_difference_p(by_pair) if rest else first.p_value
-    return Result(analysis=analysis, effects=effects, p_value=p_value, fewest=found.fewest)
-
-
-def _interactions(found: dict[Analysis, Found]) -> dict[str, dict[str, float]]:
-    levels: dict[str, list[Found]] = defaultdict(list)
-    for analysis, own in found.items():
-        if analysis.subgroup:
-            levels[analysis.subgroup.column].append(own)
-
-    def test(parts: list[Contrasted]) -> float:
-        return interaction_p([(pooled(part.effects), part.by_cluster) for part in parts])
-
-    return {
-        column: {name: test([at.contrasts[name] for at in own]) for name in own[0].contrasts}
-        for column, own in levels.items()
-        if len(own) > 1
-    }
-
-
-def _measure(kind: Kind, analysis: Analysis, whole: Cohort, found: Found) -> None:
-    if analysis.scale not in kind.scales:
+def _measure_effects(
+    estimator: Estimator, result: Result, whole: Cohort, measured: ByImputation
+) -> None:
+    """Add each contrast under this imputation to `measured`."""
+    outcome, scale = estimator.outcome, SCALES[result.scale]
+    if outcome.kind.name not in scale.phrases:
+        offered = [name for name in SCALES if outcome.kind.name in SCALES[name].phrases]
         raise InputError(
-            f"estimate.scale is {analysis.scale}, which needs an outcome of 0 and 1 (or no and "
-            f"yes), but {quoted(kind.outcome.name)} is {kind.description}. Recode it, or set the "
-            f"scale to {' or '.join(kind.scales)}."
+            f"estimate.scale is {result.scale}, which needs an outcome of 0 and 1 (or no and "
+            f"yes), but {quoted(outcome.name)} is {outcome.kind.description}. Recode it, or set "
+            f"the scale to {' or '.join(offered)}."
         )
-    if analysis.role == "negative_control":
+    if result.analysis.negative_control:
         try:
-            kind.check(kind.outcome)
+            outcome.check()
         except InputError as error:
             raise DesignError(str(error)) from None
-    for name, pair in whole.treatment.contrasts.items():
-        statistic, own = kind.contrast(analysis.scale, pair), found.contrasts[name]
-        own.effects.append(kind.measure(statistic))
+    for name in estimator.contrast_names:
+        statistic = estimator.contrast(name, scale)
+        measured.effects[name].append(estimator.measure(statistic, scale.is_ratio))
+        if result.analysis.subgroup:
+            measured.cluster_influences[name] = cluster_sums(statistic, estimator.sample, whole)
+    counts = estimator.sample.cohort.treatment.count(estimator.weight > 0)
+    measured.smallest_arm = min(counts.values())
+
+
+def _with_effects(planned: Result, measured: ByImputation, cohort: Cohort) -> Result:
+    contrasts = measured.pooled()
+    effects = {name: contrast.effect() for name, contrast in contrasts.items()}
+    p_value = next(iter(effects.values())).p_value
+    if len(contrasts) > 1:
+        by_pair = {pair: contrasts[name] for name, pair in cohort.treatment.contrasts.items()}
+        p_value = any_difference_p(by_pair)
+    figures = {"effects": effects, "p_value": p_value, "smallest_arm": measured.smallest_arm}
+    return planned.model_copy(update=figures)
+
+
+def _interactions(measured: Mapping[Analysis, ByImputation]) -> dict[str, dict[str, float]]:
+    """Test, for each subgroup column and contrast, that the effect is the same in all levels."""
+    levels_of: dict[str, list[ByImputation]] = defaultdict(list)
+    for analysis, level in measured.items():
         if analysis.subgroup:
-            own.by_cluster = cluster_sums(statistic, kind.sample, whole)
-        if analysis.role == "main":
-            own.others.append(kind.others(pair))
-    found.fewest = min(kind.sample.cohort.treatment.count(kind.weight > 0).values())
-    if analysis.role == "main":
-        found.means.append([mean.value for mean in kind.means(analysis.scale)])
-        found.curves += filter(None, [kind.curves()])
+            levels_of[analysis.subgroup.column].append(level)
+
+    def test(levels: list[ByImputation], contrast: str) -> float:
+        effects = [pooled(level.effects[contrast]) for level in levels]
+        return interaction_p(effects, [level.cluster_influences[contrast] for level in levels])
+
+    return {
+        column: {contrast: test(levels, contrast) for contrast in levels[0].effects}
+        for column, levels in levels_of.items()
+        if len(levels) > 1
+    }

@@ -1,4 +1,4 @@
-"""What is measured of each analysis, and the main one put together in full."""
+"""What is measured of an analysis under each imputation, and the lead analysis in full."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -7,116 +7,131 @@ import numpy as np
 
 from equipoise.core import Fit, Sample
 from equipoise.core.estimate import Contrast, Counts, Curves, Estimate
-from equipoise.core.treatment import Pair
 from equipoise.estimate import modifiers
+from equipoise.estimators import Estimator
 from equipoise.inference.interval import Measurement, measure, pooled
 from equipoise.inference.statistic import FEW_EVENTS
 from equipoise.numerics.arrays import Floats
-from equipoise.outcomes import Kind
-from equipoise.spec.model import RATIOS
 
-_FEW = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
-_UNMODELLED = (
+_FEW_EVENTS = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
+_CODES_WITHOUT_MODEL = (
     "Without an outcome model, codes too weak for the score stay unadjusted, and can bias the "
     "effect by more than its standard error. Set estimate.outcome_model to auto."
 )
 
 
 @dataclass
-class Contrasted:
-    """One contrast of an analysis, with an entry for each imputation."""
+class ByImputation:
+    """One analysis's estimates. Each list has an entry for each imputation; a key is a contrast."""
 
-    effects: list[Measurement] = field(default_factory=list)
-    others: list[dict[str, Measurement]] = field(default_factory=list)
-    by_cluster: Floats | None = None
-
-
-@dataclass
-class Found:
-    """One analysis, with an entry for each imputation."""
-
-    contrasts: dict[str, Contrasted] = field(default_factory=lambda: defaultdict(Contrasted))
+    effects: dict[str, list[Measurement]] = field(default_factory=lambda: defaultdict(list))
+    smallest_arm: int = 0
+    # Only a subgroup has these, and only a negative control the next.
+    cluster_influences: dict[str, Floats | None] = field(default_factory=dict)
+    on_main_scale: list[Measurement] = field(default_factory=list)
+    # Only the lead analysis has the rest.
+    auxiliary: list[dict[str, dict[str, Measurement]]] = field(default_factory=list)
     means: list[list[float]] = field(default_factory=list)
     curves: list[Curves] = field(default_factory=list)
     projections: list[modifiers.Projection] = field(default_factory=list)
-    comparable: list[Measurement] = field(default_factory=list)  # a control, on the main scale
-    fewest: int = 0
+
+    def add_details(self, estimator: Estimator, layout: modifiers.Layout | None) -> None:
+        self.auxiliary.append(
+            {name: estimator.auxiliary(name) for name in estimator.contrast_names}
+        )
+        self.means.append([mean.value for mean in estimator.means(estimator.spec.scale)])
+        if curves := estimator.curves():
+            self.curves.append(curves)
+        if layout:
+            self.projections.append(modifiers.project(estimator, layout))
 
     def pooled(self) -> dict[str, Measurement]:
-        return {name: pooled(own.effects) for name, own in self.contrasts.items()}
+        return {name: pooled(effects) for name, effects in self.effects.items()}
 
 
-def in_full(kind: Kind, found: Found, blind: Sample, notes: list[str]) -> Estimate:
-    scale, means = kind.spec.estimate.scale, np.mean(found.means, axis=0).tolist()
-    treatment, unadjusted = blind.cohort.treatment, _unadjusted(kind)
-    # Overlap weights define a population that has no number of members, and a slope has no sum.
-    summed = not blind.design.estimand.tilted and blind.cohort.dose is None
-    population = float(blind.target.sum()) * summed
+def in_full(
+    estimator: Estimator, measured: ByImputation, blind: Sample, notes: list[str]
+) -> Estimate:
+    spec, scale = estimator.spec, estimator.spec.scale
+    means = np.mean(measured.means, axis=0).tolist()
+    unadjusted = _without_adjustment(estimator)
+    # Overlap weights define a population that has no number of members.
+    has_total = estimator.has_total and not blind.design.estimand.tilted
+    population = float(blind.target.sum()) if has_total else 0.0
 
-    def contrast(own: Contrasted, pair: Pair) -> Contrast:
-        effect = pooled(own.effects).effect(scale)
-        everywhere = [name for name in own.others[0] if all(name in at for at in own.others)]
-        others = {name: pooled([at[name] for at in own.others]).effect(name) for name in everywhere}
-        difference = others.get("difference") if scale in RATIOS else effect
-        naive = replace(unadjusted.contrast(scale, pair), parameters=1)
+    def contrast(name: str) -> Contrast:
+        effect = pooled(measured.effects[name]).effect()
+        by_imputation = [auxiliary[name] for auxiliary in measured.auxiliary]
+        auxiliary = {
+            key: pooled([figures[key] for figures in by_imputation]).effect()
+            for key in by_imputation[0]
+            if all(key in figures for figures in by_imputation)
+        }
+        difference = effect if scale.is_difference else auxiliary.get("difference")
+        naive = measure(replace(unadjusted.contrast(name, scale), parameters=1), unadjusted.sample)
         return Contrast(
             effect=effect,
-            naive=measure(naive, unadjusted.sample).effect(scale),
-            details=kind.details(effect, [means[arm] for arm in pair if means], others),
-            difference=difference if scale in RATIOS else None,
+            naive=replace(naive, is_logarithm=scale.is_ratio).effect(),
+            details=estimator.details(name, effect, means, auxiliary),
+            difference=None if scale.is_difference else difference,
             total=difference.times(population) if difference and population else None,
         )
 
-    contrasts = {
-        name: contrast(found.contrasts[name], at) for name, at in treatment.contrasts.items()
-    }
-    notes = [*notes, *(note for own in contrasts.values() for note in own.details.notes)]
-    widened = scale not in RATIOS and any(mean.extra_variance for mean in kind.means(scale))
-    unmodelled = bool(blind.cohort.codes) and kind.spec.estimate.outcome_model == "none"
+    contrasts = {name: contrast(name) for name in estimator.contrast_names}
+    warnings = [*notes, *(note for made in contrasts.values() for note in made.details.notes)]
+    if scale.is_difference and any(mean.extra_variance for mean in estimator.means(scale)):
+        warnings.append(_FEW_EVENTS)
+    if blind.cohort.codes and spec.estimate.outcome_model == "none":
+        warnings.append(_CODES_WITHOUT_MODEL)
     return Estimate(
         contrasts=contrasts,
-        means=dict(zip(treatment.names, means, strict=False)),
-        words=kind.words(scale),
+        means=dict(zip(blind.cohort.treatment.names, means, strict=False)),
+        words=estimator.words(),
         population=population,
-        counts=_counts(kind, blind),
-        curves=_averaged(found.curves),
-        unobserved=int(np.count_nonzero(kind.sample.design.weight[~kind.outcome.observed])),
-        imputations=len(found.means),
-        warnings=[*notes, *[_FEW] * widened, *[_UNMODELLED] * unmodelled],
+        counts=_event_counts(estimator, blind),
+        curves=_pooled_curves(measured.curves),
+        unobserved=int(
+            np.count_nonzero(estimator.sample.design.weight[~estimator.outcome.observed])
+        ),
+        imputations=len(measured.means),
+        warnings=warnings,
     )
 
 
-def _averaged(every: list[Curves]) -> Curves | None:
-    """On the first one's grid, and with its numbers at risk."""
-    if len(every) < 2:
-        return next(iter(every), None)
-    times, survival, errors = every[0].times, {}, {}
-    for arm in every[0].survival:
-        free = np.array([np.interp(times, at.times, at.survival[arm]) for at in every])
-        within = np.mean([np.interp(times, at.times, at.se[arm]) ** 2 for at in every], axis=0)
-        survival[arm] = free.mean(axis=0).tolist()
-        errors[arm] = np.sqrt(within + (1 + 1 / len(every)) * free.var(axis=0, ddof=1)).tolist()
-    return every[0].model_copy(update={"survival": survival, "se": errors})
+def _pooled_curves(imputations: list[Curves]) -> Curves | None:
+    """Pool by Rubin's rules, on the first imputation's grid and with its numbers at risk."""
+    if len(imputations) < 2:
+        return next(iter(imputations), None)
+    times, survival, errors = imputations[0].times, {}, {}
+    for arm in imputations[0].survival:
+        shares = np.array(
+            [np.interp(times, curves.times, curves.survival[arm]) for curves in imputations]
+        )
+        variances = [np.interp(times, curves.times, curves.se[arm]) ** 2 for curves in imputations]
+        between = (1 + 1 / len(imputations)) * shares.var(axis=0, ddof=1)
+        survival[arm] = shares.mean(axis=0).tolist()
+        errors[arm] = np.sqrt(np.mean(variances, axis=0) + between).tolist()
+    return imputations[0].model_copy(update={"survival": survival, "se": errors})
 
 
-def _counts(kind: Kind, blind: Sample) -> dict[str, Counts]:
-    if (events := kind.events()) is None:
+def _event_counts(estimator: Estimator, blind: Sample) -> dict[str, Counts]:
+    events, time = estimator.events, estimator.outcome.time
+    if events is None:
         return {}
-    kept, time = (blind.design.weight > 0) & kind.outcome.observed, kind.outcome.time
+    counted = (blind.design.weight > 0) & estimator.outcome.observed
     return {
         name: Counts(
-            units=int(kept[arm].sum()),
-            events=int((kept[arm] & events[arm]).sum()),
-            person_time=None if time is None else float(time[arm] @ kept[arm]),
+            units=int(counted[group].sum()),
+            events=int((counted[group] & events[group]).sum()),
+            person_time=None if time is None else float(time[group] @ counted[group]),
         )
-        for name, arm in blind.cohort.treatment.named_arms.items()
+        for name, group in blind.cohort.treatment.named_groups.items()
     }
 
 
-def _unadjusted(kind: Kind) -> Kind:
-    """Among those whose outcome is known."""
-    weight = kind.sample.cohort.sampling * kind.outcome.observed
-    design = replace(kind.sample.design, weight=weight, fit=Fit(), normalised=True)
-    sample = replace(kind.sample, design=design)
-    spec = kind.spec.replace("estimate", outcome_model="none", censoring="independent")
-    return replace(kind, sample=sample, spec=spec)
+def _without_adjustment(estimator: Estimator) -> Estimator:
+    """Return the same estimator on all units with a known outcome, with no design and no model."""
+    weight = estimator.sample.cohort.sampling * estimator.outcome.observed
+    design = replace(estimator.sample.design, weight=weight, fit=Fit(), normalised=True)
+    spec = estimator.spec.replace("estimate", outcome_model="none", censoring="independent")
+    return replace(estimator, sample=replace(estimator.sample, design=design), spec=spec)

@@ -1,78 +1,86 @@
-"""How the effect varies: doubly robust scores, projected on the modifiers over the target.
+"""Effect modification: doubly robust scores, projected on the modifiers over the target.
 
 This is the best linear predictor of Semenova and Chernozhukov (2021).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from equipoise.core import Sample
 from equipoise.core.estimate import Heterogeneity, Segment, Slope
 from equipoise.errors import listing
-from equipoise.estimate.scores import FEWEST, Part, Scored
+from equipoise.estimate.scores import MIN_PER_ARM, DoublyRobustScores, PartialEffect
+from equipoise.estimators.base import ArmEstimator, Estimator
 from equipoise.inference.interval import Measurement, pooled, wald_p
 from equipoise.inference.segments import Segments
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent, solve
 from equipoise.numerics.threads import in_parallel
-from equipoise.outcomes import Kind
 from equipoise.spec.model import Spec
 
-_MOST_RANGES, _UNITS_A_RANGE = 4, 50
+_MAX_RANGES, _MIN_UNITS_PER_RANGE = 4, 50
 
 
 @dataclass(frozen=True)
-class _Direction:
+class _Regressor:
     """A term along which the effect may vary."""
 
     term: str
     column: str
-    code: int | None = None  # the segment that it marks; None for a number in its own units
+    segment: int | None = None  # The segment that it marks. A number in its own units has none.
     level: str | None = None
     reference: str | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The modifiers' segments and regressors. The blind design settles them once."""
+
     segments: dict[str, Segments]
-    directions: list[_Direction]
+    regressors: list[_Regressor]
 
 
 @dataclass(frozen=True)
 class Projection:
-    """On one imputation."""
+    """The slopes and the segments' effects under one imputation."""
 
-    slopes: dict[_Direction, Part]
+    slopes: dict[_Regressor, PartialEffect]
     covariance: Floats
-    freedom: float
-    segments: dict[tuple[str, int], Part]
+    degrees_of_freedom: float
+    segments: dict[tuple[str, int], PartialEffect]
     centres: dict[str, float]
     average: float
 
 
+class _Segmented(NamedTuple):
+    segment: Ints
+    sizes: Ints
+    effects: dict[int, PartialEffect]
+
+
 def lay_out(blind: Sample, columns: tuple[str, ...]) -> Layout | None:
-    """A category's levels are set against the first that both arms have enough of."""
-    segments, directions = {name: _segments(blind, name) for name in columns}, []
-    for name, own in segments.items():
-        values, missing = blind.cohort.columns[name], len(own.labels)
-        if own.cuts is None:
-            codes, kept = own.codes(values), blind.design.weight > 0
-            arms = blind.cohort.arms
-            sizes = np.min([np.bincount(codes[at][kept[at]], None, missing + 1) for at in arms], 0)
-            first = int(np.argmax(sizes[:missing].clip(max=FEWEST)))
-            directions += [
-                _Direction(f"{name}_{level}", name, code, level, own.labels[first])
-                for code, level in enumerate(own.labels)
-                if code != first
+    if not columns:
+        return None
+    segments, regressors = {name: _segments(blind, name) for name in columns}, []
+    for name in columns:
+        labels = segments[name].labels
+        if name in blind.cohort.levels:
+            reference = _reference_level(blind, segments[name])
+            regressors += [
+                _Regressor(f"{name}_{level}", name, number, level, labels[reference])
+                for number, level in enumerate(labels)
+                if number != reference
             ]
+        elif labels == ["0", "1"]:
+            regressors.append(_Regressor(name, name, level="1", reference="0"))
         else:
-            flag = own.labels == ["0", "1"]
-            directions.append(_Direction(name, name, None, *(("1", "0") if flag else ())))
-        if np.isnan(values).any():
-            directions.append(_Direction(f"{name}_missing", name, missing, "missing"))
-    return Layout(segments, directions) if columns else None
+            regressors.append(_Regressor(name, name))
+        if np.isnan(blind.cohort.columns[name]).any():
+            regressors.append(_Regressor(f"{name}_missing", name, len(labels), "missing"))
+    return Layout(segments, regressors)
 
 
 def _segments(blind: Sample, column: str) -> Segments:
@@ -80,110 +88,141 @@ def _segments(blind: Sample, column: str) -> Segments:
     if column in cohort.levels:
         return Segments(column, cohort.levels[column], None)
     values = cohort.columns[column][(blind.target > 0) & cohort.known(column)]
-    count = int(np.clip(len(values) // _UNITS_A_RANGE, 2, _MOST_RANGES))
+    count = int(np.clip(len(values) // _MIN_UNITS_PER_RANGE, 2, _MAX_RANGES))
     return Segments.cut(column, values, count, column in cohort.dated)
 
 
-def project(kind: Kind, layout: Layout) -> Projection:
-    scored = Scored(kind)
-    values = {name: kind.sample.cohort.columns[name][scored.units] for name in layout.segments}
-    size = len(scored.units)
+def _reference_level(blind: Sample, category: Segments) -> int:
+    """Find the first level that both arms have enough of."""
+    level, kept = category.codes(blind.cohort.columns[category.column]), blind.design.weight > 0
+    count = len(category.labels)
+    sizes = [np.bincount(level[arm][kept[arm]], minlength=count + 1) for arm in blind.cohort.arms]
+    return int(np.argmax(np.min(sizes, axis=0)[:count].clip(max=MIN_PER_ARM)))
 
-    def segmented(name: str) -> tuple[Ints, Ints, dict[int, Part]]:
-        own = layout.segments[name]
-        codes = own.codes(values[name])
-        sizes = scored.sizes(codes, len(own.labels) + 1)
-        return (
-            codes,
-            sizes,
-            scored.by_segment(codes, sizes, None if own.cuts is None else values[name]),
-        )
 
-    found = dict(zip(values, in_parallel(segmented, values, size), strict=True))
-    rows, centres = np.ones((1 + len(layout.directions), size)), dict[str, float]()
-    for row, direction in zip(rows[1:], layout.directions, strict=True):
-        codes, own = found[direction.column][0], values[direction.column]
-        row[:] = np.nan_to_num(own) if direction.code is None else codes == direction.code
-        known = ~np.isnan(own) | (direction.code is not None)
-        centre = float(row @ scored.target / max(scored.target @ known, 1e-300))
-        held = row[known & (scored.target > 0)]
-        row[:] = (row - centre) * known if len(held) and np.ptp(held) else 0
-        centres |= {direction.column: centre} if direction.code is None else {}
-    live = independent(Matrix(rows).gram(scored.target))
-    slopes, covariance, freedoms, freedom = scored.regress(rows[live])
-    parts = {}
-    for at, position in enumerate(live[1:], start=1):
-        direction = layout.directions[position - 1]
-        sizes = found[direction.column][1]
-        fewest = sizes.sum() - sizes.max() if direction.code is None else sizes[direction.code]
-        measured = Measurement(slopes[at], covariance[at, at], freedoms[at])
-        parts[direction] = Part(measured, int(fewest))
-    segments = {(name, code): part for name, own in found.items() for code, part in own[2].items()}
-    return Projection(parts, covariance[1:, 1:], freedom, segments, centres, float(slopes[0]))
+def project(estimator: Estimator, layout: Layout) -> Projection:
+    assert isinstance(estimator, ArmEstimator)
+    scores, cohort = DoublyRobustScores(estimator), estimator.sample.cohort
+    values = {name: cohort.columns[name][scores.units] for name in layout.segments}
+
+    def by_segment(name: str) -> _Segmented:
+        segment = layout.segments[name].codes(values[name])
+        sizes = scores.sizes(segment, len(layout.segments[name].labels) + 1)
+        modifier = None if name in cohort.levels else values[name]
+        return _Segmented(segment, sizes, scores.by_segment(segment, sizes, modifier))
+
+    segmented = dict(zip(values, in_parallel(by_segment, values, len(scores.units)), strict=True))
+    # The first row is the intercept, and each other is a regressor centred in the target.
+    rows, centres = np.ones((1 + len(layout.regressors), len(scores.units))), {}
+    for row, regressor in zip(rows[1:], layout.regressors, strict=True):
+        if regressor.segment is None:
+            row[:], known = (
+                np.nan_to_num(values[regressor.column]),
+                ~np.isnan(values[regressor.column]),
+            )
+        else:
+            row[:], known = (
+                segmented[regressor.column].segment == regressor.segment,
+                np.ones(len(row), bool),
+            )
+        centre = float(row @ scores.target / max(scores.target @ known, 1e-300))
+        in_target = row[known & (scores.target > 0)]
+        row[:] = (row - centre) * known if len(in_target) and np.ptp(in_target) else 0
+        if regressor.segment is None:
+            centres[regressor.column] = centre
+    identified = independent(Matrix(rows).gram(scores.target))
+    coefficients, covariance, degrees = scores.regress(rows[identified])
+    slopes = {}
+    for index, position in enumerate(identified[1:], start=1):
+        regressor = layout.regressors[position - 1]
+        sizes = segmented[regressor.column].sizes
+        size = sizes.sum() - sizes.max() if regressor.segment is None else sizes[regressor.segment]
+        measured = Measurement(coefficients[index], covariance[index, index], degrees[index])
+        slopes[regressor] = PartialEffect(measured, int(size))
+    segments = {
+        (name, number): effect
+        for name in values
+        for number, effect in segmented[name].effects.items()
+    }
+    average = float(coefficients[0])
+    return Projection(
+        slopes, covariance[1:, 1:], float(np.median(degrees)), segments, centres, average
+    )
 
 
 def summarise(
-    every: list[Projection], layout: Layout | None, spec: Spec
+    imputations: list[Projection], layout: Layout | None, spec: Spec
 ) -> tuple[Heterogeneity | None, list[str]]:
-    """Pooled over the imputations. Also returns a note of the terms that have no slope."""
+    """Pool the projections over the imputations, and note the terms that have no slope."""
     if layout is None:
         return None, []
-    first = every[0]
-    shown = [
-        direction
-        for direction in layout.directions
-        if all(direction in own.slopes and own.slopes[direction].fewest >= FEWEST for own in every)
+    first = imputations[0]
+    estimable = [
+        regressor
+        for regressor in layout.regressors
+        if all(
+            regressor in fit.slopes and fit.slopes[regressor].smallest_arm >= MIN_PER_ARM
+            for fit in imputations
+        )
     ]
     slopes = [
         Slope(
-            term=at.term,
-            column=at.column,
-            level=at.level,
-            reference=at.reference,
-            effect=pooled([own.slopes[at].measured for own in every]).effect(),
-            fewest=first.slopes[at].fewest,
+            term=regressor.term,
+            column=regressor.column,
+            level=regressor.level,
+            reference=regressor.reference,
+            effect=pooled([fit.slopes[regressor].measured for fit in imputations]).effect(),
+            smallest_arm=first.slopes[regressor].smallest_arm,
         )
-        for at in shown
+        for regressor in estimable
     ]
     segments = [
         Segment(
-            column=key[0],
-            label=layout.segments[key[0]].labels[key[1]],
-            at=part.at,
-            units=part.units,
-            effect=pooled([own.segments[key].measured for own in every]).effect(),
-            fewest=part.fewest,
+            column=column,
+            label=layout.segments[column].labels[number],
+            modifier_mean=segment.modifier_mean,
+            units=segment.units,
+            effect=pooled([fit.segments[column, number].measured for fit in imputations]).effect(),
+            smallest_arm=segment.smallest_arm,
         )
-        for key, part in first.segments.items()
-        if all(key in own.segments for own in every)
+        for (column, number), segment in first.segments.items()
+        if all((column, number) in fit.segments for fit in imputations)
     ]
-    found = Heterogeneity(
-        scale="rmst" if spec.estimate.scale == "rmst" else "difference",
+    numeric = [regressor.column for regressor in estimable if regressor.segment is None]
+    heterogeneity = Heterogeneity(
+        scale=spec.estimate.scale if spec.scale.is_difference else "difference",
         slopes=slopes,
         segments=segments,
-        centres={at.column: first.centres[at.column] for at in shown if at.code is None},
-        average=float(np.mean([own.average for own in every])),
-        p_value=_joint_test(every, shown) if shown else None,
+        centres={column: first.centres[column] for column in numeric},
+        average=float(np.mean([fit.average for fit in imputations])),
+        p_value=_joint_test(imputations, estimable) if estimable else None,
     )
-    unshown = [direction.term for direction in layout.directions if direction not in shown]
+    without_slope = [
+        regressor.term for regressor in layout.regressors if regressor not in estimable
+    ]
+    if not without_slope:
+        return heterogeneity, []
     note = (
-        f"No slope is given for {listing(unshown)}: in an arm under {FEWEST} kept units, or "
-        "clusters, differ in it, or the other modifiers determine it."
+        f"No slope is given for {listing(without_slope)}: an arm has fewer than {MIN_PER_ARM} kept "
+        "units (or clusters) that vary in it, or it is collinear with the other modifiers."
     )
-    return found, [note] * bool(unshown)
+    return heterogeneity, [note]
 
 
-def _joint_test(every: list[Projection], shown: list[_Direction]) -> float:
-    values = np.array([[own.slopes[at].measured.value for at in shown] for own in every])
-    places = [[list(own.slopes).index(at) for at in shown] for own in every]
-    covariance = np.mean(
-        [own.covariance[np.ix_(at, at)] for own, at in zip(every, places, strict=True)], axis=0
-    )
-    freedom = float(np.mean([own.freedom for own in every]))
-    if len(every) > 1:
-        # Li, Raghunathan and Rubin's D1: the loss of information is taken as equal in all slopes.
-        between = (1 + 1 / len(every)) * np.atleast_2d(np.cov(values.T))
-        lost = float(np.trace(solve(covariance, between))) / len(shown)
-        covariance = covariance * (1 + lost)
-        freedom = 1 / (1 / freedom + (lost / (1 + lost)) ** 2 / (len(shown) * (len(every) - 1)))
-    return wald_p(values.mean(axis=0), covariance, freedom)
+def _joint_test(imputations: list[Projection], regressors: list[_Regressor]) -> float:
+    """Test that all these slopes are zero."""
+    slopes, covariances = [], []
+    for fit in imputations:
+        positions = [list(fit.slopes).index(regressor) for regressor in regressors]
+        slopes.append([fit.slopes[regressor].measured.value for regressor in regressors])
+        covariances.append(fit.covariance[np.ix_(positions, positions)])
+    covariance, count = np.mean(covariances, axis=0), len(imputations)
+    degrees = float(np.mean([fit.degrees_of_freedom for fit in imputations]))
+    if count > 1:
+        # Li, Raghunathan and Rubin's D1 assumes one relative increase in variance for all slopes.
+        between = (1 + 1 / count) * np.atleast_2d(np.cov(np.transpose(slopes)))
+        increase = float(np.trace(solve(covariance, between))) / len(regressors)
+        covariance = covariance * (1 + increase)
+        missing_information = increase / (1 + increase)
+        degrees = 1 / (1 / degrees + missing_information**2 / (len(regressors) * (count - 1)))
+    return wald_p(np.mean(slopes, axis=0), covariance, degrees)

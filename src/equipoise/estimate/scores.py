@@ -1,4 +1,4 @@
-"""Doubly robust scores of the difference, summarised over parts of the target or along terms.
+"""Doubly robust scores of the difference, averaged in segments of the target or regressed on terms.
 
 Their errors do not depend on the weights' fit to first order, so the weights count as known.
 """
@@ -7,158 +7,186 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from equipoise.estimators.base import ArmEstimator
 from equipoise.inference.interval import Measurement
 from equipoise.inference.statistic import unseen_variance
 from equipoise.numerics.arrays import Floats, Ints, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
-from equipoise.outcomes import Kind
 
-FEWEST = 10  # units of each arm, or clusters, behind a figure
+MIN_PER_ARM = 10  # A figure needs this many units, or clusters, in each arm.
+_MAX_LEVERAGE = 0.9
 
 
 @dataclass(frozen=True)
-class Part:
+class PartialEffect:
+    """A slope, or the effect in a segment."""
+
     measured: Measurement
-    fewest: int
+    smallest_arm: int
     units: int = 0
-    at: float | None = None
+    modifier_mean: float | None = None
 
 
-class Scored:
-    """The kept units' scores, with each arm's residuals signed as they enter the difference."""
+class DoublyRobustScores:
+    """A kept unit's score is its predicted effect plus its weighted residual, signed by its arm."""
 
-    def __init__(self, kind: Kind) -> None:
-        sample, (treated, control) = kind.sample, kind.scores()
+    def __init__(self, estimator: ArmEstimator) -> None:
+        sample, (treated, control) = estimator.sample, estimator.scores()
         self.units = units = np.flatnonzero(sample.design.weight)
         self.arms = [
-            slice(*np.searchsorted(units, [at.start, at.stop])) for at in sample.cohort.arms
+            slice(*np.searchsorted(units, [arm.start, arm.stop])) for arm in sample.cohort.arms
         ]
         self.target = sample.target[units] / sample.target.sum()
         self.predicted = (treated.predicted - control.predicted)[units]
-        self.share, self.residual = kind.weight[units], np.empty(len(units))
-        self.scaled = np.empty(len(units))  # the residuals, as large as errors out of sample
-        for sign, arm, own in zip((1, -1), self.arms, (treated, control), strict=True):
+        self.share = estimator.weight[units]  # It becomes each unit's share of its arm's weight.
+        self.residual = np.empty(len(units))
+        self.inflation = np.empty(len(units))  # It scales residuals up to errors out of sample.
+        for sign, arm, scores in zip((1, -1), self.arms, (treated, control), strict=True):
             self.share[arm] /= self.share[arm].sum()
-            self.residual[arm] = sign * own.residual[units[arm]]
+            self.residual[arm] = sign * scores.residual[units[arm]]
             count = int(np.count_nonzero(self.share[arm]))
-            self.scaled[arm] = np.sqrt(count / max(count - own.parameters, 1))
-        cluster, events = sample.cohort.cluster, kind.events()
+            self.inflation[arm] = np.sqrt(count / max(count - scores.parameters, 1))
+        self.arms_with_residuals = [arm for arm in self.arms if self.residual[arm].any()]
+        cluster, events = sample.cohort.cluster, estimator.events
         self.events = None if events is None else events[units]
         self.cluster = (
             None if cluster is None else np.unique(cluster[units], return_inverse=True)[1]
         )
 
-    def regress(self, rows: Floats) -> tuple[Floats, Floats, list[float], float]:
-        """Coefficients, their covariance (HC3), and each one's and all's degrees of freedom."""
-        scale = np.sqrt(np.diag(square := Matrix(rows).gram(self.target)))
-        rows /= scale[:, None]
-        reach = np.linalg.inv(square / np.outer(scale, scale)) @ rows
-        # Each arm's residuals are regressed under its own weights, which sum to 1 only by chance
-        # inside a level.
-        slopes, errors = reach @ (self.target * self.predicted), np.zeros_like(rows)
-        left = self.target * (self.predicted - slopes @ rows)
-        for arm in self.arms:
-            if self.residual[arm].any():
-                own, share = rows[:, arm], self.share[arm]
-                pull = solve(Matrix(own).gram(share), np.eye(len(own))) @ own
-                fit = pull @ (share * self.residual[arm])
-                shown = self._shown(own, pull, share, arm)
-                errors[:, arm] = pull * (
-                    share * self.scaled[arm] * (self.residual[arm] - fit @ own) / shown
-                )
-                slopes = slopes + fit
-        errors += reach * (left / self._shown(rows, reach, self.target, slice(None)))
-        if self.cluster is not None:
-            errors = np.array([sum_by(self.cluster, own) for own in errors])
-        freedoms = [self._freedom(own @ own, (own * own) @ (own * own)) for own in errors]
-        covariance = errors @ errors.T / np.outer(scale, scale)
-        return slopes / scale, covariance, freedoms, float(np.median(freedoms))
+    def regress(self, regressors: Floats) -> tuple[Floats, Floats, list[float]]:
+        """Return the coefficients, their HC3 covariance, and each one's degrees of freedom.
 
-    def by_segment(self, codes: Ints, sizes: Ints, values: Floats | None) -> dict[int, Part]:
-        """The effect in each segment that both arms have enough of."""
-        count = len(sizes)
-        held = sum_by(codes, self.target, count).clip(1e-300)
-        effects = sum_by(codes, self.target * self.predicted, count) / held
-        errors = self.target / held[codes] * (self.predicted - effects[codes])
-        for arm in self.arms:
-            if self.residual[arm].any():
-                own = codes[arm]
-                share = self.share[arm] / sum_by(own, self.share[arm], count).clip(1e-300)[own]
-                mean, pull = sum_by(own, share * self.residual[arm], count), share
-                if self.cluster is not None:
-                    cell = np.unique(self.cluster[arm] * count + own, return_inverse=True)[1]
-                    pull = sum_by(cell, share)[cell]
-                errors[arm] += (
-                    share
-                    * self.scaled[arm]
-                    * (self.residual[arm] - mean[own])
-                    / (1 - pull).clip(0.1)
-                )
-                effects = effects + mean
-        members = np.bincount(codes[self.target > 0], minlength=count)
-        added, fewest = self._few_events(codes, count), sizes.copy()
-        shown = np.flatnonzero(sizes[:-1] >= FEWEST)
-        # The segments without a figure follow from the rest, and so are as private as one of those.
-        for held_by_arm in (self._held(codes, count, arm) for arm in self.arms if len(shown)):
-            if rest := held_by_arm.sum() - held_by_arm[shown].sum():
-                smallest = shown[members[shown].argmin()]
-                fewest[smallest] = min(fewest[smallest], rest)
-        means = None if values is None else sum_by(codes, self.target * values, count) / held
+        `regressors` has a row for each, and is rescaled in place.
+        """
+        gram = Matrix(regressors).gram(self.target)
+        scale = np.sqrt(np.diag(gram))
+        regressors /= scale[:, None]
+        projection = np.linalg.inv(gram / np.outer(scale, scale)) @ regressors
+        slopes, influence = projection @ (self.target * self.predicted), np.zeros_like(regressors)
+        unexplained = self.target * (self.predicted - slopes @ regressors)
+        # Each arm's residuals are regressed under that arm's weights, since inside a level those
+        # add up to the target's only by chance.
+        for arm in self.arms_with_residuals:
+            in_arm, share = regressors[:, arm], self.share[arm]
+            arm_projection = solve(Matrix(in_arm).gram(share), np.eye(len(in_arm))) @ in_arm
+            correction = arm_projection @ (share * self.residual[arm])
+            errors = share * self.inflation[arm] * (self.residual[arm] - correction @ in_arm)
+            leverage = self._leverage(in_arm, arm_projection, share, arm)
+            influence[:, arm] = arm_projection * (errors / (1 - leverage))
+            slopes = slopes + correction
+        leverage = self._leverage(regressors, projection, self.target, slice(None))
+        influence += projection * (unexplained / (1 - leverage))
         if self.cluster is not None:
-            cells, cell = np.unique(self.cluster * count + codes, return_inverse=True)
-            codes, errors = cells % count, sum_by(cell, errors)
-        errors *= errors
-        squares, fourth = sum_by(codes, errors, count), sum_by(codes, errors * errors, count)
+            influence = np.array([sum_by(self.cluster, row) for row in influence])
+        degrees = [self._satterthwaite(row @ row, (row * row) @ (row * row)) for row in influence]
+        return slopes / scale, influence @ influence.T / np.outer(scale, scale), degrees
+
+    def by_segment(
+        self, segment: Ints, sizes: Ints, modifier: Floats | None
+    ) -> dict[int, PartialEffect]:
+        """Estimate the effect in each segment that both arms have enough of.
+
+        The last segment is that of a missing value, and gets no estimate.
+        """
+        count = len(sizes)
+        target_share = sum_by(segment, self.target, count).clip(1e-300)
+        effects = sum_by(segment, self.target * self.predicted, count) / target_share
+        influence = self.target / target_share[segment] * (self.predicted - effects[segment])
+        for arm in self.arms_with_residuals:
+            in_arm = segment[arm]
+            share = self.share[arm] / sum_by(in_arm, self.share[arm], count).clip(1e-300)[in_arm]
+            correction, leverage = sum_by(in_arm, share * self.residual[arm], count), share
+            if self.cluster is not None:
+                cell = np.unique(self.cluster[arm] * count + in_arm, return_inverse=True)[1]
+                leverage = sum_by(cell, share)[cell]
+            errors = share * self.inflation[arm] * (self.residual[arm] - correction[in_arm])
+            influence[arm] += errors / (1 - leverage.clip(max=_MAX_LEVERAGE))
+            effects = effects + correction
+
+        members = np.bincount(segment[self.target > 0], minlength=count)
+        estimable = np.flatnonzero(sizes[:-1] >= MIN_PER_ARM)
+        if not len(estimable):
+            return {}
+        # The segments without a figure follow from the others, so the smallest counts as theirs.
+        smallest_arm, smallest = sizes.copy(), estimable[members[estimable].argmin()]
+        for arm in self.arms:
+            counts = self._counts(segment, count, arm)
+            if without_figure := counts.sum() - counts[estimable].sum():
+                smallest_arm[smallest] = min(smallest_arm[smallest], without_figure)
+        means = (
+            None
+            if modifier is None
+            else sum_by(segment, self.target * modifier, count) / target_share
+        )
+        extra_variance = self._allowance_for_few_events(segment, count)
+        if self.cluster is not None:
+            cells, cell = np.unique(self.cluster * count + segment, return_inverse=True)
+            segment, influence = cells % count, sum_by(cell, influence)
+        squares = influence * influence
+        variance, fourth = (
+            sum_by(segment, squares, count),
+            sum_by(segment, squares * squares, count),
+        )
         return {
-            code: Part(
+            number: PartialEffect(
                 Measurement(
-                    effects[code],
-                    squares[code] + added[code],
-                    self._freedom(squares[code], fourth[code]),
+                    effects[number],
+                    variance[number] + extra_variance[number],
+                    self._satterthwaite(variance[number], fourth[number]),
                 ),
-                int(fewest[code]),
-                int(members[code]),
-                None if means is None else float(means[code]),
+                int(smallest_arm[number]),
+                int(members[number]),
+                None if means is None else float(means[number]),
             )
-            for code in shown.tolist()
+            for number in estimable.tolist()
         }
 
-    def sizes(self, codes: Ints, count: int) -> Ints:
-        """Each segment's units with an outcome, or clusters, in the arm that has fewest."""
-        return np.min([self._held(codes, count, arm, self.cluster) for arm in self.arms], axis=0)
+    def sizes(self, segment: Ints, count: int) -> Ints:
+        """Count each segment's observed units, or its clusters, in the arm that has fewest."""
+        return np.min(
+            [self._counts(segment, count, arm, self.cluster) for arm in self.arms], axis=0
+        )
 
-    def _held(self, codes: Ints, count: int, arm: slice, cluster: Ints | None = None) -> Ints:
-        known = self.share[arm] > 0
-        own = codes[arm][known]
+    def _counts(self, segment: Ints, count: int, arm: slice, cluster: Ints | None = None) -> Ints:
+        observed = self.share[arm] > 0
+        segment = segment[arm][observed]
         if cluster is not None:
-            own = np.unique(cluster[arm][known] * count + own) % count
-        return np.bincount(own, minlength=count)
+            segment = np.unique(cluster[arm][observed] * count + segment) % count
+        return np.bincount(segment, minlength=count)
 
-    def _few_events(self, codes: Ints, count: int) -> Floats:
-        added = np.zeros(count)
+    def _allowance_for_few_events(self, segment: Ints, count: int) -> Floats:
+        variance = np.zeros(count)
         if self.events is None:
-            return added
+            return variance
         for arm in self.arms:
-            own, share = codes[arm], self.share[arm]
-            events = np.bincount(own[(share > 0) & self.events[arm]], minlength=count)
-            effective = sum_by(own, share, count) ** 2 / sum_by(own, share**2, count).clip(1e-200)
-            added += unseen_variance(events, self._held(codes, count, arm), effective.clip(1))
-        return added
-
-    def _shown(self, rows: Floats, pull: Floats, weight: Floats, units: slice) -> Floats:
-        """The share of a unit's error that its residual shows, by its own or its cluster's pull."""
-        leverage = weight * np.einsum("ij,ij->j", pull, rows)
-        if self.cluster is not None:
-            own = self.cluster[units]
-            block = sum(
-                sum_by(own, weight * a) * sum_by(own, weight * b)
-                for a, b in zip(rows, pull, strict=True)
+            in_arm, share = segment[arm], self.share[arm]
+            events = np.bincount(in_arm[(share > 0) & self.events[arm]], minlength=count)
+            effective = sum_by(in_arm, share, count) ** 2 / sum_by(in_arm, share**2, count).clip(
+                1e-200
             )
-            leverage = np.maximum(leverage, (block / sum_by(own, weight).clip(1e-300))[own])
-        return (1 - leverage).clip(0.1)
+            variance += unseen_variance(
+                events, self._counts(segment, count, arm), effective.clip(1)
+            )
+        return variance
 
-    def _freedom(self, squares: float, fourth: float) -> float:
-        """Satterthwaite's, from the sums of the errors' squares and fourth powers."""
-        most = len(self.units) if self.cluster is None else self.cluster.max()
-        return float(np.clip(3 * squares**2 / max(fourth, 1e-300), 3, max(most, 3)))
+    def _leverage(
+        self, regressors: Floats, projection: Floats, weight: Floats, units: slice
+    ) -> Floats:
+        """Return each unit's leverage, or that of its cluster if that is larger."""
+        leverage = weight * np.einsum("ij,ij->j", projection, regressors)
+        if self.cluster is not None:
+            cluster = self.cluster[units]
+            of_cluster = sum(
+                sum_by(cluster, weight * regressor) * sum_by(cluster, weight * projected)
+                for regressor, projected in zip(regressors, projection, strict=True)
+            )
+            of_cluster /= sum_by(cluster, weight).clip(1e-300)
+            leverage = np.maximum(leverage, np.asarray(of_cluster)[cluster])
+        return leverage.clip(max=_MAX_LEVERAGE)
+
+    def _satterthwaite(self, sum_of_squares: float, sum_of_fourth_powers: float) -> float:
+        """Return the degrees of freedom of a variance, from the moments of the influences."""
+        upper_limit = len(self.units) if self.cluster is None else self.cluster.max()
+        degrees = 3 * sum_of_squares**2 / max(sum_of_fourth_powers, 1e-300)
+        return float(np.clip(degrees, 3, max(upper_limit, 3)))

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from equipoise.core import Outcome, Sample
-from equipoise.core.treatment import Pair
 from equipoise.encode.features import features
 from equipoise.errors import DesignError
 from equipoise.inference.cox import NO_RATIO, solve_ratio
@@ -22,6 +21,7 @@ from equipoise.learners.hazards import bounded, fit_hazard
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, expit, sum_by
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.threads import in_parallel
+from equipoise.treatments import Pair
 
 _INTERVALS = 40
 _FEWEST_FOLLOWED = 10  # the hazard ratio ends where an arm has no more than these left

@@ -26,7 +26,7 @@ def few_apart(sample: Sample, min_cell: int) -> list[str]:
     The arm's figures before and after it would then give theirs by subtraction.
     """
     relative, found = sample.design.weight / sample.cohort.sampling, []
-    for name, arm in sample.cohort.treatment.named_arms.items():
+    for name, arm in sample.cohort.treatment.named_groups.items():
         own = relative[arm]
         if 0 < np.count_nonzero(~np.isclose(own, np.median(own), 1e-9, 0)) < min_cell:
             found.append(name)

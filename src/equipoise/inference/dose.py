@@ -96,7 +96,6 @@ class Crossed:
 
 def crossed(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> Crossed:
     """The dose with every term; if `flexible`, also curves of both, and further products."""
-    assert cohort.dose is not None
     doses = Spline.of(cohort.dose, target).at(cohort.dose)
     plain = np.r_[INTERCEPT, np.full(terms.rank - 1, TERM)]
     own = (

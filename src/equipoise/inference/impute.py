@@ -28,7 +28,7 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
         columns[name][units] = np.nan
     given = {name: cohort.columns[name] for name in (*cohort.covariates, *cohort.subgroup_columns)}
     rng, outcomes = np.random.default_rng(seed), list(outcomes)
-    for arm, label in zip(cohort.arms, cohort.treatment.plurals, strict=True):
+    for arm, label in zip(cohort.groups, cohort.treatment.plurals, strict=True):
         variables = {
             name: (own[arm], name in cohort.levels) for name, own in (given | columns).items()
         }
@@ -41,7 +41,7 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
                 )
         predictors = [(values, False) for outcome in outcomes for values in _signs(outcome, arm)]
         predictors.append((cohort.sampling[arm], False))
-        predictors += [] if cohort.dose is None else [(cohort.dose[arm], False)]
+        predictors += [(values[arm], False) for values in cohort.treatment.within_groups.values()]
         cluster = None if cohort.cluster is None else cohort.cluster[arm]
         filled = _chained([*variables.values(), *predictors], cluster, rng)
         for name, values in zip(variables, filled, strict=False):

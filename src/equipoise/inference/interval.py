@@ -12,7 +12,6 @@ from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
 from equipoise.numerics.solve import solve
-from equipoise.spec.model import RATIOS
 
 MOST_REFITTED = 100_000  # units; past it a curve's band treats the weights as known
 
@@ -23,10 +22,11 @@ class Measurement:
 
     value: float
     variance: float
-    freedom: float = math.inf  # of Student's t
+    degrees_of_freedom: float = math.inf  # of Student's t
     skew: float = 0.0  # of the estimate's error
+    is_logarithm: bool = False
 
-    def effect(self, scale: str = "difference") -> Effect:
+    def effect(self) -> Effect:
         se = math.sqrt(self.variance)
         z = self.value / se if se else math.copysign(math.inf, self.value) if self.value else 0.0
         # Hall's (1992) cubic takes the skew out of a t statistic. It may only widen the interval,
@@ -34,12 +34,15 @@ class Measurement:
         skew = self.skew
         unskewed = z + skew * (z * z / 3 + 1 / 6) + skew**2 * z**3 / 27 if skew and se else z
         distance = min(abs(z), max(0, unskewed * math.copysign(1, z)))
-        if math.isinf(self.freedom):
+        if math.isinf(self.degrees_of_freedom):
             critical, p_value = NormalDist().inv_cdf(0.975), math.erfc(distance / math.sqrt(2))
         else:
             from scipy.special import stdtr, stdtrit
 
-            critical, p_value = stdtrit(self.freedom, 0.975), 2 * stdtr(self.freedom, -distance)
+            critical, p_value = (
+                stdtrit(self.degrees_of_freedom, 0.975),
+                2 * stdtr(self.degrees_of_freedom, -distance),
+            )
         below, above = (
             max(
                 critical, side * 3 / skew * (math.cbrt(1 + skew * (side * critical - skew / 6)) - 1)
@@ -49,7 +52,7 @@ class Measurement:
             for side in (1, -1)
         )
         low, middle, high = (
-            math.exp(min(point, 700)) if scale in RATIOS else point
+            math.exp(min(point, 700)) if self.is_logarithm else point
             for point in (self.value - below * se, self.value, self.value + above * se)
         )
         return Effect(estimate=middle, se=se, ci_low=low, ci_high=high, p_value=p_value)
@@ -61,11 +64,20 @@ def pooled(parts: Sequence[Measurement]) -> Measurement:
         return parts[0]
     between = (1 + 1 / len(parts)) * variance([float(part.value) for part in parts])
     total = fmean(part.variance for part in parts) + between
-    lost, complete = between / total if total else 0.0, fmean(part.freedom for part in parts)
+    lost, complete = (
+        between / total if total else 0.0,
+        fmean(part.degrees_of_freedom for part in parts),
+    )
     observed = complete * (1 - 2 / (complete + 3)) * max(1 - lost, 1e-9)
     inverse = lost**2 / (len(parts) - 1) + 1 / observed
     value, skew = fmean(part.value for part in parts), fmean(part.skew for part in parts)
-    return Measurement(value, total, 1 / inverse if inverse else math.inf, skew * (1 - lost) ** 1.5)
+    return Measurement(
+        value,
+        total,
+        1 / inverse if inverse else math.inf,
+        skew * (1 - lost) ** 1.5,
+        parts[0].is_logarithm,
+    )
 
 
 def wald_p(values: Floats, covariance: Floats, freedom: float) -> float:
@@ -77,26 +89,6 @@ def wald_p(values: Floats, covariance: Floats, freedom: float) -> float:
         return float(chdtrc(count, wald))
     left = max(freedom - count + 1, 1)
     return float(fdtrc(count, left, wald * left / (count * max(freedom, count))))
-
-
-def contrast(treated: Statistic, control: Statistic, scale: str) -> Statistic:
-    """A ratio is returned as its logarithm."""
-    return _link(treated, scale) - _link(control, scale)
-
-
-def _link(mean: Statistic, scale: str) -> Statistic:
-    if scale not in RATIOS:
-        return mean
-    risk = mean.value
-    if risk < 1e-12 or (scale == "odds_ratio" and risk > 1 - 1e-12):
-        what = "mean" if scale == "ratio" else "risk"
-        raise DesignError(
-            f"An arm's estimated {what} is {risk:z.3f}, so the {scale.replace('_', ' ')} does not "
-            "exist. Set estimate.scale to difference."
-        )
-    if scale == "odds_ratio":
-        return mean.mapped(math.log(risk / (1 - risk)), 1 / (risk * (1 - risk)))
-    return mean.mapped(math.log(risk), 1 / risk)
 
 
 def influence(statistic: Statistic, sample: Sample) -> Floats:
@@ -114,9 +106,9 @@ def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) ->
         raise DesignError(f"The design keeps {kept} units, too few for a standard error.")
     parts = influence(statistic, sample)
     spread = sample.design.fit.variance(parts, sample) * (kept - 1) / (kept - statistic.parameters)
-    freedom, skew, weights = math.inf, 0.0, [weight[arm] for arm in cohort.arms]
+    freedom, skew, weights = math.inf, 0.0, [weight[arm] for arm in cohort.groups]
     if cohort.cluster is not None:
-        weights = [sum_by(cohort.cluster[arm], weight[arm]) for arm in cohort.arms]
+        weights = [sum_by(cohort.cluster[arm], weight[arm]) for arm in cohort.groups]
         freedom, parts = min(map(effective_size, weights)) - 1, sum_by(cohort.cluster, parts)
     if small_sample and parts.any():
         # Satterthwaite's degrees of freedom: from the arms' effective sizes, unless the influences'
@@ -128,11 +120,15 @@ def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) ->
         if cohort.cluster is None:
             # A small arm may lack the long tail that the larger one shows.
             by_tail = min(
-                by_tail, *(4 * by_size / _kurtosis(parts[arm], weight[arm]) for arm in cohort.arms)
+                by_tail,
+                *(4 * by_size / _kurtosis(parts[arm], weight[arm]) for arm in cohort.groups),
             )
         freedom, skew = min(float(by_size), max(by_tail, 4)), float(squares @ parts)
     return Measurement(
-        statistic.value, spread + statistic.extra_variance + statistic.doubt, max(freedom, 1), skew
+        statistic.value,
+        spread + statistic.extra_variance + statistic.bias_allowance,
+        max(freedom, 1),
+        skew,
     )
 
 

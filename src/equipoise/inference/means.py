@@ -69,7 +69,7 @@ def fit_arms(
         assert rest.predicted is not None
         less = corrected_mean(np.zeros(len(coded)), -coded, weight, sample, arm)
         moved = corrected_mean(-coded, coded, weight, sample, arm).value
-        less = replace(less, doubt=(_DOUBT_OF_CODES * moved) ** 2)
+        less = replace(less, bias_allowance=(_DOUBT_OF_CODES * moved) ** 2)
         return ArmFit(rest.mean - less, rest.predicted + coded)
 
     def modelled(outcome: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
@@ -82,12 +82,12 @@ def fit_arms(
         predicted = predicted.clip(*bounds)
         found = corrected_mean(outcome - predicted, predicted, weight, sample, arm)
         moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
-        return ArmFit(replace(found, doubt=doubt(moved)), predicted)
+        return ArmFit(replace(found, bias_allowance=bias_allowance(moved)), predicted)
 
     return [fit(*each) for each in enumerate(sample.cohort.arms)]
 
 
-def doubt(moved: Statistic) -> float:
+def bias_allowance(moved: Statistic) -> float:
     """Where trees move an estimate, there is confounding that the smooth features miss.
 
     Trees never find all of it, so a multiple of their move counts as uncertain.

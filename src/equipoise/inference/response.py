@@ -13,7 +13,6 @@ from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.spec.model import Balance
 
 _TERMS, _OTHERS = 1.0, 60.0  # ridges, each over the effective sample size
-_DOSE = "the dose"
 _MOST_EXTRAPOLATED = 0.05  # of an arm's weight
 
 
@@ -21,10 +20,10 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
     """Tilted so that each arm's observed units have the distribution of the whole weighted arm."""
     cohort, design = sample.cohort, sample.design.weight
     expanded, weight = features(cohort, sample.terms), design * outcome.observed
-    doses = [] if cohort.dose is None else [(cohort.dose - cohort.dose.mean()) / cohort.dose.std()]
+    doses = [(dose - dose.mean()) / dose.std() for dose in cohort.treatment.within_groups.values()]
     matrix = expanded.matrix.beside(*doses)
     exact = np.r_[expanded.family <= TERM, [True] * len(doses)]
-    for arm, name in zip(cohort.arms, cohort.treatment.plurals, strict=True):
+    for arm, name in zip(cohort.groups, cohort.treatment.plurals, strict=True):
         units, size = arm.start + np.flatnonzero(weight[arm]), 0.0
         if len(units) and len(units) < np.count_nonzero(design[arm]):
             if not rules.override:
@@ -45,9 +44,10 @@ def response_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Floats
 
 def _require_support(sample: Sample, outcome: Outcome, arm: slice, name: str) -> None:
     weight, cohort = sample.design.weight, sample.cohort
-    if cohort.dose is not None:
-        columns = cohort.columns | {_DOSE: cohort.dose}
-        cohort = replace(cohort, columns=columns, covariates=[*cohort.covariates, _DOSE])
+    doses = cohort.treatment.within_groups
+    cohort = replace(
+        cohort, columns=cohort.columns | doses, covariates=[*cohort.covariates, *doses]
+    )
     regions = unobserved(cohort, arm.start + np.flatnonzero(weight[arm]), outcome.observed)
     most = _MOST_EXTRAPOLATED * weight[arm].sum()
     if lone := [at.description for at in regions if weight @ at.inside > most]:

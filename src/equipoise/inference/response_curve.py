@@ -12,7 +12,7 @@ import numpy as np
 from equipoise.core import Sample
 from equipoise.inference.dose import Spline, crossed
 from equipoise.inference.interval import MOST_REFITTED, influence
-from equipoise.inference.means import doubt
+from equipoise.inference.means import bias_allowance
 from equipoise.inference.statistic import Statistic
 from equipoise.learners import ridge
 from equipoise.numerics.arrays import Floats
@@ -23,7 +23,6 @@ from equipoise.numerics.solve import solve
 
 class ResponseCurve:
     def __init__(self, sample: Sample, outcome: Floats, weight: Floats, model: str) -> None:
-        assert sample.cohort.dose is not None
         self._sample, self._share = sample, weight / weight.sum()
         self._target = sample.target / sample.target.sum()
         self._spline = Spline.of(sample.cohort.dose, sample.target)
@@ -50,7 +49,7 @@ class ResponseCurve:
         found = self._coefficients(self._own[:2], self._residual, line)[1]
         found = replace(found, influence=found.influence + bend, parameters=self._parameters)
         if self.has_trees:
-            found = replace(found, doubt=doubt(self._moved(line)[1]))
+            found = replace(found, bias_allowance=bias_allowance(self._moved(line)[1]))
         return found.mapped(found.value * self._spline.per_unit, self._spline.per_unit)
 
     def at(self, dose: float) -> Statistic:
@@ -60,7 +59,10 @@ class ResponseCurve:
         if moves is None:
             return found
         return replace(
-            found, doubt=doubt(Statistic(float(parts @ moves[0]), parts @ moves[1], np.zeros(0)))
+            found,
+            bias_allowance=bias_allowance(
+                Statistic(float(parts @ moves[0]), parts @ moves[1], np.zeros(0))
+            ),
         )
 
     def support(self, dose: float) -> tuple[float, float]:
@@ -122,7 +124,7 @@ class ResponseCurve:
         if flexible:
             from equipoise.learners.stack import predict_outcome
 
-            each = [ridge.training_units(known, arm, len(cohort.arms)) for arm in cohort.arms]
+            each = [ridge.training_units(known, arm, len(cohort.groups)) for arm in cohort.groups]
             predicted, self._by_trees, fits = predict_outcome(
                 cohort, found.expanded, outcome, np.concatenate(each)
             )

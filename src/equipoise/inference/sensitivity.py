@@ -11,6 +11,7 @@ from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
+from equipoise.scales import Scale
 
 _MOST_RANKED = 50_000
 _GAMMAS = (1, 1.25, 1.5, 2, 3, 4, 5)
@@ -27,18 +28,16 @@ def e_value(risk_ratio: float, low: float, high: float, basis: str) -> EValue:
     return EValue(point=of(risk_ratio), limit=limit, basis=basis)
 
 
-def e_value_of_risks(effect: Effect, scale: str, control: float) -> EValue | None:
-    """The reported interval as risk ratios, given the controls' risk, or time lost for rmst."""
-    found = np.array([effect.estimate, effect.ci_low, effect.ci_high])
-    if control <= 0:
+def e_value_of_risks(effect: Effect, scale: Scale, control_risk: float) -> EValue | None:
+    """Convert the reported interval to risk ratios, and return their E-values."""
+    if control_risk <= 0:
         return None
-    if scale == "odds_ratio":
-        found = found / (1 - control + control * found)
-    elif scale not in ("risk_ratio", "ratio"):
-        found = 1 + (-found if scale == "rmst" else found) / control
-    point, *ends = found.clip(1e-12, 1e12)
-    basis = "the ratio of the times lost to the event" if scale == "rmst" else "the risk ratio"
-    return e_value(point, min(ends), max(ends), basis) if found[0] > 0 else None
+    reported = effect.estimate, effect.ci_low, effect.ci_high
+    ratios = [scale.as_risk_ratio(figure, control_risk) for figure in reported]
+    if ratios[0] is None or not ratios[0] > 0:
+        return None
+    point, *limits = np.array(ratios).clip(1e-12, 1e12)
+    return e_value(point, min(limits), max(limits), scale.risk_ratio_basis)
 
 
 def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
@@ -94,8 +93,10 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
     The benchmark is taken on normal scores: a line through a skewed covariate understates it.
     """
     cohort, terms, weight = sample.cohort, sample.terms, sample.cohort.sampling * outcome.observed
+    treatment = cohort.treatment.regressor
+    if treatment is None:
+        return None
     values = outcome.values - outcome.values[outcome.observed].mean()
-    treatment = cohort.treated * 1.0 if cohort.dose is None else cohort.dose - cohort.dose.mean()
 
     def regressions(basis: Matrix, units: slice) -> list[tuple[float, dict[str, float]]]:
         responses = treatment[units], values[units]

@@ -17,7 +17,7 @@ class Statistic:
     gradient: Floats  # the derivative by the logarithm of each unit's weight
     parameters: int = 1  # how many were fitted, for the small-sample factor
     extra_variance: float = 0.0  # what a sample with few events cannot show
-    doubt: float = 0.0  # the square of the bias that an outcome model may have left
+    bias_allowance: float = 0.0  # the square of the bias that an outcome model may have left
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return Statistic(
@@ -26,13 +26,15 @@ class Statistic:
             self.gradient - other.gradient,
             self.parameters + other.parameters,
             self.extra_variance + other.extra_variance,
-            self.doubt + other.doubt,
+            self.bias_allowance + other.bias_allowance,
         )
 
     def mapped(self, value: float, slope: float) -> "Statistic":
         """The delta method. On a logarithm, few events widen the interval by themselves."""
         parts = self.influence * slope, self.gradient * slope
-        return Statistic(value, *parts, self.parameters, doubt=self.doubt * slope**2)
+        return Statistic(
+            value, *parts, self.parameters, bias_allowance=self.bias_allowance * slope**2
+        )
 
 
 def unseen_variance(events: ArrayLike, units: ArrayLike, effective: ArrayLike) -> Floats:

@@ -10,8 +10,9 @@ from math import lgamma, log, sqrt
 
 import numpy as np
 
-from equipoise.core import Cohort, Score, Treatment
+from equipoise.core import Cohort, Score
 from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.treatments import TwoArms
 
 _SAMPLE = 50_000  # of each arm, which is in random order
 _NEIGHBOURS = 20
@@ -30,9 +31,11 @@ class Region:
 
 def unsupported(cohort: Cohort, score: Score | None = None, *learned: Floats) -> list[Region]:
     """On each covariate and each score: when all over a threshold are treated, a logit overlaps."""
-    heads = [slice(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.arms]
+    heads = [slice(arm.start, min(arm.stop, arm.start + _SAMPLE)) for arm in cohort.groups]
     # Where the treatment was given to whole clusters, chance works on those.
-    clusters = cohort.cluster if cohort.by_cluster(cohort.treatment.codes.astype(float)) else None
+    clusters = (
+        cohort.cluster if cohort.by_cluster(cohort.treatment.group_of_unit.astype(float)) else None
+    )
     found, explained = [], np.zeros(len(cohort), dtype=bool)
     every = list(permutations(range(len(heads)), 2))
     columns = chain(
@@ -71,7 +74,7 @@ def unbalanceable(cohort: Cohort, target: int | None) -> list[Region]:
         few = MANY_LEVELS if name in cohort.levels else 3
         if len(np.unique(values[:1_000][known[:1_000]])) >= few:
             continue
-        held = [np.unique(values[arm][known[arm]], return_counts=True) for arm in cohort.arms]
+        held = [np.unique(values[arm][known[arm]], return_counts=True) for arm in cohort.groups]
         if len(np.unique(np.concatenate([at for at, _ in held]))) >= few or not all(
             len(at) for at, _ in held
         ):
@@ -87,7 +90,7 @@ def unobserved(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
     """Among these units, the regions of the covariates in which none is `observed`."""
     parts = units[~observed[units]], units[observed[units]]
     split = replace(cohort, codes=None).take(np.concatenate(parts))
-    split = replace(split, treatment=Treatment(["without", "with"], list(map(len, parts))))
+    split = replace(split, treatment=TwoArms(["without", "with"], list(map(len, parts))))
     found = []
     for region in unsupported(split):
         inside = np.zeros(len(cohort), dtype=bool)

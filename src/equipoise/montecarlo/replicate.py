@@ -11,7 +11,7 @@ from equipoise.analysis.chain import Chain
 from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
 from equipoise.simulate.generators import GENERATORS, draw
-from equipoise.spec.model import RATIOS, Spec
+from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve, with_changes
 
 Metrics = dict[str, Any]
@@ -37,7 +37,7 @@ class Row(TypedDict):
 def replicate(job: Job) -> list[Row]:
     """Analyse each of the job's tables by each method. Withheld estimates are kept, and marked."""
     specs = {
-        method: resolve(with_changes(params, {"balance.override": "a simulation"}))
+        method: resolve(with_changes(params, {"balance.override": "a simulation", "analyses": {}}))
         for method, params in job.methods.items()
     }
     # The seed follows from the design's options, so that its place in the file changes no table.
@@ -62,7 +62,7 @@ def replicate(job: Job) -> list[Row]:
                     truth=truth,
                     withheld=not passed,
                     refusal=refusal,
-                    ratio=spec.estimate.scale in RATIOS and not always_difference,
+                    ratio=spec.scale.is_ratio and not always_difference,
                 )
                 rows.append(row)
     return rows

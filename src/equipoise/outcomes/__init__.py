@@ -1,29 +1,26 @@
-"""The kinds of outcome. Each is one module, with its checks, estimator, scales and words."""
+"""The kinds of outcome. Each is one class, with what it supports, its checks and its estimator."""
 
-from equipoise.core import Outcome, Sample
-from equipoise.numerics.arrays import Floats
-from equipoise.outcomes.binary import Binary
-from equipoise.outcomes.change import Change
-from equipoise.outcomes.dosed import Dosed
-from equipoise.outcomes.kind import Kind
-from equipoise.outcomes.number import Number
-from equipoise.outcomes.survival import Survival
-from equipoise.spec.model import Spec
+from typing import TYPE_CHECKING
 
-KINDS: dict[str, type[Kind]] = {
-    "number": Number,
-    "binary": Binary,
-    "change": Change,
-    "survival": Survival,
+from equipoise.outcomes.base import OutcomeKind
+from equipoise.outcomes.measured import Binary, Change, Number
+from equipoise.outcomes.time_to_event import CompetingEvents, TimeToEvent
+
+if TYPE_CHECKING:
+    from equipoise.numerics.arrays import Floats
+
+# An outcome is of the first kind that its parameters ask for and that its values fit.
+OUTCOMES: dict[str, OutcomeKind] = {
+    kind.name: kind for kind in (CompetingEvents(), TimeToEvent(), Change(), Binary(), Number())
 }
 
-
-def kind_of(values: Floats, time: Floats | None) -> str:
-    if time is not None:
-        return "survival"
-    return "binary" if ((values == 0) | (values == 1)).all() else "number"
+__all__ = ["OUTCOMES", "OutcomeKind", "kind_of", "kinds_for"]
 
 
-def estimator(sample: Sample, outcome: Outcome, spec: Spec) -> Kind:
-    """The one place where the kind of treatment decides how an effect is estimated."""
-    return (Dosed if sample.cohort.dose is not None else KINDS[outcome.kind])(sample, outcome, spec)
+def kinds_for(parameter: str) -> list[OutcomeKind]:
+    """List the kinds that an outcome can have if this key, such as data.time, describes it."""
+    return [kind for kind in OUTCOMES.values() if kind.parameter == parameter]
+
+
+def kind_of(values: "Floats", parameter: str = "data.outcome") -> OutcomeKind:
+    return next(kind for kind in kinds_for(parameter) if kind.fits(values))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from equipoise.core import Estimates, Findings, Metrics, Profile, Titles, Verdicts
-from equipoise.core.verdict import FlowStep
+from equipoise.core.attrition import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
 from equipoise.migrations.records import added_defaults
 from equipoise.pipeline import git, history, lineage, params, results, source, stamp

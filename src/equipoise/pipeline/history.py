@@ -10,8 +10,8 @@ from equipoise.pipeline import git
 from equipoise.record.entry import Entry, mlflow_params
 from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
-from equipoise.spec.further import by_entry
 from equipoise.spec.resolve import resolve
+from equipoise.spec.secondary import by_entry
 from equipoise.study import files, lock
 
 _COMPARED_METRICS = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")

@@ -7,7 +7,7 @@ from equipoise.errors import EquipoiseError
 from equipoise.pipeline import results, stamp
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import SIMULATED, Spec, flatten
-from equipoise.spec.resolve import further_specs
+from equipoise.spec.resolve import secondary_specs
 from equipoise.study import environment, files, lock
 from equipoise.study.steps import Step, between
 
@@ -74,7 +74,7 @@ def _signature_matches(step: Step, spec: Spec) -> bool:
 
 def _signature(step: Step, spec: Spec) -> dict[str, str]:
     """Hash the environment, and the step's settings in every analysis."""
-    analyses = {"": spec, **(further_specs(spec) if "analyses" in step.params else {})}
+    analyses = {"": spec, **(secondary_specs(spec) if "analyses" in step.params else {})}
     settings = {
         name: step.settings(flatten(analysis.model_dump(mode="json")))
         for name, analysis in analyses.items()

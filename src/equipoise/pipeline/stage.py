@@ -73,7 +73,7 @@ def _run(step: Step) -> None:
 
 def run_step(step: Step, spec: Spec) -> None:
     """Run a step of the chain. It can open only the files that the table lists for it."""
-    from equipoise.analysis.batch import Batch
+    from equipoise.analysis.chain import Chain
     from equipoise.numerics.scratch import scratch_in
     from equipoise.pipeline import artifacts
 
@@ -87,10 +87,10 @@ def run_step(step: Step, spec: Spec) -> None:
                     source.snapshot(Path(spec.data.path), files.SOURCE)
                 )
             }
-        chain = Batch(spec, given).run(step.name, step.name)
+        chain = Chain(spec, given).run(step.name, step.name)
         for path in step.writes:
             if path != files.SOURCE:
-                artifacts.save(path, chain.artifact(path.stem))
+                artifacts.save(path, getattr(chain, path.stem))
     if step.metrics:
         files.write_json(step.metrics, chain.metrics(step.name))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from equipoise.core import Cohort, footprint
+from equipoise.core import Cause, Cohort, footprint
 from equipoise.errors import listing, quoted
 from equipoise.inference.outliers import usual_range
 from equipoise.numerics.stored import Column, kept
@@ -20,7 +20,7 @@ _BIASED = {
 
 
 def completed(cohort: Cohort, spec: Spec) -> Cohort:
-    cohort = _capped(cohort) if METHODS[spec.method].caps_wild_values else cohort
+    cohort = _capped(cohort) if METHODS[spec.method].winsorises else cohort
     absent = [name for name in cohort.missing if np.isnan(cohort.columns[name]).any()]
     if spec.data.missing == "impute" and absent:
         from equipoise.inference.impute import impute
@@ -29,7 +29,9 @@ def completed(cohort: Cohort, spec: Spec) -> Cohort:
         cohort = replace(cohort, imputed=imputed)
         footprint.require(spec, footprint.Shape.of(cohort))
         return impute(cohort, [], [spec.seed])
-    dropped = any(step.step in ("missing covariate", "missing outcome") for step in cohort.flow)
+    dropped = any(
+        step.kind in (Cause.MISSING_COVARIATE, Cause.MISSING_OUTCOME) for step in cohort.flow
+    )
     reasons = [
         text for text, applies in zip(_BIASED.values(), (dropped, absent), strict=True) if applies
     ]

@@ -10,7 +10,6 @@ from equipoise.encode.terms import encode
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.memory import budget
-from equipoise.outcomes import KINDS
 from equipoise.prepare.eligible import eligible
 from equipoise.prepare.events import statuses
 from equipoise.prepare.split import prepare_eligible
@@ -46,9 +45,9 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
     _, cohort, outcomes = prepare_eligible(table, rules, lenient)
     encode(cohort, spec.propensity.terms)
     reader, read = Interpreter(table, data), cohort.flow[0]
-    place = cohort.row if rules is None else np.cumsum(rules.codes == 0)[cohort.row] - 1
+    place = cohort.row if rules is None else np.cumsum(rules.reason_of_row == 0)[cohort.row] - 1
     arms = ", ".join(
-        f"{name} is " * (data.kind == "two") + f"{quoted(label)} ({count:,} rows)"
+        f"{name} is " * (data.kind.treated_group is not None) + f"{quoted(label)} ({count:,} rows)"
         for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
     )
     rows = [(data.treatment, "treatment", "a dose, in the bands " * data.dose + arms, read.unknown)]
@@ -82,7 +81,7 @@ def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]],
 def _outcome_reading(outcome: Outcome) -> str:
     values = outcome.values[outcome.observed]
     if outcome.time is None:
-        return f"{KINDS[outcome.kind].description}, from {values.min():g} to {values.max():g}"
+        return f"{outcome.kind.description}, from {values.min():g} to {values.max():g}"
     counts = np.bincount(values.astype(int), minlength=3)
     return "{:,} censored, {:,} events, {:,} competing events".format(*counts)
 

@@ -1,14 +1,13 @@
 """The columns that the design may see: who is left out, and the cohort of the others."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from equipoise.core import Attrition, Cohort, Roster
-from equipoise.core.verdict import FlowStep
+from equipoise.core.attrition import Cause, FlowStep, Milestone, Reason
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, Mask, stable_order
 from equipoise.numerics.stored import Column, Columns, Stored, kept
@@ -65,11 +64,11 @@ def exclusions(columns: Mapping[str, Any], arm: np.ndarray, spec: Spec) -> Attri
         adjusted_for = [*data.covariates, *(spec.match.exact if spec.matches else ()), *spec.within]
         measured = [data.outcome, data.time, data.baseline] * bool(data.outcome)
         steps = {
-            "missing treatment": lacking(data.treatment),
-            "missing weight or cluster": lacking(data.weights, data.cluster),
-            "missing score": lacking(data.score),
-            "missing covariate": lacking(*adjusted_for * (data.missing == "drop")),
-            "missing outcome": lacking(*measured * (data.missing != "impute")),
+            Cause.MISSING_TREATMENT: lacking(data.treatment),
+            Cause.MISSING_WEIGHT_OR_CLUSTER: lacking(data.weights, data.cluster),
+            Cause.MISSING_SCORE: lacking(data.score),
+            Cause.MISSING_COVARIATE: lacking(*adjusted_for * (data.missing == "drop")),
+            Cause.MISSING_OUTCOME: lacking(*measured * (data.missing != "impute")),
         }
     if data.missing == "indicator":
         # An indicator that one arm alone has cannot be balanced.
@@ -81,15 +80,15 @@ def exclusions(columns: Mapping[str, Any], arm: np.ndarray, spec: Spec) -> Attri
             shares = [np.count_nonzero(gaps & own) / np.count_nonzero(own) for own in arms]
             return bool(shares and min(shares) == 0 and max(shares) <= _MOST_LONE)
 
-        steps["missing in one arm only"] = lacking(*filter(lone, data.covariates))
+        steps[Cause.MISSING_IN_ONE_ARM] = lacking(*filter(lone, data.covariates))
     if data.weights:
-        steps["zero sampling weight"] = columns[data.weights] == 0
+        steps[Cause.ZERO_SAMPLING_WEIGHT] = columns[data.weights] == 0
     return Attrition.of(len(arm), steps)
 
 
 def cohort_of(roster: Roster, design: Columns[Values], assigned: Assignment, spec: Spec) -> Cohort:
     data, arms = spec.data, _seeded_order(roster, len(assigned.treatment.labels), spec.seed)
-    row, treatment = np.concatenate(arms), replace(assigned.treatment, sizes=list(map(len, arms)))
+    row, treatment = np.concatenate(arms), assigned.treatment.select(arms)
     if 0 in treatment.sizes:
         raise InputError(
             f"No {treatment.plurals[treatment.sizes.index(0)]} are left after dropping the rows "
@@ -112,12 +111,10 @@ def cohort_of(roster: Roster, design: Columns[Values], assigned: Assignment, spe
     for name in data.covariates if data.missing != "error" else ():
         missing[name] = int(pd.isna(design[name]).sum())
         filled |= np.isnan(columns[name])
-    flow = [FlowStep.of("rows read", roster.arm, treatment.names)]
-    flow += roster.excluded.flow(roster.arm, treatment.names)
+    flow = [FlowStep.of(Reason(kind=Milestone.READ), roster.group, treatment.names)]
+    flow += roster.excluded.flow(roster.group, treatment.names)
     if filled.any():
-        flow.append(
-            FlowStep(step="(kept with a missing covariate)", counts=treatment.count(filled))
-        )
+        flow.append(FlowStep(kind=Milestone.KEPT_INCOMPLETE, counts=treatment.count(filled)))
     return Cohort(
         row=row,
         treatment=treatment,
@@ -126,7 +123,6 @@ def cohort_of(roster: Roster, design: Columns[Values], assigned: Assignment, spe
         covariates=list(data.covariates),
         levels={name: levels for name, (_, levels) in taken.items() if levels},
         cluster=pd.factorize(columns[data.cluster])[0] if data.cluster else None,
-        dose=assigned.values[row] if data.dose else None,
         score=columns[data.score] if data.score else None,
         subgroup_columns=list(spec.estimate.subgroups),
         flow=flow,
@@ -143,6 +139,6 @@ def _seeded_order(roster: Roster, arms: int, seed: int) -> list[Ints]:
         hashes = pd.util.hash_array(ids.astype("str").to_numpy(dtype=object), categorize=False)
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     hashes = pd.util.hash_array(hashes ^ salt)
-    analysed = roster.excluded.codes == 0
-    each = [np.flatnonzero(analysed & (roster.arm == arm)) for arm in range(arms)]
+    analysed = roster.excluded.reason_of_row == 0
+    each = [np.flatnonzero(analysed & (roster.group == arm)) for arm in range(arms)]
     return in_parallel(lambda rows: rows[stable_order(hashes[rows])], each, len(analysed))

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from equipoise.core import Attrition
+from equipoise.core.attrition import Attrition, Cause, Reason
 from equipoise.errors import InputError, listing, numbered_as, quoted
 from equipoise.numerics.arrays import Ints
 from equipoise.prepare.operands import operand, respelt
@@ -45,7 +45,9 @@ def eligible(table: Table, spec: Spec) -> tuple[Table, Attrition | None]:
     # A simulated table's truth is that of all its rows, and of its own columns.
     chosen = replace(table, columns=columns, derived=frozenset(derived), origin=None, whole=table)
     chosen = replace(chosen, notes=(*table.notes, *rows.notes, *shared_with_outcomes(spec)))
-    return chosen, Attrition(list(spec.cohort.include), codes) if spec.cohort.include else None
+    return chosen, Attrition(
+        [Reason(kind=Cause.INELIGIBLE, rule=name) for name in spec.cohort.include], codes
+    ) if spec.cohort.include else None
 
 
 def for_every_row(table: Table, spec: Spec, name: str) -> pd.Series:

@@ -10,7 +10,7 @@ from equipoise.numerics.cluster import on_cluster
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names
-from equipoise.spec.resolve import check_roles, further_specs
+from equipoise.spec.resolve import check_roles, secondary_specs
 from equipoise.tables.read import Source, read_table
 from equipoise.tables.request import Request
 from equipoise.tables.table import Table
@@ -18,7 +18,7 @@ from equipoise.tables.table import Table
 
 def read_input(source: Source, spec: Spec) -> Table:
     analyses = {"": spec}  # each under the prefix that its keys have in messages
-    for name, secondary in further_specs(spec).items():
+    for name, secondary in secondary_specs(spec).items():
         analyses[f"analyses.{name}: "] = secondary
     columns: dict[str, str] = {}
     for prefix, analysis in analyses.items():

@@ -17,10 +17,10 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     """Raises for a perfect predictor; returns warnings of those that nearly are."""
     warnings, pairs = [], cohort.treatment.pairs
     for name in cohort.covariates:
-        arms, category = [cohort.columns[name][arm] for arm in cohort.arms], name in cohort.levels
+        arms, category = [cohort.columns[name][arm] for arm in cohort.groups], name in cohort.levels
         if cohort.cluster is not None and cohort.by_cluster(cohort.columns[name]):
             # A cluster's own value tells its arm if the treatment went by cluster, and is no leak.
-            firsts = (np.unique(cohort.cluster[arm], return_index=True)[1] for arm in cohort.arms)
+            firsts = (np.unique(cohort.cluster[arm], return_index=True)[1] for arm in cohort.groups)
             arms = [own[at] for own, at in zip(arms, firsts, strict=True)]
         # The least of any pair: arms that are apart from only some others are for the verdict.
         apart = min(_separation(arms[a][:_SAMPLE], arms[b][:_SAMPLE], category) for a, b in pairs)

@@ -11,7 +11,7 @@ from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.stored import Columns
-from equipoise.outcomes import KINDS, kind_of
+from equipoise.outcomes import kind_of
 from equipoise.prepare import leaks
 from equipoise.prepare.complete import completed
 from equipoise.prepare.design import cohort_of, design_columns, exclusions
@@ -41,7 +41,7 @@ def prepare_eligible(
     if rules is None:
         return _split(chosen, spec)
     assert chosen.whole
-    with numbered_as(np.flatnonzero(rules.codes == 0)):
+    with numbered_as(np.flatnonzero(rules.reason_of_row == 0)):
         roster, cohort, outcomes = _split(chosen, spec)
     return *among_all(roster, cohort, rules, chosen.whole, spec), outcomes
 
@@ -130,21 +130,21 @@ def _outcomes(
         observed = ~np.isnan(values if time is None else values + time)
         values = np.where(observed, values, 0)
         time = None if time is None else np.where(observed, time, 0)
-        kind = kind_of(values, time)
+        kind = kind_of(values, "data.outcome" if time is None else "data.time")
         if name != data.time:
-            outcomes[name] = Outcome(name, kind, values, observed, time)
+            outcomes[name] = Outcome(name, kind.name, values, observed, time)
         if name == data.outcome:  # a negative control that cannot be used is withheld alone
-            KINDS[kind].check(outcomes[name])
+            outcomes[name].check()
         if not 1e-100 < (np.abs(values).max() or 1) < 1e100:
             raise InputError(
                 f"The column {quoted(name)} is too large or too small to square. Rescale it."
             )
         if observed.any():
-            warnings += leaks.check_outcome(cohort, values, observed, name, kind != "number")
+            warnings += leaks.check_outcome(cohort, values, observed, name, kind.is_event)
     if baseline is not None:
         own = outcomes[str(data.outcome)]
         observed = own.observed & ~np.isnan(baseline)
         change = Outcome(own.name, "change", np.where(observed, own.values - baseline, 0), observed)
-        KINDS[change.kind].check(change)
+        change.check()
         outcomes[own.name] = change
     return outcomes, warnings

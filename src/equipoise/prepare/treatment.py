@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from equipoise.core import Treatment
 from equipoise.errors import InputError, listing, quoted, where
 from equipoise.inference.outliers import usual_outcomes
 from equipoise.inference.segments import Segments
@@ -14,6 +13,7 @@ from equipoise.numerics.arrays import Floats
 from equipoise.spec import limits
 from equipoise.tables import labels, numbers
 from equipoise.tables.values import Interpreter
+from equipoise.treatments import Dose, SeveralArms, Treatment, TwoArms
 
 _BANDS = 3
 
@@ -70,7 +70,7 @@ def _two(
             f"but {problem}. Set data.treated (--treated, for `equipoise init`) to one of them."
         )
     at = levels.index(chosen)
-    return Treatment([called[at], called[1 - at]], []), [at, 1 - at]
+    return TwoArms([called[at], called[1 - at]], []), [at, 1 - at]
 
 
 def _several(
@@ -98,7 +98,7 @@ def _several(
             "correct it, or leave those rows out with a rule in cohort.include."
         )
     focal = 0 if data.treated is None else order.index(place("data.treated", data.treated))
-    return Treatment(list(map(labels.label, data.arms or ())), [], "arms", focal), order
+    return SeveralArms(list(map(labels.label, data.arms or ())), [], focal), order
 
 
 def _dose(reader: Interpreter) -> Assignment:
@@ -122,4 +122,4 @@ def _dose(reader: Interpreter) -> Assignment:
             f"The dose {quoted(name)} cannot be cut into bands of {fewest} rows or more. If nearly "
             "all took one of two doses, analyse those as two arms."
         )
-    return Assignment(Treatment(bands.labels, [], "dose"), arm, dose)
+    return Assignment(Dose(bands.labels, [], dose), arm, dose)

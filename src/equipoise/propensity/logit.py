@@ -44,7 +44,7 @@ class CalibratedScore(Score):
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    if len(cohort.arms) > 2:
+    if len(cohort.groups) > 2:
         return LogitScore(fit_multinomial(terms.basis, cohort))
     return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling)[None])
 
@@ -62,7 +62,7 @@ def logit_influence(
     ridge = np.tile(np.r_[0, np.full(basis.width - 1, penalty)], len(logits))
     by_coefficient = matrix.cross(np.where(np.isfinite(logits), gradient, 0))
     adjoint = solve(matrix.gram(probability) + np.diag(ridge), by_coefficient)
-    in_arm = cohort.treatment.codes == np.arange(len(logits))[:, None]
+    in_arm = cohort.treatment.group_of_unit == np.arange(len(logits))[:, None]
     return cohort.sampling * np.sum((in_arm - probability) * matrix.times(adjoint), axis=0)
 
 

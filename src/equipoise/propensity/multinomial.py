@@ -45,7 +45,7 @@ def pilot_rows(n_rows: int) -> Ints | None:
 
 def fit_multinomial(basis: Matrix, cohort: Cohort) -> Floats:
     """Return the fitted logits. Under separation they are finite, with probabilities near 0."""
-    n_logits, arm, weights = len(cohort.arms) - 1, cohort.treatment.codes, cohort.sampling
+    n_logits, arm, weights = len(cohort.groups) - 1, cohort.treatment.group_of_unit, cohort.sampling
     start = np.zeros(n_logits * basis.width)
     rows = pilot_rows(len(cohort))
     if rows is not None:

@@ -7,7 +7,7 @@ from equipoise.migrations.records import added_defaults, as_in_format_1
 from equipoise.spec import lineage
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
-from equipoise.spec.resolve import further_specs
+from equipoise.spec.resolve import secondary_specs
 from equipoise.study.files import digest
 
 _NOT_OF_THE_DESIGN = (
@@ -25,7 +25,9 @@ def design_digests(spec: Spec) -> list[str]:
     """Return a hash of the main analysis's design, and then of each secondary analysis's."""
     # A secondary analysis that changes only the follow-up has the main analysis's design.
     follow_up = {key: getattr(spec.data, key) for key in ("time", "event", "censored")}
-    secondary = [analysis.replace("data", **follow_up) for analysis in further_specs(spec).values()]
+    secondary = [
+        analysis.replace("data", **follow_up) for analysis in secondary_specs(spec).values()
+    ]
     analyses = map(_without_derived_outcomes, [spec, *secondary])
     return [design_digest(analysis.used(), added_defaults(analysis)) for analysis in analyses]
 

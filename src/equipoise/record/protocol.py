@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from equipoise.core.document import Document
 from equipoise.errors import InputError, counted
 from equipoise.migrations.records import added_defaults
-from equipoise.spec.further import by_entry
 from equipoise.spec.model import Spec
+from equipoise.spec.secondary import by_entry
 from equipoise.study import files
 
 

@@ -8,14 +8,16 @@ from equipoise.report.words import answer
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
-from equipoise.spec.resolve import further_specs
+from equipoise.spec.resolve import secondary_specs
 
 
 def remedies(findings: Findings) -> list[str]:
     """What to try when the verdict fails. None of it needs the outcomes."""
     spec, checks = findings.spec, {failure.check for failure in findings.verdict.failures}
-    kind = findings.verdict.kind
-    able = [at for at in ("flexible", "nearest", "full", "overlap") if METHODS[at].given(kind)]
+    kind = findings.verdict.kind.name
+    able = [
+        at for at in ("flexible", "nearest", "full", "overlap") if kind in METHODS[at].treatments
+    ]
     tips = [f"many designs at once, still blind: equipoise sweep method={','.join(able)}"]
     tips = tips if kind != "dose" else ["a narrower range of doses, by a rule in cohort.include"]
     if "extreme" in checks:
@@ -56,18 +58,18 @@ def refusal(findings: Findings) -> str:
 def warnings(findings: Findings) -> list[str]:
     spec, verdict, main = findings.spec, findings.verdict, findings.estimates.main
     found = [*verdict.warnings, *(main.warnings if main else [])]
-    for result in findings.estimates.results:
+    for result in findings.estimates.of("negative_control", "subgroup"):
         if result.refusal:
-            subgroup, outcome = result.analysis.subgroup, result.analysis.outcome
+            subgroup, outcome = result.analysis.subgroup, result.outcome.column
             name = f"Subgroup {subgroup}" if subgroup else f"Negative control {outcome}"
             found.append(f"{name} is withheld. {result.refusal.reason}")
     found += [
-        f"Subgroup {part.subgroup} is released by override. {part.reason}"
+        f"Subgroup {part.analysis.subgroup} is released by override. {part.reason}"
         for part in findings.verdicts.subgroups
         if part.verdict == "overridden"
     ]
-    for name, brief in findings.verdicts.further.items():
-        own = findings.estimates.further.get(name)
+    for name, brief in findings.verdicts.secondary.items():
+        own = findings.estimates.secondary.get(name)
         if reason := own.refusal.reason if own and own.refusal else brief.reason:
             ruling = "is released by override" if own and own.effects else "is withheld"
             found.append(f"Analysis {name} {ruling if own else 'failed its checks'}. {reason}")
@@ -110,7 +112,9 @@ def warnings(findings: Findings) -> list[str]:
 
 def _mistyped_labels(spec: Spec) -> list[str]:
     """A label for a column that is not used is no fault, unless it nearly names one that is."""
-    used = {fold(name) for own in (spec, *further_specs(spec).values()) for _, name in own.roles()}
+    used = {
+        fold(name) for own in (spec, *secondary_specs(spec).values()) for _, name in own.roles()
+    }
     unlabelled = sorted(used - set(map(fold, spec.report.labels)))
     return [
         f"report.labels names {quoted(name)}, which the study does not use.{hint}"

@@ -14,16 +14,16 @@ _SIGNS = {
 
 
 def flow(findings: Findings) -> Table:
-    arms, labels = findings.verdict.arm_labels, Labels(findings)
+    arms, labels = findings.verdict.group_labels, Labels(findings)
     treatment = labels.column(findings.spec.data.treatment)
     rows = []
     for step in findings.verdict.flow:
         unknown = f" ({abs(step.unknown):,} in no arm)" if step.unknown else ""
         counts = (f"{count:,}" for count in step.counts.values())
-        rows.append(["failed the rule: " * step.rule + step.step + unknown, *counts])
-    rows.append(["effective size", *(f"{findings.sized('ess', arm):,.0f}" for arm in arms)])
+        rows.append(["failed the rule: " * bool(step.rule) + step.label + unknown, *counts])
+    rows.append(["effective size", *(f"{findings.group_size('ess', arm):,.0f}" for arm in arms)])
     header = ["Cohort", *(f"{arm} ({treatment} = {value})" for arm, value in arms.items())]
-    if findings.verdict.kind != "two":
+    if findings.verdict.kind.name != "two":
         header[1:] = labels.arms.values()
     if len(arms) > _MOST_ACROSS:
         header, *rows = map(list, zip(header, *rows, strict=True))
@@ -36,11 +36,16 @@ def balance(findings: Findings, most: int | None = None) -> Table:
     missing = any(row.missing for row in shown)
     if most and len(shown) > most:
         title = f"Worst {most} of {len(shown)} terms"
-        shown = sorted(shown, key=lambda row: -abs(row.after.smd))[:most]
+        shown = sorted(shown, key=lambda row: -abs(row.after.imbalance))[:most]
     rows = []
     for row in shown:
         ratio = f"{row.after.variance_ratio:.2f}" if row.after.variance_ratio else ""
-        cells = [f"{row.before.smd:z.3f}", f"{row.after.smd:z.3f}", ratio, f"{row.after.ks:.3f}"]
+        cells = [
+            f"{row.before.imbalance:z.3f}",
+            f"{row.after.imbalance:z.3f}",
+            ratio,
+            f"{row.after.ks:.3f}",
+        ]
         rows.append([labels.term(row.term), *cells, *[f"{row.missing:,}"] * missing])
     limit = findings.spec.balance.max_smd
     return Table(
@@ -55,9 +60,11 @@ def balance(findings: Findings, most: int | None = None) -> Table:
             *["Missing"] * missing,
         ],
         rows,
-        f"{_SIGNS[findings.verdict.kind]} The variance ratio and the Kolmogorov-Smirnov distance "
-        "(KS) are those after adjustment.",
-        flagged=frozenset((at, 2) for at, row in enumerate(shown) if abs(row.after.smd) > limit),
+        f"{_SIGNS[findings.verdict.kind.name]} The variance ratio and the Kolmogorov-Smirnov "
+        "distance (KS) are those after adjustment.",
+        flagged=frozenset(
+            (at, 2) for at, row in enumerate(shown) if abs(row.after.imbalance) > limit
+        ),
     )
 
 
@@ -76,13 +83,13 @@ def codes(findings: Findings) -> Table | None:
 
 def pair_balance(findings: Findings) -> Table | None:
     labels, table, rows = Labels(findings), findings.verdict.table, []
-    for pair in table[0].after.pairs if findings.verdict.kind == "arms" else ():
-        worst = max(table, key=lambda row: abs(row.after.pairs[pair][0]))
-        before = max(abs(row.before.pairs[pair][0]) for row in table)
+    for pair in table[0].after.pairs if findings.verdict.kind.name == "arms" else ():
+        worst = max(table, key=lambda row: abs(row.after.pairs[pair].smd))
+        before = max(abs(row.before.pairs[pair].smd) for row in table)
         figures = (
             before,
-            abs(worst.after.pairs[pair][0]),
-            max(at.after.pairs[pair][1] for at in table),
+            abs(worst.after.pairs[pair].smd),
+            max(at.after.pairs[pair].ks for at in table),
         )
         rows.append([labels.contrast(pair), *(f"{at:.3f}" for at in figures)])
     header = ["Pair", "Largest |SMD| before", "Largest |SMD| after", "Largest KS"]
@@ -93,10 +100,10 @@ def subgroup_balance(findings: Findings) -> Table | None:
     labels, parts = Labels(findings), findings.verdicts.subgroups
     rows = [
         [
-            labels.subgroup(part.subgroup),
+            labels.subgroup(part.analysis.subgroup),
             f"{part.size:,}",
             f"{part.kept:,}",
-            "" if part.max_smd is None else f"{part.max_smd:.3f}",
+            "" if part.max_imbalance is None else f"{part.max_imbalance:.3f}",
             part.verdict,
         ]
         for part in parts
@@ -108,7 +115,7 @@ def subgroup_balance(findings: Findings) -> Table | None:
 
 
 def submodels(findings: Findings) -> Table | None:
-    rows = [[name, f"{weight:.2f}"] for name, weight in findings.submodels().items()]
+    rows = [[name, f"{weight:.2f}"] for name, weight in findings.submodel_weights().items()]
     title = "The sub-models' weights in the score"
     return Table("submodels", title, ["Sub-model", "Weight"], rows) if rows else None
 

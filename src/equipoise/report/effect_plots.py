@@ -26,7 +26,7 @@ from equipoise.report.style import (
     new_figure,
     wrapped,
 )
-from equipoise.spec.model import RATIOS
+from equipoise.scales import SCALES
 
 _CENTRED: Any = {"ha": "center", "va": "center"}
 _MOST_PANELS, _MOST_LEVELS = 8, 12
@@ -82,7 +82,7 @@ def forest_plot(
     figure = new_figure(sum(heights), max(WIDTH, 4.4 + max(map(inches, lines))))
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (_, scale, rows), own, title in zip(grid, panels, labels, titles, strict=True):
-        axes.axvline(float(scale in RATIOS), color=GREY, linewidth=0.8)
+        axes.axvline(float(SCALES[scale].is_ratio), color=GREY, linewidth=0.8)
         for place, (_, row) in enumerate(rows):
             if row.get("estimate") is None:
                 style = {"color": GREY, "backgroundcolor": "white", **_CENTRED}
@@ -100,7 +100,7 @@ def forest_plot(
 
 def _effect_axis(axes: Axes, scale: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
-    if scale in RATIOS:
+    if SCALES[scale].is_ratio:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
         if high < 10 * low:
@@ -118,15 +118,20 @@ def modifiers_plot(varied: Heterogeneity, labels: Labels) -> Figure:
     slopes = {at.column: at.effect.estimate for at in varied.slopes if at.term == at.column}
     for axes, column in zip(grid, columns, strict=False):
         parts = [part for part in varied.segments if part.column == column]
-        parts = sorted(parts, key=lambda part: part.at is None and -part.units)[:_MOST_LEVELS]
+        parts = sorted(parts, key=lambda part: part.modifier_mean is None and -part.units)[
+            :_MOST_LEVELS
+        ]
         parts.sort(key=varied.segments.index)
-        places = [at if part.at is None else part.at for at, part in enumerate(parts)]
+        places = [
+            at if part.modifier_mean is None else part.modifier_mean
+            for at, part in enumerate(parts)
+        ]
         axes.axhline(0, color=GREY, linewidth=0.8)
         axes.axhline(varied.average, color=GREY, linewidth=0.8, linestyle="--")
         for place, part in zip(places, parts, strict=True):
             axes.plot([place, place], [part.effect.ci_low, part.effect.ci_high], color=BLUE)
             axes.plot(place, part.effect.estimate, "s", color=BLUE, markersize=5)
-        if parts[0].at is None:
+        if parts[0].modifier_mean is None:
             names = [clip(part.label, 14) for part in parts]
             crowded = max(map(inches, names)) * len(names) > 0.85 * room
             axes.set_xticks(places, names, rotation=90 * crowded)
@@ -166,7 +171,7 @@ def dose_plot(rows: Rows, dose: str, outcome: str) -> Figure:
 
 
 def calibration_plot(fitted: Calibration, effect: Effect, scale: str, title: str) -> Figure:
-    figure, shown = new_figure(3.5), np.exp if scale in RATIOS else np.asarray
+    figure, shown = new_figure(3.5), np.exp if SCALES[scale].is_ratio else np.asarray
     axes, controls = figure.subplots(), fitted.controls.values()
     errors = np.linspace(0, 1.15 * max(own.se for own in (*controls, effect)), 40)
     reach = 1.96 * np.hypot(fitted.sd, errors)
@@ -178,6 +183,6 @@ def calibration_plot(fitted: Calibration, effect: Effect, scale: str, title: str
     axes.plot(*points, "o", color=BLUE, markersize=4, alpha=0.8, label="negative controls")
     axes.plot(effect.estimate, effect.se, "D", color="black", mfc="#f0e442", label="the effect")
     _effect_axis(axes, scale)
-    errors_of = "Standard error" + " of the logarithm" * (scale in RATIOS)
+    errors_of = "Standard error" + " of the logarithm" * (SCALES[scale].is_ratio)
     axes.set(ylim=(0, errors[-1]), xlabel=_lines(title, 4.5), ylabel=errors_of)
     return arm_legend(figure)

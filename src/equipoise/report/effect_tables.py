@@ -172,7 +172,7 @@ def segments(findings: Findings) -> Table | None:
 
 def controls(findings: Findings) -> Table | None:
     labels, every = Labels(findings), findings.estimates.of("negative_control")
-    rows = _rows(chain(*(labels.each(labels.column(of.analysis.outcome), of) for of in every)))
+    rows = _rows(chain(*(labels.each(labels.column(of.outcome.column), of) for of in every)))
     title = "Differences in outcomes that the treatment cannot affect"
     note = "They come from the same design, so a difference beyond chance is bias."
     return _table("negative_controls", title, "Negative controls", rows, note)
@@ -180,11 +180,11 @@ def controls(findings: Findings) -> Table | None:
 
 def analyses(findings: Findings) -> Table | None:
     found, labels, rows = findings.estimates, Labels(findings), []
-    if not findings.verdicts.further:
+    if not findings.verdicts.secondary:
         return None
     for name, (brief, own) in findings.analyses().items():
         holm = p_cell(found.p_holm[name]) if name in found.p_holm else ""
-        largest = "" if brief.max_smd is None else f"{brief.max_smd:.3f}"
+        largest = "" if brief.max_imbalance is None else f"{brief.max_imbalance:.3f}"
         kept = "{:,} of {:,}".format(*brief.target) if brief.target[1] else ""
         title = labels.filled(own.title or "{outcome}", own.outcome) if own.outcome[0] else ""
         measure = f"{title} ({own.estimand})".strip()

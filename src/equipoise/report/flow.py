@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from equipoise.core import Findings
-from equipoise.core.verdict import FlowStep
+from equipoise.core.attrition import BY_DESIGN, FlowStep
 from equipoise.report.labels import Labels
 from equipoise.report.style import GREY, clip, wrapped
 
@@ -60,20 +60,24 @@ def flow_diagram(findings: Findings) -> Figure:
     lost = [step for step in steps if step.unknown < 0 or min(step.counts.values()) < 0]
     stages = [
         ("Not eligible", [step for step in lost if step.rule], "Eligible"),
-        ("Left out", [at for at in lost if not (at.rule or at.by_design)], "Entered the design"),
+        (
+            "Left out",
+            [at for at in lost if not (at.rule or at.kind in BY_DESIGN)],
+            "Entered the design",
+        ),
     ]
     spine = _SPINE if any(own for _, own, _ in stages) else (1.8, _WIDTH - 1.8)
     left, middle = read.size, sum(spine) / 2
     depth = sheet.box(spine, 0.02, ["Rows in the table", f"n\xa0=\xa0{left:,}"])
     for title, own, remaining in (stage for stage in stages if stage[1]):
-        sizes = {step.step: step.size for step in own}
+        sizes = {step.label: step.size for step in own}
         top = depth + _GAP / 2
         bottom = sheet.box(_SIDE, top, _reasons(title, sizes), lost=True)
         sheet.lines.append(((middle, (top + bottom) / 2), (_SIDE[0], (top + bottom) / 2), True))
         left -= sum(sizes.values())
         depth = sheet.down(middle, depth, bottom + _GAP / 2)
         depth = sheet.box(spine, depth, [remaining, f"n\xa0=\xa0{left:,}"])
-    _arms(sheet, (middle, depth), findings, [step for step in lost if step.by_design], kept)
+    _arms(sheet, (middle, depth), findings, [step for step in lost if step.kind in BY_DESIGN], kept)
     return sheet.drawn()
 
 
@@ -97,16 +101,18 @@ def _arms(
     sheet.lines.append(((min(*middles, middle), depth), (max(*middles, middle), depth), False))
 
     def entered(arms: list[str]) -> list[str]:
-        return [f"{clip(names[arm], 60)}: n\xa0=\xa0{findings.sized('n', arm):,}" for arm in arms]
+        return [
+            f"{clip(names[arm], 60)}: n\xa0=\xa0{findings.group_size('n', arm):,}" for arm in arms
+        ]
 
     def dropped(arms: list[str]) -> list[str]:
-        sizes = {step.step: -sum(step.counts[arm] for arm in arms) for step in lost}
+        sizes = {step.label: -sum(step.counts[arm] for arm in arms) for step in lost}
         return _reasons("Left out by the design", {name: n for name, n in sizes.items() if n})
 
     def analysed(arms: list[str]) -> list[str]:
         lines = []
         for arm in arms:
-            count, effective = kept.counts[arm], findings.sized("ess", arm)
+            count, effective = kept.counts[arm], findings.group_size("ess", arm)
             weighted = f" (effective {effective:,.0f})" * (effective < count * (1 - 1e-9))
             lines.append(
                 f"{f'{clip(names[arm], 40)}: ' * (len(arms) > 1)}n\xa0=\xa0{count:,}{weighted}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from equipoise.core import Effect, Findings, Subgroup
-from equipoise.core.estimate import Ending
+from equipoise.core.results import Result
 from equipoise.core.terms import MISSING, Factor
 from equipoise.spec.names import fold, tidy
 
@@ -41,9 +41,11 @@ class Labels:
     @cached_property
     def arms(self) -> dict[str, str]:
         """By an arm's name in the metrics. Its own value serves, unless it is long or a code."""
-        verdict, values = self._findings.verdict, self._findings.verdict.arm_labels
-        if verdict.kind != "two":
-            coded = verdict.kind == "dose" or any(map(_SAYS_NOTHING.fullmatch, values.values()))
+        verdict, values = self._findings.verdict, self._findings.verdict.group_labels
+        if verdict.kind.name != "two":
+            coded = verdict.kind.name == "dose" or any(
+                map(_SAYS_NOTHING.fullmatch, values.values())
+            )
             before = f"{self.filled('{treatment}')} " * coded
             return {name: before * (len(before) < 20) + own for name, own in values.items()}
         if any(len(own) > 24 or _SAYS_NOTHING.fullmatch(own) for own in values.values()):
@@ -52,11 +54,13 @@ class Labels:
 
     def contrast(self, name: str, of: str = "") -> str:
         """As in "b vs a", after what it is `of`. The one contrast of two arms needs no name."""
-        values = self._findings.verdict.arm_labels
+        if not name:
+            return of
+        values = self._findings.verdict.group_labels
         pair = " vs ".join(values[arm] for arm in self._findings.verdict.contrasts[name])
         return ", ".join(filter(None, [of, name and pair]))
 
-    def each(self, of: str, ending: Ending) -> list[tuple[str, Effect | None]]:
+    def each(self, of: str, ending: Result) -> list[tuple[str, Effect | None]]:
         """An analysis's effects, or one empty entry if it has none."""
         named = [(self.contrast(name, of), own) for name, own in ending.effects.items()]
         return [*named] or [(of, None)]
@@ -64,17 +68,17 @@ class Labels:
     @property
     def measure(self) -> str:
         """Of balance."""
-        return "Correlation" if self._findings.verdict.kind == "dose" else "SMD"
+        return "Correlation" if self._findings.verdict.kind.name == "dose" else "SMD"
 
     @property
     def measure_in_full(self) -> str:
-        dosed = self._findings.verdict.kind == "dose"
+        dosed = self._findings.verdict.kind.name == "dose"
         return "correlation with the dose" if dosed else "standardised mean difference"
 
     def filled(self, text: str, outcome: Sequence[object] | None = None) -> str:
-        """Of `Words`. `outcome` is a further analysis's `Data.outcome_parts`."""
+        """Of `Words`. `outcome` is a further analysis's `Data.outcome_definition`."""
         data = self._findings.spec.data
-        column, time, event, baseline = outcome or data.outcome_parts
+        column, time, event, baseline = outcome or data.outcome_definition
         named = {
             "outcome": self.column(column) + (f" = {event}" if time and event is not None else ""),
             "time": self.column(time),

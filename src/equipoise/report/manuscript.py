@@ -136,7 +136,7 @@ class Manuscript:
             ]
         further = [
             f"{label} gave {with_interval(effect)}" if effect else f"{label} was withheld"
-            for name, own in found.further.items()
+            for name, own in found.secondary.items()
             for label, effect in labels.each(name, own)[: len(labels.arms) - 1]
             if own.status != "design"
         ]

@@ -29,7 +29,7 @@ def paragraphs(findings: Findings) -> dict[str, str]:
 
 def _variables(findings: Findings) -> list[str]:
     data, labels = findings.spec.data, Labels(findings)
-    first, *others = findings.verdict.arm_labels.values()
+    first, *others = findings.verdict.group_labels.values()
     values = {
         "two": f": {first} for the treated and {others[0]} for the controls",
         "arms": f", with the reference {first} and the arms {_named(others)}",
@@ -39,7 +39,7 @@ def _variables(findings: Findings) -> list[str]:
     timed = ", with follow-up in {time}" * bool(data.time)
     change = ", less its earlier value {baseline}" * bool(data.baseline)
     return [
-        f"The treatment was {labels.column(data.treatment)}{values[data.kind]}.",
+        f"The treatment was {labels.column(data.treatment)}{values[data.kind.name]}.",
         labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
         f"The covariates were {_named(map(labels.column, data.covariates))}.",
         f"We also used every code in {_named(map(labels.column, data.codes))} that at least 0.1% "
@@ -59,7 +59,7 @@ def _named(names: Iterable[str]) -> str:
 
 def _missing(findings: Findings) -> list[str]:
     handled = findings.spec.data.missing
-    steps = {step.step.split()[0] for step in findings.verdict.flow if not step.rule}
+    steps = {step.label.split()[0] for step in findings.verdict.flow if not step.rule}
     return [
         "Rows with a missing value were left out, as the cohort flow shows." * ("missing" in steps),
         _imputation(findings) if handled == "impute" else "",
@@ -73,9 +73,9 @@ def _design(findings: Findings) -> list[str]:
     extra = _named(labels.term(row.term) for row in findings.verdict.table if row.extra)
     extra = f" and on {extra}" * bool(extra)
     extra += " and the codes" * bool(spec.data.codes)
-    kind, given = spec.data.kind, spec.data.score
+    kind, given = spec.data.kind.name, spec.data.score
     model = score_model(spec.propensity.model).title if kind == "two" else "a multinomial logit"
-    method, estimand = METHODS[spec.method].given(kind), ESTIMANDS[spec.estimand]
+    method, estimand = METHODS[spec.method].for_treatment(kind), ESTIMANDS[spec.estimand]
     assert method
     return [
         f"The propensity score was the column {labels.column(given)}, which was fitted elsewhere."
@@ -89,7 +89,7 @@ def _design(findings: Findings) -> list[str]:
 
 def _checks(findings: Findings) -> list[str]:
     rules, smds = findings.spec.balance, "standardised mean differences"
-    dosed = findings.verdict.kind == "dose"
+    dosed = findings.verdict.kind.name == "dose"
     shapes = (
         "correlations with their curves and products" if dosed else "Kolmogorov-Smirnov distances"
     )
@@ -100,7 +100,7 @@ def _checks(findings: Findings) -> list[str]:
     }
     return [
         "Before the outcomes were opened, the design had to show "
-        f"{measures[findings.verdict.kind]} "
+        f"{measures[findings.verdict.kind.name]} "
         f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
         f"{shapes} of at most {rules.max_ks:g} beyond chance, next to no "
         f"weight on units without a counterpart, an effective sample of {rules.min_ess:g} in each "

@@ -13,7 +13,7 @@ def pictures(findings: Findings, drawn: Iterable[str]) -> dict[str, Picture]:
         "Cumulative incidence, with competing events" if competing else "Share free of the event"
     )
     scores = "Each row is the probability of one arm, of at most six." * (
-        findings.verdict.kind != "two"
+        findings.verdict.kind.name != "two"
     )
     love = "The least balanced terms come first. Those in the shaded band pass."
     legends = {

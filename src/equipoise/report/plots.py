@@ -16,7 +16,7 @@ from equipoise.report.flow import flow_diagram
 from equipoise.report.labels import Labels
 from equipoise.report.rows import Rows
 from equipoise.report.style import BLUE, GREY, arm_legend, arm_styles, clip, new_figure
-from equipoise.spec.model import RATIOS
+from equipoise.scales import SCALES
 
 _TERMS_A_PAGE = 50
 _MOST_PAGES = 4
@@ -27,7 +27,7 @@ Arms = Mapping[str, str]  # what each is called, by its name in the rows
 
 
 def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Figure]]:
-    labels, measure = Labels(findings), findings.verdict.measure
+    labels, measure = Labels(findings), findings.verdict.kind.balance_measure
     yield "flow", flow_diagram(findings)
     rows = [
         {"label": row["label"], **{at: abs(row[f"{measure}_{at}"]) for at in ("before", "after")}}
@@ -45,7 +45,7 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
         )
     if codes := findings.verdict.codes:
         yield "codes", codes_plot(codes, findings.spec.balance.max_smd)
-    scores = overlap_plot if findings.verdict.kind == "two" else distributions_plot
+    scores = overlap_plot if findings.verdict.kind.name == "two" else distributions_plot
     yield "overlap", scores(tables["overlap"], arms)
     yield "weights", weights_plot(tables["weights"], arms)
     if "distributions" in tables:
@@ -55,7 +55,7 @@ def plots(findings: Findings, tables: dict[str, Rows]) -> Iterator[tuple[str, Fi
         panels: dict[tuple[str, str], list[tuple[str, dict[str, float]]]] = {}
         for row in released:
             title = row["scale"].replace("_", " ").capitalize()
-            panel = title if row["scale"] in RATIOS else row["measure"], row["scale"]
+            panel = title if SCALES[row["scale"]].is_ratio else row["measure"], row["scale"]
             panels.setdefault(panel, []).append((row["label"], row))
         yield "analyses", effect_plots.forest_plot([(*at, rows) for at, rows in panels.items()])
     yield from _of_the_effect(findings, tables)

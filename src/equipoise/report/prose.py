@@ -1,12 +1,12 @@
 """The results in sentences, for the page and the manuscript alike."""
 
 from equipoise.core import Findings
+from equipoise.core.attrition import BY_MISSING_VALUE, BY_RULE
 from equipoise.core.estimate import Details
 from equipoise.errors import listing
 from equipoise.report.digits import figure, p_value
 from equipoise.report.labels import Labels
 from equipoise.report.words import elsewhere
-from equipoise.spec.model import RATIOS
 
 
 def condition(findings: Findings) -> str:
@@ -22,19 +22,19 @@ def assumption(findings: Findings) -> str:
 def sizes(findings: Findings, key: str) -> str:
     """Each arm's `n`, `n_kept` or `ess`, as in "230 treated units and 470 controls"."""
     verdict, nouns = findings.verdict, {"treated": "treated units", "control": "controls"}
-    if verdict.kind == "dose":
+    if verdict.kind.name == "dose":
         return f"{findings.design[key]:,.0f} units"
     *others, last = (
-        f"{findings.sized(key, arm):,.0f} {nouns.get(arm, f'in arm {value}')}"
-        for arm, value in verdict.arm_labels.items()
+        f"{findings.group_size(key, arm):,.0f} {nouns.get(arm, f'in arm {value}')}"
+        for arm, value in verdict.group_labels.items()
     )
     return f"{', '.join(others)} and {last}"
 
 
 def participants(findings: Findings) -> str:
     read, *steps = findings.verdict.flow
-    ineligible = sum(step.size for step in steps if step.rule)
-    incomplete = sum(step.size for step in steps if step.is_for("missing"))
+    ineligible = sum(step.size for step in steps if step.kind in BY_RULE)
+    incomplete = sum(step.size for step in steps if step.kind in BY_MISSING_VALUE)
     lost = [f"{ineligible:,} were not eligible"] * bool(ineligible)
     lost += [f"{incomplete:,} were left out for a missing value"] * bool(incomplete)
     return (
@@ -45,11 +45,11 @@ def participants(findings: Findings) -> str:
 
 def balance(findings: Findings) -> str:
     table, labels = findings.verdict.table, Labels(findings)
-    worst = max(table, key=lambda row: abs(row.before.smd))
+    worst = max(table, key=lambda row: abs(row.before.imbalance))
     return (
-        f"The largest absolute {labels.measure_in_full} was {abs(worst.before.smd):.3f} before "
-        f"adjustment, for {labels.term(worst.term)}, and "
-        f"{max(abs(row.after.smd) for row in table):.3f} after it."
+        f"The largest absolute {labels.measure_in_full} was {abs(worst.before.imbalance):.3f} "
+        f"before adjustment, for {labels.term(worst.term)}, and "
+        f"{max(abs(row.after.imbalance) for row in table):.3f} after it."
     )
 
 
@@ -66,8 +66,8 @@ def codes(findings: Findings) -> str:
 
 def overlap(findings: Findings) -> str:
     share = findings.verdict.overlap
-    others = "the other arm's" if findings.verdict.kind == "two" else "every other arm's"
-    bands = " The arms here are bands of the dose." * (findings.verdict.kind == "dose")
+    others = "the other arm's" if findings.verdict.kind.name == "two" else "every other arm's"
+    bands = " The arms here are bands of the dose." * (findings.verdict.kind.name == "dose")
     return f"Of the target, {share:.0%} stayed in the design with a score in {others} range.{bands}"
 
 
@@ -131,7 +131,7 @@ def controls(findings: Findings) -> str:
     )
     if fitted := found.main.calibration:
         like = max(abs(fitted.mean), fitted.sd)
-        scale = " on the log scale" * (findings.spec.estimate.scale in RATIOS)
+        scale = " on the log scale" * (findings.spec.scale.is_ratio)
         said += (
             f" Their systematic error had a mean of {figure(fitted.mean, like)} and an SD of "
             f"{figure(fitted.sd, like)}{scale}"

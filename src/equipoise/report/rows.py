@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from equipoise.core import Findings
-from equipoise.core.estimate import Effect, Ending
+from equipoise.core.estimate import Effect
+from equipoise.core.results import Result
 from equipoise.core.verdict import Histogram, Profile, Verdict, product_name
 from equipoise.report.labels import Labels
 from equipoise.report.table_one import table_one
@@ -35,9 +36,9 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
         for row, cells in zip(printed, part.rows, strict=True):
             row |= zip(names, cells, strict=True)
     return {
-        "flow": [{"step": at.step, **at.counts, "unknown": at.unknown} for at in verdict.flow],
+        "flow": [{"step": at.label, **at.counts, "unknown": at.unknown} for at in verdict.flow],
         "table1": printed,
-        "balance": labelled(term.row(verdict.measure) for term in verdict.table),
+        "balance": labelled(term.row(verdict.kind.balance_measure) for term in verdict.table),
         "products": [
             {
                 "term": product_name(one, other),
@@ -59,9 +60,13 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
         "weights": _bins(profile.weights),
         "distributions": labelled(row for term in profile.terms for row in _bins(term)),
         "subgroup_balance": labelled(
-            {"subgroup": str(part.subgroup), "term": term, f"{verdict.measure}_after": smd}
+            {
+                "subgroup": str(part.analysis.subgroup),
+                "term": term,
+                f"{verdict.kind.balance_measure}_after": smd,
+            }
             for part in findings.verdicts.subgroups
-            for term, smd in part.smd_after.items()
+            for term, smd in part.imbalance_after.items()
         ),
     }
 
@@ -69,7 +74,7 @@ def _of_the_design(findings: Findings, profile: Profile) -> dict[str, Rows]:
 def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
     found, labels, main = findings.estimates, Labels(findings), findings.estimates.main
 
-    def ended(label: str, ending: Ending) -> Rows:
+    def ended(label: str, ending: Result) -> Rows:
         return [{**_figures(own), "label": name} for name, own in labels.each(label, ending)]
 
     every = {
@@ -79,18 +84,21 @@ def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
             for row in ended(labels.subgroup(of.analysis.subgroup), of)
         ],
         "negative_controls": [
-            {"outcome": of.analysis.outcome, **row}
+            {"outcome": of.outcome.column, **row}
             for of in found.of("negative_control")
-            for row in ended(labels.column(of.analysis.outcome), of)
+            for row in ended(labels.column(of.outcome.column), of)
         ],
         "analyses": [
             {"analysis": name or "main", "measure": labels.filled(own.title, own.outcome)}
             | {"scale": own.scale, "verdict": brief.verdict}
-            | {f"max_{findings.verdict.measure}_after": brief.max_smd, "status": own.status}
+            | {
+                f"max_{findings.verdict.kind.balance_measure}_after": brief.max_imbalance,
+                "status": own.status,
+            }
             | {**row, "p_holm": found.p_holm.get(name)}
             for name, (brief, own) in findings.analyses().items()
             for row in ended(name or "main", own)
-            if findings.verdicts.further
+            if findings.verdicts.secondary
         ],
     }
     if main is None:
@@ -109,7 +117,7 @@ def _of_the_estimates(findings: Findings) -> dict[str, Rows]:
     if varied := main.heterogeneity:
         every["modifiers"] = _effects("term", {at.term: at.effect for at in varied.slopes})
         every["segments"] = [
-            {"modifier": at.column, "part": at.label, "mean": at.at, "units": at.units}
+            {"modifier": at.column, "part": at.label, "mean": at.modifier_mean, "units": at.units}
             | {**dict(at.effect), "label": labels.column(at.column)}
             for at in varied.segments
         ]
@@ -138,10 +146,13 @@ def _bound(side: int, share: float, se: float) -> float:
 
 def plot_data(every: dict[str, Rows], verdict: Verdict) -> dict[str, Rows]:
     """What `dvc plots diff` overlays; dvc.yaml names these fields, which are those of two arms."""
-    of_two = every if verdict.kind == "two" else {}
+    of_two = every if verdict.kind.name == "two" else {}
     return {
         "balance": [  # JSON has no infinity
-            {"term": row["label"], "abs_smd": min(abs(row[f"{verdict.measure}_after"]), 9)}
+            {
+                "term": row["label"],
+                "abs_smd": min(abs(row[f"{verdict.kind.balance_measure}_after"]), 9),
+            }
             for row in every["balance"]
         ],
         "overlap": [

@@ -17,8 +17,8 @@ _ACTIVE = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=ww
 def summary(study: Study, changes: Changes | None) -> str:
     findings, verdict, plan = study.findings, study.findings.verdict, study.plan
     main, notes = findings.estimates.main, advice.warnings(findings)
-    largest = max(abs(row.after.smd) for row in verdict.table)
-    further = [own.status for own in findings.estimates.further.values()]
+    largest = max(abs(row.after.imbalance) for row in verdict.table)
+    further = [own.status for own in findings.estimates.secondary.values()]
     ruling = f"{verdict.verdict}; the largest |{Labels(findings).measure}| is {largest:.3f}."
     lines = {
         "Verdict": f"{ruling} {prose.codes(findings)}",

@@ -26,7 +26,7 @@ _Part = tuple[str, list[str]]
 
 def table_one(findings: Findings) -> list[Table]:
     """In several parts, if there are many arms."""
-    arms = list(findings.verdict.arm_labels)
+    arms = list(findings.verdict.group_labels)
     if len(arms) <= _SIDE_BY_SIDE:
         return [_table(findings, [("before", arms), ("after", arms)], "")]
     size = math.ceil(len(arms) / math.ceil(len(arms) / _MOST_ARMS))
@@ -46,8 +46,8 @@ def _table(findings: Findings, parts: list[_Part], continued: str) -> Table:
             found = row and getattr(row, when)
             dated = bool(row and labels.dated(row.term))
             cells += [_cell(row, found, arm, dated) if row and found else "" for arm in arms]
-            cells.append(f"{found.smd:z.3f}" if found else "")
-            if found and when == "after" and abs(found.smd) > limit:
+            cells.append(f"{found.imbalance:z.3f}" if found else "")
+            if found and when == "after" and abs(found.imbalance) > limit:
                 flagged.add((len(rows), len(cells) - 1))
         indented.update([len(rows)] * indent)
         rows.append(cells)
@@ -74,9 +74,9 @@ def _table(findings: Findings, parts: list[_Part], continued: str) -> Table:
             ]
 
     def size(when: str, arm: str) -> str:
-        kept, effective = findings.sized("n_kept", arm), findings.sized("ess", arm)
+        kept, effective = findings.group_size("n_kept", arm), findings.group_size("ess", arm)
         if when == "before":
-            return f"n = {findings.sized('n', arm):,}"
+            return f"n = {findings.group_size('n', arm):,}"
         return f"n = {kept:,}" + f"\nESS = {effective:,.0f}" * (effective < kept * (1 - 1e-9))
 
     header = ["Characteristic"]
@@ -144,7 +144,7 @@ def _note(findings: Findings, header: list[str], rows: list[list[str]]) -> str:
     lacking = {row.factors[0].column: row.missing for row in findings.verdict.table if row.missing}
     dropped = listing((f"{labels.column(name)} in {n:,}" for name, n in lacking.items()), 12)
     sentences = [
-        _MEASURES[findings.verdict.kind],
+        _MEASURES[findings.verdict.kind.name],
         "ESS: effective sample size." * any("ESS" in title for title in header),
         "IQR: from the first to the third quartile." * any("IQR" in row[0] for row in rows),
         "A share has no count where units are weighted, or where it is rounded for privacy."

@@ -1,6 +1,7 @@
 """The answer, or why there is none, in plain sentences."""
 
 from equipoise.core import ESTIMANDS, Findings
+from equipoise.core.attrition import BY_MISSING_VALUE, BY_RULE, Cause
 from equipoise.core.estimate import Contrast, Effect, Estimate
 from equipoise.core.verdict import Verdict
 from equipoise.errors import counted, listing
@@ -18,12 +19,15 @@ def heading(findings: Findings) -> str:
 
 def _left_out(verdict: Verdict) -> str:
     """The rows that never reached the design."""
-    causes = {"missing": "missing values", "zero": "a sampling weight of 0"}
+    causes = {
+        BY_MISSING_VALUE: "missing values",
+        frozenset({Cause.ZERO_SAMPLING_WEIGHT}): "a sampling weight of 0",
+    }
     counts = {
-        cause: sum(step.size for step in verdict.flow if step.is_for(start))
+        cause: sum(step.size for step in verdict.flow if step.kind in start)
         for start, cause in causes.items()
     }
-    counts["not being eligible"] = sum(step.size for step in verdict.flow if step.rule)
+    counts["not being eligible"] = sum(step.size for step in verdict.flow if step.kind in BY_RULE)
     named = [(cause, count) for cause, count in counts.items() if count]
     if not named:
         return ""
@@ -35,17 +39,18 @@ def _left_out(verdict: Verdict) -> str:
 
 
 def elsewhere(verdict: Verdict) -> str:
-    return {"two": "in the other arm", "arms": "in some arm", "dose": "at some doses"}[verdict.kind]
+    return {"two": "in the other arm", "arms": "in some arm", "dose": "at some doses"}[
+        verdict.kind.name
+    ]
 
 
 def who(findings: Findings) -> str:
     verdict, data = findings.verdict, findings.spec.data
     kept = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
-    if verdict.kind == "arms" and findings.spec.estimand == "ATT":
+    if verdict.kind.name == "arms" and findings.spec.estimand == "ATT":
         treatment = Labels(findings).column(data.treatment)
-        kept = (
-            f"{verdict.target_kept:,} units with {treatment} = {verdict.arm_labels[verdict.focal]}"
-        )
+        arm = verdict.group_labels[str(verdict.target_arm)]
+        kept = f"{verdict.target_kept:,} units with {treatment} = {arm}"
     if verdict.target_kept < verdict.target_size:
         kept += f" that were kept, of {verdict.target_size:,}"
     if verdict.unsupported:
@@ -64,7 +69,9 @@ def _design_alone(findings: Findings, detectable: float) -> str:
         return f"The design failed its checks. {verdict.reason}"
     ruling = "passed its checks" if verdict.verdict == "pass" else "failed its checks, overridden"
     clusters = " Clusters make it larger." if findings.spec.data.cluster else ""
-    per = {"two": "", "arms": " between any two arms", "dose": " per SD of the dose"}[verdict.kind]
+    per = {"two": "", "arms": " between any two arms", "dose": " per SD of the dose"}[
+        verdict.kind.name
+    ]
     return (
         f"The design {ruling}, and no effect was estimated. Among {who(findings)}, "
         f"it could detect a difference of {detectable:.2g} SDs of an outcome{per}, with 80% power "
@@ -77,7 +84,7 @@ def _design_alone(findings: Findings, detectable: float) -> str:
 def _comparison(findings: Findings, main: Estimate) -> str:
     """Of several arms, each against the reference."""
     verdict, labels = findings.verdict, Labels(findings)
-    treatment, values = labels.filled("{treatment}"), verdict.arm_labels
+    treatment, values = labels.filled("{treatment}"), verdict.group_labels
     before, after = map(labels.filled, main.words.change)
 
     def figures(effect: Effect) -> str:
@@ -86,9 +93,9 @@ def _comparison(findings: Findings, main: Estimate) -> str:
         return with_interval(effect) + after + lift * (findings.spec.estimate.scale == "ratio")
 
     (name, first), *rest = findings.against_reference()
-    one, reference = (values[arm] for arm in verdict.contrasts[name])
-    if verdict.kind == "dose":
+    if verdict.kind.name == "dose":
         return f"each further unit of {treatment} {before} {figures(first.effect)}.{_curve(first)}"
+    one, reference = (values[arm] for arm in verdict.contrasts[name])
     others = "".join(
         f"; {values[verdict.contrasts[name][0]]} by {with_interval(own.effect)}"
         for name, own in rest

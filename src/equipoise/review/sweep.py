@@ -7,10 +7,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from equipoise.analysis.batch import MAIN
 from equipoise.analysis.chain import Chain
-from equipoise.core import Cohort, Metrics, footprint
-from equipoise.core.estimate import chance_variance
+from equipoise.analysis.shared import Shared
+from equipoise.core import MAIN, Cohort, Metrics, footprint
+from equipoise.core.results import unit_variance
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
 from equipoise.numerics.workers import completed
@@ -43,7 +43,7 @@ class Trial:
         found: dict[str, Any] = self.metrics
         if found["verdict"] != "pass":
             return 1, worst_balance(found)
-        variance = chance_variance(found)
+        variance = unit_variance(found)
         return 0, self.params["estimand"] != estimand, -round(found["target_kept"], 2), variance
 
 
@@ -107,7 +107,9 @@ def _try(trial: Trial) -> Trial:
             trial.changes, problem=f"{quoted(coded[0])} is read as categories, not numbers."
         )
     try:
-        chain = Chain(spec, {"cohort": cohort}).run("propensity", "balance")
+        chain = Chain(spec, {"cohort": lambda: Shared.of(MAIN, cohort())}).run(
+            "propensity", "balance"
+        )
     except ResourceError:
         raise
     except EquipoiseError as error:

@@ -18,6 +18,8 @@ from equipoise.spec.names import fold
 
 
 def one_of(*options: str) -> BeforeValidator:
+    """Accept one of these words in any letter case."""
+
     def choose(value: object) -> str:
         for option in options:
             if fold(value) == fold(option) and value is not None:
@@ -34,7 +36,12 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def empty_if_null(value: object) -> object:
+    return value or {}
+
+
 def _listed(value: object) -> object:
+    """Accept null for an empty list, and a single value for a list of one."""
     if value is None:
         return ()
     if isinstance(value, set | frozenset):
@@ -42,11 +49,11 @@ def _listed(value: object) -> object:
     return (value,) if isinstance(value, str | int | float) else value
 
 
-def _as_sql(given: object) -> object:
-    """YAML reads `true` as a value, not as text."""
-    if not isinstance(given, dict):
-        return given or {}
-    return {name: str(text) if isinstance(text, bool) else text for name, text in given.items()}
+def _as_sql(entries: object) -> object:
+    """YAML reads the expression `true` as a value, so turn it back into text."""
+    if not isinstance(entries, dict):
+        return empty_if_null(entries)
+    return {name: str(sql) if isinstance(sql, bool) else sql for name, sql in entries.items()}
 
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
@@ -67,16 +74,17 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        known = {fold(key): value for key, value in given.items()}
-        if len(known) < len(given):
+    def _fold_keys(cls, written: Any) -> Any:
+        """Accept keys in any letter case, and refuse one that the section does not have."""
+        if not isinstance(written, dict):
+            return {} if written is None else written
+        folded = {fold(key): value for key, value in written.items()}
+        if len(folded) < len(written):
             raise ValueError("a key is given twice, in two spellings.")
-        for key in known:
+        for key in folded:
             if key not in cls.model_fields:
                 raise UnknownKey(key)
-        return known
+        return folded
 
 
 class UnknownKey(ValueError):

@@ -1,38 +1,39 @@
 """The registries of methods and score models: what each is called, reads and supports."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Any
 
-TreatmentKind = Literal["two", "arms", "dose"]
+
+def load(name: str) -> Callable[..., Any]:
+    """Import module:name from under `equipoise`. A stage so imports only the code that it uses."""
+    return resolve_name(f"equipoise.{name}")
 
 
 @dataclass(frozen=True)
 class Registered:
-    function: str  # module:name under `equipoise`
-    title: str  # for the report's methods paragraph
+    function: str
+    title: str  # What the report's methods call it.
 
     def load(self) -> Callable[..., Any]:
-        """Imported only when it is used, since every stage is a new process."""
-        return resolve_name(f"equipoise.{self.function}")
+        return load(self.function)
 
 
 @dataclass(frozen=True)
 class Method(Registered):
-    estimands: tuple[str, ...]  # the first is what `auto` means
-    options: tuple[str, ...]  # the keys of `match` or `weight` that it reads
-    exact_means: bool = False  # whether it balances the terms' means by construction
-    caps_wild_values: bool = False  # a classical method keeps R's sample, and is judged on them
-    several_arms: bool = False
-    for_dose: Registered | None = None
+    estimands: tuple[str, ...]
+    options: tuple[str, ...]  # The keys of `match` or `weight` that it reads.
+    exact_means: bool = False  # Whether it balances the terms' means by construction.
+    winsorises: bool = False  # A classical method keeps outliers as R does, and is judged on them.
+    treatments: tuple[str, ...] = ("two",)  # Any other kind of treatment is refused.
+    variants: Mapping[str, Registered] = field(default_factory=dict)  # By kind of treatment.
 
-    def given(self, kind: TreatmentKind) -> Registered | None:
-        """Its form for this kind of treatment, if it has one."""
-        forms = {"two": self, "arms": self if self.several_arms else None, "dose": self.for_dose}
-        return forms[kind]
+    def for_treatment(self, kind: str) -> Registered:
+        return self.variants.get(kind, self)
 
 
+_ANY_ARMS, _ANY_TREATMENT = ("two", "arms"), ("two", "arms", "dose")
 _ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")
 _STRATA = ("match.exact", "match.cutpoints")
 _CLOSE = ("match.caliper", "match.distance", "match.within", *_STRATA)
@@ -47,13 +48,15 @@ METHODS = {
         _ALL,
         _TRIM,
         exact_means=True,
-        caps_wild_values=True,
-        several_arms=True,
-        for_dose=Registered(
-            "adjust.dose:flexible",
-            "entropy weights that leave the dose uncorrelated with each term, and under a ridge "
-            "penalty with their curves and products too",
-        ),
+        winsorises=True,
+        treatments=_ANY_TREATMENT,
+        variants={
+            "dose": Registered(
+                "adjust.dose:flexible",
+                "entropy weights that leave the dose uncorrelated with each term, and under a "
+                "ridge penalty with their curves and products too",
+            )
+        },
     ),
     "nearest": Method(
         "adjust.nearest:nearest",
@@ -80,22 +83,29 @@ METHODS = {
         "inverse-probability weighting",
         _ALL,
         ("weight.normalise", *_TRIM),
-        several_arms=True,
+        treatments=_ANY_ARMS,
     ),
-    "overlap": Method("adjust.ipw:ipw", "overlap weighting", ("ATO",), _TRIM, several_arms=True),
+    "overlap": Method("adjust.ipw:ipw", "overlap weighting", ("ATO",), _TRIM, treatments=_ANY_ARMS),
     "entropy": Method(
         "adjust.balancing:entropy",
         "entropy balancing",
         _ALL,
         _TRIM,
         exact_means=True,
-        several_arms=True,
-        for_dose=Registered(
-            "adjust.dose:entropy", "entropy weights that leave the dose uncorrelated with each term"
-        ),
+        treatments=_ANY_TREATMENT,
+        variants={
+            "dose": Registered(
+                "adjust.dose:entropy",
+                "entropy weights that leave the dose uncorrelated with each term",
+            )
+        },
     ),
     "cbps": Method(
-        "adjust.balancing:cbps", "covariate-balancing propensity score weights", _ALL, _TRIM, True
+        "adjust.balancing:cbps",
+        "covariate-balancing propensity score weights",
+        _ALL,
+        _TRIM,
+        exact_means=True,
     ),
 }
 
@@ -116,9 +126,11 @@ SCORES = {
 }
 
 
-def score_model(model: object, given: bool = False) -> Registered:
-    """For a name in SCORES, the analyst's own classifier, or a score `given` as a column."""
-    if given:
+def score_model(model: object, is_given: bool = False) -> Registered:
+    """Look up a name in SCORES, the analyst's own classifier, or a score given as a column."""
+    if is_given:
         return Registered("propensity.given:given", "a model of the analyst's own")
-    own = f"{type(model).__name__}, cross-fitted in five folds"
-    return SCORES[model] if isinstance(model, str) else Registered("propensity.learners:own", own)
+    if isinstance(model, str):
+        return SCORES[model]
+    title = f"{type(model).__name__}, cross-fitted in five folds"
+    return Registered("propensity.learners:own", title)

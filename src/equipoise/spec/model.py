@@ -1,9 +1,10 @@
 """The parameters, with their defaults. Descriptions become the comments in params.yaml."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from equipoise.scales import SCALES, Scale
 from equipoise.spec import limits
 from equipoise.spec.fields import (
     Expressions,
@@ -14,17 +15,15 @@ from equipoise.spec.fields import (
     Number,
     Section,
     Whole,
+    empty_if_null,
     one_of,
 )
-from equipoise.spec.methods import METHODS, SCORES, TreatmentKind
+from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.names import fold
+from equipoise.treatments import Dose, SeveralArms, Treatment, TwoArms
 
 FORMAT = 2
-# A simulated table holds its `simulate` section under this key of `DataFrame.attrs`.
-ORIGIN = "equipoise.simulate"
 SIMULATED = "data/simulated.parquet"
-RATIOS = ("ratio", "risk_ratio", "odds_ratio", "hazard_ratio")
-SCALES = ("difference", *RATIOS, "rmst")
 GENERATORS = (
     "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
     "negative_control", "skewed_lab", "u_shape", "dropout", "null_hazard", "competing",
@@ -80,6 +79,13 @@ class Simulate(Section):
     )
 
 
+class OutcomeDefinition(NamedTuple):
+    column: str | None
+    time: str | None = None
+    event: Level | None = None
+    baseline: str | None = None
+
+
 class Data(Section):
     path: Name = Field(SIMULATED, description="the table, relative to the study")
     id: Name | None = Field(None, description="with an id, the order of rows is immaterial")
@@ -132,13 +138,22 @@ class Data(Section):
     )
 
     @property
-    def kind(self) -> TreatmentKind:
-        return "dose" if self.dose else "arms" if self.arms else "two"
+    def kind(self) -> type[Treatment]:
+        """The kind of treatment."""
+        if self.dose:
+            return Dose
+        return SeveralArms if self.arms else TwoArms
 
     @property
-    def outcome_parts(self) -> list[object]:
-        """What makes one outcome differ from another."""
-        return [self.outcome, self.time, self.event, self.baseline]
+    def outcome_parameter(self) -> str:
+        """The key that says what kind of outcome this is. Its values settle the rest."""
+        if self.time:
+            return "data.time"
+        return "data.baseline" if self.baseline else "data.outcome"
+
+    @property
+    def outcome_definition(self) -> OutcomeDefinition:
+        return OutcomeDefinition(self.outcome, self.time, self.event, self.baseline)
 
 
 class Eligibility(Section):
@@ -181,7 +196,7 @@ class Match(Section):
     )
     exact: NameList = Field((), description="columns that a set must share")
     within: Annotated[
-        dict[Name, Annotated[Number, Field(ge=0)]], BeforeValidator(lambda at: at or {})
+        dict[Name, Annotated[Number, Field(ge=0)]], BeforeValidator(empty_if_null)
     ] = Field({}, max_length=20, description="the most that partners differ by, as in {age: 3}")
     cutpoints: dict[Name, tuple[Number, ...]] = Field(
         {}, description="bands for exact columns, as in {age: [40, 65]}"
@@ -239,7 +254,7 @@ class Report(Section):
     min_cell: Whole = Field(
         5, ge=0, description="nothing that leaves data/ describes fewer people; 0 turns it off"
     )
-    labels: Annotated[dict[Name, Name], BeforeValidator(lambda at: at or {})] = Field(
+    labels: Annotated[dict[Name, Name], BeforeValidator(empty_if_null)] = Field(
         {}, description='what to call columns in tables and figures: {age: "Age, years"}'
     )
 
@@ -260,11 +275,15 @@ class Spec(Section):
     balance: Balance = Field(default_factory=lambda: Balance.model_validate({}))
     estimate: Estimation = Field(default_factory=lambda: Estimation.model_validate({}))
     report: Report = Field(default_factory=lambda: Report.model_validate({}))
-    analyses: Annotated[dict[Name, dict[str, Any]], BeforeValidator(lambda at: at or {})] = Field(
+    analyses: Annotated[dict[Name, dict[str, Any]], BeforeValidator(empty_if_null)] = Field(
         {},
         max_length=limits.ANALYSES,
         description="further ones, as changes to this: {matched: {method: nearest}}",
     )
+
+    @property
+    def scale(self) -> Scale:
+        return SCALES[self.estimate.scale]
 
     @property
     def matches(self) -> bool:
@@ -276,17 +295,18 @@ class Spec(Section):
 
     @property
     def models_censoring(self) -> bool:
-        asked = self.estimate.censoring
-        return self.estimate.outcome_model != "none" if asked == "auto" else asked == "covariates"
+        if self.estimate.censoring == "auto":
+            return self.estimate.outcome_model != "none"
+        return self.estimate.censoring == "covariates"
 
     def replace(self, section: str, **values: object) -> "Spec":
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
     def roles(self) -> list[tuple[str, str]]:
-        """Every column that the analysis reads, as (the key that names it, its name)."""
+        """List every column that the analysis reads, as (the key that names it, its name)."""
         data = self.data
         single = ("treatment", "outcome", "baseline", "id", "time", "weights", "cluster", "score")
-        if data.outcome is None:  # then no outcome of any kind is read
+        if data.outcome is None:  # Then no outcome of any kind is read.
             unread = {"time": None, "baseline": None, "negative_controls": ()}
             data = data.model_copy(update=unread)
         return [
@@ -300,10 +320,10 @@ class Spec(Section):
         ]
 
     def used(self) -> dict[str, Any]:
-        """The parameters that bear on the result, under dotted keys."""
-        idle, read = {"format", "match", "weight", "report.labels"}, METHODS[self.method].options
-        if self.matches and self.match.replace and "match.replace" in read:
-            read = (*read, "match.order")  # `optimal` is then `nearest`
+        """Return the parameters that bear on the result, under dotted keys."""
+        idle, options = {"format", "match", "weight", "report.labels"}, METHODS[self.method].options
+        if self.match.replace and "match.replace" in options:
+            options = (*options, "match.order")  # With replacement, `optimal` is `nearest`.
         if self.data.path != SIMULATED:
             idle.add("simulate")
         if not self.data.time:
@@ -321,7 +341,7 @@ class Spec(Section):
         return {
             key: value
             for key, value in flatten(self.model_dump(mode="json", fallback=repr)).items()
-            if key in read or not {key, key.split(".")[0]} & idle
+            if key in options or not (key in idle or key.split(".")[0] in idle)
         }
 
     def added_defaults(self) -> list[str]:
@@ -333,16 +353,19 @@ class Spec(Section):
 
 
 def flatten(params: dict[str, Any]) -> dict[str, Any]:
+    """Put the values of each section under dotted keys, as in match.caliper."""
     flat: dict[str, Any] = {}
     for name, value in params.items():
-        inside = value.items() if isinstance(value, dict) else [("", value)]
-        flat |= {f"{name}.{key}" if key else name: entry for key, entry in inside}
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": entry for key, entry in value.items()}
+        else:
+            flat[name] = value
     return flat
 
 
 def every_key() -> list[str]:
     keys = []
     for name, field in Spec.model_fields.items():
-        inside = getattr(field.annotation, "model_fields", None)
-        keys += [f"{name}.{key}" for key in inside] if inside else [name]
+        section_keys = getattr(field.annotation, "model_fields", None)
+        keys += [f"{name}.{key}" for key in section_keys] if section_keys else [name]
     return keys

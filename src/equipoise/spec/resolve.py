@@ -9,10 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from equipoise.errors import InputError, nearest, quoted
-from equipoise.spec import further, lineage
-from equipoise.spec.combinations import check_combinations
+from equipoise.spec import lineage, secondary
+from equipoise.spec.capabilities import check_capabilities, resolve_estimand
 from equipoise.spec.fields import Section, UnknownKey
-from equipoise.spec.methods import METHODS
 from equipoise.spec.model import FORMAT, Spec, every_key
 from equipoise.spec.names import Names, fold
 from equipoise.spec.terms import parse_term
@@ -34,27 +33,25 @@ def resolve(params: Mapping[str, Any]) -> Spec:
     if not isinstance(params, Mapping):
         raise InputError("The parameters must be keys with values, shaped like params.yaml.")
     main, others = _resolve_one(params), {}
-    for name, changes in main.analyses.items():
-        try:
-            own = further.with_consequences(further.dotted(changes), main)
-            others[name] = _resolve_one(with_changes(params, own))
-        except InputError as error:
-            raise InputError(f"analyses.{name}: {error}") from None
+    for name, written in main.analyses.items():
+        with secondary.naming_errors(name):
+            changes = secondary.with_implied_changes(secondary.dotted(written), main)
+            others[name] = _resolve_one(with_changes(params, changes))
     for name, spec in {"": main, **others}.items():
-        try:
+        with secondary.naming_errors(name):
             lineage.check_blind(spec, [main, *others.values()])
-        except InputError as error:
-            raise InputError(f"analyses.{name}: {error}" if name else str(error)) from None
-    changed = {name: further.difference(main, own) for name, own in others.items()}
-    return main.model_copy(update={"analyses": changed})
+    analyses = {name: secondary.changes_between(main, spec) for name, spec in others.items()}
+    return main.model_copy(update={"analyses": analyses})
 
 
-def further_specs(spec: Spec) -> dict[str, Spec]:
-    """Of a resolved spec, each further analysis as a study of its own."""
-    main = spec.model_dump(exclude={"analyses"}) if spec.analyses else {}
+def secondary_specs(resolved: Spec) -> dict[str, Spec]:
+    """Return each secondary analysis's parameters, as those of a study of its own."""
+    if not resolved.analyses:
+        return {}
+    main = resolved.model_dump(exclude={"analyses"})
     return {
-        name: Spec.model_validate(with_changes(main, further.MAIN_ONLY | changes))
-        for name, changes in spec.analyses.items()
+        name: Spec.model_validate(with_changes(main, secondary.MAIN_ONLY | changes))
+        for name, changes in resolved.analyses.items()
     }
 
 
@@ -66,24 +63,24 @@ def _resolve_one(params: Mapping[str, Any]) -> Spec:
     lineage.check_order(spec)
     _check_missing_values(spec)
     _check_cutpoints(spec)
-    check_combinations(spec)
+    check_capabilities(spec)
     for term in spec.propensity.terms:
         parse_term(term, spec.data.covariates)
     categorical = _among_covariates("data.categorical", spec.data.categorical, spec)
     modifiers = _among_covariates("estimate.modifiers", spec.estimate.modifiers, spec)
     return (
-        spec.model_copy(update={"estimand": _estimand(spec), "format": FORMAT})
-        .replace("propensity", groups=_groups(spec))
+        spec.model_copy(update={"estimand": resolve_estimand(spec), "format": FORMAT})
+        .replace("propensity", groups=_submodel_groups(spec))
         .replace("data", categorical=categorical)
         .replace("estimate", outcome_model=_outcome_model(spec), modifiers=modifiers)
     )
 
 
 def resolve_blind(params: Mapping[str, Any]) -> Spec:
-    """For a study, whose design must not see the outcomes."""
+    """Resolve the parameters of a study, whose design must not see the outcomes."""
     spec = resolve(params)
-    every = (spec, *further_specs(spec).values())
-    if any(own.used().get("propensity.groups") == "auto" for own in every):
+    analyses = (spec, *secondary_specs(spec).values())
+    if any(analysis.used().get("propensity.groups") == "auto" for analysis in analyses):
         raise InputError(
             "propensity.groups: auto looks at the outcomes, and a study's design must be blind "
             "to them. Name the groups, or use auto in equipoise.analyze or `equipoise study`."
@@ -91,46 +88,53 @@ def resolve_blind(params: Mapping[str, Any]) -> Spec:
     return spec
 
 
-def validate(model: type[Model], given: Any, keys: list[str]) -> Model:
+def validate(model: type[Model], written: Any, keys: list[str]) -> Model:
+    """Build the model, or explain its first few problems. `keys` serve to suggest a spelling."""
     try:
-        return model.model_validate(given)
+        return model.model_validate(written)
     except ValidationError as error:
         # A value that may have several types fails once for each; the first says enough.
-        problems = {problem["loc"][:2]: _explain(problem, keys) for problem in error.errors()[::-1]}
-        raise InputError("\n".join(list(problems.values())[::-1][:5])) from None
+        problems: dict[object, str] = {}
+        for problem in error.errors():
+            problems.setdefault(problem["loc"][:2], _explain(problem, keys))
+        raise InputError("\n".join(list(problems.values())[:5])) from None
 
 
 def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `params` with values set under dotted keys."""
+    """Return a copy of `params` with these values set under dotted keys."""
     changed = deepcopy(params if isinstance(params, dict) else dict(params))
-
-    def spelt(name: str, among: Mapping[str, Any]) -> str:
-        return next((given for given in among if fold(given) == name), name)
-
-    for key, value in changes.items():
-        entry = None
-        if whole := next((at for at in NAMED if key.startswith(f"{at}.")), None):
-            key, entry = whole, key.removeprefix(f"{whole}.")
-        if key == "analyses" and entry and (inner := entry.partition(".")[2]) in every_key():
-            entry = entry.partition(".")[0]
-            before = (changed.get(spelt(key, changed)) or {}).get(entry) or {}
-            value = further.dotted(before) | {inner: value}
+    for dotted_key, value in changes.items():
+        key = next((named for named in NAMED if dotted_key.startswith(f"{named}.")), dotted_key)
         if key not in every_key():
             raise InputError(f"Unknown key {quoted(key)}.{nearest(key, every_key())}")
-        section, _, name = key.rpartition(".")
-        section = section and spelt(section, changed)
-        if section and not isinstance(changed.get(section), dict):
-            changed[section] = {}
-        holder = changed[section] if section else changed
-        name = spelt(name, holder)
-        if entry is None:
-            holder[name] = value
+        section_name, _, name = key.rpartition(".")
+        section = changed
+        if section_name:
+            section_name = _as_spelt_in(changed, section_name)
+            if not isinstance(changed.get(section_name), dict):
+                changed[section_name] = {}
+            section = changed[section_name]
+        name = _as_spelt_in(section, name)
+        if key == dotted_key:
+            section[name] = value
+            continue
+        entry, entries = dotted_key.removeprefix(f"{key}."), section.get(name) or {}
+        analysis, _, key_of_analysis = entry.partition(".")
+        if key == "analyses" and key_of_analysis in every_key():
+            entries[analysis] = secondary.dotted(entries.get(analysis) or {}) | {
+                key_of_analysis: value
+            }
         elif value is None:
-            (holder.get(name) or {}).pop(entry, None)
+            entries.pop(entry, None)
         else:
-            holder[name] = holder.get(name) or {}
-            holder[name][entry] = value
+            entries[entry] = value
+        if entries:
+            section[name] = entries
     return changed
+
+
+def _as_spelt_in(params: Mapping[str, Any], key: str) -> str:
+    return next((written for written in params if fold(written) == key), key)
 
 
 def check_roles(roles: list[tuple[str, str, object]]) -> None:
@@ -169,28 +173,11 @@ def _explain(problem: ErrorDetails, keys: list[str]) -> str:
     return f"{key or 'The file'} is {'empty' if value is None else quoted(value)}: {reason}"
 
 
-def _estimand(spec: Spec) -> str:
-    kind, offered = spec.data.kind, METHODS[spec.method].estimands
-    if kind != "two" and "ATE" in offered:
-        offered = ("ATE", "ATT") if kind == "arms" else ("ATE",)
-    if spec.estimand == "auto":
-        return offered[0]
-    if spec.estimand not in offered:
-        others = [name for name, method in METHODS.items() if spec.estimand in method.estimands]
-        instead = f", or method to {' or '.join(others)}" * bool(others and kind == "two")
-        raise InputError(
-            f"method {spec.method} cannot give estimand {spec.estimand}"
-            f"{f' with data.{kind}' * (kind != 'two')}. Set estimand to {' or '.join(offered)}"
-            f"{instead}."
-        )
-    return spec.estimand
-
-
-def _among_covariates(key: str, given: Sequence[str], spec: Spec) -> tuple[str, ...]:
-    """`given`, in the spelling and order of data.covariates."""
+def _among_covariates(key: str, written: Sequence[str], spec: Spec) -> tuple[str, ...]:
+    """Return these names in the spelling and order of data.covariates."""
     covariates = spec.data.covariates
     names, listed = Names(covariates), set()
-    for name in given:
+    for name in written:
         if not names.find(name):
             raise InputError(
                 f"{key} names {quoted(name)}, which is not in data.covariates."
@@ -201,17 +188,21 @@ def _among_covariates(key: str, given: Sequence[str], spec: Spec) -> tuple[str, 
 
 
 def _check_missing_values(spec: Spec) -> None:
-    given, columns = spec.data.missing_values, [name for _, name in lineage.stored_columns(spec)]
-    for name in given if isinstance(given, dict) else ():
-        # It may be an outcome that is not named yet, or a column of another analysis.
-        if not Names(columns).find(name) and spec.data.outcome and not spec.analyses:
+    # An unused name may be an outcome that is not named yet, or a column of another analysis.
+    if not isinstance(spec.data.missing_values, dict) or not spec.data.outcome or spec.analyses:
+        return
+    columns = [name for _, name in lineage.stored_columns(spec)]
+    for name in spec.data.missing_values:
+        if not Names(columns).find(name):
             hint = nearest(name, columns, 0.6)
             raise InputError(f"data.missing_values names {quoted(name)}, which is not used.{hint}")
 
 
 def _check_cutpoints(spec: Spec) -> None:
+    if not spec.matches:
+        return
     banded = [*spec.match.exact, *(spec.data.covariates if spec.method == "exact" else ())]
-    for name in spec.match.cutpoints if spec.matches else ():
+    for name in spec.match.cutpoints:
         if name not in banded:
             raise InputError(
                 f"match.cutpoints names {quoted(name)}, which is not in match.exact."
@@ -219,7 +210,8 @@ def _check_cutpoints(spec: Spec) -> None:
             )
 
 
-def _groups(spec: Spec) -> object:
+def _submodel_groups(spec: Spec) -> object:
+    """Check that propensity.groups parts the covariates, and spell them as data.covariates does."""
     groups = spec.propensity.groups
     if spec.propensity.model != "submodels" or isinstance(groups, str):
         return groups
@@ -232,9 +224,9 @@ def _groups(spec: Spec) -> object:
         name: _among_covariates("propensity.groups", members, spec)
         for name, members in groups.items()
     }
-    if odd := [name for name, members in named.items() if "+" in name or not members]:
+    if invalid := [name for name, members in named.items() if "+" in name or not members]:
         raise InputError(
-            f"propensity.groups: {quoted(odd[0])} needs covariates, and a name without +."
+            f"propensity.groups: {quoted(invalid[0])} needs covariates, and a name without +."
         )
     for covariate in spec.data.covariates:
         if (count := sum(covariate in members for members in named.values())) != 1:
@@ -246,7 +238,6 @@ def _groups(spec: Spec) -> object:
 
 
 def _outcome_model(spec: Spec) -> str:
-    chosen = spec.estimate.outcome_model
-    if chosen != "auto":
-        return chosen
+    if spec.estimate.outcome_model != "auto":
+        return spec.estimate.outcome_model
     return "linear" if spec.matches else "flexible"

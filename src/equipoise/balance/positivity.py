@@ -1,0 +1,103 @@
+"""The checks of positivity: common support, overlap, and weights that rest on enough units."""
+
+import numpy as np
+
+from equipoise.balance.checks import chance_smds
+from equipoise.core import Sample, Score
+from equipoise.core.verdict import Failure
+from equipoise.errors import listing
+from equipoise.inference.support import unsupported
+from equipoise.numerics.arrays import effective_size
+from equipoise.spec.model import Balance
+
+
+def check_common_support(sample: Sample, score: Score | None) -> list[Failure]:
+    """Weight outside common support fails once the bias from it could rival the standard error."""
+    cohort, weight, failures = sample.cohort, sample.design.weight, []
+    all_regions, treatment = unsupported(cohort, score), cohort.treatment
+    max_share = np.clip(max(chance_smds(sample)) / 2, 0.01, 0.05)
+    for position, (name, group) in enumerate(zip(treatment.plurals, cohort.groups, strict=True)):
+        regions = [
+            region
+            for region in all_regions
+            if region.arm == position and weight[group] @ region.inside[group]
+        ]
+        outside = np.logical_or.reduce([region.inside[group] for region in regions])
+        share = np.sum(weight[group] * outside) / weight[group].sum()
+        if share > max_share:
+            described = listing(dict.fromkeys(region.description for region in regions), 3)
+            message = (
+                f"Units without a counterpart in {treatment.other_groups} ({described}) lie "
+                f"outside common support, and hold {share:.0%} of the weight of the {name}."
+            )
+            failures.append(Failure(check="support", message=message))
+    return failures
+
+
+def check_effective_sizes(sample: Sample, rules: Balance) -> list[Failure]:
+    cohort, weight, failures = sample.cohort, sample.design.weight, []
+    for name, group in zip(cohort.treatment.plurals, cohort.groups, strict=True):
+        size = effective_size(weight[group])
+        if size < rules.min_ess - 1e-9:
+            message = (
+                f"The effective sample of {name} is {size:.1f}, under balance.min_ess "
+                f"({rules.min_ess:g})."
+            )
+            failures.append(Failure(check="ess", message=message))
+        if cohort.cluster is None:
+            continue
+        clusters = len(np.unique(cohort.cluster[group][weight[group] > 0]))
+        if clusters < rules.min_clusters:
+            message = (
+                f"The {name} come from {clusters} clusters, under balance.min_clusters "
+                f"({rules.min_clusters})."
+            )
+            failures.append(Failure(check="ess", message=message))
+    return failures
+
+
+def largest_weight_share(sample: Sample) -> float:
+    weight = sample.design.weight
+    return max(float(weight[group].max() / weight[group].sum()) for group in sample.cohort.groups)
+
+
+def check_weight_share(share: float, rules: Balance) -> list[Failure]:
+    if share <= rules.max_weight_share + 1e-12:
+        return []
+    message = (
+        f"One unit holds {share:.0%} of its arm's weight, over balance.max_weight_share "
+        f"({rules.max_weight_share:.0%})."
+    )
+    return [Failure(check="weight", message=message)]
+
+
+def overlap_share(sample: Sample) -> float:
+    """Return the target's share that is kept and lies in every other group's range of scores."""
+    cohort, estimand = sample.cohort, sample.design.estimand
+    inside = sample.design.weight > 0
+    for first, second in cohort.treatment.pairs:
+        logit, groups = sample.score.between(first, second), cohort.groups
+        for group, other in ((groups[first], groups[second]), (groups[second], groups[first])):
+            inside[group] &= (logit[group] >= logit[other].min()) & (
+                logit[group] <= logit[other].max()
+            )
+    shares = [
+        float(np.average(inside[group], weights=cohort.sampling[group])) for group in cohort.groups
+    ]
+    if estimand.arm is not None:
+        return shares[estimand.arm]
+    return max(shares) if estimand.tilted else min(shares)
+
+
+def check_overlap(sample: Sample, overlap: float, rules: Balance) -> list[Failure]:
+    if overlap >= rules.min_overlap:
+        return []
+    target = sample.design.estimand.members(sample.cohort)
+    kept = np.average(sample.design.weight[target] > 0, weights=sample.cohort.sampling[target])
+    problem = f"Only {overlap:.0%} of the target have a score within the other arm's range"
+    if kept < rules.min_overlap:
+        problem = f"The design keeps only {kept:.0%} of the target"
+    elif kept < 1:
+        problem += " and stay in the design"
+    message = f"{problem}; balance.min_overlap asks for {rules.min_overlap:.0%}."
+    return [Failure(check="overlap", message=message)]

@@ -1,0 +1,155 @@
+"""What every estimator provides, and what those that compare arms share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from equipoise.core import Effect, Outcome, Sample
+from equipoise.core.estimate import Curves, Details, Words
+from equipoise.errors import DesignError, quoted
+from equipoise.inference.interval import Measurement, influence, measure
+from equipoise.inference.means import Scores
+from equipoise.inference.outliers import OUTCOME_RANGES, usual_outcomes
+from equipoise.inference.statistic import Statistic
+from equipoise.numerics.arrays import Floats, Mask
+from equipoise.scales import SCALES, Phrases, Scale, Summary
+from equipoise.spec.model import Spec
+
+
+@dataclass
+class Estimator(ABC):
+    has_total: ClassVar[bool] = True  # Whether the effect can be summed over the target.
+
+    sample: Sample
+    outcome: Outcome
+    spec: Spec
+
+    @cached_property
+    def weight(self) -> Floats:
+        """The design's weights. Units with an outcome take over those of similar units without."""
+        if self.outcome.observed[self.sample.design.weight > 0].all():
+            return self.sample.design.weight
+        from equipoise.inference.response import response_weights
+
+        return response_weights(self.sample, self.outcome, self.spec.balance)
+
+    @property
+    def events(self) -> Mask | None:
+        """Which units had the event, if the outcome is an event."""
+        return self.outcome.values == 1 if self.outcome.kind.is_event else None
+
+    @property
+    @abstractmethod
+    def contrast_names(self) -> list[str]:
+        """A contrast that is the only one has the empty name."""
+
+    @abstractmethod
+    def contrast(self, name: str, scale: Scale) -> Statistic:
+        """Estimate this contrast. A ratio is returned as its logarithm."""
+
+    @abstractmethod
+    def auxiliary(self, name: str) -> dict[str, Measurement]:
+        """Measure what `details` needs besides this contrast's effect."""
+
+    @abstractmethod
+    def details(
+        self, name: str, effect: Effect, means: list[float], auxiliary: dict[str, Effect]
+    ) -> Details:
+        """Describe this contrast further, from figures that are pooled over any imputations."""
+
+    @abstractmethod
+    def method(self) -> str:
+        """Return the end of the sentence "The effect was estimated ..."."""
+
+    @abstractmethod
+    def phrases(self) -> Mapping[str, Phrases]:
+        """Return the words for the effect on each scale that it can have."""
+
+    def means(self, scale: Scale) -> list[Statistic]:
+        """Estimate the target's mean under each arm's treatment, if the scale compares means."""
+        return []
+
+    def curves(self) -> Curves | None:
+        return None
+
+    def measure(self, statistic: Statistic, is_logarithm: bool = False) -> Measurement:
+        """A classical analysis gets R's interval. Any other allows for a small sample."""
+        flexible = self.spec.estimate.outcome_model == "flexible"
+        measured = measure(statistic, self.sample, self.sample.design.fit.small_sample or flexible)
+        return replace(measured, is_logarithm=is_logarithm)
+
+    def measure_contrast(self, name: str, scale: Scale) -> Measurement:
+        return self.measure(self.contrast(name, scale), scale.is_ratio)
+
+    def refuse_outliers(self) -> None:
+        if self.spec.balance.override or not self.weight.any():
+            return
+        values = np.where(self.outcome.observed, self.outcome.values, np.nan)
+        if usual_range := usual_outcomes(values):
+            low, high = usual_range
+            rows = self.sample.cohort.where((values < low) | (values > high))
+            raise DesignError(
+                f"In {rows}, {quoted(self.outcome.name)} is an outlier that would decide the "
+                f"result: it lies over {OUTCOME_RANGES} times the range of the other values beyond "
+                "them. Correct it; or, if it is right, say so in balance.override."
+            )
+
+    def words(self) -> Words:
+        horizon = f"{self.spec.estimate.horizon or 0:g}"
+        phrases = {
+            scale: Phrases(*(phrase.replace("{horizon}", horizon) for phrase in templates))
+            for scale, templates in self.phrases().items()
+        }
+        method = f"{self.method()}; its standard error {self.sample.design.fit.standard_error}"
+        if self.spec.data.cluster:
+            method += ", and allows for clustering by {cluster}"
+        chosen = phrases[self.spec.estimate.scale]
+        return Words(
+            titles={scale: scale_phrases.title for scale, scale_phrases in phrases.items()},
+            change=(chosen.before_figure, chosen.after_figure),
+            method=method,
+        )
+
+
+@dataclass
+class ArmEstimator(Estimator):
+    """Estimates a summary of the outcome under each arm, and contrasts pairs of arms."""
+
+    _means_with_fit: dict[Summary, list[Statistic]] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def scores(self) -> list[Scores]:
+        """Return each arm's doubly robust scores. They need a model even if the means have none."""
+
+    @property
+    def contrast_names(self) -> list[str]:
+        return list(self.sample.cohort.treatment.contrasts)
+
+    def phrases(self) -> Mapping[str, Phrases]:
+        kind = self.outcome.kind.name
+        return {
+            name: scale.phrases[kind] for name, scale in SCALES.items() if kind in scale.phrases
+        }
+
+    def contrast(self, name: str, scale: Scale) -> Statistic:
+        # The influence through the weights' fit is costly, so the contrasts share it.
+        if scale.summary not in self._means_with_fit:
+            self._means_with_fit[scale.summary] = [
+                replace(mean, influence=influence(mean, self.sample), gradient=np.zeros(0))
+                for mean in self.means(scale)
+            ]
+        means = self._means_with_fit[scale.summary]
+        arm, reference = self.sample.cohort.treatment.contrasts[name]
+        return _linked(means[arm], scale) - _linked(means[reference], scale)
+
+    def reference_mean(self, name: str, means: list[float]) -> float:
+        """Pick the mean of the arm that this contrast compares with."""
+        return means[self.sample.cohort.treatment.contrasts[name][1]]
+
+
+def _linked(mean: Statistic, scale: Scale) -> Statistic:
+    return mean if scale.is_difference else mean.mapped(*scale.link(mean.value))

@@ -1,0 +1,223 @@
+"""The effect of arms on a time to an event: risks, restricted means, hazard ratios and curves."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from equipoise.core import Effect
+from equipoise.core.estimate import Curves, Details
+from equipoise.errors import DesignError
+from equipoise.estimators.base import ArmEstimator
+from equipoise.inference import sensitivity
+from equipoise.inference.axis import Axis
+from equipoise.inference.cox import log_hazard_ratio
+from equipoise.inference.incidence import AalenJohansen
+from equipoise.inference.interval import MOST_REFITTED, Measurement, measure
+from equipoise.inference.means import Scores
+from equipoise.inference.statistic import Statistic, allow_for_few_events
+from equipoise.numerics.arrays import Floats, Mask
+from equipoise.outcomes.time_to_event import CENSORED, EVENT
+from equipoise.scales import SCALES, Scale, Summary
+from equipoise.treatments import Pair
+
+if TYPE_CHECKING:
+    from equipoise.inference.augmented import Augmented
+
+_REPORTED_AT_HORIZON = ("difference", "risk_ratio", "rmst")
+_TREND = "trend of the hazard ratio"
+
+
+class Survival(ArmEstimator):
+    has_competing_events: ClassVar[bool] = False
+    curve_name: ClassVar[str] = "Kaplan-Meier"
+
+    @property
+    def events(self) -> Mask:
+        return self.outcome.values == EVENT
+
+    @property
+    def _time(self) -> Floats:
+        assert self.outcome.time is not None
+        return self.outcome.time
+
+    @cached_property
+    def _weighted_curves(self) -> list[AalenJohansen]:
+        return [
+            AalenJohansen.fit(self._time, self.outcome.values, self.weight, arm)
+            for arm in self.sample.cohort.arms
+        ]
+
+    @cached_property
+    def _augmented_curves(self) -> "Augmented | None":
+        """The doubly robust curves, unless neither the event nor the censoring has a model."""
+        model = self.spec.estimate.outcome_model
+        if model == "none" and not self.spec.models_censoring:
+            return None
+        return self._augment(model)
+
+    def _augment(self, model: str) -> "Augmented":
+        from equipoise.inference.augmented import Augmented
+
+        horizon, censoring = self.spec.estimate.horizon, self.spec.models_censoring
+        return Augmented(
+            self.sample, self.outcome, self.weight, horizon, model, censoring, self._axis.knots
+        )
+
+    @cached_property
+    def _axis(self) -> Axis:
+        follow_up = [self._time[arm][self.weight[arm] > 0] for arm in self.sample.cohort.arms]
+        return Axis.of(follow_up, self.spec.estimate.horizon)
+
+    @cached_property
+    def _cox_models(self) -> dict[Pair, tuple[Statistic, Statistic]]:
+        """For each pair of arms, the log hazard ratio and the score for its trend over time."""
+        treatment = self.sample.cohort.treatment
+        if self._augmented_curves:
+            return self._augmented_curves.log_hazard_ratios(treatment.pairs)
+        event, arm = self.events.astype(np.float64), treatment.group_of_unit
+        return {
+            pair: log_hazard_ratio(
+                self._time, event, self.weight * np.isin(arm, pair), arm == pair[0]
+            )
+            for pair in treatment.pairs
+        }
+
+    def means(self, scale: Scale) -> list[Statistic]:
+        if scale.summary is Summary.HAZARD:
+            return []
+        return self._risks if scale.summary is Summary.MEAN else self._restricted_means
+
+    @cached_property
+    def _risks(self) -> list[Statistic]:
+        return self._means_at_horizon(restricted=False)
+
+    @cached_property
+    def _restricted_means(self) -> list[Statistic]:
+        return self._means_at_horizon(restricted=True)
+
+    def _means_at_horizon(self, restricted: bool) -> list[Statistic]:
+        horizon, arms = self.spec.estimate.horizon, self.sample.cohort.arms
+        assert horizon is not None
+        for arm in arms:
+            self._require_follow_up(arm, horizon)
+        if self._augmented_curves:
+            means = self._augmented_curves.means(restricted)
+        elif restricted:
+            means = [curve.restricted_mean(horizon) for curve in self._weighted_curves]
+        else:
+            means = [curve.risk(horizon) for curve in self._weighted_curves]
+        events_by_horizon = self.events & (self._time <= horizon)
+        cost_of_an_event = horizon / 2 if restricted else 1
+        return allow_for_few_events(means, events_by_horizon, self.weight, arms, cost_of_an_event)
+
+    def _require_follow_up(self, arm: slice, horizon: float) -> None:
+        """A curve is unknown after its last unit is censored."""
+        time, kept = self._time[arm], self.weight[arm] > 0
+        last_time = time[kept].max()
+        last_endings = self.outcome.values[arm][kept & (time == last_time)]
+        if horizon > last_time and (last_endings == CENSORED).any():
+            raise DesignError(
+                f"estimate.horizon ({horizon:g}) is past the end of an arm's follow-up. Choose "
+                "an earlier one."
+            )
+
+    def scores(self) -> list[Scores]:
+        curves = self._augmented_curves
+        if curves is None or self.spec.estimate.outcome_model == "none":
+            curves = self._augment("linear")
+        return curves.scores(self.spec.scale.summary is Summary.RESTRICTED_MEAN_TIME)
+
+    def contrast(self, name: str, scale: Scale) -> Statistic:
+        if scale.summary is Summary.HAZARD:
+            return self._cox_models[self.sample.cohort.treatment.contrasts[name]][0]
+        return super().contrast(name, scale)
+
+    def auxiliary(self, name: str) -> dict[str, Measurement]:
+        """Measure each summary of the curves that exists, and the test of proportional hazards."""
+        measured = {}
+        with suppress(DesignError):
+            log_ratio, trend = self._cox_models[self.sample.cohort.treatment.contrasts[name]]
+            measured["hazard_ratio"] = self.measure(log_ratio, is_logarithm=True)
+            measured[_TREND] = self.measure(trend)
+        if self.spec.estimate.horizon:
+            for scale in _REPORTED_AT_HORIZON:
+                with suppress(DesignError):
+                    measured[scale] = self.measure_contrast(name, SCALES[scale])
+        return measured
+
+    def curves(self) -> Curves:
+        axis, augmented, min_cell = self._axis, self._augmented_curves, self.spec.report.min_cell
+        survival, errors, at_risk = {}, {}, {}
+        for position, (name, arm) in enumerate(self.sample.cohort.treatment.named_groups.items()):
+            time, kept = self._time[arm], self.weight[arm] > 0
+            published_times = axis.stepped(time[kept & self.events[arm]], min_cell)
+            if augmented:
+                event_free = augmented.free(position, published_times)
+                risks = augmented.risks(position)
+            else:
+                event_free = self._weighted_curves[position].free(published_times)
+                risks = [self._weighted_curves[position].risk(knot) for knot in axis.knots]
+            at_knots = [self._measure_for_band(risk) for risk in risks]
+            survival[name] = event_free.tolist()
+            errors[name] = axis.errors(1 - event_free, at_knots).tolist()
+            at_risk[name] = axis.at_risk(time[kept], min_cell)
+        return Curves(
+            times=axis.grid.tolist(),
+            survival=survival,
+            se=errors,
+            ticks=axis.ticks.tolist(),
+            at_risk=at_risk,
+            competing=self.has_competing_events,
+        )
+
+    def _measure_for_band(self, risk: Statistic) -> Measurement:
+        """Allowing for the weights' fit takes a pass over the table, and matters in small ones."""
+        if len(risk.gradient) > MOST_REFITTED:
+            return measure(replace(risk, gradient=np.zeros(0)), self.sample)
+        return self.measure(risk)
+
+    def details(
+        self, name: str, effect: Effect, means: list[float], auxiliary: dict[str, Effect]
+    ) -> Details:
+        scale = self.spec.scale
+        if scale.summary is Summary.HAZARD:
+            share_with_event = float(np.average(self.events, weights=self.weight))
+            e_value = sensitivity.e_value_of_hazards(effect, share_with_event)
+        elif scale.summary is Summary.RESTRICTED_MEAN_TIME:
+            time_lost = (self.spec.estimate.horizon or 0) - self.reference_mean(name, means)
+            e_value = sensitivity.e_value_of_risks(effect, scale, time_lost)
+        else:
+            e_value = sensitivity.e_value_of_risks(effect, scale, self.reference_mean(name, means))
+        summaries = dict(auxiliary)
+        trend = summaries.pop(_TREND, None)
+        return Details(
+            e_value=e_value,
+            summaries=summaries,
+            proportional_hazards_p=trend.p_value if trend else None,
+        )
+
+    def method(self) -> str:
+        if self._augmented_curves is None:
+            if self.spec.scale.summary is Summary.HAZARD:
+                return (
+                    "by a weighted Cox model of the treatment alone, with Efron's method for ties"
+                )
+            return f"from weighted {self.curve_name} curves"
+        modelled = " and of ".join(self._augmented_curves.fitted)
+        if not modelled:
+            return "from weighted life tables, since there were too few events for a model"
+        predictors = "the terms, their curves and their products"
+        if self.spec.estimate.outcome_model == "linear":
+            predictors = "the terms"
+        return (
+            "from curves by augmented inverse probability of censoring weighting, with "
+            f"cross-fitted Cox models of {modelled}, on {predictors}"
+        )
+
+
+class CumulativeIncidence(Survival):
+    has_competing_events = True
+    curve_name = "Aalen-Johansen"

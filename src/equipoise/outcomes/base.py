@@ -1,0 +1,37 @@
+"""What every kind of outcome provides. The words for its effects are with each scale."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from equipoise.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from equipoise.numerics.arrays import Floats
+
+
+class OutcomeKind:
+    name: ClassVar[str]
+    description: ClassVar[str]
+    parameter: ClassVar[str] = "data.outcome"  # The key that asks for this kind.
+    supported_parameters: ClassVar[frozenset[str]] = frozenset({"weight.normalise"})
+    estimator: ClassVar[str] = "estimators.means:Means"  # It is imported when it is used.
+    is_event: ClassVar[bool] = False  # Then the value 1 is the event, and a mean is a risk.
+    needs_horizon: ClassVar[bool] = False
+    bytes_per_row: ClassVar[int] = 0  # The memory that it needs beyond that of a number.
+
+    # These end the messages that refuse a parameter or a scale.
+    requirement: ClassVar[str] = ""
+    scale_advice: ClassVar[str] = ""
+
+    # In the effect of a dose, these say what changed, and how that was judged.
+    quantity: ClassVar[str] = "{outcome}"
+    qualification: ClassVar[str] = ""
+
+    def fits(self, values: "Floats") -> bool:
+        return True
+
+    def check(self, column: str, observed_values: "Floats") -> None:
+        """Refuse an outcome that cannot show an effect."""
+        if not len(observed_values):
+            raise InputError(f"The outcome {quoted(column)} is missing in every row analysed.")
+        if observed_values.min() == observed_values.max():
+            raise InputError(f"The outcome {quoted(column)} is the same in every row analysed.")

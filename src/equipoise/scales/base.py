@@ -1,0 +1,40 @@
+"""What every scale provides."""
+
+from enum import Enum, auto
+from typing import ClassVar, NamedTuple
+
+
+class Summary(Enum):
+    """What a scale compares between the arms."""
+
+    MEAN = auto()  # For a time to an event, this is the risk by the horizon.
+    RESTRICTED_MEAN_TIME = auto()
+    HAZARD = auto()
+
+
+class Phrases(NamedTuple):
+    """The words for an effect. {outcome}, {baseline}, {time} and {horizon} are filled in later."""
+
+    title: str
+    before_figure: str
+    after_figure: str = ""
+
+
+class Scale:
+    """An effect is the difference between the arms' summaries, each passed through `link`."""
+
+    label: ClassVar[str]
+    phrases: ClassVar[dict[str, Phrases]]  # By kind of outcome. Any other kind is refused.
+    summary: ClassVar[Summary] = Summary.MEAN
+    is_ratio: ClassVar[bool] = False  # A ratio is estimated as its logarithm.
+    is_difference: ClassVar[bool] = False  # A difference is in the units of its summary.
+    needs_nonnegative_outcome: ClassVar[bool] = False
+    risk_ratio_basis: ClassVar[str] = "the risk ratio"  # The report says this of the E-value.
+
+    def link(self, mean: float) -> tuple[float, float]:
+        """Return the transformed mean, and the derivative that the delta method needs."""
+        return mean, 1.0
+
+    def as_risk_ratio(self, effect: float, control_risk: float) -> float | None:
+        """Convert an effect on a risk for its E-value. None means that there is no conversion."""
+        return None

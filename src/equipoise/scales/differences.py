@@ -1,0 +1,49 @@
+"""Differences in means, in risks and in restricted mean survival time."""
+
+from equipoise.scales.base import Phrases, Scale, Summary
+
+
+class Difference(Scale):
+    label = "difference"
+    is_difference = True
+    phrases = {
+        "number": Phrases("Difference in {outcome}", "changed {outcome} by", " on average"),
+        "binary": Phrases("Risk difference for {outcome}", "changed the risk of {outcome} by"),
+        "change": Phrases(
+            "Difference in the change from {baseline} to {outcome}",
+            "changed {outcome} by",
+            " on average, judged by the change from {baseline}",
+        ),
+        "survival": Phrases(
+            "Risk difference for {outcome} by {horizon}",
+            "changed the risk of {outcome} within {horizon} ({time}) by",
+        ),
+        "competing": Phrases(
+            "Difference in cumulative incidence of {outcome} by {horizon}",
+            "changed the cumulative incidence of {outcome} within {horizon} ({time}) by",
+        ),
+    }
+
+    def as_risk_ratio(self, effect: float, control_risk: float) -> float:
+        return 1 + effect / control_risk
+
+
+class RestrictedMeanDifference(Scale):
+    label = "rmst"
+    summary = Summary.RESTRICTED_MEAN_TIME
+    is_difference = True
+    risk_ratio_basis = "the ratio of the times lost to the event"
+    phrases = {
+        "survival": Phrases(
+            "Difference in mean time free of {outcome} by {horizon}",
+            "changed the mean time free of {outcome} within {horizon} ({time}) by",
+        ),
+        "competing": Phrases(
+            "Difference in mean time not lost to {outcome} by {horizon}",
+            "changed the mean time not lost to {outcome} within {horizon} ({time}) by",
+        ),
+    }
+
+    def as_risk_ratio(self, effect: float, control_risk: float) -> float:
+        """The time that the controls lose to the event stands in the place of their risk."""
+        return 1 - effect / control_risk

@@ -1,0 +1,146 @@
+"""Which parameters have an answer together. Whatever is not listed as supported is refused.
+
+A parameter may leave its default if every analysis supports it, as listed here. Any other must be
+in the `supported_parameters` of the kind of treatment, or of outcome, or both. A method lists its
+kinds of treatment and its estimands, and a scale its kinds of outcome.
+"""
+
+from collections.abc import Iterator
+
+from equipoise.errors import InputError, listing
+from equipoise.outcomes import OUTCOMES, kinds_for
+from equipoise.scales import SCALES, Summary
+from equipoise.spec.methods import METHODS
+from equipoise.spec.model import Spec
+from equipoise.spec.names import fold
+from equipoise.treatments import TREATMENTS, TwoArms
+
+# The other sections say nothing that depends on the kind of treatment or outcome.
+_CHECKED_SECTIONS = ("data", "propensity", "weight", "estimate")
+_ALWAYS_SUPPORTED = (
+    "data.path", "data.id", "data.treatment", "data.outcome", "data.covariates", "data.categorical",
+    "data.missing", "data.missing_values", "data.imputations", "data.censored", "data.weights",
+    "data.cluster", "data.negative_controls", "data.decimal", "data.dates", "data.encoding",
+    "data.sheet", "propensity.terms", "propensity.groups", "weight.cap", "estimate.outcome_model",
+    "estimate.censoring", "estimate.subgroups",
+)  # fmt: skip
+_NAMED_WITH_VALUE = ("propensity.model", "estimate.scale")
+
+
+def check_capabilities(spec: Spec) -> None:
+    _check_method(spec)
+    for key, setting in _changed_settings(spec):
+        _check_setting(spec, key, setting)
+    _check_requirements(spec)
+    if spec.data.outcome is not None:
+        _check_scale(spec)
+
+
+def resolve_estimand(spec: Spec) -> str:
+    kind = spec.data.kind
+    offered = [name for name in kind.estimands if name in METHODS[spec.method].estimands]
+    if spec.estimand == "auto":
+        return offered[0]
+    if spec.estimand in offered:
+        return spec.estimand
+    problem = f"method {spec.method} cannot give estimand {spec.estimand}"
+    remedy = f"Set estimand to {' or '.join(offered)}"
+    if spec.estimand in kind.estimands:
+        able = [name for name in _methods_for(spec) if spec.estimand in METHODS[name].estimands]
+        raise InputError(f"{problem}. {remedy}, or method to {' or '.join(able)}.")
+    raise InputError(f"{problem} with {kind.parameter}. {remedy}.")
+
+
+def _methods_for(spec: Spec) -> list[str]:
+    return [name for name, method in METHODS.items() if spec.data.kind.name in method.treatments]
+
+
+def _check_method(spec: Spec) -> None:
+    if spec.method not in _methods_for(spec):
+        raise InputError(
+            f"method {spec.method} cannot go with {spec.data.kind.parameter}. "
+            f"Use {listing(_methods_for(spec))}."
+        )
+
+
+def _changed_settings(spec: Spec) -> Iterator[tuple[str, str]]:
+    """Yield each key that is off its default, and how a message names it."""
+    for section_name in _CHECKED_SECTIONS:
+        section = getattr(spec, section_name)
+        for name, field in type(section).model_fields.items():
+            key, value = f"{section_name}.{name}", getattr(section, name)
+            is_ignored = section_name == "weight" and key not in METHODS[spec.method].options
+            if value != field.default and not is_ignored:
+                yield key, f"{key} {value}" if key in _NAMED_WITH_VALUE else key
+
+
+def _check_setting(spec: Spec, key: str, setting: str) -> None:
+    treatments = [kind for kind in TREATMENTS.values() if key in kind.supported_parameters]
+    outcomes = [kind for kind in OUTCOMES.values() if key in kind.supported_parameters]
+    if not (treatments or outcomes or key in _ALWAYS_SUPPORTED):
+        raise InputError(f"{setting} is not supported by any kind of treatment or outcome.")
+    if treatments and spec.data.kind not in treatments:
+        if spec.data.kind is TwoArms:
+            raise InputError(f"{setting} needs {treatments[0].parameter}.")
+        raise _conflict(setting, spec.data.kind.parameter)
+    parameter = spec.data.outcome_parameter
+    if spec.data.outcome and outcomes and not set(outcomes) >= set(kinds_for(parameter)):
+        if outcomes[0].requirement:
+            raise InputError(f"{setting} needs {outcomes[0].requirement}")
+        raise _conflict(setting, parameter)
+
+
+def _conflict(setting: str, parameter: str) -> InputError:
+    return InputError(f"{setting} cannot go with {parameter}. Leave it at its default.")
+
+
+def _check_scale(spec: Spec) -> None:
+    """Whether an outcome is yes or no shows only in its values, so `estimate` checks that."""
+    parameter = spec.data.outcome_parameter
+    kinds = kinds_for(parameter)
+    offered = [name for name in SCALES if any(kind.name in SCALES[name].phrases for kind in kinds)]
+    setting = f"estimate.scale {spec.estimate.scale}"
+    if spec.estimate.scale not in offered:
+        if requirement := OUTCOMES[next(iter(spec.scale.phrases))].requirement:
+            raise InputError(f"{setting} needs {requirement}")
+        raise InputError(
+            f"{parameter} cannot go with {setting}. Set it to {' or '.join(offered)}."
+            f"{kinds[0].scale_advice}"
+        )
+    if not kinds[0].needs_horizon or spec.estimate.horizon:
+        return
+    if spec.scale.summary is not Summary.HAZARD:
+        raise InputError(
+            f"With {parameter}, {setting} needs estimate.horizon, the time at which to compare. "
+            "Set it, or set estimate.scale to hazard_ratio."
+        )
+    if spec.estimate.modifiers:
+        raise InputError(
+            f"With {parameter}, estimate.modifiers needs estimate.horizon: they describe the "
+            "difference in risk at that time."
+        )
+
+
+def _check_requirements(spec: Spec) -> None:
+    """Refuse a supported setting that lacks another which it needs."""
+    data = spec.data
+    if data.codes and not data.score and spec.propensity.model != "lasso":
+        raise InputError("data.codes needs propensity.model lasso: no other model reads them.")
+    if data.arms and len({fold(arm) for arm in data.arms}) < len(data.arms):
+        raise InputError("data.arms names a value twice.")
+    if data.arms and spec.estimand == "ATT" and data.treated is None:
+        raise InputError("With data.arms, the ATT needs data.treated: the arm that it is about.")
+    if spec.propensity.groups == "auto" and data.outcome is None:
+        raise InputError("propensity.groups: auto needs data.outcome.")
+    if spec.method == "nearest" and spec.estimand == "ATE" and not spec.match.replace:
+        raise InputError(
+            "method nearest gives estimand ATE only with replacement. Set match.replace to true, "
+            "or method to full."
+        )
+    if spec.method == "radius" and spec.match.caliper is None:
+        raise InputError("method radius needs a match.caliper, which is its radius.")
+    if spec.method == "radius" and len(spec.within) > 1:
+        raise InputError(
+            "method radius takes one column in match.within. Put the others in match.exact, with "
+            "match.cutpoints."
+        )
