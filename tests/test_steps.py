@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 
 from equipoise.analysis.chain import Chain
-from equipoise.pipeline.layout import pipeline_files
 from equipoise.simulate.generators import GENERATORS
 from equipoise.spec.fields import Section
 from equipoise.spec.file import edited
 from equipoise.spec.methods import METHODS, SCORES
 from equipoise.spec.model import every_key
 from equipoise.spec.resolve import resolve
+from equipoise.study.layout import pipeline_files
 from equipoise.study.steps import between
+from tests.releases import mixes
 from tests.support.study import ROOT
 from tests.support.tables import simulated
 
@@ -37,14 +38,11 @@ def keys_read(spec, monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("design", ["subgroups", "survival", "clustered", "negative_control"])
-def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, design, monkeypatch):
-    generator = GENERATORS[design]
-    params = {"method": method, "data": generator.roles, "estimate": generator.estimate}
-    spec = resolve(params | {"balance": {"override": "a test"}, "match": {"bins": 2}})
+def run_watched(table, params, monkeypatch):
+    """Run each step on its listed artifacts alone, and check that it reads only its parameters."""
+    spec = resolve(params)
     monkeypatch.setattr("equipoise.core.footprint.require", lambda *_: None)  # it can only refuse
-    made, seen = {"source": simulated(design, 400)}, keys_read(spec, monkeypatch)
+    made, seen = {"source": table}, keys_read(spec, monkeypatch)
     for step in between("prepare", "estimate"):
         names = ["source" if "{" in str(path) else path.stem for path in step.reads]
         seen.clear()
@@ -54,6 +52,37 @@ def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, de
         assert seen
         assert [key for key in seen if not {key, key.split(".")[0]} & set(step.params)] == []
     assert made["effect"].main
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("design", ["subgroups", "survival", "clustered", "negative_control"])
+def test_a_step_reads_only_the_parameters_and_artifacts_that_it_lists(method, design, monkeypatch):
+    generator = GENERATORS[design]
+    params = {"method": method, "data": generator.roles, "estimate": generator.estimate}
+    params |= {"balance": {"override": "a test"}, "match": {"bins": 2}}
+    run_watched(simulated(design, 400), params, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "mix",
+    [
+        "dose flexible number plain",
+        "dose entropy binary imputed",
+        "dose flexible change subgroups",
+        "arms flexible competing plain",
+        "arms ipw number imputed",
+        "two flexible number codes",
+        "two nearest hazard_ratio codes",
+        "two nearest number imputed",
+        "two flexible number unobserved",
+        "two full risk modifiers",
+        "two ipw number calibrated",
+        "two flexible number rules",
+        "two flexible number secondary",
+    ],
+)
+def test_so_it_does_with_doses_arms_codes_and_imputation(mix, monkeypatch):
+    run_watched(mixes.table(), mixes.parameters(mix), monkeypatch)
 
 
 @pytest.mark.parametrize("entry", [*METHODS.values(), *SCORES.values()], ids=lambda at: at.title)

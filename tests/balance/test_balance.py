@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from equipoise.balance import distribution
-from equipoise.balance.distribution import Arm, Distribution, ks_distance
+from equipoise.balance.distribution import Distribution, WeightedGroup, ks_distance
 from tests.support.tables import analyze, released, simulated
 
 samples = st.lists(st.tuples(st.integers(0, 6), st.integers(1, 4)), min_size=1, max_size=15)
@@ -20,7 +20,9 @@ def test_weighted_ks_equals_scipy_on_repeated_values(one, other, step, fewest_bi
     found, repeated = [], []
     for sample in (one, other):
         values, counts = np.array([*sample, (2, 0)]).T
-        found.append(Distribution.of((values - 3.0) * step, Arm.of(counts, slice(0, None))))
+        found.append(
+            Distribution.of((values - 3.0) * step, WeightedGroup.of(counts, slice(0, None)))
+        )
         repeated.append(np.repeat(values, counts))
     with np.errstate(all="ignore"), patch.object(distribution, "_FEWEST_BINNED", fewest_binned):
         expected = ks_2samp(*repeated, method="asymp").statistic

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from equipoise.analysis.chain import Chain
+from equipoise.analysis.shared import Shared
+from equipoise.core import MAIN
 from tests.support.tables import released, simulated
 
 GROUPS = {"who": ["age", "income"], "use": ["visits"], "own": ["devices"]}
@@ -13,13 +15,14 @@ GROUPS = {"who": ["age", "income"], "use": ["visits"], "own": ["devices"]}
 
 def nudged_se(table, spec, step):
     prepared = Chain(spec, {"source": lambda: table}).run("prepare", "prepare")
-    cohort = prepared.cohort
+    cohort = prepared.cohort[MAIN]
 
     def moved(unit, by):
         sampling = cohort.sampling.copy()
         sampling[unit] *= 1 + by
-        prepared.cohort = replace(cohort, sampling=sampling)
-        return prepared.run("propensity", "estimate").effect.main.only.effect.estimate
+        chain = Chain(spec, {"outcomes": lambda: prepared.outcomes})
+        chain.cohort = Shared.of(MAIN, replace(cohort, sampling=sampling))
+        return chain.run("propensity", "estimate").effect.main.only.effect.estimate
 
     return np.linalg.norm(
         [(moved(unit, step) - moved(unit, -step)) / (2 * step) for unit in range(len(cohort))]

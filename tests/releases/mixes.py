@@ -157,7 +157,7 @@ def names():
     return list(dict.fromkeys(found))
 
 
-def analyze(name):
+def parameters(name):
     treatment, method, outcome, option = name.split()
     settings = {"method": method, "data.id": "id", "data.covariates": COVARIATES}
     settings |= {"balance.override": "the figures themselves are under test", "match.bins": 2}
@@ -167,7 +167,11 @@ def analyze(name):
     ).items():
         section, _, inner = key.partition(".")
         params[section] = params.get(section, {}) | {inner: value} if inner else value
-    return equipoise.analyze(table(), params)
+    return params
+
+
+def analyze(name):
+    return equipoise.analyze(table(), parameters(name))
 
 
 def figures(name):

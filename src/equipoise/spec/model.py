@@ -30,18 +30,6 @@ GENERATORS = (
     "missing_covariate", "missing_outcome", "guideline", "case_control", "idle_category",
     "cluster_treatment", "store_trial", "loyalty_varied", "three_arms", "dose",
 )  # fmt: skip
-# The keys of format 1. Any other, at its default, does not make an old analysis a new one.
-_FIRST_KEYS = """
-    seed estimand method simulate.design simulate.n simulate.scenario simulate.noise
-    simulate.outcome simulate.correlations data.path data.id data.treatment data.treated
-    data.outcome data.covariates data.categorical data.missing data.time data.weights data.cluster
-    data.negative_controls data.decimal data.dates data.encoding data.sheet propensity.model
-    propensity.terms propensity.groups match.caliper match.ratio match.replace match.order
-    match.distance match.exact match.cutpoints match.bins match.subclasses weight.normalise
-    weight.trim balance.max_smd balance.min_ess balance.max_weight_share balance.min_overlap
-    balance.min_clusters balance.denominator balance.override estimate.outcome_model estimate.scale
-    estimate.horizon estimate.subgroups
-""".split()  # noqa: SIM905
 
 
 def _score_model(value: Any) -> Any:
@@ -343,13 +331,6 @@ class Spec(Section):
             for key, value in flatten(self.model_dump(mode="json", fallback=repr)).items()
             if key in options or not (key in idle or key.split(".")[0] in idle)
         }
-
-    def added_defaults(self) -> list[str]:
-        """The keys that format 1 lacked and that stand at their default."""
-        roles = {key: getattr(self.data, key) for key in ("treatment", "outcome", "covariates")}
-        defaults = flatten(Spec.model_validate({"data": roles}).model_dump(mode="json"))
-        later = {key: at for key, at in self.used().items() if key not in _FIRST_KEYS}
-        return [key for key, value in later.items() if key in defaults and value == defaults[key]]
 
 
 def flatten(params: dict[str, Any]) -> dict[str, Any]:
