@@ -52,9 +52,8 @@ def edge_cover_by_assignment(line: Line) -> Pairs:
 def _allowed_pairs(line: Line) -> tuple[Ints, Ints, Floats]:
     """List every pair that the caliper, the strata and match.within allow, with its distance."""
     focal, partners = np.flatnonzero(line.focal), np.flatnonzero(~line.focal)
-    window_start, window_stop = line.windows()
-    stops = np.searchsorted(partners, window_stop[focal])
-    counts = stops - np.searchsorted(partners, window_start[focal])
+    starts, stops = (np.searchsorted(partners, edge[focal]) for edge in line.windows())
+    counts = stops - starts
     what = "possible pairs for optimal or full matching on the Mahalanobis distance or match.within"
     remedy = "Narrow match.caliper, add match.exact, or use method nearest."
     limits.enforce(int(counts.sum()), limits.CANDIDATE_PAIRS, what, remedy)
@@ -77,10 +76,10 @@ def _assign(focal: Ints, partner: Ints, cost: Floats, unmatched_cost: float) -> 
     column_points, columns = np.unique(partner, return_inverse=True)
     if len(row_points) > len(column_points):
         return _assign(partner, focal, cost, unmatched_cost)[::-1]
-    # Each row gets a dummy column that stands for no match. A cost of 0 would mean no edge.
+    # Each row gets a dummy column that stands for no match. Costs rise by 1, as 0 is no edge.
     dummies = np.arange(len(row_points))
     rows, columns = np.r_[rows, dummies], np.r_[columns, len(column_points) + dummies]
-    costs = np.r_[cost, np.full(len(dummies), unmatched_cost)] + 1
-    rows, columns = min_weight_full_bipartite_matching(csr_array((costs, (rows, columns))))
+    graph = csr_array((np.r_[cost, np.full(len(dummies), unmatched_cost)] + 1, (rows, columns)))
+    rows, columns = min_weight_full_bipartite_matching(graph)
     matched = columns < len(column_points)
     return row_points[rows[matched]], column_points[columns[matched]]

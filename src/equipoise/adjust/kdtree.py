@@ -59,7 +59,7 @@ def nearest_in_space(line: Line, queue: Ints, ratio: int, replace: bool, closest
 
 
 def _leaves_by_cell(line: Line, within: Floats) -> tuple[Ints, Ints]:
-    """Return the partners leaf by leaf, and each leaf's start, when the distance is the logit's.
+    """Return the partners by leaf and the leaves' starts, when the distance is on the logit.
 
     Sorting is enough: into cells as wide as the tolerances, and inside each along the line.
     """
@@ -72,10 +72,10 @@ def _leaves_by_cell(line: Line, within: Floats) -> tuple[Ints, Ints]:
 
 
 def _leaves_by_median(line: Line, within: Floats, window_sizes: Ints) -> tuple[Ints, Ints]:
-    """Return the same for the Mahalanobis distance, by halving each node on its most variable axis.
+    """Return the partners by leaf and the leaves' starts, by halving nodes on their widest axis.
 
-    The constrained axes take part, so that a caliper, a stratum or a tolerance prunes the tree too.
-    They are scaled so that the interval allowed on each is 3 wide.
+    Width is variance. The constrained axes take part, so that a caliper, a stratum or a tolerance
+    prunes the tree too. They are scaled so that the interval allowed on each is 3 wide.
     """
     window = np.median(window_sizes)
     position = np.arange(len(line)) * (3 / window if window < len(line) else 0)

@@ -73,7 +73,8 @@ def _optimal_on_line(logit: Floats, focal: Mask, window_start: Ints, window_stop
         level[end] = level[point] + sign
         n_partners[end] = n_partners[point] + (sign < 0)
         signed_sum[end] = signed_sum[point] + sign * ticks[point]
-        # Between two visits to a level, the same arm is on the left in every pair.
+        # Between two visits to a level, the same arm is on the left in every pair, so the
+        # distances add up to the signed sum.
         start = last_visit[size + level[end]]
         if start >= 0:
             cost[end] = cost[start] + abs(signed_sum[end] - signed_sum[start])

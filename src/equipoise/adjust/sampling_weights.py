@@ -29,12 +29,12 @@ def with_sampling_weights(
     midpoints = np.cumsum(sizes) - sizes / 2
     band_of_set = np.empty(len(sizes), dtype=np.int64)
     band_of_set[order] = (midpoints * n_bands // sizes.sum()).clip(0, n_bands - 1)
-    band = band_of_set[set_number]
-    target_total = sum_by(band, target, n_bands)
+    target_total = sum_by(band_of_set[set_number], target, n_bands)
     for arm in cohort.arms:
-        arm_total = sum_by(band[arm], weight[arm], n_bands)
+        band = band_of_set[set_number[arm]]
+        arm_total = sum_by(band, weight[arm], n_bands)
         # A reused partner is in the band of one of its sets, which may leave another band empty.
         has_both = target_total * arm_total > 0
         factor = np.divide(target_total, arm_total, out=np.ones(n_bands), where=has_both)
-        weight[arm] *= factor[band[arm]]
+        weight[arm] *= factor[band]
     return weight
