@@ -24,7 +24,10 @@ def test_weighted_ks_equals_scipy_on_repeated_values(one, other, step, fewest_bi
             Distribution.of((values - 3.0) * step, WeightedGroup.of(counts, slice(0, None)))
         )
         repeated.append(np.repeat(values, counts))
-    with np.errstate(all="ignore"), patch.object(distribution, "_FEWEST_BINNED", fewest_binned):
+    with (
+        np.errstate(all="ignore"),
+        patch.object(distribution, "_MIN_UNITS_FOR_BINS", fewest_binned),
+    ):
         expected = ks_2samp(*repeated, method="asymp").statistic
         assert ks_distance(*found) == pytest.approx(expected, abs=1e-12)
 

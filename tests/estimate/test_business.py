@@ -101,7 +101,7 @@ def test_a_rare_level_gets_no_slope_and_the_parts_add_up():
     result = released(table, VARIED, estimate__modifiers=["channel", "age"], match__caliper=None)
     assert [key for key in result.metrics if "phone" in key and "modifier" in key] == []
     assert "No slope is given for channel_phone" in " ".join(result.warnings)
-    parts = [at for at in result.findings.estimates.main.heterogeneity.segments if at.at]
+    parts = [at for at in result.findings.estimates.main.heterogeneity.segments if at.modifier_mean]
     mean = np.average([at.effect.estimate for at in parts], weights=[at.units for at in parts])
     assert mean == pytest.approx(result.metrics["estimate"], rel=0.02)
 
