@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from equipoise import DesignError
 from equipoise.analysis.chain import Chain
+from equipoise.report.contents import file_names
 from equipoise.report.page import report_files
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve, with_changes
@@ -31,7 +32,7 @@ def published(table, **changes):
 def texts(chain):
     made = report_files(Study(chain.findings, chain.profile, {}, ""))
     for path in (files.REPORT.parent / name for name in made if "/" in name):
-        assert any(map(path.match, files.REPORT_FOLDERS[path.parent])), "DVC would not see it"
+        assert any(map(path.match, file_names()[path.parent])), "DVC would not see it"
     parts = {name: own.decode("utf-8-sig") for name, own in made.items() if ".pdf" not in name}
     parts["report.html"] = re.sub(r"base64,[^\"]+", "", parts["report.html"])
     stored = [chain.verdict.model_dump_json(), chain.effect.model_dump_json()]
