@@ -26,7 +26,7 @@ data:
   codes: []                 # columns that hold a list of codes in each row
   categorical: []           # covariates stored as numbers that are categories
   missing: error            # error | impute | drop | indicator; the last two can bias the effect
-  missing_values: []        # further codes for a missing value: [-99], or {column: [values]}
+  missing_values: []        # more markers of a missing value: [-99], or {column: [values]}
   imputations: 20           # for missing: impute
   time: null                # follow-up time; the outcome is then the event
   event: null               # with time: the outcome's value that is the event of interest
@@ -88,4 +88,4 @@ report:
   min_cell: 5               # nothing that leaves data/ describes fewer people; 0 turns it off
   labels: {}                # what to call columns in tables and figures: {age: "Age, years"}
 
-analyses: {}                # further ones, as changes to this: {matched: {method: nearest}}
+analyses: {}                # secondary ones, as changes to this: {matched: {method: nearest}}

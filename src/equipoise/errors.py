@@ -30,7 +30,7 @@ class InputError(EquipoiseError):
 
 
 class ResourceError(InputError):
-    """The memory, the disk or the cluster does not serve. It says nothing about a design."""
+    """The memory, the disk or the cluster is not enough. This says nothing about a design."""
 
 
 class DesignError(EquipoiseError):
@@ -50,15 +50,16 @@ class Withheld(EquipoiseError):
 
 
 def quoted(value: object) -> str:
-    """Users' text in a message: short, and with control characters spelt out."""
+    """Quote a user's text for a message: shortened, and with control characters spelt out."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listing(items: Iterable[object], most: int = 6) -> str:
-    shown = [str(item) for item in items]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+def listing(items: Iterable[object], limit: int = 6) -> str:
+    """Join the first few items with commas, and count the others."""
+    names = [str(item) for item in items]
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 @contextmanager
@@ -72,29 +73,29 @@ def numbered_as(input_rows: Any) -> Iterator[None]:
 
 
 def where(mask: "ArrayLike") -> str:
-    """Which rows, counted from 1 below the header. It never shows what they hold."""
+    """Say which rows these are, counted from 1 below the header, but never what they hold."""
     import numpy as np
 
     rows, input_rows = np.flatnonzero(mask), _INPUT_ROWS.get()
     rows = (rows if input_rows is None else input_rows[rows]) + 1
     if len(rows) == 1:
         return f"1 row (data row {rows[0]})"
-    first = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    first = ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
     return f"{len(rows):,} rows (data rows {first})"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def nearest(word: str, options: Iterable[str], cutoff: float = 0.0) -> str:
-    """A sentence that suggests the option closest to `word`, or nothing."""
+    """Return a sentence that suggests the option closest to `word`, if any is close enough."""
     close = get_close_matches(word[:200], list(options), n=1, cutoff=cutoff)
     return f" Did you mean {quoted(close[0])}?" if close else ""
 
 
 def without_secrets(text: str) -> str:
-    """A library's message may repeat the address or the credentials that it was given."""
+    """Mask the tracking server's credentials, which a library's message may repeat."""
     address = os.environ.get("MLFLOW_TRACKING_URI", "")
     secrets = re.findall(r"//[^:/]*:(.+)@", address) + re.findall(_SECRET_OPTION, address)
     secrets += [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
@@ -105,7 +106,7 @@ def without_secrets(text: str) -> str:
 
 
 def as_failure(error: BaseException) -> EquipoiseError:
-    """The machine's own refusals, such as a full disk, in a line."""
+    """Turn a refusal of the system, such as a full disk, into a one-line failure."""
     if isinstance(error, EquipoiseError):
         return error
     cause = (

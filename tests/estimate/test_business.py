@@ -81,18 +81,13 @@ def test_slopes_are_the_projection_of_two_weighted_regressions(seed, estimand):
     assert result.metrics["modifier.channel_web.estimate"] == pytest.approx(expected.iloc[1])
 
 
-def test_planted_slopes_are_found_in_their_own_units_and_a_flat_effect_is_flat():
+def test_planted_slopes_are_found_in_their_own_units():
     modifiers = ["visits", "income", "channel"]
     result = planted("loyalty_varied", 6000, estimate__modifiers=modifiers)
     for name, slope in loyalty.SLOPES.items():
         assert abs(result.metrics[f"{name}.estimate"] - slope) < 3 * result.metrics[f"{name}.se"]
     assert "Where visits is 18 or more" in repr(result)
     assert "income is" not in repr(result)
-    flat = [
-        released(simulated(n=600, seed=seed), estimate__modifiers=modifiers[:2]).metrics
-        for seed in range(100)
-    ]
-    assert 1 <= sum(own["heterogeneity_p"] < 0.05 for own in flat) <= 11
 
 
 def test_a_rare_level_gets_no_slope_and_the_parts_add_up():

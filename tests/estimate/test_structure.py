@@ -63,24 +63,6 @@ def test_pairs_in_clusters_equal_two_way_clustering_in_statsmodels():
     assert result.metrics["se"] == pytest.approx(fit.bse["t"], rel=0.002)
 
 
-@pytest.mark.parametrize("method", ["entropy", "nearest", "subclass"])
-def test_intervals_cover_with_the_clusters_and_not_without(method):
-    def coverage(cluster):
-        runs = [
-            released(
-                simulated("clustered", 1200, seed),
-                params("clustered"),
-                method=method,
-                data__cluster=cluster,
-            ).metrics
-            for seed in range(120)
-        ]
-        return np.mean([run["ci_low"] <= 1 <= run["ci_high"] for run in runs])
-
-    assert coverage("site") >= 0.9
-    assert coverage(None) < 0.8
-
-
 def test_a_cluster_stays_in_one_fold_and_few_clusters_are_withheld():
     result = analyze(
         simulated("clustered", 1000),

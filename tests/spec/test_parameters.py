@@ -4,10 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from equipoise import InputError
+from equipoise.outcomes import OUTCOMES
 from equipoise.simulate.loyalty import ROLES
+from equipoise.spec import capabilities
 from equipoise.spec.file import edited, parse_setting, parse_yaml, read_yaml, render
 from equipoise.spec.model import Spec, every_key, flatten
 from equipoise.spec.resolve import resolve
+from equipoise.treatments import TREATMENTS
 from tests.support.study import ROOT
 
 
@@ -104,3 +107,20 @@ def test_every_key_is_in_the_shipped_study_and_in_the_reference():
     assert set(flatten(read_yaml(ROOT / "params.yaml"))) | {"analyses"} == set(every_key())
     reference = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
     assert [key for key in every_key() if f"`{key}`" not in reference] == []
+
+
+@pytest.mark.parametrize("treatment", [{}, {"arms": ["a", "b", "c"]}, {"dose": True}], ids=str)
+def test_a_parameter_that_nothing_lists_as_supported_is_refused(treatment, monkeypatch):
+    params = {"data": {**ROLES, **treatment, "cluster": "site"}}
+    assert resolve(params).data.cluster == "site"
+    listed = [key for key in capabilities._ALWAYS_SUPPORTED if key != "data.cluster"]
+    monkeypatch.setattr(capabilities, "_ALWAYS_SUPPORTED", listed)
+    with pytest.raises(InputError, match=r"data\.cluster is not supported"):
+        resolve(params)
+
+
+def test_every_parameter_is_listed_as_supported_somewhere_and_every_listed_one_exists():
+    listed = set(capabilities._ALWAYS_SUPPORTED)
+    for kind in (*TREATMENTS.values(), *OUTCOMES.values()):
+        listed |= kind.supported_parameters
+    assert listed == {key for key in every_key() if key.startswith(capabilities._CHECKED_SECTIONS)}

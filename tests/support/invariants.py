@@ -13,7 +13,7 @@ def check_design(result, table):
     assert (units.weight >= 0).all()
     assert ((units.weight > 0) == units.excluded.isna()).all(), "kept, or excluded with a reason"
     assert units.set[units.weight == 0].isna().all()
-    if spec.data.kind != "two":
+    if spec.data.kind.treated_group is None:
         for arm, own in units.groupby("arm").weight:
             assert_allclose(metrics[f"ess.{arm}"], own.sum() ** 2 / (own**2).sum())
         return

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Codes:
-    columns: list[str]  # that each code came from
+    columns: list[str]  # The column that each code came from.
     labels: list[str]
-    starts: Ints  # code k is held by holders[starts[k] : starts[k + 1]]
+    starts: Ints  # The units with code k are holders[starts[k] : starts[k + 1]].
     holders: NDArray[np.int32]
-    size: int  # of the cohort
+    size: int  # The number of units in the cohort.
 
     def matrix(self) -> "csr_array":
-        """A row of 0 and 1 for each code."""
+        """Return the indicators, with a row for each code and a column for each unit."""
         from scipy.sparse import csr_array
 
         entries = np.ones(len(self.holders)), self.holders, self.starts.astype(np.int32)

@@ -14,39 +14,38 @@ from equipoise.numerics.arrays import Floats, Ints, softmax
 class Score:
     """A score that counts as known. A model with estimating equations extends it."""
 
-    linear: ClassVar[bool] = False  # whether the logit is a combination of the terms
-    known: ClassVar[bool] = True
-    # The log odds of each arm but the last against the last. Of two arms, it is infinite for a unit
-    # whose covariates occur in one only.
+    linear: ClassVar[bool] = False  # Whether the logit is a linear combination of the terms.
+    known: ClassVar[bool] = True  # Whether standard errors ignore that it was fitted.
+    # A row for each group but the last, with its log odds against the last. Between two arms they
+    # are infinite for a unit whose covariates occur in one arm only.
     logits: Floats
 
     @property
     def logit(self) -> Floats:
-        """Of the treated, where there are two arms."""
+        """The log odds of being treated, where there are two arms."""
         [only] = self.logits
         return only
 
-    def between(self, one: int, other: int) -> Floats:
-        """The log odds of one arm against another."""
-        if other == len(self.logits):
-            return self.logits[one]
-        return (
-            -self.logits[other]
-            if one == len(self.logits)
-            else self.logits[one] - self.logits[other]
-        )
+    def between(self, group: int, reference: int) -> Floats:
+        """Return the log odds of one treatment group against another."""
+        last = len(self.logits)
+        if reference == last:
+            return self.logits[group]
+        if group == last:
+            return -self.logits[reference]
+        return self.logits[group] - self.logits[reference]
 
     @property
     def probabilities(self) -> Floats:
-        """A row for each arm."""
+        """Each unit's probability of each treatment group, with a row for each group."""
         return softmax(self.logits)
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
-        """From a statistic's derivative by `logits`, each unit's influence through the fit."""
+        """Turn a statistic's derivative by `logits` into each unit's influence through the fit."""
         return np.zeros(len(cohort))
 
     def codes(self) -> Ints:
-        """Those that it found to predict the treatment, the strongest first."""
+        """List the codes that predict the treatment in this model, the strongest first."""
         return np.empty(0, dtype=np.int64)
 
     def metrics(self) -> dict[str, float]:

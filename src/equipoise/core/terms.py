@@ -12,7 +12,7 @@ from equipoise.numerics.matrix import Matrix
 
 class Factor(NamedTuple):
     column: str
-    level: str | None = None  # of a category, or MISSING for the indicator of a missing value
+    level: str | None = None  # A category's level, or MISSING for the indicator of a missing value.
     power: int = 1
 
 
@@ -23,12 +23,12 @@ MISSING = "(missing)"
 class Term:
     name: str
     factors: tuple[Factor, ...]
-    extra: bool  # one of propensity.terms
-    column: int  # in the matrix
+    extra: bool  # Whether it is one of propensity.terms.
+    column: int  # Its position in the matrix.
     mean: float
     sd: float
     binary: bool
-    by_cluster: bool = False  # whether it is constant within every cluster
+    by_cluster: bool = False  # Whether it is constant within every cluster.
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
@@ -38,11 +38,11 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Column 0 is the intercept. Those from `rank` on are combinations of earlier ones."""
+    """Column 0 is the intercept. The first `rank` columns are a basis for all the others."""
 
     matrix: Matrix
-    terms: list[Term]  # in the order of the balance table
-    square: Floats  # X'X of the basis
+    terms: list[Term]  # They are in the order of the balance table.
+    square: Floats  # The Gram matrix X'X of the basis.
 
     @property
     def rank(self) -> int:
@@ -53,18 +53,18 @@ class Terms:
         return self.matrix.columns(slice(self.rank))
 
     def plain_columns(self) -> Ints:
-        """Of the basis, without the intercept and the extra terms."""
+        """List the basis's columns, without the intercept and the extra terms."""
         plain = [term.column for term in self.terms if term.column < self.rank and not term.extra]
         return np.array(sorted(plain), dtype=np.int64)
 
     def columns_of(self, covariate: str) -> list[int]:
-        """Of the basis, those that this covariate is part of."""
+        """List the basis's columns that this covariate is part of."""
         return self._by_covariate.get(covariate, [])
 
     @cached_property
     def _by_covariate(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
+        columns: dict[str, list[int]] = {}
         for term in (term for term in self.terms if term.column < self.rank):
             for source in dict.fromkeys(term.sources):
-                found.setdefault(source, []).append(term.column)
-        return found
+                columns.setdefault(source, []).append(term.column)
+        return columns

@@ -69,7 +69,8 @@ def _changed_settings(spec: Spec) -> Iterator[tuple[str, str]]:
         section = getattr(spec, section_name)
         for name, field in type(section).model_fields.items():
             key, value = f"{section_name}.{name}", getattr(section, name)
-            is_ignored = section_name == "weight" and key not in METHODS[spec.method].options
+            is_unread = section_name == "weight" and key not in METHODS[spec.method].options
+            is_ignored = is_unread or (key == "weight.trim" and value == 0)
             if value != field.default and not is_ignored:
                 yield key, f"{key} {value}" if key in _NAMED_WITH_VALUE else key
 

@@ -19,6 +19,12 @@ from equipoise.spec.model import SIMULATED, Spec, every_key
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import validate, with_changes
 
+_HINTS = {
+    r"(?m)^ *\t": " Indent with spaces, not tabs.",
+    "\xa0": " It has a no-break space; type a plain one.",
+    "```": " Remove the ``` lines.",
+}
+
 
 def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), path.name)
@@ -44,23 +50,21 @@ def parse_yaml(text: str, source: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or error
-        hint = " Indent with spaces, not tabs." if re.search(r"^ *\t", text, re.MULTILINE) else ""
-        hint += " It has a no-break space; type a plain one." if "\xa0" in text else ""
-        hint += " Remove the ``` lines." if "```" in text else ""
+        hint = "".join(hint for pattern, hint in _HINTS.items() if re.search(pattern, text))
         raise InputError(
             f"{source}{where} is not valid YAML: {str(problem)[:200]}.{hint}"
         ) from None
 
 
 def _check_size(text: str, source: str) -> None:
-    """Count nesting and values, aliases expanded, on the event stream, before anything is built."""
+    """Limit the nesting and the values, with aliases expanded, before anything is built."""
     values = 0
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, Loader=yaml.SafeLoader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values))
-            sizes[event.anchor] = limits.YAML_VALUES  # an alias to itself has no end
+            sizes[event.anchor] = limits.YAML_VALUES  # An alias to itself has no end.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = values - before
@@ -70,28 +74,28 @@ def _check_size(text: str, source: str) -> None:
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
+    """Read KEY=VALUE, as given to -S."""
     key, equals, value = setting.partition("=")
     if not equals:
         raise InputError(f"{quoted(setting)} is not KEY=VALUE, as in match.caliper=0.1.")
     key = key.strip()
     if key.startswith(("cohort.derive.", "cohort.include.")) and value.strip() != "null":
-        return key, value.strip()  # SQL has quotes of its own
-    if key.startswith(("balance.override", "report.labels.")) and not re.fullmatch(
-        r"\s*(null|true|false|['\"].*)?", value, re.I
-    ):
-        return key, value  # a sentence may hold a colon or a #
+        return key, value.strip()  # SQL has quotes of its own.
+    is_yaml = re.fullmatch(r"\s*(null|true|false|['\"].*)?", value, re.IGNORECASE)
+    if key.startswith(("balance.override", "report.labels.")) and not is_yaml:
+        return key, value  # A sentence may hold a colon or a hash sign.
     return key, parse_yaml(value, f"The value of {key}")
 
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
-    """The file's text with new values under dotted keys, and its comments kept."""
+    """Return the file's text with new values under dotted keys, and its comments kept."""
     changed = _dumped(with_changes(_editable(text), changes))
     # A section's empty line belongs to its last key, and so would precede that key's entries.
     return re.sub(r"(?m)^( +include: +#.*\n)\n((?:    .*\n)+)", r"\1\2\n", changed)
 
 
 def completed(text: str, simulated: bool) -> str:
-    """The file's text with every key, those that it lacked at their defaults."""
+    """Return the file's text with every key that it lacked added at its default."""
     params = _editable(text)
     spec = validate(Spec, parse_yaml(text, "params.yaml"), every_key())
     for name, value in spec.model_dump(mode="json").items():
@@ -105,12 +109,11 @@ def completed(text: str, simulated: bool) -> str:
 
 
 def _editable(text: str) -> CommentedMap:
-    """With the keys in lower case, as DVC must find them."""
+    """Load the file with its comments, and with its keys in lower case, as DVC must find them."""
     params = _editor().load(text) or CommentedMap()
-    parts = [
-        part for name, part in params.items() if fold(name) != "analyses"
-    ]  # whose keys are names
-    for section in (params, *(part for part in parts if isinstance(part, CommentedMap))):
+    # The keys of `analyses` are the analyst's own names.
+    sections = [value for name, value in params.items() if fold(name) != "analyses"]
+    for section in (params, *(value for value in sections if isinstance(value, CommentedMap))):
         for place, key in enumerate(list(section)):
             if fold(key) not in section:
                 comments = section.ca.items.get(key, [None] * 4)
@@ -120,7 +123,7 @@ def _editable(text: str) -> CommentedMap:
 
 
 class _SpeltNull(RoundTripRepresenter):
-    """ruamel keeps representers by class, so its own would change for the whole process."""
+    """Writes None as null. Changing ruamel's own class would affect the whole process."""
 
 
 _SpeltNull.add_representer(
@@ -141,12 +144,14 @@ def _dumped(params: Mapping[str, Any]) -> str:
 
 
 def render(spec: Spec) -> str:
-    """Every key with its value, so that a later default never changes this study."""
+    """Write every key with its value, so that a later default never changes this study."""
     lines = ["# `equipoise run -S match.caliper=0.1` edits this file and runs the study."]
     for name, field in Spec.model_fields.items():
         value = getattr(spec, name)
         if not isinstance(value, Section):
-            lines += [""] * (name == "analyses") + [_line(name, value, field.description)]
+            if name == "analyses":
+                lines.append("")
+            lines.append(_line(name, value, field.description))
         elif name != "simulate" or spec.data.path == SIMULATED:
             lines += ["", f"{name}:"]
             for key, inner in type(value).model_fields.items():
@@ -157,16 +162,18 @@ def render(spec: Spec) -> str:
 def _line(key: str, value: object, comment: str | None) -> str:
     if value and isinstance(value, dict) and key.strip() in ("derive", "include", "analyses"):
         indent = key.removesuffix(key.strip())
-        entries = (f"\n{indent}  {_written(name)}: {_written(at)}" for name, at in value.items())
+        entries = (
+            f"\n{indent}  {_as_yaml(name)}: {_as_yaml(entry)}" for name, entry in value.items()
+        )
         return f"{f'{key}:':<27} # {comment}{''.join(entries)}"
-    return f"{f'{key}: {_written(value)}':<27} # {comment}"
+    return f"{f'{key}: {_as_yaml(value)}':<27} # {comment}"
 
 
-def _written(value: object) -> str:
+def _as_yaml(value: object) -> str:
     if isinstance(value, tuple):
-        return f"[{', '.join(_written(item) for item in value)}]"
-    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./]*", value)
-    # Unquoted only where YAML 1.1 and 1.2 both read the word as text.
-    if plain and isinstance(yaml.safe_load(plain[0]), str):
-        return plain[0]
+        return f"[{', '.join(_as_yaml(item) for item in value)}]"
+    is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./]*", value)
+    # A word goes unquoted only if YAML 1.1 and 1.2 both read it as text.
+    if is_word and isinstance(yaml.safe_load(str(value)), str):
+        return str(value)
     return json.dumps(value, ensure_ascii=False)

@@ -99,7 +99,7 @@ class Data(Section):
         "error", description="error | impute | drop | indicator; the last two can bias the effect"
     )
     missing_values: MissingValues | dict[Name, MissingValues] = Field(
-        (), description="further codes for a missing value: [-99], or {column: [values]}"
+        (), description="more markers of a missing value: [-99], or {column: [values]}"
     )
     imputations: Whole = Field(20, ge=2, le=1_000, description="for missing: impute")
     time: Name | None = Field(None, description="follow-up time; the outcome is then the event")
@@ -266,7 +266,7 @@ class Spec(Section):
     analyses: Annotated[dict[Name, dict[str, Any]], BeforeValidator(empty_if_null)] = Field(
         {},
         max_length=limits.ANALYSES,
-        description="further ones, as changes to this: {matched: {method: nearest}}",
+        description="secondary ones, as changes to this: {matched: {method: nearest}}",
     )
 
     @property

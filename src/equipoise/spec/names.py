@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 
 def tidy(text: object) -> str:
-    """Text without stray spaces, and with one spelling of each accent."""
+    """Return the text without stray spaces, and with one spelling of each accent."""
     return " ".join(unicodedata.normalize("NFC", str(text)).replace("\0", "").split())
 
 
 def fold(text: object) -> str:
-    """What is left of a name when spacing, width and letter case do not count."""
+    """Reduce a name to what is left when spacing, width and letter case do not count."""
     return tidy(unicodedata.normalize("NFKC", str(text))).casefold()
 
 
 class Names:
-    """Positions in a header: of the exact spelling if it is there, else of any that folds to it."""
+    """Finds names in a header. The exact spelling wins over any that only folds to the same."""
 
     def __init__(self, names: Sequence[object]) -> None:
         self._exact: dict[str, list[int]] = {}

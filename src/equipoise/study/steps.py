@@ -13,11 +13,11 @@ class Step:
     purpose: str
     writes: tuple[Path, ...]
     reads: tuple[Path, ...] = ()
-    params: tuple[str, ...] = ()  # the sections and keys that it reads; none is the whole file
+    params: tuple[str, ...] = ()  # The sections and keys that it reads. None means the whole file.
     metrics: Path | None = None
 
     def settings(self, flat: Mapping[str, object]) -> dict[str, object]:
-        """Of one analysis's parameters under dotted keys, those that this step lists."""
+        """Pick the parameters that this step lists from one analysis's dotted keys."""
         listed = set(self.params) - {"analyses"}
         return {key: value for key, value in flat.items() if {key, key.split(".")[0]} & listed}
 
@@ -28,7 +28,7 @@ _FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS, fi
 
 _IN_ORDER = (
     Step("check", "Validate params.yaml before any work, and stamp the environment.",
-         reads=(files.PARAMS,),  # as a file too, for the order of the rules
+         reads=(files.PARAMS,),  # It needs the file itself, for the order of the rules.
          writes=(files.STAMP, files.LIBRARY)),
     Step("simulate", "Draw a table with a known effect.",
          params=("seed", "simulate"),
@@ -71,5 +71,6 @@ STEPS = {step.name: step for step in _IN_ORDER}
 
 
 def between(first: str, last: str) -> list[Step]:
+    """List the steps from the first to the last, both included."""
     names = list(STEPS)
     return list(_IN_ORDER[names.index(first) : names.index(last) + 1])
