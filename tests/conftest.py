@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -5,7 +6,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from tests.support.study import Study, isolate, without_network
+from tests.support.network import without_network
+from tests.support.study import Study, isolate
 
 settings.register_profile(
     "seeded",
@@ -19,6 +21,10 @@ settings.load_profile("seeded")
 isolate()
 # Idle threads of OpenMP and OpenBLAS would spin on the core that the other worker needs.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection walks through every imported library
 
 
 @pytest.fixture(scope="session")

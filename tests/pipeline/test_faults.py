@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from tests.support.server import mlflow_server
-from tests.support.study import Study, call, environment, free_port, without_network
+from tests.support.study import Study, call, environment, free_port
 
 
 def start(study, *command, **options):
@@ -150,18 +150,3 @@ def test_a_deleted_experiment_does_not_block_the_study(study):
     )
     study.equipoise("run")
     assert len(study.runs()) == 1
-
-
-def assert_no_connection(log):
-    events = log.read_text().splitlines()
-    assert len(events) >= 9
-    assert set(events) == {"started"}
-
-
-def test_a_whole_run_opens_no_connection(finished):
-    assert_no_connection(finished.network_log)
-
-
-def test_plain_dvc_opens_no_connection(tmp_path):
-    Study.create(tmp_path / "study").dvc("repro", forked=False, **without_network(tmp_path / "log"))
-    assert_no_connection(tmp_path / "log")

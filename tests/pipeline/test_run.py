@@ -15,6 +15,7 @@ import equipoise
 from equipoise.spec.file import read_yaml
 from equipoise.study import environment, files
 from equipoise.study.steps import STEPS
+from tests.support.network import assert_no_connection, without_network
 from tests.support.study import Study, call
 from tests.support.tables import simulated
 
@@ -37,6 +38,10 @@ def test_first_run_prints_the_answer_and_logs_one_run(finished):
     assert run["tags"]["mlflow.source.git.commit"] == finished.git("rev-parse", "HEAD").strip()
     assert run["tags"]["version.equipoise"] == equipoise.__version__
     assert run["tags"]["equipoise.data"] in (finished / "dvc.lock").read_text()
+
+
+def test_a_whole_run_opens_no_connection(finished):
+    assert_no_connection(finished.network_log)
 
 
 def test_stages_equal_analyze(finished):
@@ -72,14 +77,14 @@ def test_the_graph_shows_that_the_design_is_blind(finished):
 def test_a_second_run_does_nothing_until_the_store_is_lost(study):
     assert "Nothing has changed" in study.equipoise("run").stdout
     assert study.dvc("status", "--json").stdout.strip() == "{}"
-    [run] = study.runs()
-    assert run["artifacts"].startswith(study.folder.as_uri()), "the artifacts follow a moved study"
+    assert len(study.runs()) == 1
     (study / "mlflow.db").unlink()
     study.equipoise("run")
-    assert len(study.runs()) == 1
+    [run] = study.runs()
+    assert (study / "mlruns" / run["id"] / "artifacts/record.json").exists()
 
 
-def test_a_parameter_reruns_only_its_stages_and_an_analysis_is_logged_once(study):
+def test_a_parameter_reruns_only_its_stages_and_an_analysis_is_logged_once(finished, study):
     study.edit("params.yaml", "outcome_model: none", "outcome_model: linear")
     assert study.repro() == ["check", *after("estimate")]
     study.edit("params.yaml", "caliper: 0.2", "caliper: 0.1")
@@ -87,6 +92,8 @@ def test_a_parameter_reruns_only_its_stages_and_an_analysis_is_logged_once(study
     study.equipoise("run", "-S", "match.caliper=0.2", "-S", "estimate.outcome_model=none")
     assert round(study.metrics()["att"], 2) == 11.27
     assert len({run["name"] for run in study.runs()}) == len(study.runs()) == 3
+    assert len(list(study.folder.glob("mlruns/*/artifacts/record.json"))) == 3
+    assert len(list(finished.folder.glob("mlruns/*"))) == 1, "the artifacts follow a moved study"
 
 
 def test_library_code_reruns_the_stages_and_environments_are_never_mixed(study, tmp_path):
@@ -150,13 +157,14 @@ def test_a_bad_setting_changes_nothing(study):
     assert (study / "params.yaml").read_text() == before
 
 
-def test_experiments_share_the_store_and_a_clone_gets_its_own_run(study, tmp_path):
+def test_a_clone_runs_offline_under_plain_dvc_and_experiments_share_its_store(study, tmp_path):
     study.git("add", "--all")
     study.git("commit", "--message", "Run")
     study.git("clone", ".", tmp_path / "clone")
     clone = Study(tmp_path / "clone")
     clone.git("remote", "remove", "origin")  # DVC's --temp cannot read an address with an accent
-    clone.repro(forked=False)
+    assert clone.repro(forked=False, **without_network(tmp_path / "log")) == list(STEPS)
+    assert_no_connection(tmp_path / "log")
     assert clone.git("status", "--porcelain").split() == [
         "M",
         "dvc.lock",

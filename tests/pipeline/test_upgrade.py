@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from equipoise import InputError
-from equipoise.pipeline.layout import pipeline_files
-from equipoise.pipeline.upgrade import upgrade
+from equipoise.pipeline.run import upgrade
 from equipoise.spec.file import parse_yaml, read_yaml
 from equipoise.spec.model import every_key, flatten
 from equipoise.study import files
+from equipoise.study.layout import pipeline_files
 from tests.releases.studies import FORMAT_1, OWN_STAGE, unpack
 
 

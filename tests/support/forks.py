@@ -2,7 +2,7 @@
 
 Imports take most of the time of a small study. A fork skips them, and is still a process of its
 own, with its caller's arguments, folder, environment and streams. Tests of kills, locks, resource
-limits and imports pass `forked=False`, and start the installed programs as an analyst does.
+limits and imports start the installed programs instead, as `forked=False` does.
 """
 
 import atexit
@@ -65,6 +65,7 @@ def launchers():
 def prepare_for_forks():
     """Do once what every process would do first, and return the variables that this sets."""
     before = dict(os.environ)
+    gc.disable()
     # Threads do not survive a fork, and MLflow would report its import.
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
     for module in pkgutil.walk_packages(import_module("equipoise").__path__, "equipoise."):
@@ -76,6 +77,7 @@ def prepare_for_forks():
     import_module("equipoise.study.environment").installed()
     import_module("dvc.dvcfile").modify_yaml = modify_with_libyaml
     gc.freeze()
+    gc.enable()
     return dict(os.environ.items() - before.items())
 
 

@@ -46,12 +46,6 @@ def call(*command, cwd, status=0, forked=True, **env):
     return done
 
 
-def without_network(log):
-    """Return the variables under which each new Python refuses connections, and logs them."""
-    folders = [str(Path(__file__).with_name("no_network")), os.environ.get("PYTHONPATH")]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "NETWORK_LOG": str(log)}
-
-
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -100,11 +94,11 @@ class Study:
         """Read from MLflow's own tables, oldest first."""
         with closing(sqlite3.connect(database or self / "mlflow.db")) as store:
             query = (
-                "SELECT run_uuid, name, status, artifact_uri FROM runs WHERE lifecycle_stage = "
+                "SELECT run_uuid, name, status FROM runs WHERE lifecycle_stage = "
                 "'active' ORDER BY start_time"
             )
             return [
-                dict(zip(("id", "name", "status", "artifacts"), run, strict=True))
+                dict(zip(("id", "name", "status"), run, strict=True))
                 | {
                     table: dict(
                         store.execute(f"SELECT key, value FROM {table} WHERE run_uuid = ?", run[:1])
