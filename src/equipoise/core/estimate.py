@@ -164,6 +164,7 @@ class Estimate(Document):
 
     contrasts: dict[str, Contrast]  # A contrast that is the only one has the empty name.
     means: dict[str, float]  # The target's mean under each arm's treatment.
+    outcome_kind: str
     words: Words
     population: float  # The size of the target, over which a total is summed.
     counts: dict[str, Counts]

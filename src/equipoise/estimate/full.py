@@ -86,6 +86,7 @@ def in_full(
     return Estimate(
         contrasts=contrasts,
         means=dict(zip(blind.cohort.treatment.names, means, strict=False)),
+        outcome_kind=estimator.outcome.kind.name,
         words=estimator.words(),
         population=population,
         counts=_event_counts(estimator, blind),
