@@ -1,12 +1,12 @@
-"""`equipoise compare`."""
+"""The command `equipoise compare`."""
 
 import gc
 import json
 import re
-from collections import Counter
-from itertools import groupby
-from typing import Any
+from collections import defaultdict
+from typing import NamedTuple
 
+from equipoise.core.estimate import Effect
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import InputError
 from equipoise.record.entry import DATA, Run
@@ -15,113 +15,133 @@ from equipoise.review.runs import recorded_runs
 from equipoise.study import files
 from equipoise.terminal.output import say, show_table
 
-_SHOWN = 60
+_RUNS_SHOWN = 60
+
+
+class _ComparedRun(NamedTuple):
+    """These fields are the keys that --json prints."""
+
+    run_id: str
+    name: str
+    verdict: str
+    status: str
+    protocol: str
+    deleted: bool
+    estimand: str
+    outcome: str
+    scale: str
+    params: dict[str, str]  # only those on which the runs differ
+    metrics: dict[str, float]
+
+    @property
+    def label(self) -> str:
+        return f"{self.run_id[:8]} (deleted)" if self.deleted else self.run_id[:8]
+
+    def effects(self) -> dict[str, dict[str, float]]:
+        """Return the metrics of each contrast by its name, or of the only effect under ""."""
+        if "estimate" in self.metrics:
+            return {"": self.metrics}
+        effects = {}
+        for naive_key in self.metrics:
+            if contrast := re.fullmatch(r"contrast\.(.+)\.naive", naive_key):
+                prefix = naive_key.removesuffix("naive")
+                effects[contrast[1]] = {
+                    key.removeprefix(prefix): value for key, value in self.metrics.items()
+                }
+        return effects
 
 
 def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
-    last = last or (None if as_json else _SHOWN)
-    gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time
-    runs = _described(recorded_runs(sweeps, last))
+    if last is None and not as_json:
+        last = _RUNS_SHOWN
+    gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time.
+    runs = _compared(recorded_runs(sweeps, last))
     if as_json:
-        print(json.dumps(runs, indent=2))
+        print(json.dumps([run._asdict() for run in runs], indent=2))
         return
     if not runs:
         raise InputError("No run is recorded for this study yet. `equipoise run` records one.")
-    keys = list(dict.fromkeys(key for run in runs for key in run["params"]))
-    dosed = any("max_correlation_after" in run["metrics"] for run in runs)
-    header = [
-        "Run",
-        *keys,
-        "verdict",
-        "max |SMD|" + " or correlation" * dosed,
-        "kept",
-        "estimate (95% CI)",
-    ]
-    named = [[_mark(run), *(run["params"].get(key, "") for key in keys)] for run in runs]
-    rows = [[*name, *_outcome(run)] for name, run in zip(named, runs, strict=True)]
-    show_table(header, rows, text_columns=len(keys) + 2)
+    _show_runs(runs)
     if len(runs) == last:
         say(f"These are the latest {last:,} runs. --last sets how many.")
     if files.COMPARISON.exists() and b"95%" not in files.COMPARISON.read_bytes():
         say(f"No forest plot: {files.COMPARISON} is another picture, and was left alone.")
         return
     try:
-        say(f"Forest plot: {_plot(runs[-_SHOWN:])}")
+        files.write_bytes(files.COMPARISON, _forest_plot_svg(runs[-_RUNS_SHOWN:]))
+        say(f"Forest plot: {files.COMPARISON}")
     except OSError as error:
         say(f"No forest plot: {files.COMPARISON} cannot be written: {error.strerror}.")
 
 
-def _described(runs: list[Run]) -> list[dict[str, Any]]:
-    """Each with only the parameters on which the runs that read them differ."""
-    settings = [{**dict(sorted(run.params.items())), "data": run.tags[DATA][:8]} for run in runs]
-    values = {pair for own in settings for pair in own.items()}
-    differing = {key for key, count in Counter(key for key, _ in values).items() if count > 1}
+def _compared(runs: list[Run]) -> list[_ComparedRun]:
+    settings = [dict(sorted(run.params.items())) | {"data": run.tags[DATA][:8]} for run in runs]
+    values_by_key = defaultdict(set)
+    for params in settings:
+        for key, value in params.items():
+            values_by_key[key].add(value)
     return [
-        {
-            "run_id": run.id,
-            "name": run.name,
-            "verdict": run.tags["verdict"],
-            "status": run.tags.get("status", "design only"),
-            "protocol": run.tags.get("protocol", "none"),
-            "deleted": not run.active,
-            "estimand": run.params["estimand"],
-            "outcome": run.params["data.outcome"],
-            "scale": run.params["estimate.scale"],
-            "params": {key: value for key, value in own.items() if key in differing},
-            "metrics": dict(sorted(run.metrics.items())),
-        }
-        for run, own in zip(runs, settings, strict=True)
+        _ComparedRun(
+            run_id=run.id,
+            name=run.name,
+            verdict=run.tags["verdict"],
+            status=run.tags.get("status", "design only"),
+            protocol=run.tags.get("protocol", "none"),
+            deleted=not run.active,
+            estimand=run.params["estimand"],
+            outcome=run.params["data.outcome"],
+            scale=run.params["estimate.scale"],
+            params={key: value for key, value in params.items() if len(values_by_key[key]) > 1},
+            metrics=dict(sorted(run.metrics.items())),
+        )
+        for run, params in zip(runs, settings, strict=True)
     ]
 
 
-def _mark(run: dict[str, Any]) -> str:
-    return run["run_id"][:8] + " (deleted)" * run["deleted"]
+def _show_runs(runs: list[_ComparedRun]) -> None:
+    keys = list(dict.fromkeys(key for run in runs for key in run.params))
+    imbalance = "max |SMD|"
+    if any("max_correlation_after" in run.metrics for run in runs):
+        imbalance += " or correlation"
+    rows = [
+        [
+            run.label,
+            *(run.params.get(key, "") for key in keys),
+            run.verdict,
+            f"{worst_balance(run.metrics):.3f}",
+            f"{run.metrics['target_kept']:.0%}",
+            _effects_text(run) or run.status,
+        ]
+        for run in runs
+    ]
+    header = ["Run", *keys, "verdict", imbalance, "kept", "estimate (95% CI)"]
+    show_table(header, rows, text_columns=len(keys) + 2)
 
 
-def _outcome(run: dict[str, Any]) -> list[str]:
-    from equipoise.core.estimate import Effect
-
-    found = run["metrics"]
-    effects = (
-        f"{name}{': ' * bool(name)}"
-        + "{} ({} to {})".format(*digits.effect_figures(Effect.model_validate(own)))
-        for name, own in _effects(found).items()
-    )
-    shown = "\n".join(effects) or run["status"]
-    return [run["verdict"], f"{worst_balance(found):.3f}", f"{found['target_kept']:.0%}", shown]
+def _effects_text(run: _ComparedRun) -> str:
+    lines = []
+    for name, metrics in run.effects().items():
+        estimate, low, high = digits.effect_figures(Effect.model_validate(metrics))
+        interval = f"{estimate} ({low} to {high})"
+        lines.append(f"{name}: {interval}" if name else interval)
+    return "\n".join(lines)
 
 
-def _effects(metrics: dict[str, float]) -> dict[str, dict[str, float]]:
-    """A run's one effect, under no name, or its contrasts."""
-    if "estimate" in metrics:
-        return {"": metrics}
-    names = [at[1] for key in metrics if (at := re.fullmatch(r"contrast\.(.+)\.naive", key))]
-    return {
-        name: {key.removeprefix(f"contrast.{name}."): value for key, value in metrics.items()}
-        for name in names
-    }
-
-
-def _plot(runs: list[dict[str, Any]]) -> str:
+def _forest_plot_svg(runs: list[_ComparedRun]) -> bytes:
+    """Draw a panel for each outcome and scale, with a row for each run and contrast."""
     from equipoise.report.effect_plots import forest_plot
     from equipoise.report.style import drawing, rendered
 
-    def label(run: dict[str, Any]) -> str:
-        settings = (f"{key.split('.')[-1]}={value}" for key, value in run["params"].items())
-        return " ".join([_mark(run), *settings])
-
-    def measure(run: dict[str, Any]) -> tuple[str, str]:
-        return run["outcome"], run["scale"]
-
-    panels = []
-    for (outcome, scale), alike in groupby(sorted(runs, key=measure), key=measure):
-        rows = [
-            (f"{label(run)} {name}".strip(), own)
-            for run in alike
-            for name, own in (_effects(run["metrics"]) or {"": {}}).items()
-        ]
-        panels.append((f"{outcome}: {scale.replace('_', ' ')}", scale, rows))
-    path = files.COMPARISON
+    rows_by_panel = defaultdict(list)
+    for run in runs:
+        settings = [f"{key.split('.')[-1]}={value}" for key, value in run.params.items()]
+        effects = run.effects() or {"": {}}  # An empty effect is drawn as withheld.
+        for name, metrics in effects.items():
+            label = " ".join([run.label, *settings, name]).strip()
+            rows_by_panel[run.outcome, run.scale].append((label, metrics))
+    panels = [
+        (f"{outcome}: {scale.replace('_', ' ')}", scale, rows)
+        for (outcome, scale), rows in sorted(rows_by_panel.items())
+    ]
     with drawing():
-        files.write_bytes(path, rendered(forest_plot(panels, room=3.8), "svg"))
-    return str(path)
+        return rendered(forest_plot(panels, room=3.8), "svg")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError, listing
 from equipoise.pipeline import dvc, git, results, source
+from equipoise.report import contents
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
 from equipoise.study import files, layout
@@ -26,7 +27,7 @@ EXAMPLE = {
 _IGNORE_FILES = {
     ".gitignore": "/.equipoise/\n/mlflow.db*\n/mlruns/\n/reports/\n/dvc_plots/\n"
     ".*.partial\n__pycache__/\n.venv/\n",
-    ".dvcignore": f"__pycache__\n.venv\n{layout.dvcignore_block(files.REPORT_FOLDERS)}",
+    ".dvcignore": f"__pycache__\n.venv\n{layout.dvcignore_block(contents.file_names())}",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     "data/.gitignore": "# Rows of data never go to git. DVC versions them.\n"
     "*\n!*/\n!.gitignore\n!*.dvc\n",

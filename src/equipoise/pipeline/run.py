@@ -9,13 +9,14 @@ from equipoise.migrations.study import upgrade_study
 from equipoise.pipeline import dvc, lineage, params, results, stamp
 from equipoise.record import ledger, protocol
 from equipoise.record.entry import FINGERPRINT
+from equipoise.report import contents
 from equipoise.spec.model import Spec
 from equipoise.study import files, lock
 
 
 def upgrade(say: Callable[[str], None]) -> bool:
     """Bring the study's files up to date with this release, and return whether any changed."""
-    return upgrade_study(files.REPORT_FOLDERS, say)
+    return upgrade_study(contents.file_names(), say)
 
 
 def get_ready(changes: Mapping[str, Any]) -> Spec:

@@ -1,9 +1,8 @@
-"""`equipoise.run_stage`: one step of the table, on a study's files."""
+"""Runs one step of the table of steps on a study's files, as a stage of DVC's."""
 
 import gc
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -20,10 +19,10 @@ from equipoise.terminal.busy import busy
 
 def run_stage(name: str) -> None:
     """Run a stage of the study in this folder. An expected failure exits with its status."""
-    # See numerics.threads. This must come before numpy is imported.
+    # BLAS keeps to one thread (see numerics.threads). This must be set before NumPy is imported.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # the search for them reads every package
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Searching for them reads every package.
     # Collecting while the libraries load, and again at exit, takes a fifth of a short stage.
     gc.set_threshold(1_000_000)
     try:
@@ -32,8 +31,8 @@ def run_stage(name: str) -> None:
         files.STATE.mkdir(exist_ok=True)
         # A stage can outlive a DVC that was killed, and must end before another starts.
         with FileLock(files.STATE / "stage.lock"), busy(name):
-            files.remove(files.SCRATCH)  # what a stage that was killed has left
-            _run(STEPS[name])
+            files.remove(files.SCRATCH)  # A stage that was killed may have left files there.
+            _run_checked(STEPS[name])
     except (EquipoiseError, OSError, MemoryError) as error:
         failure = as_failure(error)
         print(failure, file=sys.stderr)
@@ -44,13 +43,16 @@ def run_stage(name: str) -> None:
     gc.freeze()
 
 
-def _run(step: Step) -> None:
+def _run_checked(step: Step) -> None:
+    """Clear what the stage makes stale, check that its inputs belong together, and run it."""
     results.refuse_to_overwrite()
     # A failed stage must not leave the last estimate on disk beside today's parameters.
     if step.name == "record":
         files.remove(files.RECEIPT)
+    elif step.name == "report":
+        results.remove_report()
     else:
-        (results.remove_report if step.name == "report" else results.remove_estimate_and_report)()
+        results.remove_estimate_and_report()
     if step.name == "check":
         stamp.renew()
         stamp.note_order_of_rules(params.apply({}))
@@ -63,31 +65,27 @@ def _run(step: Step) -> None:
     if step.name in ("report", "record"):
         from equipoise.pipeline import current
 
-        {"report": current.write_report, "record": current.record}[step.name](spec)
+        finish = current.write_report if step.name == "report" else current.record
+        finish(spec)
     else:
         run_step(step, spec)
         lineage.sign(step, spec)
     if params.edited_during_run():
-        stamp.force_rerun()  # DVC is about to file these results under the new parameters
+        stamp.force_rerun()  # DVC is about to file these results under the new parameters.
 
 
 def run_step(step: Step, spec: Spec) -> None:
-    """Run a step of the chain. It can open only the files that the table lists for it."""
+    """Run a step and save its outputs. It can open only the inputs that it lists."""
     from equipoise.analysis.chain import Chain
     from equipoise.numerics.scratch import scratch_in
     from equipoise.pipeline import artifacts
 
-    given: dict[str, Callable[[], object]]
-    given = {path.stem: partial(artifacts.load, path) for path in step.reads}
-    with ExitStack() as stack:
-        stack.enter_context(scratch_in(files.SCRATCH))
+    with scratch_in(files.SCRATCH), ExitStack() as stack:
+        loaders = {path.stem: partial(artifacts.load, path) for path in step.reads}
         if files.INPUT in step.reads:
-            given = {
-                "source": lambda: stack.enter_context(
-                    source.snapshot(Path(spec.data.path), files.SOURCE)
-                )
-            }
-        chain = Chain(spec, given).run(step.name, step.name)
+            snapshot = source.snapshot(Path(spec.data.path), files.SOURCE)
+            loaders = {"source": partial(stack.enter_context, snapshot)}
+        chain = Chain(spec, loaders).run(step.name, step.name)
         for path in step.writes:
             if path != files.SOURCE:
                 artifacts.save(path, getattr(chain, path.stem))
@@ -96,6 +94,6 @@ def run_step(step: Step, spec: Spec) -> None:
 
 
 def __getattr__(name: str) -> None:
-    if name in ("check", "stage"):  # what the scripts of a format 1 study ask for
+    if name in ("check", "stage"):  # The scripts of a format 1 study import these.
         sys.exit("This study is in an earlier format. Run `equipoise upgrade` in its folder.")
     raise AttributeError(name)

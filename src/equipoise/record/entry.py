@@ -14,7 +14,7 @@ from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study.files import digest
 
 RECORD_FILE = "record.json"
-LONGEST_PARAM = 6000  # MLflow refuses a parameter's value of more characters.
+_LONGEST_PARAM = 6000  # MLflow refuses a parameter's value of more characters.
 
 # These are the keys of a run's tags in MLflow.
 FINGERPRINT = "equipoise.fingerprint"
@@ -164,7 +164,7 @@ class Entry(Document):
 
 
 def mlflow_params(used: Mapping[str, object]) -> dict[str, str]:
-    return {metric_key(key): as_text(value)[:LONGEST_PARAM] for key, value in used.items()}
+    return {metric_key(key): as_text(value)[:_LONGEST_PARAM] for key, value in used.items()}
 
 
 def as_text(value: object) -> str:

@@ -198,7 +198,7 @@ def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
         announce(step.name)
         try:
             run_step(step, spec)
-        except ResourceError:
+        except ResourceError:  # A lack of memory or disk says nothing about the record.
             raise
         except EquipoiseError as error:
             audit.differences.append(f"The stage {step.name} now fails: {error}")

@@ -1,7 +1,7 @@
-"""A grid of designs. It reads the cohort's file, and never the outcomes'."""
+"""Tries a grid of designs. It reads the cohort's file, and never the outcomes'."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from math import prod
@@ -9,10 +9,11 @@ from typing import Any
 
 from equipoise.analysis.chain import Chain
 from equipoise.analysis.shared import Shared
-from equipoise.core import MAIN, Cohort, Metrics, footprint
+from equipoise.core import MAIN, Cohort, footprint
 from equipoise.core.results import unit_variance
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
+from equipoise.numerics.scratch import scratch_in
 from equipoise.numerics.workers import completed
 from equipoise.pipeline import artifacts
 from equipoise.spec import limits
@@ -21,97 +22,117 @@ from equipoise.spec.model import Spec, every_key
 from equipoise.spec.resolve import resolve_blind, validate, with_changes
 from equipoise.study import files
 
-_SECTIONS = ("method", "estimand", "propensity", "match", "weight")
-
-
-@cache
-def cohort() -> Cohort:
-    return artifacts.load(files.COHORT)[MAIN]
+_DESIGN_SECTIONS = ("method", "estimand", "propensity", "match", "weight")
 
 
 @dataclass(frozen=True)
-class Trial:
-    changes: dict[str, Any]
-    params: dict[str, Any] | None = None
-    metrics: Metrics | None = None
+class Candidate:
+    """One point of the grid. Once it has been tried, it has either metrics or a problem."""
+
+    number: int
+    changes: dict[str, object]  # its settings, under dotted keys
+    spec: Spec | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
     problem: str = ""  # why there is no such design
 
+    @property
+    def passed(self) -> bool:
+        return self.metrics.get("verdict") == "pass"
+
     def rank(self, estimand: str) -> tuple[float, ...]:
-        """Passing designs for this estimand first, by what they keep; the rest by balance."""
-        if self.metrics is None or self.params is None:
-            return (2,)
-        found: dict[str, Any] = self.metrics
-        if found["verdict"] != "pass":
-            return 1, worst_balance(found)
-        variance = unit_variance(found)
-        return 0, self.params["estimand"] != estimand, -round(found["target_kept"], 2), variance
+        """Sort passing designs by estimand, share kept and precision, and the rest by balance."""
+        if self.spec and self.passed:
+            share_kept, variance = self.metrics["target_kept"], unit_variance(self.metrics)
+            return 0, self.spec.estimand != estimand, -round(share_kept, 2), variance, self.number
+        return 1, worst_balance(self.metrics), self.number
 
 
-def grid(axes: list[str], params: dict[str, Any]) -> list[Trial]:
-    """The distinct designs. A bad key or value is an error before any work."""
-    values: dict[str, list[Any]] = {}
+@cache
+def load_cohort() -> Cohort:
+    """Load the main analysis's cohort, once in each process."""
+    with scratch_in(files.SCRATCH):
+        return artifacts.load(files.COHORT)[MAIN]
+
+
+def grid(axes: list[str], params: dict[str, Any]) -> list[Candidate]:
+    """Return the distinct designs on these axes. A bad key or value is an error before any work."""
+    values_by_key = _parse_axes(axes, params)
+    size = prod(map(len, values_by_key.values()))
+    limits.enforce(size, limits.SWEEP_DESIGNS, "designs in the sweep")
+    params = with_changes(params, {"balance.override": None, "analyses": {}})
+    distinct: dict[str, Candidate] = {}
+    for number, values in enumerate(product(*values_by_key.values())):
+        changes = dict(zip(values_by_key, values, strict=True))
+        try:
+            spec = resolve_blind(with_changes(params, changes))
+        except InputError as error:
+            distinct[files.digest(changes)] = Candidate(number, changes, problem=str(error))
+            continue
+        used = spec.used()
+        effective_changes = {key: value for key, value in changes.items() if key in used}
+        distinct.setdefault(files.digest(used), Candidate(number, effective_changes, spec))
+    candidates = list(distinct.values())
+    if all(candidate.problem for candidate in candidates):
+        raise InputError(candidates[0].problem)
+    return candidates
+
+
+def _parse_axes(axes: list[str], params: dict[str, Any]) -> dict[str, list[object]]:
+    values_by_key: dict[str, list[object]] = {}
     for axis in axes:
-        key, _, listed = (part.strip() for part in axis.partition("="))
-        if not listed or key in values:
+        key, _, values = map(str.strip, axis.partition("="))
+        if not values or key in values_by_key:
             raise InputError(
                 f"{quoted(axis)}: give each key once, with its values, as in "
                 "match.caliper=0.05,0.1,0.2."
             )
-        values[key] = parse_yaml(f"[{listed}]", f"The values of {key}")
-        for value in values[key]:
+        values_by_key[key] = parse_yaml(f"[{values}]", f"The values of {key}")
+        for value in values_by_key[key]:
             validate(Spec, with_changes(params, {key: value}), every_key())
-        if key.split(".")[0] not in _SECTIONS:
+        if key.split(".")[0] not in _DESIGN_SECTIONS:
             raise InputError(
                 f"{key} is not part of a design on one cohort. "
-                f"A sweep varies {', '.join(_SECTIONS)}."
+                f"A sweep varies {', '.join(_DESIGN_SECTIONS)}."
             )
-    limits.enforce(prod(map(len, values.values())), limits.SWEEP_DESIGNS, "designs in the sweep")
-    trials: dict[str, Trial] = {}
-    for chosen in product(*values.values()):
-        changes = dict(zip(values, chosen, strict=True))
-        try:
-            spec = resolve_blind(
-                with_changes(params, {**changes, "balance.override": None, "analyses": {}})
-            )
-        except InputError as error:
-            trials[files.digest(changes)] = Trial(changes, problem=str(error))
-            continue
-        read = {key: value for key, value in changes.items() if key in spec.used()}
-        trials.setdefault(files.digest(spec.used()), Trial(read, spec.model_dump(mode="json")))
-    if not any(trial.params for trial in trials.values()):
-        raise InputError(next(iter(trials.values())).problem)
-    return list(trials.values())
+    return values_by_key
 
 
-def run_trials(
-    trials: list[Trial], workers: int | None, advance: Callable[[int], None]
-) -> list[Trial]:
-    done, shape = {}, footprint.Shape.of(cohort.__wrapped__())
-    need = max(footprint.needed(resolve_blind(at.params), shape)[0] for at in trials if at.params)
-    for trial, result in completed(_try, trials, workers, need=need):
-        done[id(trial)] = result
+def try_designs(
+    candidates: list[Candidate], workers: int | None, advance: Callable[[int], None]
+) -> list[Candidate]:
+    """Return the candidates with their metrics or problems, in the order in which they finish."""
+    shape = footprint.Shape.of(load_cohort())
+    specs = [candidate.spec for candidate in candidates if candidate.spec]
+    bytes_needed = max(footprint.needed(spec, shape)[0] for spec in specs)
+    tried = []
+    for _, candidate in completed(_try_design, candidates, workers, need=bytes_needed):
+        tried.append(candidate)
         advance(1)
-    return [done[id(trial)] for trial in trials]
+    return tried
 
 
-def _try(trial: Trial) -> Trial:
-    if trial.params is None:
-        return trial
-    spec = resolve_blind(trial.params)
-    needed = [role for role in spec.roles() if role[0].startswith("match.")]
-    if absent := [role for role in needed if role[1] not in cohort().columns]:
-        advice = f"Run once with it in {absent[0][0]}, then sweep."
-        return Trial(trial.changes, problem=f"The cohort lacks {quoted(absent[0][1])}. {advice}")
-    if coded := [name for name in spec.within if name in cohort().levels]:
-        return Trial(
-            trial.changes, problem=f"{quoted(coded[0])} is read as categories, not numbers."
-        )
+def _try_design(candidate: Candidate) -> Candidate:
+    if candidate.spec is None:
+        return candidate
+    cohort = load_cohort()
     try:
-        chain = Chain(spec, {"cohort": lambda: Shared.of(MAIN, cohort())}).run(
-            "propensity", "balance"
-        )
-    except ResourceError:
+        _require_matching_columns(candidate.spec, cohort)
+        chain = Chain(candidate.spec, {"cohort": lambda: Shared.of(MAIN, cohort)})
+        chain.run("propensity", "balance")
+    except ResourceError:  # A lack of memory or disk says nothing about the design.
         raise
     except EquipoiseError as error:
-        return Trial(trial.changes, problem=str(error))
-    return Trial(trial.changes, trial.params, chain.metrics("adjust") | chain.metrics("balance"))
+        return replace(candidate, problem=str(error))
+    return replace(candidate, metrics=chain.metrics("adjust") | chain.metrics("balance"))
+
+
+def _require_matching_columns(spec: Spec, cohort: Cohort) -> None:
+    """Check that the cohort, which was prepared for params.yaml, can serve this design too."""
+    for key, name in spec.roles():
+        if key.startswith("match.") and name not in cohort.columns:
+            raise InputError(
+                f"The cohort lacks {quoted(name)}. Run once with it in {key}, then sweep."
+            )
+    for name in spec.within:
+        if name in cohort.levels:
+            raise InputError(f"{quoted(name)} is read as categories, not numbers.")

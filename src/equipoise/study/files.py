@@ -59,17 +59,7 @@ VERDICT = ARTIFACTS / "verdict.json"
 PROFILE = ARTIFACTS / "profile.json"
 EFFECT = ARTIFACTS / "effect.json"
 
-# The names that a report may write. Any other file in these folders is the user's.
-_TABLES = """flow balance products dropped overlap weights distributions subgroups subgroup_balance
-    negative_controls effect survival_effects rosenbaum survival at_risk analyses
-    table1 events modifiers segments calibration dose_response codes"""
-_FIGURES = """balance balance_[2-4] overlap weights distributions effect subgroups survival analyses
-    flow modifiers calibration dose_response codes"""
-REPORT_FOLDERS = {
-    TABLES: [f"{name}.csv" for name in _TABLES.split()],
-    FIGURES: [f"{name}.{kind}" for name in _FIGURES.split() for kind in ("svg", "pdf")],
-    PLOTS: ["balance.json", "overlap.json", "survival.json"],
-}
+REPORT_FOLDERS = (TABLES, FIGURES, PLOTS)
 # These describe this computer or its MLflow store, so DVC does not cache them.
 UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
 # MLflow gets these besides the record and the parameters. They hold only aggregates.
