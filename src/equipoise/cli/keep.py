@@ -1,26 +1,46 @@
-"""The command `equipoise keep`."""
+"""The command `equipoise keep`.
+
+`dvc push` sends, and `dvc gc` spares, only what a pointer file names. This gives one to the input
+of every recorded run.
+"""
+
+from collections import defaultdict
+from pathlib import Path
 
 from equipoise.errors import EquipoiseError, counted, listing
 from equipoise.pipeline import dvc
-from equipoise.review.keep import KEPT_INPUTS, keep
-from equipoise.review.objects import DvcObjects
+from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
 from equipoise.terminal.output import say
 
+_KEPT_INPUTS = Path("data/recorded")
+
 
 def keep_inputs() -> None:
     with dvc.locked_study():
-        pointers, runs_without_input = keep(recorded_runs(sweeps=True))
+        run_ids_by_input = defaultdict(list)
+        for run in recorded_runs(sweeps=True):
+            if md5 := run.tags.get(f"md5.{files.SOURCE.name}"):
+                run_ids_by_input[md5].append(run.id[:8])
+        objects, pointers, runs_without_input = DvcObjects(files.home()), [], []
+        for md5, run_ids in run_ids_by_input.items():
+            folder = _KEPT_INPUTS / "".join(filter(str.isalnum, md5))[:12]
+            try:
+                objects.fetch(md5, folder)
+                dvc.call("add", "--", folder.as_posix())
+                pointers.append(f"{folder}.dvc")
+            except (MissingObject, AlteredObject):
+                runs_without_input += run_ids
         inputs = counted(len(pointers), "input")
-        say(f"{inputs} in {KEPT_INPUTS} will outlast `dvc gc`. Commit them.")
-        if pointers and DvcObjects(files.home()).has_default_remote:
-            dvc.call("push", "--", *map(str, pointers))
+        say(f"{inputs} in {_KEPT_INPUTS} will outlast `dvc gc`. Commit them.")
+        if pointers and objects.has_default_remote:
+            dvc.call("push", "--", *pointers)
             say("They are in the remote too.")
         elif pointers:
             say("The study has no default remote, so nothing was sent.")
     if runs_without_input:
         raise EquipoiseError(
-            f"The input of {listing(run.id[:8] for run in runs_without_input)} is in neither DVC's "
-            "cache nor a remote. Whoever made those runs must run `equipoise keep`."
+            f"The input of {listing(runs_without_input)} is in neither DVC's cache nor a remote. "
+            "Whoever made those runs must run `equipoise keep`."
         )

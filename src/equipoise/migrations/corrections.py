@@ -63,6 +63,11 @@ CORRECTIONS = (
         "a missing negative control leaves out no row",
         applies=lambda used: used["data.negative_controls"] and used["data.missing"] != "error",
     ),
+    Correction(
+        "0.3.0",
+        "rules and derived columns select the rows that they say, or are refused if ambiguous",
+        applies=lambda used: used.get("cohort.include") or used.get("cohort.derive"),
+    ),
 )
 
 

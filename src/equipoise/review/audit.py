@@ -32,6 +32,7 @@ class Audit:
     unavailable: list[str] = field(default_factory=list)  # what the rebuild needs and lacks
     differences: list[str] = field(default_factory=list)  # between the record and the rebuild
     software_change: str = ""  # how the software differs from the run's, and which to install
+    later_fixes: list[corrections.Correction] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     equal_metrics: int = 0
     corrected_metrics: int = 0  # metrics, other than effects, that a later release has corrected
@@ -60,19 +61,22 @@ def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
         entry = _read_entry(audit, logged / RECORD_FILE)
         if entry is None:
             return audit
-        spec = resolve_blind(records.params_to_rebuild(entry.params))
-        _check_mlflow_run(audit, entry, spec, logged)
+        _check_mlflow_run(audit, entry, logged)
         _compare_software(audit, entry)
         announce("fetch")
         objects = DvcObjects(files.home())
         study.mkdir()
         _check_cached_artifacts(audit, entry, objects, Path(folder, "cached"))
-        input_path = _fetch_input(audit, entry, spec.data.path, objects, study)
+        input_path = _fetch_input(audit, entry, objects, study)
         for place, reason in objects.unreachable.items():
             audit.notes.append(f"Could not read {place}: {reason}")
-        if input_path:
+        spec = _recorded_spec(audit, entry)
+        if spec and input_path:
             with chdir(study):
                 _rebuild(audit, entry, spec.replace("data", path=input_path), announce)
+    for fix in audit.later_fixes:
+        if audit.differences and not fix.only_metrics:
+            audit.notes.append(f"Since {fix.release}, {fix.description}.")
     return audit
 
 
@@ -94,7 +98,20 @@ def _read_entry(audit: Audit, path: Path) -> Entry | None:
     return None
 
 
-def _check_mlflow_run(audit: Audit, entry: Entry, spec: Spec, logged: Path) -> None:
+def _recorded_spec(audit: Audit, entry: Entry) -> Spec | None:
+    """Return the run's parameters, or None if this release refuses them."""
+    try:
+        spec = resolve_blind(records.params_to_rebuild(entry.params))
+    except InputError as error:
+        audit.differences.append(f"The run's parameters are now refused: {error}")
+        return None
+    used = records.as_in_format_1(spec.used())
+    if inconsistent := [key for key, value in entry.used.items() if used.get(key) != value]:
+        audit.alterations.append(f"{RECORD_FILE} gives two values for {', '.join(inconsistent)}.")
+    return spec
+
+
+def _check_mlflow_run(audit: Audit, entry: Entry, logged: Path) -> None:
     """Check that what people see in MLflow is what the record says."""
     run, tags = audit.run, entry.mlflow_tags()
     if not run.active:
@@ -104,9 +121,6 @@ def _check_mlflow_run(audit: Audit, entry: Entry, spec: Spec, logged: Path) -> N
     audit.alterations += _mismatches("metric", run.metrics, entry.mlflow_metrics())
     audit.alterations += _mismatches("parameter", run.params, mlflow_params(entry.used))
     audit.alterations += _mismatches("tag", {key: run.tags.get(key) for key in tags}, tags)
-    used = records.as_in_format_1(spec.used())
-    if inconsistent := [key for key, value in entry.used.items() if used.get(key) != value]:
-        audit.alterations.append(f"{RECORD_FILE} gives two values for {', '.join(inconsistent)}.")
     if run.status != ("FAILED" if entry.failed else "FINISHED"):
         audit.alterations.append(
             f"The run's status is {run.status}, but its verdict is {entry.metrics['verdict']}."
@@ -146,6 +160,7 @@ def _compare_software(audit: Audit, entry: Entry) -> None:
     if set(changed) - {"equipoise"}:
         causes.append("other package versions give other numbers")
     if causes:
+        audit.later_fixes = corrections.since(release, entry.used)
         audit.software_change = (
             f"{', or '.join(causes)}. To reproduce the recorded numbers, install Equipoise "
             f"{release}, with the recorded packages"
@@ -166,10 +181,9 @@ def _check_cached_artifacts(audit: Audit, entry: Entry, objects: DvcObjects, scr
         audit.notes.append(f"These are in neither DVC's cache nor a remote: {', '.join(missing)}.")
 
 
-def _fetch_input(
-    audit: Audit, entry: Entry, recorded_path: str, objects: DvcObjects, study: Path
-) -> str | None:
+def _fetch_input(audit: Audit, entry: Entry, objects: DvcObjects, study: Path) -> str | None:
     """Put the input in the scratch study and return its path there, or None if that fails."""
+    recorded_path = str(entry.used.get("data.path"))
     path = SIMULATED if recorded_path == SIMULATED else f"input/{Path(recorded_path).name}"
     try:
         if entry.data.endswith(".dir"):
@@ -192,7 +206,8 @@ def _fetch_input(
 def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], None]) -> None:
     """Run the stages in this folder, and compare their metrics and artifacts with the record."""
     first = "prepare" if Path(spec.data.path).exists() else "simulate"
-    last = "estimate" if entry.hash_of(files.EFFECT) else "balance"  # as for a sweep or a design
+    # The runs of `equipoise sweep` and `equipoise design` end with the verdict.
+    last = "estimate" if entry.hash_of(files.EFFECT) else "balance"
     metrics: dict[str, object] = {}
     for step in between(first, last):
         announce(step.name)
@@ -223,23 +238,20 @@ def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
 
 def _compare_metrics(audit: Audit, entry: Entry, metrics: Mapping[str, object]) -> None:
     release = entry.versions.get("equipoise", "")
-    later_fixes = corrections.since(release, entry.used) if audit.software_change else []
     for key, recorded in entry.metrics.items():
         rebuilt = metrics.get(key, "absent")
         difference = f"{key} was recorded as {recorded}, but is rebuilt as {rebuilt}"
+        fixes = [fix for fix in audit.later_fixes if fix.explains_side_metric(key)]
         if _same_value(rebuilt, recorded):
             audit.equal_metrics += 1
-        elif fix := next((fix for fix in later_fixes if fix.explains_side_metric(key)), None):
+        elif fixes:
             audit.corrected_metrics += 1
             audit.notes.append(
-                f"{difference}: since {fix.release}, {fix.description}. "
+                f"{difference}: since {fixes[0].release}, {fixes[0].description}. "
                 f"Equipoise {release} reproduces it."
             )
         else:
             audit.differences.append(f"{difference}.")
-    for fix in later_fixes:
-        if audit.differences and not fix.only_metrics:
-            audit.notes.append(f"Since {fix.release}, {fix.description}.")
 
 
 def _same_value(rebuilt: object, recorded: object) -> bool:
