@@ -91,7 +91,7 @@ def test_drop_equals_the_complete_rows_and_is_counted_by_arm():
     check_design(result, table)
     complete = released(table.dropna(), data__covariates=WITH_EXTRA, data__id="key").metrics
     assert result.metrics == complete | {"target_kept": complete["n_treated_kept"] / 230}
-    flow = {step.step: tuple(step.counts.values()) for step in result.findings.verdict.flow}
+    flow = {step.label: tuple(step.counts.values()) for step in result.findings.verdict.flow}
     lost = table.upgraded[100:120].sum()
     assert (flow["rows read"], flow["missing outcome"]) == ((230, 470), (-lost, lost - 20))
     assert sum(flow["missing covariate"]) == -60

@@ -60,7 +60,10 @@ def check(source, table, **changes):
     for name, rows in removed.items():
         assert result.metrics[f"excluded.{name}"] == rows.sum()
         assert result.metrics[f"excluded_treated.{name}"] == (rows & (table.drug == "a")).sum()
-        assert (result.units.excluded == name).tolist() == rows.tolist()
+        not_recorded = rows & table["weight, kg"].isna() & (name == "missing nothing")
+        assert result.metrics.get(f"not_recorded.{name}", 0) == not_recorded.sum()
+        assert (result.units.excluded == name).tolist() == (rows & ~not_recorded).tolist()
+        assert (result.units.excluded == f"{name} (not recorded)").tolist() == not_recorded.tolist()
     assert f"{len(table) - len(clean):,} of the 2,500 rows were left out for not" in repr(result)
 
 

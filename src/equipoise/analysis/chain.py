@@ -87,14 +87,15 @@ class Chain:
 
     def prepare(self) -> None:
         from equipoise.prepare.input import read_input
-        from equipoise.prepare.split import prepare
+        from equipoise.prepare.split import prepare, typed_table
 
         table = read_input(self.source, self.spec)
         self.titles = Titles(by_column=table.titles)
+        typed = typed_table(table, self.spec)
         self.cohort, self.outcomes = Shared(), {}
         for name, spec in self.specs.items():
             with naming_errors(name):
-                roster, cohort, self.outcomes[name] = prepare(table, spec)
+                roster, cohort, self.outcomes[name] = prepare(typed, spec)
             self.cohort.add_unless_equal(name, cohort)
             if name == MAIN:
                 self.roster = roster

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from equipoise.core.analyses import Analysis, Refusal
-from equipoise.core.attrition import Cause, FlowStep
+from equipoise.core.attrition import BY_RULE, Cause, FlowStep
 from equipoise.core.document import Document, Metrics
 from equipoise.core.terms import Factor
 from equipoise.treatments import TREATMENTS, Treatment
@@ -172,10 +172,15 @@ class Verdict(Document):
                 largest = max(abs(row.after.pairs[name].smd) for row in self.table)
                 metrics[f"contrast.{name}.max_smd_after"] = largest
         for step in self.flow:
-            if step.kind is Cause.INELIGIBLE:
-                metrics[f"excluded.{step.rule}"] = step.size
-                for group, count in step.counts.items():
-                    metrics[f"{group_metric('excluded', group)}.{step.rule}"] = -count
+            if step.kind not in BY_RULE:
+                continue
+            # `excluded` counts every row that the rule removed, and `not_recorded` some of those.
+            counts = {f"excluded.{step.rule}": step.size}
+            for group, count in step.counts.items():
+                counts[f"{group_metric('excluded', group)}.{step.rule}"] = -count
+            metrics |= {key: metrics.get(key, 0) + count for key, count in counts.items()}
+            if step.kind is Cause.NOT_RECORDED:
+                metrics[f"not_recorded.{step.rule}"] = step.size
         return metrics
 
 

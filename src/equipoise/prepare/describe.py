@@ -1,6 +1,7 @@
-"""What was understood of each column, for the analyst to confirm before a study is made."""
+"""How each column was read, for the analyst to confirm before a study is made."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,99 +11,114 @@ from equipoise.encode.terms import encode
 from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.memory import budget
-from equipoise.prepare.eligible import eligible
-from equipoise.prepare.events import statuses
-from equipoise.prepare.split import prepare_eligible
-from equipoise.spec.model import Spec
+from equipoise.prepare.columns import Values, read_columns
+from equipoise.prepare.eligibility import Eligibility, apply_rules
+from equipoise.prepare.split import split, typed_table
+from equipoise.spec.model import Data, Spec
 from equipoise.spec.names import fold
 from equipoise.tables import numbers
 from equipoise.tables.table import Table
-from equipoise.tables.values import Interpreter
+
+
+class ColumnSummary(NamedTuple):
+    name: str
+    role: str
+    reading: str
+    n_missing: int
 
 
 def coded_columns(table: Table, spec: Spec) -> list[str]:
-    """Covariates whose leading zeros show that they are codes."""
-    columns = (
-        (name, table.columns[name]) for name in spec.data.covariates if name in table.columns
-    )
-    return [
-        name
-        for name, column in columns
-        if numbers.is_text(column) and numbers.zero_padded(column.str.strip()).any()
-    ]
+    """List the covariates whose leading zeros show that they are categories."""
+    names = []
+    for name in spec.data.covariates:
+        column = table.columns.get(name)
+        if column is not None and numbers.is_text(column) and numbers.zero_padded(column).any():
+            names.append(name)
+    return names
 
 
-def describe(table: Table, spec: Spec) -> tuple[list[tuple[str, str, str, int]], list[str]]:
-    """For each column its name, role, reading and number of missing values; and warnings."""
+def describe(table: Table, spec: Spec) -> tuple[list[ColumnSummary], list[str]]:
+    """Prepare the study as a run would. Return a summary of each column, and the notes."""
     data = spec.data
-    table, rules = eligible(table, spec)
-    lenient = spec.replace("report", min_cell=0)
-    if data.missing == "error":
-        need, _ = footprint.needed(
-            spec, footprint.Shape(table.size, len(table.columns), imputed=True)
-        )
-        lenient = lenient.replace("data", missing="impute" if need < budget() else "indicator")
-    _, cohort, outcomes = prepare_eligible(table, rules, lenient)
-    encode(cohort, spec.propensity.terms)
-    reader, read = Interpreter(table, data), cohort.flow[0]
-    place = cohort.row if rules is None else np.cumsum(rules.reason_of_row == 0)[cohort.row] - 1
-    arms = ", ".join(
-        f"{name} is " * (data.kind.treated_group is not None) + f"{quoted(label)} ({count:,} rows)"
-        for label, (name, count) in zip(cohort.treatment.labels, read.counts.items(), strict=True)
-    )
-    rows = [(data.treatment, "treatment", "a dose, in the bands " * data.dose + arms, read.unknown)]
+    eligibility = apply_rules(typed_table(table, spec), spec)
+    lenient = _lenient(spec, eligibility)
+    columns = read_columns(eligibility, lenient)
+    _, cohort, outcomes = split(eligibility, columns, lenient)
+    encode(cohort, spec.propensity.terms)  # This refuses extra terms that cannot be built.
+
+    def summary(name: str, role: str, reading: str) -> ColumnSummary:
+        return ColumnSummary(name, role, reading, int(pd.isna(columns.by_name[name]).sum()))
+
+    summaries = [_treatment_summary(cohort, data)]
     if data.outcome:
-        gaps = np.isnan(
-            statuses(reader, data.outcome) if data.time else reader.quantity(data.outcome)
-        )
         reading = _outcome_reading(outcomes.by_name[data.outcome])
-        rows.append((data.outcome, "outcome", reading, int(gaps.sum())))
+        summaries.append(summary(data.outcome, "outcome", reading))
     if data.id:
-        rows.append((data.id, "id", "one per row", 0))
-    for name, count in Counter(cohort.codes.columns if cohort.codes else ()).items():
-        rows.append((name, "codes", f"{count:,} that are common enough to use", 0))
-    listed = {row[0] for row in rows} | set(data.covariates)
+        summaries.append(summary(data.id, "id", "one per row"))
+    if cohort.codes:
+        for name, count in Counter(cohort.codes.columns).items():
+            reading = f"{count:,} that are common enough to use"
+            summaries.append(ColumnSummary(name, "codes", reading, 0))
+    described = {column.name for column in summaries} | set(data.covariates)
     for key, name in spec.roles():
-        if name not in listed:
-            labelled = name in cohort.levels
-            values = reader.grouping(name) if labelled else reader.quantity(name)
-            reading = f"{len(cohort.levels[name]):,} groups" if labelled else "numbers"
-            rows.append(
-                (name, key.split(".")[1].replace("_", " "), reading, int(pd.isna(values).sum()))
-            )
+        if name not in described:
+            reading = f"{len(cohort.levels[name]):,} groups" if name in cohort.levels else "numbers"
+            summaries.append(summary(name, key.split(".")[1].replace("_", " "), reading))
+    eligible_rows = eligibility.eligible.rows
+    row = cohort.row if eligible_rows is None else np.searchsorted(eligible_rows, cohort.row)
     for name in data.covariates:
-        values = reader.covariate(name)  # as read: the cohort's may be capped or imputed
-        own = values[place] if isinstance(values, np.ndarray) else cohort.columns[name]
-        reading = _reading(name, own, cohort, name in reader.dated)
-        rows.append((name, "covariate", reading, int(pd.isna(values).sum())))
-    return rows, [*cohort.notes, *outcomes.notes]
+        reading = _covariate_reading(name, columns.design[name][row], cohort)
+        summaries.append(summary(name, "covariate", reading))
+    return summaries, [*cohort.notes, *outcomes.notes]
+
+
+def _lenient(spec: Spec, eligibility: Eligibility) -> Spec:
+    """Let missing values and rare labels through, so that the summary can show them."""
+    lenient = spec.replace("report", min_cell=0)
+    if spec.data.missing != "error":
+        return lenient
+    shape = footprint.Shape(eligibility.eligible.size, eligibility.n_columns, imputed=True)
+    needed, _ = footprint.needed(spec, shape)
+    return lenient.replace("data", missing="impute" if needed < budget() else "indicator")
+
+
+def _treatment_summary(cohort: Cohort, data: Data) -> ColumnSummary:
+    rows_read, groups = cohort.flow[0], []
+    for label, (name, count) in zip(cohort.treatment.labels, rows_read.counts.items(), strict=True):
+        group = f"{quoted(label)} ({count:,} rows)"
+        groups.append(group if data.kind.treated_group is None else f"{name} is {group}")
+    reading = ", ".join(groups)
+    if data.dose:
+        reading = f"a dose, in the bands {reading}"
+    return ColumnSummary(data.treatment, "treatment", reading, rows_read.unknown)
 
 
 def _outcome_reading(outcome: Outcome) -> str:
     values = outcome.values[outcome.observed]
     if outcome.time is None:
         return f"{outcome.kind.description}, from {values.min():g} to {values.max():g}"
-    counts = np.bincount(values.astype(int), minlength=3)
-    return "{:,} censored, {:,} events, {:,} competing events".format(*counts)
+    censored, events, competing = np.bincount(values.astype(int), minlength=3)
+    return f"{censored:,} censored, {events:,} events, {competing:,} competing events"
 
 
-def _reading(name: str, values: Floats, cohort: Cohort, dated: bool) -> str:
-    values = values[~np.isnan(values)]
-    distinct = np.unique(values)
-    if len(distinct) < 2 and len(values) == len(cohort):
+def _covariate_reading(name: str, values: Values, cohort: Cohort) -> str:
+    """Describe the units' values as they were read. The cohort's may be winsorised or imputed."""
+    if isinstance(values, pd.Categorical):
+        values = cohort.columns[name]
+    recorded = values[~np.isnan(values)]
+    distinct = np.unique(recorded)
+    if len(distinct) < 2 and len(recorded) == len(cohort):
         raise InputError(
             f"The covariate {quoted(name)} is constant, so it can confound nothing. Leave it out."
         )
-    if name in cohort.levels:
-        return (
-            f"{len(cohort.levels[name])} categories: {listing(map(quoted, cohort.levels[name]), 5)}"
-        )
+    if levels := cohort.levels.get(name):
+        return f"{len(levels)} categories: {listing(map(quoted, levels), 5)}"
     if not len(distinct):
         return "no values"
-    if dated:
+    if name in cohort.dated:
         first, last = np.floor(distinct[[0, -1]]).astype("int64").astype("datetime64[D]")
         return f"dates from {first} to {last}"
-    if _is_id(name, distinct, len(values)):
+    if _looks_like_an_id(name, distinct, len(recorded)):
         raise InputError(
             f"The covariate {quoted(name)} is a different whole number in every row, like an id. "
             "Give it as --id instead; if it is a measurement, add it to params.yaml afterwards."
@@ -113,10 +129,10 @@ def _reading(name: str, values: Floats, cohort: Cohort, dated: bool) -> str:
     return reading
 
 
-def _is_id(name: str, distinct: Floats, rows: int) -> bool:
-    if len(distinct) < rows or rows < 20 or (distinct % 1).any():
+def _looks_like_an_id(name: str, distinct: Floats, n_rows: int) -> bool:
+    if len(distinct) < n_rows or n_rows < 20 or (distinct % 1).any():
         return False
+    if fold(name).endswith(("id", "key", "number")):
+        return True
     # Measurements drawn from a range this narrow would have repeated.
-    return fold(name).endswith(("id", "key", "number")) or float(np.ptp(distinct)) < max(
-        rows**2 / 20, rows
-    )
+    return float(np.ptp(distinct)) < max(n_rows**2 / 20, n_rows)

@@ -1,75 +1,95 @@
-"""The outcome of a follow-up: 0 for censored, 1 for the event and 2 for a competing event."""
+"""How follow-up ended in each row: 0 for censored, 1 for the event and 2 for a competing event."""
 
 import numpy as np
+import pandas as pd
 
 from equipoise.errors import InputError, listing, quoted, where
 from equipoise.numerics.arrays import Floats
+from equipoise.prepare.roles import RoleReader
 from equipoise.spec.model import Data
 from equipoise.tables import labels
-from equipoise.tables.values import Interpreter
+
+_CENSORED, _EVENT, _COMPETING = 0, 1, 2
 
 
-def statuses(reader: Interpreter, name: str) -> Floats:
-    data = reader.data
-    values = labels.two_sided(reader.column(name))
-    levels = list(values.categories)
-    meanings = labels.meanings(levels, reader.table.labels.get(name, {}))
-    plain, held = labels.plain_level(levels, meanings), listing(map(quoted, meanings))
-
-    def level(key: str, asked: bool | int | str) -> str:
-        if (found := labels.named_level(asked, levels, meanings, plain)) is None:
-            remedy = ", or to null if nobody is censored" if key == "censored" else ""
-            raise InputError(
-                f"data.{key} is {quoted(asked)}, but the outcome {quoted(name)} has the values "
-                f"{held}. Set data.{key} to one of them{remedy}."
-            )
-        return found
-
-    if data.event is None and len(levels) > 2:
-        third = np.argsort(-np.bincount(values.codes + 1)[1:], kind="stable")[2]
-        raise InputError(
-            f"The outcome {quoted(name)} is not 0 or 1: it has the values {held}, the third in "
-            f"{where(values.codes == third)}. If some are competing events, set data.event to the "
-            "value of the event of interest, and data.censored to the one that means censored."
-        )
-    if data.event is None and len(levels) < 2:
+def event_statuses(reader: RoleReader, name: str) -> Floats:
+    data, column = reader.data, reader.table.column(name)
+    values = labels.few_categories(column.stored)
+    levels = labels.NamedLevels(values, column.value_labels)
+    if data.event is None and len(levels.names) < 2:
         return np.sign(reader.quantity(name))
-    nobody = data.censored is None or (len(levels) == 1 and data.event is not None)
-    given = data.censored if isinstance(data.censored, tuple) else (data.censored,)
-    censored = [level("censored", value) for value in given if value is not None and not nobody]
-    if data.event is None and not censored:
-        raise InputError("With data.censored null, set data.event to the event of interest.")
-    event = levels[levels[0] in censored] if data.event is None else level("event", data.event)
-    if event in censored:
-        raise InputError(f"data.event and data.censored are both {quoted(event)}.")
-    codes = [0 if own in censored else 1 if own == event else 2 for own in levels]
-    sizes = np.bincount(values.codes + 1, minlength=len(levels) + 1)[1:]
-    named = [
-        quoted(own) if size >= reader.min_cell else "a rare value"
-        for own, size in zip(meanings, sizes, strict=True)
+    status_of_level = _status_of_levels(values, levels, data)
+    competing = [
+        quoted(level) if count >= reader.min_cell else "a rare value"
+        for level, count, status in zip(
+            levels.names, labels.level_counts(values), status_of_level, strict=True
+        )
+        if status == _COMPETING
     ]
-    if rivals := dict.fromkeys(own for own, code in zip(named, codes, strict=True) if code == 2):
+    if competing:
         reader.notes.append(
-            f"In {quoted(name)}, these count as competing events: {listing(rivals)}. If one only "
-            "means that follow-up ended, list it in data.censored."
+            f"In {quoted(name)}, these count as competing events: "
+            f"{listing(dict.fromkeys(competing))}. If one only means that follow-up ended, list it "
+            "in data.censored."
         )
-    return np.array([*codes, np.nan])[values.codes]
+    return np.append(status_of_level, np.nan)[values.codes]
 
 
-def require_fair_gaps(status: Floats, time: Floats, data: Data) -> None:
-    """Refuse gaps that go with how follow-up ended: no way of handling missing values is right."""
-    known, untimed = ~np.isnan(status), np.isnan(time)
-    if known.any() and not known.all() and (status[known] > 0).all():
-        raise InputError(
-            f"The outcome {quoted(data.outcome)} is empty in {where(~known)}, and an event in all "
-            "the others. If empty means censored, write 0 there."
-        )
-    share = untimed[known].mean() if known.any() else 0
-    for rows in (status == code for code in range(3) if 0 < share < 1):
-        spread = np.sqrt(share * (1 - share) * rows.sum() * (1 - rows.sum() / known.sum()))
-        if untimed[rows].sum() - share * rows.sum() > 2 + 3 * spread:
+def _status_of_levels(values: pd.Categorical, levels: labels.NamedLevels, data: Data) -> Floats:
+    outcome, listed = quoted(data.outcome), listing(map(quoted, levels.names))
+
+    def find(key: str, value: bool | int | str, remedy: str = "") -> int:
+        position = levels.find(value)
+        if position is None:
             raise InputError(
-                f"The time {quoted(data.time)} is missing in {where(untimed & rows)} with one "
+                f"{key} is {quoted(value)}, but the outcome {outcome} has the values {listed}. "
+                f"Set {key} to one of them{remedy}."
+            )
+        return position
+
+    if data.event is None and len(levels.names) > 2:
+        third_commonest = np.argsort(-labels.level_counts(values), kind="stable")[2]
+        raise InputError(
+            f"The outcome {outcome} is not 0 or 1: it has the values {listed}, the third in "
+            f"{where(values.codes == third_commonest)}. If some are competing events, set "
+            "data.event to the value of the event of interest, and data.censored to the one that "
+            "means censored."
+        )
+    censored = []
+    if data.censored is not None and len(levels.names) != 1:  # With one level, all had the event.
+        for value in data.censored if isinstance(data.censored, tuple) else [data.censored]:
+            censored.append(find("data.censored", value, ", or to null if nobody is censored"))
+    if data.event is not None:
+        event = find("data.event", data.event)
+    elif censored:
+        event = 1 if 0 in censored else 0
+    else:
+        raise InputError("With data.censored null, set data.event to the event of interest.")
+    if event in censored:
+        raise InputError(f"data.event and data.censored are both {quoted(levels.levels[event])}.")
+    statuses = np.full(len(levels.names), float(_COMPETING))
+    statuses[censored], statuses[event] = _CENSORED, _EVENT
+    return statuses
+
+
+def refuse_informative_gaps(status: Floats, time: Floats, data: Data) -> None:
+    """Refuse missing values that go with how follow-up ended, since every remedy is then biased."""
+    has_status, lacks_time = ~np.isnan(status), np.isnan(time)
+    if not has_status.any():
+        return
+    if not has_status.all() and (status[has_status] != _CENSORED).all():
+        raise InputError(
+            f"The outcome {quoted(data.outcome)} is empty in {where(~has_status)}, and an event in "
+            "all the others. If empty means censored, write 0 there."
+        )
+    share = lacks_time[has_status].mean()
+    for ending in (_CENSORED, _EVENT, _COMPETING):
+        rows = status == ending
+        # If times were missing at random, their count in these rows would be hypergeometric.
+        sd = np.sqrt(share * (1 - share) * rows.sum() * (1 - rows.sum() / has_status.sum()))
+        if lacks_time[rows].sum() - share * rows.sum() > 2 + 3 * sd:
+            raise InputError(
+                f"The time {quoted(data.time)} is missing in {where(lacks_time & rows)} with one "
                 f"value of {quoted(data.outcome)}, far more often than with the others, which "
                 "would bias any result. Give each row its time: to the event, or else to the last "
                 "contact."

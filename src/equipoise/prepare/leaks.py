@@ -1,39 +1,34 @@
-"""Covariates that are the treatment or the outcome under another name."""
+"""Finding covariates and codes that are the treatment or the outcome under another name."""
 
 import numpy as np
 
-from equipoise.core import Cohort
+from equipoise.core import Cohort, Outcome
+from equipoise.core.codes import Codes
 from equipoise.errors import InputError, quoted
-from equipoise.numerics.arrays import Floats, Mask, sum_by
+from equipoise.numerics.arrays import Floats, sum_by
 
 # The cohort is in random order, so its first rows are a sample. A refusal is confirmed on all.
-_SAMPLE = 2_000
-_NEARLY_SEPARATES = 0.9
-_NEARLY_COPIES = 0.95
-_EXACTLY = 1 - 1e-9
+_SAMPLE_SIZE = 2_000
+_NEAR_SEPARATION = 0.9
+_NEAR_COPY = 0.95  # This is a correlation.
+_PERFECT = 1 - 1e-9
 
 
 def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
-    """Raises for a perfect predictor; returns warnings of those that nearly are."""
-    warnings, pairs = [], cohort.treatment.pairs
+    """Refuse a covariate that predicts the treatment perfectly, and warn if one nearly does."""
+    warnings = []
     for name in cohort.covariates:
-        arms, category = [cohort.columns[name][arm] for arm in cohort.groups], name in cohort.levels
-        if cohort.cluster is not None and cohort.by_cluster(cohort.columns[name]):
-            # A cluster's own value tells its arm if the treatment went by cluster, and is no leak.
-            firsts = (np.unique(cohort.cluster[arm], return_index=True)[1] for arm in cohort.groups)
-            arms = [own[at] for own, at in zip(arms, firsts, strict=True)]
-        # The least of any pair: arms that are apart from only some others are for the verdict.
-        apart = min(_separation(arms[a][:_SAMPLE], arms[b][:_SAMPLE], category) for a, b in pairs)
-        if apart > _EXACTLY and all(
-            _separation(arms[a], arms[b], category) > _EXACTLY for a, b in pairs
-        ):
+        groups, is_category = _values_by_group(cohort, name), name in cohort.levels
+        samples = [values[:_SAMPLE_SIZE] for values in groups]
+        separation = _least_separation(samples, cohort, is_category)
+        if separation > _PERFECT and _least_separation(groups, cohort, is_category) > _PERFECT:
             raise InputError(
                 f"The covariate {quoted(name)} predicts the treatment {quoted(treatment)} "
-                "perfectly, so no unit has a counterpart. If it copies or follows from the "
+                "perfectly, so the arms have no common support. If it copies or follows from the "
                 "treatment, remove it from data.covariates; if it decides the treatment, these "
                 "data cannot show the effect. If whole clusters were treated, set data.cluster."
             )
-        if apart > _NEARLY_SEPARATES:
+        if separation > _NEAR_SEPARATION:
             warnings.append(
                 f"The covariate {quoted(name)} nearly predicts the treatment. Was it measured "
                 "before it?"
@@ -41,42 +36,74 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
     return warnings
 
 
+def _values_by_group(cohort: Cohort, name: str) -> list[Floats]:
+    """List a covariate's values in each treatment group. A cluster's own value counts once."""
+    values = cohort.columns[name]
+    if cohort.cluster is None or not cohort.by_cluster(values):
+        return [values[group] for group in cohort.groups]
+    # If whole clusters were treated, such a value tells a unit's arm without being a leak.
+    return [
+        values[group][np.unique(cohort.cluster[group], return_index=True)[1]]
+        for group in cohort.groups
+    ]
+
+
+def _least_separation(groups: list[Floats], cohort: Cohort, is_category: bool) -> float:
+    """Take the least of all pairs, since the verdict judges an arm apart from only some others."""
+    return min(_separation(groups[a], groups[b], is_category) for a, b in cohort.treatment.pairs)
+
+
+def _separation(first: Floats, second: Floats, is_category: bool) -> float:
+    """Return 0 for equal distributions, and 1 if the value tells the group. Missing is a value."""
+    distinct, value_numbers = np.unique(np.r_[first, second], return_inverse=True)
+    difference = np.bincount(value_numbers[: len(first)], minlength=len(distinct)) / len(first)
+    difference -= np.bincount(value_numbers[len(first) :], minlength=len(distinct)) / len(second)
+    # The total variation distance is large by chance unless many units share each value.
+    if len(distinct) * (2 if is_category else 10) <= min(len(first), len(second)):
+        return float(np.abs(difference).sum() / 2)
+    return float(np.abs(np.cumsum(difference)).max())  # This is the Kolmogorov-Smirnov distance.
+
+
 def check_score(cohort: Cohort, name: str) -> None:
+    """Refuse a score, fitted elsewhere, that contradicts the treatments received."""
     assert cohort.score is not None
-    if (impossible := cohort.score == ~cohort.treated).any():
+    is_impossible = cohort.score == np.where(cohort.treated, 0, 1)
+    if is_impossible.any():
         raise InputError(
             f"The score {quoted(name)} is 0 for a treated unit, or 1 for a control, in "
-            f"{cohort.where(impossible)}, which says that their own treatment could not happen."
+            f"{cohort.where(is_impossible)}, which says that their own treatment could not happen."
         )
     treated, controls = (cohort.score[arm] for arm in cohort.arms)
-    chance = np.sqrt(treated.var() / len(treated) + controls.var() / len(controls))
-    if controls.mean() - treated.mean() > 4 * chance + 1e-9:
+    standard_error = np.sqrt(treated.var() / len(treated) + controls.var() / len(controls))
+    if controls.mean() - treated.mean() > 4 * standard_error + 1e-9:
         raise InputError(
             f"The score {quoted(name)} is higher in the controls than in the treated. It must be "
             "the probability of being treated: use one minus it, or set data.treated."
         )
 
 
-def check_outcome(
-    cohort: Cohort, outcome: Floats, known: Mask, outcome_name: str, events: bool
-) -> list[str]:
-    # Events and non-events are sampled apart, so that a rare event is in the sample.
-    groups = [
-        np.flatnonzero(known & own)
-        for own in ((outcome == 0, outcome != 0) if events else (known,))
-    ]
-    sample = np.concatenate([rows[:: 1 + len(rows) // _SAMPLE] for rows in groups])
+def check_outcome(cohort: Cohort, outcome: Outcome) -> list[str]:
+    """Refuse a covariate that is a copy of the outcome, and warn of any that nearly is."""
+    observed, strata = outcome.observed, [outcome.observed]
+    if outcome.kind.is_event:  # Events are sampled apart, so that a rare one is in the sample.
+        strata = [observed & (outcome.values == 0), observed & (outcome.values != 0)]
+    sample = np.concatenate(
+        [units[:: 1 + len(units) // _SAMPLE_SIZE] for units in map(np.flatnonzero, strata)]
+    )
     warnings = []
     for name in cohort.covariates:
-        values, category = cohort.columns[name], name in cohort.levels
-        alike = _likeness(values[sample], outcome[sample], category)
-        if alike > _EXACTLY and _likeness(values[known], outcome[known], category) > _EXACTLY:
+        values, is_category = cohort.columns[name], name in cohort.levels
+        association = _association(values[sample], outcome.values[sample], is_category)
+        if (
+            association > _PERFECT
+            and _association(values[observed], outcome.values[observed], is_category) > _PERFECT
+        ):
             raise InputError(
-                f"The covariate {quoted(name)} is a copy of the outcome {quoted(outcome_name)}, "
+                f"The covariate {quoted(name)} is a copy of the outcome {quoted(outcome.name)}, "
                 "in the same or other units. Adjusting for it would hide any effect. Remove it "
                 "from data.covariates."
             )
-        if alike > _NEARLY_COPIES:
+        if association > _NEAR_COPY:
             warnings.append(
                 f"The covariate {quoted(name)} nearly copies the outcome. Was it measured before "
                 "the treatment?"
@@ -84,33 +111,48 @@ def check_outcome(
     return warnings
 
 
-def _separation(one: Floats, other: Floats, category: bool) -> float:
-    """From 0 for equal distributions to 1 when the value tells the group. Missing is a value."""
-    distinct, codes = np.unique(np.r_[one, other], return_inverse=True)
-    gap = np.bincount(codes[: len(one)], minlength=len(distinct)) / len(one)
-    gap -= np.bincount(codes[len(one) :], minlength=len(distinct)) / len(other)
-    # Value by value, groups differ by chance unless each value is well filled.
-    if len(distinct) * (2 if category else 10) <= min(len(one), len(other)):
-        return float(np.abs(gap).sum() / 2)
-    return float(np.abs(np.cumsum(gap)).max())
-
-
-def _likeness(values: Floats, outcome: Floats, category: bool) -> float:
-    """The larger correlation, of values or of ranks; for a category, the correlation ratio."""
-    known = ~np.isnan(values)
-    values, outcome = values[known], outcome[known]
+def _association(values: Floats, outcome: Floats, is_category: bool) -> float:
+    """Return the larger correlation, of values or of ranks, or a category's correlation ratio."""
+    recorded = ~np.isnan(values)
+    values, outcome = values[recorded], outcome[recorded]
     if len(values) < 10 or not np.ptp(values) or not np.ptp(outcome):
         return 0.0
-    codes = np.unique(values, return_inverse=True)[1]
-    if category:
-        return _correlation((sum_by(codes, outcome) / np.bincount(codes))[codes], outcome)
-    ranks = np.unique(outcome, return_inverse=True)[1]
+    ranks = np.unique(values, return_inverse=True)[1]
+    if is_category:
+        level_means = sum_by(ranks, outcome) / np.bincount(ranks)
+        return _absolute_correlation(level_means[ranks], outcome)
+    outcome_ranks = np.unique(outcome, return_inverse=True)[1]
     return max(
-        _correlation(values, outcome),
-        _correlation(codes.astype(np.float64), ranks.astype(np.float64)),
+        _absolute_correlation(values, outcome),
+        _absolute_correlation(ranks.astype(np.float64), outcome_ranks.astype(np.float64)),
     )
 
 
-def _correlation(one: Floats, other: Floats) -> float:
-    one, other = ((values - values.mean()) / (np.ptp(values) or 1) for values in (one, other))
-    return float(abs(one @ other) / (np.sqrt((one @ one) * (other @ other)) or 1))
+def _absolute_correlation(x: Floats, y: Floats) -> float:
+    """Each is first divided by its range, so that no square overflows. A constant gives 0."""
+    x, y = ((values - values.mean()) / (np.ptp(values) or 1) for values in (x, y))
+    return float(abs(x @ y) / (np.sqrt((x @ x) * (y @ y)) or 1))
+
+
+def check_codes(cohort: Cohort, outcome: Floats | None) -> None:
+    """Refuse a code that was recorded with the treatment or the outcome, and so is no confounder.
+
+    `outcome` has a value for each row of the table.
+    """
+    assert cohort.codes is not None
+    _refuse_copy(cohort.codes, cohort.treated.astype(np.float64), "the treatment")
+    if outcome is not None:
+        _refuse_copy(cohort.codes, np.nan_to_num(outcome[cohort.row]), "the outcome")
+
+
+def _refuse_copy(codes: Codes, values: Floats, what: str) -> None:
+    prevalence, centred = np.diff(codes.starts) / codes.size, values - values.mean()
+    norms = np.sqrt(codes.size * prevalence * (1 - prevalence) * (centred @ centred or 1))
+    correlations = np.abs(codes.matrix() @ centred) / norms
+    closest = correlations.argmax()
+    if correlations[closest] > _NEAR_COPY:
+        raise InputError(
+            f"The code {quoted(codes.labels[closest])} in {quoted(codes.columns[closest])} nearly "
+            f"copies {what}. If it was not recorded before the treatment, leave it out by listing "
+            "it in data.missing_values."
+        )

@@ -1,4 +1,4 @@
-"""The rules of the input table, as a pandera schema."""
+"""What the columns of the input table must satisfy, as a pandera schema."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,11 +9,11 @@ import pandera.pandas as pa
 from pandera.config import ValidationDepth, config_context
 
 from equipoise.errors import InputError, quoted, where
-from equipoise.numerics.arrays import Mask
+from equipoise.numerics.arrays import Mask, slices
 from equipoise.spec.model import Spec
 
-_MOST_SHOWN = 12
-_AT_ONCE = 12_000_000  # cells
+_MOST_PROBLEMS_LISTED = 12
+_CELLS_AT_ONCE = 12_000_000
 _IF_MISSING = (
     "Fill in the missing values, or set data.missing to impute. drop and indicator also run, but "
     "can bias the effect."
@@ -21,14 +21,14 @@ _IF_MISSING = (
 
 
 def never(
-    broken: Callable[[pd.Series], pd.Series | Mask], problem: str, remedy: str = ""
+    is_wrong: Callable[[pd.Series], pd.Series | Mask], problem: str, remedy: str = ""
 ) -> pa.Check:
-    """One answer for the whole column, since pandera would otherwise copy every failing value."""
+    """Make a check with one answer a column, since pandera would copy every failing value."""
     return pa.Check(
-        lambda column: not broken(column).any(),
+        lambda column: not is_wrong(column).any(),
         name=problem,
         description=remedy,
-        statistics={"broken": broken},
+        statistics={"is_wrong": is_wrong},
         ignore_na=False,
     )
 
@@ -46,18 +46,20 @@ UNIQUE = never(
 
 
 def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
-    """For the columns in use, once each is read as numbers or as categories."""
+    """Return the schema of these columns, which have been read as numbers or as categories."""
     data = spec.data
 
-    def complete(remedy: str = _IF_MISSING) -> list[pa.Check]:
+    def completeness(remedy: str = _IF_MISSING) -> list[pa.Check]:
         return [never(pd.Series.isna, "is missing", remedy)] if data.missing == "error" else []
 
     def number(*checks: pa.Check) -> pa.Column:
-        return pa.Column("float64", [FINITE, *complete(), *checks], nullable=True)
+        return pa.Column("float64", [FINITE, *completeness(), *checks], nullable=True)
 
-    totals = f"A row without a treatment may hold units or totals; if so, delete it.\n{_IF_MISSING}"
+    if_totals = (
+        f"A row without a treatment may hold units or totals; if so, delete it.\n{_IF_MISSING}"
+    )
     by_role = {
-        data.treatment: pa.Column("float64", [FINITE, *complete(totals)], nullable=True),
+        data.treatment: pa.Column("float64", [FINITE, *completeness(if_totals)], nullable=True),
         data.outcome: number(),
         data.time: number(NOT_NEGATIVE),
         data.weights: number(NOT_NEGATIVE),
@@ -66,36 +68,31 @@ def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
     }
     # A negative control that is missing in some rows must cost the main analysis nothing.
     by_role |= dict.fromkeys(data.negative_controls, pa.Column("float64", [FINITE], nullable=True))
-    category = pa.Column("category", complete(), nullable=True)
-    return pa.DataFrameSchema(
-        {
-            name: by_role.get(name) or (category if dtype == "category" else number())
-            for name, dtype in frame.dtypes.items()
-        }
-    )
+    category = pa.Column("category", completeness(), nullable=True)
+    by_type = {name: category if frame[name].dtype == "category" else number() for name in frame}
+    return pa.DataFrameSchema({name: by_role.get(name, by_type[name]) for name in frame})
 
 
-def validate_input(columns: Mapping[str, Any], rows: int, spec: Spec) -> None:
-    """Raises an InputError that names each column, its rows and the remedy."""
-    names, step = list(columns), 1 + _AT_ONCE // rows
-    lines: list[str] = []
-    remedies: dict[str, None] = {}
-    for group in (names[first : first + step] for first in range(0, len(names), step)):
-        frame = pd.DataFrame({name: columns[name] for name in group}, copy=False)
+def validate_input(columns: Mapping[str, Any], n_rows: int, spec: Spec) -> None:
+    """Raise an InputError that names each faulty column, its rows and the remedy."""
+    names, problems, remedies = list(columns), list[str](), list[str]()
+    for group in slices(len(names), 1 + _CELLS_AT_ONCE // n_rows):
+        frame = pd.DataFrame({name: columns[name] for name in names[group]}, copy=False)
         for failure in _failures(frame, spec):
             name, check = failure.schema.name, failure.check
-            found = where(check.statistics["broken"](frame[name]))
-            lines.append(f"The column {quoted(name)} {check.name} in {found}.")
-            if len(lines) <= _MOST_SHOWN:
-                remedies |= dict.fromkeys(check.description.splitlines())
-    if len(lines) > _MOST_SHOWN:
-        lines[_MOST_SHOWN:] = [f"There are {len(lines) - _MOST_SHOWN} more such problems."]
-    if lines:
-        raise InputError("\n".join([*lines, *remedies]))
+            rows = where(check.statistics["is_wrong"](frame[name]))
+            problems.append(f"The column {quoted(name)} {check.name} in {rows}.")
+            if len(problems) <= _MOST_PROBLEMS_LISTED:
+                remedies += check.description.splitlines()
+    n_unlisted = len(problems) - _MOST_PROBLEMS_LISTED
+    if n_unlisted > 0:
+        problems[_MOST_PROBLEMS_LISTED:] = [f"There are {n_unlisted} more such problems."]
+    if problems:
+        raise InputError("\n".join([*problems, *dict.fromkeys(remedies)]))
 
 
 def _failures(frame: pd.DataFrame, spec: Spec) -> list[Any]:
-    # Set here, because an environment variable can switch pandera off.
+    # These are set here because an environment variable could otherwise switch pandera off.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
             input_schema(frame, spec).validate(frame, lazy=True, inplace=True)

@@ -1,51 +1,111 @@
-"""The SQL of cohort.derive and cohort.include: one expression, which sees one row at a time."""
+"""Parsing the SQL of cohort.derive and cohort.include: one expression, which sees one row.
+
+DuckDB's parse tree is not a stable interface, so this module alone reads it.
+"""
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from equipoise.errors import InputError, quoted
-from equipoise.spec import limits
+from equipoise.spec import functions, limits
 
-_PLAIN = (
-    "BETWEEN", "CASE", "CAST", "COLLATE", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT",
-    "FUNCTION", "OPERATOR", "TYPE",
-)  # fmt: skip
-_NAMED = {"SUBQUERY": "a subquery", "WINDOW": "a window", "STAR": "* or COLUMNS"}
-# SQL spells these like columns.
-_CLOCKS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
-_SETTINGS: dict[str, Any] = {
-    "temp_directory": "",
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
-
-
-_OPERANDS = ("left", "right", "input", "lower", "upper", "child")
-_TEXTUAL = re.compile(
-    r"!?~~|regexp_|like|substr|^left|^right|_with$|contains|trim|upper|lower|split"
-)
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
 @dataclass(frozen=True)
-class Use:
-    """What an expression does with one column."""
-
-    texts: tuple[str, ...] = ()  # that it is compared with
-    as_text: bool = False
-    as_number: bool = False
-    ordered: bool = False  # whether it is compared by < or >
+class Column:
+    name: str
 
 
-def connect() -> Any:
+@dataclass(frozen=True)
+class Literal:
+    kind: str  # This is number, text, truth or null.
+    text: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator. CASE has each condition and its result, and then the ELSE."""
+
+    name: str
+    arguments: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Cast:
+    operand: "Node"
+    type_name: str
+    modifiers: tuple[str, ...]  # These are the 4 and the 2 of DECIMAL(4, 2).
+    is_try: bool
+
+
+Node: TypeAlias = Column | Literal | Call | Cast
+Json: TypeAlias = dict[str, Any]
+
+_OPERATORS = {
+    "COMPARE_EQUAL": "=",
+    "COMPARE_NOTEQUAL": "<>",
+    "COMPARE_LESSTHAN": "<",
+    "COMPARE_GREATERTHAN": ">",
+    "COMPARE_LESSTHANOREQUALTO": "<=",
+    "COMPARE_GREATERTHANOREQUALTO": ">=",
+    "COMPARE_DISTINCT_FROM": "is distinct from",
+    "COMPARE_NOT_DISTINCT_FROM": "is not distinct from",
+    "COMPARE_BETWEEN": "between",
+    "COMPARE_IN": "in",
+    "CONJUNCTION_AND": "and",
+    "CONJUNCTION_OR": "or",
+    "OPERATOR_NOT": "not",
+    "OPERATOR_IS_NULL": "is null",
+    "OPERATOR_IS_NOT_NULL": "is not null",
+    "OPERATOR_COALESCE": "coalesce",
+    "OPERATOR_TRY": "try",
+    "ARRAY_CONSTRUCTOR": "list_value",
+    "ARRAY_EXTRACT": "list_extract",
+    "ARRAY_SLICE": "slice",
+}
+_LITERALS = {
+    "INTEGER": "number",
+    "NUMERIC": "number",
+    "STRING": "text",
+    "BOOLEAN": "truth",
+    "NULL_LITERAL": "null",
+}
+_BEYOND_THE_ROW = {"SUBQUERY": "a subquery", "WINDOW": "a window", "STAR": "* or COLUMNS"}
+# SQL spells these like columns.
+_CLOCKS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
+# Each pattern is another language's syntax, with the way to write it in SQL.
+_SYNTAX_ADVICE = {
+    r"[&|]": "Join conditions with AND or OR",
+    r"[<>].*[<>]": "Write a < x < b as a < x AND x < b",
+    r"%in%|\bin\s+\d+:": "Write x IN (1, 2, 3)",
+    r"(?i)is\.na|\bis (not )?(none|missing|na)\b|[=<>]\s*\.(?!\d)": "Write x IS [NOT] NULL",
+    r"(?i)\s(eq|ne|lt|le|gt|ge)\s": "Compare with =, <>, <, <=, > or >=",
+    "`": "Write a column's name in double quotes",
+}
+
+
+class _NotAllowed(Exception):
+    """Its message completes the sentence "KEY is EXPRESSION, which ..."."""
+
+
+def connect() -> "DuckDBPyConnection":
+    """Open a database in memory that can reach no file, extension or Python variable."""
     import duckdb
 
-    connection = duckdb.connect(config=_SETTINGS)
-    # Otherwise 0 / 0 is NaN, which DuckDB counts as greater than any number.
+    connection = duckdb.connect(
+        config={
+            "temp_directory": "",
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+    # A division by zero is then null.
     connection.execute("SET ieee_floating_point_ops = false; SET error_on_division_by_zero = false")
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     connection.execute("SET enable_external_access = false")
@@ -53,108 +113,109 @@ def connect() -> Any:
 
 
 @cache
-def columns_of(key: str, text: str) -> tuple[str, ...]:
-    """The columns that the expression under this key reads."""
+def parse(key: str, text: str) -> Node:
+    """Parse the expression that the parameter `key` holds."""
     limits.enforce(len(text), limits.EXPRESSION_CHARACTERS, f"characters in {key}")
     try:
-        return tuple(dict.fromkeys(_columns(_tree(text))))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{key} is {quoted(text)}, which {error}.") from None
+        return _node(_duckdb_tree(text))
+    except _NotAllowed as reason:
+        raise InputError(f"{key} is {quoted(text)}, which {reason}.") from None
+    except RecursionError:
+        raise InputError(f"{key} is nested too deeply. Derive its parts as columns.") from None
 
 
 @cache
-def use_of(text: str, column: str) -> Use:
-    texts: list[str] = []
-    as_text = as_number = ordered = False
-    for node in _nodes(_tree(text)):
-        parts = [node[key] for key in _OPERANDS if key in node] + node.get("children", [])
-        parts += [argument["expression"] for argument in node.get("arguments", ())]
-        if not any(part.get("column_names") == [column] for part in parts):
-            continue
-        literals = [part["literal"] for part in parts if part["class"] == "CONSTANT"]
-        if node["type"].startswith("COMPARE"):
-            texts += [at.get("text", "") for at in literals if at["kind"] == "STRING"]
-            as_number |= any(
-                at["kind"] not in ("STRING", "BOOLEAN", "NULL_LITERAL") for at in literals
-            )
-            ordered |= bool(re.search("THAN|BETWEEN", node["type"]))
-        elif node["class"] == "FUNCTION":
-            as_text |= bool(_TEXTUAL.search(node["function_name"]))
-            as_number |= node["function_name"] in ("+", "-", "*", "/", "//", "%", "^")
-        elif node["class"] == "CAST":
-            as_text |= bool(re.search('(?i)varchar|"text"|string', json.dumps(node)))
-    return Use(tuple(texts), as_text or bool(texts), as_number, ordered)
-
-
-def _nodes(node: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict) and "class" in node:
-        yield node
-    if isinstance(node, dict | list):
-        for inner in node.values() if isinstance(node, dict) else node:
-            yield from _nodes(inner)
+def columns_of(key: str, text: str) -> tuple[str, ...]:
+    """Return the columns that an expression reads, in the order in which it first names them."""
+    names, unvisited = [], [parse(key, text)]
+    while unvisited:
+        match unvisited.pop():
+            case Column(name):
+                names.append(name)
+            case Call(_, arguments):
+                unvisited += reversed(arguments)
+            case Cast(operand):
+                unvisited.append(operand)
+    return tuple(dict.fromkeys(names))
 
 
 @cache
-def _parser() -> Any:
+def _parser() -> "DuckDBPyConnection":
     return connect()
 
 
-@cache
-def _tree(text: str) -> Any:
+def _duckdb_tree(text: str) -> Json:
     query = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
-    parsed = json.loads(_parser().cursor().execute(query, [f"SELECT {text}"]).fetchone()[0])
+    [(serialised,)] = _parser().cursor().execute(query, [f"SELECT {text}"]).fetchall()
+    parsed = json.loads(serialised)
     if parsed["error"]:
-        raise ValueError(f"is not SQL: {parsed['error_message'].splitlines()[0][:200]}")
-    node = parsed["statements"][0]["node"]
-    clauses = set(node) - {"type", "cte_map", "select_list", "from_table", "aggregate_handling"}
-    alone = len(parsed["statements"]) == len(node.get("select_list", ())) == 1 and not clauses
-    if not alone or node["from_table"]["type"] != "EMPTY" or "alias" in node["select_list"][0]:
-        raise ValueError("must be one expression, without AS, FROM or any other clause")
-    return node["select_list"]
+        cause = parsed["error_message"].splitlines()[0][:200]
+        advice = [advice for pattern, advice in _SYNTAX_ADVICE.items() if re.search(pattern, text)]
+        raise _NotAllowed(". ".join([f"is not SQL: {cause}", *advice[:1]]))
+    select = parsed["statements"][0]["node"]
+    items = select.get("select_list", ())
+    clauses = set(select) - {"type", "cte_map", "select_list", "from_table", "aggregate_handling"}
+    is_single = len(parsed["statements"]) == len(items) == 1 and not clauses
+    if not is_single or select["from_table"]["type"] != "EMPTY" or "alias" in items[0]:
+        raise _NotAllowed("must be one expression, without AS, FROM or any other clause")
+    return items[0]
 
 
-def _columns(tree: Any) -> Iterator[str]:
-    for node in _nodes(tree):
-        if (kind := node["class"]) not in _PLAIN:
-            raise ValueError(f"has {_NAMED.get(kind, kind.lower())}, but may see only its own row")
-        if kind == "FUNCTION":
-            _require_pure(node["function_name"].lower(), len(node.get("arguments", ())))
-        if kind == "COLUMN_REF":
-            name = ".".join(node["column_names"])
-            if len(node["column_names"]) > 1:
-                raise ValueError(f'needs double quotes around the name "{name}"')
-            if name.lower() in _CLOCKS:
-                raise ValueError(f"uses {name}, and so would change from run to run")
-            yield name
+def _node(tree: Json) -> Node:
+    match tree["class"]:
+        case "COLUMN_REF":
+            return _column(tree["column_names"])
+        case "CONSTANT" if tree["literal"]["kind"] in _LITERALS:
+            return Literal(_LITERALS[tree["literal"]["kind"]], tree["literal"].get("text", ""))
+        case "FUNCTION":
+            return _call(tree)
+        case "CAST":
+            target = tree["type_expr"]
+            modifiers = [part.get("literal", {}).get("text") for part in target.get("children", ())]
+            type_name = target["type_name"].lower()
+            return Cast(_node(tree["child"]), type_name, tuple(modifiers), tree["try_cast"])
+        case "CASE":
+            parts = [
+                when[key] for when in tree["case_checks"] for key in ("when_expr", "then_expr")
+            ]
+            return Call("case", tuple(map(_node, [*parts, tree["else_expr"]])))
+        case "COLLATE":
+            return Call("collate", (_node(tree["child"]), Literal("text", tree["collation"])))
+    if tree["type"] in _OPERATORS:
+        parts = [tree[key] for key in ("left", "right", "input", "lower", "upper") if key in tree]
+        return Call(_OPERATORS[tree["type"]], tuple(map(_node, tree.get("children", parts))))
+    construct = _BEYOND_THE_ROW.get(tree["class"], tree["type"].lower())
+    raise _NotAllowed(f"has {construct}, but may see only its own row")
 
 
-@cache
-def _require_pure(name: str, arguments: int) -> None:
-    forms = _functions().get(name, [])
-    kinds = {kind for kind, *_ in forms}
-    if "aggregate" in kinds:
-        raise ValueError(f"has the aggregate {name}, but may see only its own row")
-    if "macro" in kinds and not name.startswith(("current_", "pg_")):
-        try:
-            for body in (body for kind, _, body in forms if kind == "macro"):
-                list(_columns(_tree(body)))
-        except (ValueError, RecursionError):
-            raise ValueError(f"uses {name}, which does not depend on its own row alone") from None
-    elif not any(kind == "scalar" and steady for kind, steady, _ in forms):
-        problem = "does not depend on its own row alone" if forms else "is no function of a row"
-        raise ValueError(f"uses {name}, which {problem}")
-    if name.startswith(("current_", "json_serialize")) or (name, arguments) == ("age", 1):
-        raise ValueError(f"uses {name}, and so would change from run to run")
+def _column(parts: list[str]) -> Column:
+    name = ".".join(parts)
+    if len(parts) > 1:
+        raise _NotAllowed(f'needs double quotes around the name "{name}"')
+    if name.lower() in _CLOCKS:
+        raise _NotAllowed(f"uses {name}, and so would change from run to run")
+    return Column(name)
 
 
-@cache
-def _functions() -> dict[str, list[tuple[str, bool, str]]]:
-    """Each form of each function: its kind, whether its result is always the same, and its body."""
-    query = """
-        SELECT lower(function_name), function_type,
-            stability = 'CONSISTENT' AND NOT has_side_effects, macro_definition
-        FROM duckdb_functions()"""
-    found: dict[str, list[tuple[str, bool, str]]] = {}
-    for name, kind, steady, body in _parser().cursor().execute(query).fetchall():
-        found.setdefault(name, []).append((kind, steady, body))
-    return found
+def _call(tree: Json) -> Call:
+    written, arguments = tree["function_name"].lower(), tree.get("arguments", ())
+    name = functions.SYNONYMS.get(written, written)
+    if name not in functions.SIGNATURES and name not in functions.TRANSLATED:
+        raise _NotAllowed(_why_not_allowed(name))
+    if name == "age" and len(arguments) == 1:
+        raise _NotAllowed("uses age with one date, and so would change from run to run")
+    has_extras = tree["distinct"] or "filter" in tree or tree.get("schema", "main") != "main"
+    if has_extras or any("name" in argument for argument in arguments):
+        raise _NotAllowed(f"must call {written} as {written}(a, b), with unnamed arguments")
+    return Call(name, tuple(_node(argument["expression"]) for argument in arguments))
+
+
+def _why_not_allowed(name: str) -> str:
+    query = "SELECT 1 FROM duckdb_functions() WHERE function_name = ? AND function_type = ?"
+    if _parser().cursor().execute(query, [name, "aggregate"]).fetchall():
+        reason = f"has the aggregate {name}, but may see only its own row"
+    else:
+        reason = f"uses {name}, a function that expressions do not have"
+    if name in functions.INSTEAD:
+        return f"{reason}. Write {functions.INSTEAD[name]}"
+    return reason

@@ -1,6 +1,7 @@
 """Which columns each rule and derived column rests on, so that blindness follows through them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NoReturn
 
 from equipoise.errors import InputError, listing, quoted
 from equipoise.spec.expressions import columns_of
@@ -8,99 +9,137 @@ from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
 
 OUTCOME_ROLES = ("data.outcome", "data.time", "data.negative_controls")
-MEASURED_ROLES = (*OUTCOME_ROLES, "data.baseline")  # no design sees a column in these roles
+MEASURED_ROLES = (*OUTCOME_ROLES, "data.baseline")  # No design sees a column in these roles.
+
+# This maps a column's folded name to the chain of derived columns that leads to it.
+Paths = dict[str, tuple[str, ...]]
 
 
 def expressions(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each one's key, and the columns that it names."""
-    for part in ("derive", "include"):
-        for name, text in getattr(spec.cohort, part).items():
-            yield f"cohort.{part}.{name}", columns_of(f"cohort.{part}.{name}", text)
+    """Yield the key of each derived column and then each rule, with the columns that it names."""
+    yield from _named_columns("cohort.derive", spec.cohort.derive)
+    yield from _named_columns("cohort.include", spec.cohort.include)
+
+
+def _named_columns(section: str, texts: Mapping[str, str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for name, text in texts.items():
+        yield f"{section}.{name}", columns_of(f"{section}.{name}", text)
 
 
 def stored_columns(spec: Spec) -> list[tuple[str, str]]:
-    """What the table itself must hold, as (the key that names it, its name)."""
+    """List the columns that the table itself must hold, each as (the key that names it, name)."""
     derived = set(map(fold, spec.cohort.derive))
-    named = [(key, name) for key, names in expressions(spec) for name in names]
-    return [(key, name) for key, name in (*spec.roles(), *named) if fold(name) not in derived]
+    in_expressions = [(key, name) for key, names in expressions(spec) for name in names]
+    named = [*spec.roles(), *in_expressions]
+    return [(key, name) for key, name in named if fold(name) not in derived]
 
 
-def ancestors(names: Iterable[str], spec: Spec) -> dict[str, tuple[str, ...]]:
-    """These columns and all that they rest on, folded, each with the path that leads to it."""
-    found: dict[str, tuple[str, ...]] = {fold(name): (name,) for name in names}
-    for name, text in reversed(spec.cohort.derive.items()):
-        for source in columns_of(f"cohort.derive.{name}", text) if fold(name) in found else ():
-            found.setdefault(fold(source), (*found[fold(name)], source))
-    return found
+def ancestors(names: Iterable[str], spec: Spec) -> Paths:
+    """Return these columns and all that they are derived from."""
+    return _paths(names, spec.cohort.derive)
+
+
+def derived_in_order(names: Iterable[str], derive: Mapping[str, str]) -> list[str]:
+    """List the derived columns among these and their ancestors, in the order of `derive`."""
+    needed = _paths(names, derive)
+    return [name for name in derive if fold(name) in needed]
+
+
+def _paths(names: Iterable[str], derive: Mapping[str, str]) -> Paths:
+    paths: Paths = {fold(name): (name,) for name in names}
+    for name, text in reversed(dict(derive).items()):
+        if fold(name) in paths:
+            for source in columns_of(f"cohort.derive.{name}", text):
+                paths.setdefault(fold(source), (*paths[fold(name)], source))
+    return paths
 
 
 def check_order(spec: Spec) -> None:
-    later = [fold(name) for name in spec.cohort.derive]
-    if len(set(later)) < len(later):
+    """Refuse a derived column that uses itself or a later one."""
+    underived = set(map(fold, spec.cohort.derive))
+    if len(underived) < len(spec.cohort.derive):
         raise InputError("cohort.derive has two names that differ only in letter case.")
-    for key, names in expressions(spec):
-        if early := [name for name in names if fold(name) in later]:
-            raise InputError(
-                f"{key} uses {quoted(early[0])} before it is derived. Put that first, or give the "
-                "derived column a name of its own."
-            )
-        later = later[1:]
+    for name, text in spec.cohort.derive.items():
+        key = f"cohort.derive.{name}"
+        for source in columns_of(key, text):
+            if fold(source) in underived:
+                raise InputError(
+                    f"{key} uses {quoted(source)} before it is derived. Put that first, or give "
+                    "the derived column a name of its own."
+                )
+        underived.remove(fold(name))
 
 
 def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
-    """Of the design's inputs, only sampling weights may follow from an outcome.
+    """Refuse a design that depends on an outcome. Only its sampling weights may.
 
-    A rule or a derived column must also be blind to the outcomes of the `others`.
+    Its rules and derived columns must also be blind to the outcomes of the `others`.
     """
     if not (spec.cohort.derive or spec.cohort.include):
         return
-    exempt, others = (*OUTCOME_ROLES, "data.weights"), list(others)
-    inputs: list[tuple[str, tuple[str, ...]]]
-    inputs = [(key, (name,)) for key, name in spec.roles() if key not in exempt]
-    inputs += [entry for entry in expressions(spec) if entry[0].startswith("cohort.include")]
-    reached = [(key, ancestors(names, spec)) for key, names in inputs]
-    for own in (spec, *others):
-        for outcome in filter(None, (own.data.outcome, own.data.time, *own.data.negative_controls)):
-            for key, paths in reached:
-                path = paths.get(fold(outcome))
-                if path and (own is spec or len(path) > 1 or key.startswith("cohort")):
-                    _refuse(key, path, f"the outcome {quoted(outcome)}")
-    # Some of a derived outcome's columns may be baseline values, but not all of them.
-    for own in (spec, *others):
-        for outcome, sources in _sources_of_outcomes(own).items():
-            ours = [at for at in reached if own is spec or at[0].startswith("cohort")]
-            uses = [(key, paths[at]) for key, paths in ours for at in sorted(sources & set(paths))]
-            if sources and {fold(path[-1]) for _, path in uses} == sources:
-                named = listing(map(quoted, sorted(sources)))
-                _refuse(
-                    *uses[-1], f"all that the outcome {quoted(outcome)} is derived from ({named})"
-                )
+    exempt = (*OUTCOME_ROLES, "data.weights")
+    roles = [(key, ancestors([name], spec)) for key, name in spec.roles() if key not in exempt]
+    rules = [(key, ancestors(names, spec)) for key, names in _rules(spec)]
+    # A stored column may be a covariate here and an outcome elsewhere, so only its ancestors count.
+    derived_roles = [
+        (key, {name: path for name, path in paths.items() if len(path) > 1}) for key, paths in roles
+    ]
+    others = [analysis for analysis in others if analysis is not spec]
+    _refuse_outcomes(roles + rules, spec)
+    for analysis in others:
+        _refuse_outcomes(derived_roles + rules, analysis)
+    _refuse_all_sources(roles + rules, spec)
+    for analysis in others:
+        _refuse_all_sources(rules, analysis)
+
+
+def _refuse_outcomes(inputs: list[tuple[str, Paths]], analysis: Spec) -> None:
+    data = analysis.data
+    for outcome in filter(None, (data.outcome, data.time, *data.negative_controls)):
+        for key, paths in inputs:
+            if fold(outcome) in paths:
+                _refuse(key, paths[fold(outcome)], f"the outcome {quoted(outcome)}")
+
+
+def _refuse_all_sources(inputs: list[tuple[str, Paths]], analysis: Spec) -> None:
+    """The design may use some columns of a derived outcome, as baseline values, but not all."""
+    for outcome, sources in _sources_of_outcomes(analysis).items():
+        uses = [(key, paths[name]) for key, paths in inputs for name in sources if name in paths]
+        if sources and {fold(path[-1]) for _, path in uses} == set(sources):
+            key, path = uses[-1]
+            names = listing(map(quoted, sources))
+            _refuse(key, path, f"all that the outcome {quoted(outcome)} is derived from ({names})")
 
 
 def shared_with_outcomes(spec: Spec) -> list[str]:
-    """A note for each column that is no covariate, and that both a rule and an outcome rest on."""
-    declared = ancestors(spec.data.covariates, spec)
+    """Write a note on each column, other than a covariate, that a rule shares with an outcome."""
+    covariates = ancestors(spec.data.covariates, spec)
     return [
         f"{key} uses {quoted(name)}, from which the outcome {quoted(outcome)} is derived. "
         "Unless it was known before the treatment, the design is not blind."
         for outcome, sources in _sources_of_outcomes(spec).items()
-        for key, names in expressions(spec)
-        if key.startswith("cohort.include")
-        for name in sorted(sources & set(ancestors(names, spec)) - set(declared))
+        for key, names in _rules(spec)
+        for name in sources
+        if name in ancestors(names, spec) and name not in covariates
     ]
 
 
-def _sources_of_outcomes(spec: Spec) -> dict[str, set[str]]:
+def _rules(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
+    return _named_columns("cohort.include", spec.cohort.include)
+
+
+def _sources_of_outcomes(spec: Spec) -> dict[str, list[str]]:
+    """List, for each derived outcome, the folded names of the stored columns that it rests on."""
     derived = set(map(fold, spec.cohort.derive))
-    outcomes = [
-        name for key, name in spec.roles() if key in OUTCOME_ROLES and fold(name) in derived
-    ]
-    return {name: set(ancestors([name], spec)) - derived for name in outcomes}
+    return {
+        name: sorted(set(ancestors([name], spec)) - derived)
+        for key, name in spec.roles()
+        if key in OUTCOME_ROLES and fold(name) in derived
+    }
 
 
-def _refuse(key: str, path: tuple[str, ...], what: str) -> None:
-    through = " <- ".join(map(quoted, path))
+def _refuse(key: str, path: tuple[str, ...], what: str) -> NoReturn:
     raise InputError(
-        f"Through {key} ({through}), the design depends on {what}. It must be blind to the "
-        "outcomes and to the follow-up time."
+        f"Through {key} ({' <- '.join(map(quoted, path))}), the design depends on {what}. It must "
+        "be blind to the outcomes and to the follow-up time."
     )

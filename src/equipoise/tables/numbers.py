@@ -1,30 +1,51 @@
-"""Numbers as people write them. Where two readings are possible, neither is guessed."""
+"""Parsing numbers as people write them. Where two readings are possible, neither is guessed."""
 
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from equipoise.errors import InputError, quoted, where
-from equipoise.numerics.arrays import Floats
-from equipoise.tables.table import Table
+from equipoise.numerics.arrays import Floats, Mask
 
-# Among numbers or dates these mean a missing value. Among labels they are labels.
+# Among numbers or dates these mean a missing value, in any letter case. Among labels they may not.
 MISSING = ("", *r". - ? na n/a n.a. #n/a <na> nan nat null none \n".split())  # noqa: SIM905
+_SAMPLE_SIZE = 5_000
 
 
-def _written_with(mark: str, thousands: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+)"
-    return rf"[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+def _number_pattern(decimal_mark: str, thousands_mark: str) -> str:
+    whole_part = rf"(\d+|[1-9]\d{{0,2}}([{thousands_mark} '’]\d{{3}})+)"
+    return rf"[-+]?({whole_part}([{decimal_mark}]\d*)?|[{decimal_mark}]\d+)([eE][-+]?\d+)?"
 
 
-_PATTERNS = {"point": _written_with(".", ","), "comma": _written_with(",", ".")}
-_DECORATED = (
-    r"[-+(]?[$€£¥]?\s?-?\d[\d., ']*([eE][-+]?\d+)?\s?[%$€£)-]?|[-+]?[.,]\d+|[-+]?(?i:inf|infinity)"
+_PATTERNS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
+_INFINITY = "[-+]?(?i:inf|infinity)"
+_LIKE_A_NUMBER = (
+    rf"[-+(]?[$€£¥]?\s?-?\d[\d., ']*([eE][-+]?\d+)?\s?[%$€£)-]?|[-+]?[.,]\d+|{_INFINITY}"
 )
 _WITH_UNIT = r"-?\d[\d.,]* ?[A-Za-zμ°][A-Za-z/.]{0,7}[23]?|[A-Z]{3} -?\d[\d.,']*"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column as numbers, or as days since 1970. A cell that cannot be read is NaN."""
+
+    values: Floats
+    invalid: Mask  # The cell is not a number, or not a date.
+    ambiguous: Mask  # The cell can be read in two ways.
+
+    @classmethod
+    def without_faults(cls, values: Floats) -> "Parsed":
+        no_rows = np.broadcast_to(False, len(values))
+        return cls(values, no_rows, no_rows)
+
+    @property
+    def unreadable(self) -> Mask:
+        return self.invalid | self.ambiguous
 
 
 def is_text(column: pd.Series) -> bool:
@@ -32,89 +53,93 @@ def is_text(column: pd.Series) -> bool:
 
 
 def without_missing(column: pd.Series) -> pd.Series:
-    """Trimmed text, null where it spells a missing value."""
+    """Trim the text, and set it to null where it spells a missing value."""
     text = column.str.strip()
     return text.mask(text.str.lower().isin(MISSING))
 
 
-def _plain(text: pd.Series) -> pd.Series:
+def sample(column: pd.Series) -> pd.Series:
+    """Take values from all through a long column, enough to tell its type."""
+    return column.iloc[:: max(1, len(column) // _SAMPLE_SIZE)]
+
+
+def mostly_numbers(text: pd.Series) -> bool:
+    """Tell whether most cells are numbers, or most of many distinct values are, units allowed."""
+    values = _with_ascii_digits(sample(text.dropna()))
+    if values.str.fullmatch(_LIKE_A_NUMBER).mean() > 0.5:
+        return True
+    is_measurement = values.drop_duplicates().str.fullmatch(f"{_LIKE_A_NUMBER}|{_WITH_UNIT}")
+    return bool(is_measurement.sum() > 10 and is_measurement.mean() > 0.5)
+
+
+def zero_padded(text: pd.Series) -> pd.Series:
+    return text.str.strip().str.fullmatch(r"0\d+")
+
+
+def decimal_marks(columns: Iterable[pd.Series], separator: str) -> set[str]:
+    """Find the decimal marks that some value in a table can only be read with."""
+    marks = set()
+    for column in filter(is_text, columns):
+        text = _with_ascii_digits(sample(column).dropna().str.strip())
+        fits_point, fits_comma = (text.str.fullmatch(pattern) for pattern in _PATTERNS.values())
+        if (fits_point | fits_comma).mean() > 0.5:
+            if (fits_point & ~fits_comma).any():
+                marks.add("point")
+            if (fits_comma & ~fits_point).any():
+                marks.add("comma")
+    if not marks and separator == ",":
+        return {"presumed point"}
+    return marks
+
+
+def parse_numbers(text: pd.Series, decimal: str, table_marks: Callable[[], set[str]]) -> Parsed:
+    """Parse with the mark `decimal`. If it is auto, the column decides, or else the whole table."""
+    if (
+        decimal == "point"
+        or not text.str.contains(".", regex=False).any()
+        or (decimal == "auto" and table_marks() == {"point"})
+    ):
+        with suppress(pa.ArrowInvalid):  # Arrow is quick, but reads only the plainest spelling.
+            return Parsed.without_faults(_to_floats(text))
+    text = _with_ascii_digits(text).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    misfits = {
+        mark: (text.notna() & ~text.str.fullmatch(f"{pattern}|{_INFINITY}")).to_numpy()
+        for mark, pattern in _PATTERNS.items()
+        if decimal in ("auto", mark)
+    }
+    fewest = min(rows.sum() for rows in misfits.values())
+    best_marks = [mark for mark, rows in misfits.items() if rows.sum() == fewest]
+    mark = best_marks[0] if len(best_marks) == 1 else _mark_by_context(text, table_marks())
+    invalid = misfits[mark or "point"]
+    ambiguous = np.zeros(len(text), dtype=bool)
+    if mark is None:
+        ambiguous = text.str.contains("[.,]").to_numpy() & ~invalid
+    thousands_mark = re.escape(".") if mark == "comma" else ","
+    text = text.mask(invalid | ambiguous).str.replace(f"[{thousands_mark} '’]", "", regex=True)
+    return Parsed(_to_floats(text.str.replace(",", ".")), invalid, ambiguous)
+
+
+def _mark_by_context(text: pd.Series, table_marks: set[str]) -> str | None:
+    """Choose the mark of a column that fits both, from the rest of the table, if that is safe."""
+    has_commas = text.str.contains(",").any()
+    if table_marks == {"point"}:
+        return "point"
+    if table_marks == {"comma"} and has_commas:
+        return "comma"
+    # In a comma-separated file, a point in every value is a decimal point. But 857 beside 1.591
+    # is in doubt.
+    all_have_points = text.dropna().str.contains(".", regex=False).all()
+    if table_marks == {"presumed point"} and all_have_points and not has_commas:
+        return "point"
+    return None
+
+
+def _with_ascii_digits(text: pd.Series) -> pd.Series:
+    """Replace wide digits, typographic minus signs and the like by their ASCII forms."""
     if text.dropna().str.isascii().all():
         return text
     return text.str.normalize("NFKC").str.replace("[\u2212\u2013]", "-", regex=True)
 
 
-def sample(column: pd.Series) -> pd.Series:
-    """Values from all through a long column, enough to tell what kind it is."""
-    return column.iloc[:: max(1, len(column) // 5_000)]
-
-
-def mostly_numbers(text: pd.Series) -> bool:
-    """Most cells are numbers, or most of many different values are, with or without a unit."""
-    values = _plain(sample(text.dropna()))
-    distinct = values.drop_duplicates()
-    measured = distinct.str.fullmatch(f"{_DECORATED}|{_WITH_UNIT}")
-    plain = values.str.fullmatch(_DECORATED).mean() > 0.5
-    return bool(plain or (measured.sum() > 10 and measured.mean() > 0.5))
-
-
-def zero_padded(text: pd.Series) -> pd.Series:
-    return text.str.fullmatch(r"0\d+")
-
-
-def decimal_marks(table: Table) -> set[str]:
-    """The decimal marks that some value in the table can only be read with."""
-    marks = set()
-    for column in filter(is_text, table.columns.values()):
-        text = _plain(sample(column).dropna().str.strip())
-        point, comma = (text.str.fullmatch(pattern) for pattern in _PATTERNS.values())
-        if (point | comma).mean() > 0.5:
-            marks |= {"point"} if (point & ~comma).any() else set()
-            marks |= {"comma"} if (comma & ~point).any() else set()
-    if not marks and table.separator == ",":
-        return {"presumed point"}
-    return marks
-
-
-def parse_numbers(
-    text: pd.Series, name: str, decimal: str, marks: set[str], remedy: str = ""
-) -> Floats:
-    """`decimal` is the parameter; `marks` are those that the rest of the table shows."""
-    if (
-        decimal == "point"
-        or (decimal == "auto" and marks == {"point"})
-        or not text.str.contains(".", regex=False).any()
-    ):
-        try:
-            return _cast(text)
-        except pa.ArrowInvalid:
-            pass  # not plain; what follows reads it or says why it cannot
-    text = _plain(text).str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    allowed = list(_PATTERNS) if decimal == "auto" else [decimal]
-    unread = {mark: text.notna() & ~text.str.fullmatch(_PATTERNS[mark]) for mark in allowed}
-    fitting = [mark for mark in allowed if not unread[mark].any()]
-    if not fitting:
-        bad = min(unread.values(), key=lambda mask: mask.sum())
-        raise InputError(
-            f"The column {quoted(name)} must hold numbers, but has text such as "
-            f"{quoted(text[bad].iloc[0])} in {where(bad)}. Correct those cells, or list the text "
-            f"in data.missing_values{remedy}."
-        )
-    mark, marked = fitting[0], text.str.contains("[.,]")
-    if len(fitting) == 2 and marked.any():
-        commas = text.str.contains(",").any()
-        # Three decimals on every value of a comma-separated file are decimals; 857 beside 1.591 is
-        # in doubt.
-        if marks == {"presumed point"} and not commas and marked.sum() == text.count():
-            marks = {"point"}
-        if not (marks == {"point"} or (marks == {"comma"} and commas)):
-            raise InputError(
-                f"In the column {quoted(name)}, {quoted(text[marked].iloc[0])} could have a "
-                "decimal mark or a thousands separator. Set data.decimal to point or comma."
-            )
-        [mark] = marks
-    thousands = "," if mark == "point" else re.escape(".")
-    return _cast(text.str.replace(f"[{thousands} '’]", "", regex=True).str.replace(",", "."))
-
-
-def _cast(text: pd.Series) -> Floats:
+def _to_floats(text: pd.Series) -> Floats:
     return np.asarray(pc.cast(pa.array(text), pa.float64()), dtype=np.float64)

@@ -1,175 +1,282 @@
-"""What each column means: numbers, dates or categories."""
+"""The typed table. A column gets its type from its own cells, whatever later uses it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from enum import Enum, auto
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from equipoise.errors import InputError, listing, quoted
-from equipoise.numerics.arrays import Floats
+from equipoise.errors import InputError, quoted, where
+from equipoise.numerics import memory
+from equipoise.numerics.arrays import Ints, Mask
 from equipoise.spec import limits
-from equipoise.spec.model import Data
 from equipoise.spec.names import fold
-from equipoise.tables import cells, dates, labels, numbers
+from equipoise.tables import cells, dates, exact, labels, numbers
+from equipoise.tables.numbers import Parsed
 from equipoise.tables.table import Table
 
+Markers = tuple[object, ...]
+_ENOUGH_TO_TYPE = 1_000  # If a sample has fewer recorded values, the whole column is looked at.
 
-@dataclass
-class Interpreter:
-    """Reads the columns of one table, and collects what the analyst should hear about them."""
 
-    table: Table
-    data: Data
-    min_cell: int = 0  # a note names no value that fewer rows hold
-    notes: list[str] = field(default_factory=list)
-    dated: list[str] = field(default_factory=list)
+class ColumnType(Enum):
+    NUMBER = auto()  # A duration is a number of days.
+    DATE = auto()  # It may have a time of day.
+    TRUE_OR_FALSE = auto()
+    DIGITS = auto()  # These look like numbers, but have leading zeros or were stored as text.
+    LABELLED = auto()  # Every value has a label in the file.
+    CATEGORY = auto()
+    FREE_TEXT = auto()  # It has more distinct values than a category may.
+
+
+@dataclass(frozen=True)
+class ValueOptions:
+    """How one table writes its values. Each field is the parameter of the same name."""
+
+    decimal: str = "auto"
+    dates: str = "auto"
+    missing_values: Markers | Mapping[str, Markers] = ()
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    """One column, with its type and its values. Each reading of it is computed at most once."""
+
+    name: str
+    stored: pd.Series  # The cells as the file stored them, but null for a missing-value marker.
+    value_labels: Mapping[Any, str]
+    markers: Markers
+    options: ValueOptions
+    file_has_types: bool
+    table_marks: Callable[[], set[str]]  # The decimal marks that the table's columns show.
 
     @cached_property
-    def _marks(self) -> set[str]:
-        return numbers.decimal_marks(self.table.whole or self.table)
+    def type(self) -> ColumnType:
+        if self.value_labels and self.stored.dropna().isin(list(self.value_labels)).all():
+            return ColumnType.LABELLED
+        if not self.is_text:
+            by_dtype = {"M": ColumnType.DATE, "b": ColumnType.TRUE_OR_FALSE}
+            return by_dtype.get(self._cells.dtype.kind, ColumnType.NUMBER)
+        if dates.mostly_dates(self._sample):
+            return ColumnType.DATE
+        if _all_true_or_false(self._sample) and _all_true_or_false(self._recorded_text()):
+            return ColumnType.TRUE_OR_FALSE
+        if numbers.mostly_numbers(self._sample):
+            are_digits = self.file_has_types or numbers.zero_padded(self._cells).any()
+            return ColumnType.DIGITS if are_digits else ColumnType.NUMBER
+        is_free = self._sample.nunique() > limits.LEVELS
+        return ColumnType.FREE_TEXT if is_free else ColumnType.CATEGORY
 
-    def column(self, name: str) -> pd.Series:
-        column = self.table.columns[name]
-        if codes := self.codes(name):
-            column = cells.without(column, codes, self.table.labels.get(name, {}))
-        return cells.uniform(column, name)
+    @property
+    def is_text(self) -> bool:
+        """Whether the file holds the cells as text, so that each has a spelling."""
+        return numbers.is_text(self._cells)
 
-    def covariate(self, name: str) -> Floats | pd.Categorical:
-        values = self._covariate(name)
-        if isinstance(values, pd.Categorical):
-            return values
-        return cells.without_amounts(values, self.codes(name), name in self.dated)
-
-    def quantity(self, name: str) -> Floats:
-        """A column that can only be numbers, or yes and no."""
-        return cells.without_amounts(self._quantity(name), self.codes(name), dated=False)
-
-    def amounts(self, name: str) -> Floats:
-        """A column that holds numbers or dates, even if data.categorical lists it."""
-        plain = replace(self, data=self.data.model_copy(update={"categorical": ()}))
-        vars(plain)["_marks"] = self._marks
-        return np.asarray(plain.covariate(name), dtype=np.float64)
-
-    def codes(self, name: str) -> tuple[object, ...]:
-        """What data.missing_values lists for this column."""
-        listed = self.data.missing_values
-        if isinstance(listed, dict):
-            return next((own for key, own in listed.items() if fold(key) == fold(name)), ())
-        return () if name == self.data.id or name in self.table.derived else listed
-
-    def _covariate(self, name: str) -> Floats | pd.Categorical:
-        column = self.column(name)
-        if name in self.data.categorical or isinstance(column.dtype, pd.CategoricalDtype):
-            return self.category(name)
-        if named := self.table.labels.get(name):
-            if column.dropna().isin(list(named)).all():
-                return self.category(name)
-            self._note_codes(name)
-        if not numbers.is_text(column):
-            return self._stored_numbers(column, name)
-        text = numbers.without_missing(column)
-        if dates.mostly_dates(text):
-            self.dated.append(name)
-            return dates.parse_dates(text, name, self.data.dates)
-        if text.notna().any() and text.dropna().str.fullmatch("true|false", case=False).all():
-            return self.quantity(name)
-        if not numbers.mostly_numbers(text):
-            return self.category(name)
-        remedy = "list it in data.categorical if it holds codes"
-        values = numbers.parse_numbers(text, name, self.data.decimal, self._marks, f", or {remedy}")
-        if (padded := numbers.zero_padded(text)).any():
-            raise InputError(
-                f"The column {quoted(name)} has values with leading zeros, such as "
-                f"{quoted(text[padded].iloc[0])}. Remove them if it holds amounts, or {remedy}."
+    @cached_property
+    def numbers(self) -> Parsed:
+        if self.is_text:
+            parsed = numbers.parse_numbers(
+                self._recorded_text(), self.options.decimal, self.table_marks
             )
-        if self.table.typed:
-            raise InputError(
-                f"The column {quoted(name)} holds numbers stored as text. Convert it to numbers, "
-                f"or {remedy}."
-            )
-        return values
-
-    def category(self, name: str) -> pd.Categorical:
-        column = self.column(name)
-        distinct, filled = column.nunique(), column.count()
-        if distinct > max(50, filled // 2) or (distinct == filled > 10):
-            raise InputError(
-                f"The column {quoted(name)} has {distinct:,} different labels in {filled:,} rows, "
-                "so it is an id or free text, not a category. Leave it out, or group its values."
-            )
-        limits.enforce(distinct, limits.LEVELS, f"levels in {quoted(name)}", "Group the rare ones.")
-        return self.grouping(name)
-
-    def grouping(self, name: str) -> pd.Categorical:
-        """Labels, however many."""
-        column = self.column(name)
-        if named := self.table.labels.get(name):
-            return labels.coded(column, named)
-        values, joined = labels.categories(column)
-        if joined:
-            self.notes.append(
-                f"In {quoted(name)}, labels that differ in letter case or a final period were "
-                "joined."
-            )
-        values = values.remove_categories(labels.missing_levels(list(values.categories)))
-        doubtful = [at for at in values.categories if fold(at) in ("na", "n/a", "null", ".", "?")]
-        if doubtful and not self.table.typed:
-            self.notes.append(
-                f"In {quoted(name)}, {doubtful[0]} is read as a label. If it means a missing "
-                "value, list it in data.missing_values."
-            )
-        return values
-
-    def _quantity(self, name: str) -> Floats:
-        column = self.column(name)
-        if named := self.table.labels.get(name):
-            meanings = column.map(lambda code: named.get(code, code))
-            if column.nunique() == 2 and labels.plain_yes(list(meanings.dropna().unique()[:3])):
-                column = meanings.astype("str")
-            else:
-                self._note_codes(name)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.astype("str")
-        if not numbers.is_text(column):
-            return self._stored_numbers(column, name)
-        text = numbers.without_missing(column)
-        if numbers.sample(text).nunique() <= 10:
-            values = labels.two_sided(text)
-            if yes := labels.plain_yes(list(values.categories)):
-                return np.where(values.isna(), np.nan, values == yes)
-            if len(values.categories) == 2 and not numbers.mostly_numbers(text):
-                one, other = map(quoted, values.categories)
-                raise InputError(
-                    f"The column {quoted(name)} has the values {one} and {other}, and nothing says "
-                    "which is the event. Write 1 for the event and 0 for the other, or yes and no."
-                )
-        return numbers.parse_numbers(text, name, self.data.decimal, self._marks)
-
-    def _note_codes(self, name: str) -> None:
-        column = self.column(name)
-        found = [
-            f"{labels.label(code)} = {quoted(text)}"
-            for code, text in self.table.labels[name].items()
-            if (column == code).sum() >= max(self.min_cell, 1)
-        ]
-        if column.isin(list(self.table.labels[name])).any():
-            self.notes.append(
-                f"{quoted(name)} is read as numbers, these labelled codes too: "
-                f"{listing(found) or 'some that few rows hold'}. If one means a missing value, "
-                "list it in data.missing_values."
-            )
-
-    def _stored_numbers(self, column: pd.Series, name: str) -> Floats:
-        if column.dtype.kind == "M":
-            self.dated.append(name)
-            return dates.days(column)
+            return self._without_markers(parsed, dated=False)
+        column = self._cells
         if column.dtype.kind == "m":
             column = column / pd.Timedelta(days=1)
         if column.dtype.kind not in "biuf":
             raise InputError(
-                f"The column {quoted(name)} has the type {column.dtype}, not numbers or labels."
+                f"The column {quoted(self.name)} has the type {column.dtype}, not numbers or "
+                "labels."
             )
         if isinstance(column.dtype, np.dtype):
-            return column.to_numpy(dtype=np.float64)
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+            values = column.to_numpy(dtype=np.float64)  # With na_value, pandas would copy it.
+        else:
+            values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return self._without_markers(Parsed.without_faults(values), dated=False)
+
+    @cached_property
+    def days(self) -> Parsed:
+        """The column as days since 1970."""
+        if self.is_text:
+            parsed = dates.parse_dates(self._recorded_text(), self.options.dates)
+        else:
+            parsed = Parsed.without_faults(dates.days(self._cells))
+        return self._without_markers(parsed, dated=True)
+
+    @cached_property
+    def exact_numbers(self) -> pa.Array:
+        """The numbers for SQL, where a long key keeps every digit that the file has."""
+        values = self.numbers.values
+        if not self.is_floating and (np.abs(values) >= exact.LARGEST_EXACT_INTEGER).any():
+            source = self._recorded_text() if self.is_text else self._cells
+            integers = exact.as_long_integers(
+                pa.array(source.convert_dtypes().mask(np.isnan(values)))
+            )
+            if integers is not None:
+                return integers
+        return exact.as_numbers(values)
+
+    @property
+    def is_floating(self) -> bool:
+        return self._cells.dtype.kind == "f"
+
+    @cached_property
+    def spellings(self) -> pd.Series:
+        """Each row's label in the file, or else its text. One word has one spelling."""
+        if self.value_labels:
+            return pd.Series(labels.labelled_categories(self.stored, self.value_labels))
+        if self.type in (ColumnType.NUMBER, ColumnType.DIGITS, ColumnType.DATE):
+            text = self._recorded_text()
+            if self.markers:  # A marker may be spelt in a way that only parsing reveals.
+                parsed = self.days if self.type is ColumnType.DATE else self.numbers
+                text = text.mask(np.isnan(parsed.values) & ~parsed.unreadable)
+            return text
+        if self.type is ColumnType.FREE_TEXT or self._sample.empty:
+            text = self._cells.str.strip()
+            return text.mask(text.isin(["", "NA", *labels.MISSING_IN_PROGRAMS]))
+        values, _ = labels.categories(self._cells, str if self.heeds_case else _word_identity)
+        return pd.Series(labels.without_missing_levels(values))
+
+    @cached_property
+    def heeds_case(self) -> bool:
+        """Whether letter case tells the values apart, as in Read codes and genotypes."""
+        if not self.is_text or self.type in (ColumnType.NUMBER, ColumnType.DATE):
+            return False
+        distinct = list(self._sample.unique())
+        if labels.has_read_codes(distinct):
+            return True
+        return 1 < len(distinct) <= 4 and labels.differ_only_in_case(distinct)
+
+    def why_not_numbers(self, rows: Mask, other_remedy: str = "") -> str:
+        """Explain why some of these rows cannot be read as numbers."""
+        invalid = rows & self.numbers.invalid
+        if invalid.any():
+            return (
+                f"The column {quoted(self.name)} must hold numbers, but has text such as "
+                f"{self._example(invalid)} in {where(invalid)}. Correct those cells, or list the "
+                f"text in data.missing_values{other_remedy}."
+            )
+        return (
+            f"In the column {quoted(self.name)}, {self._example(rows)} could have a decimal mark "
+            "or a thousands separator. Set data.decimal to point or comma."
+        )
+
+    def why_not_dates(self, rows: Mask) -> str:
+        """Explain why some of these rows cannot be read as dates."""
+        invalid = rows & self.days.invalid
+        if invalid.any():
+            return (
+                f"The column {quoted(self.name)} holds dates, but {self._example(invalid)} is not "
+                f"a date with a four-digit year, in {where(invalid)}. Write dates as 2024-01-31."
+            )
+        return (
+            f"In the column {quoted(self.name)}, {self._example(rows)} could have the day or the "
+            "month first. Set data.dates to day_first or month_first."
+        )
+
+    def _example(self, rows: Mask) -> str:
+        return quoted(self._cells.iloc[rows.argmax()].strip())
+
+    @cached_property
+    def _cells(self) -> pd.Series:
+        """The stored cells, with a pandas category expanded to its values."""
+        if not isinstance(self.stored.dtype, pd.CategoricalDtype):
+            return self.stored
+        levels = pd.Series(self.stored.cat.categories)
+        if isinstance(levels.dtype, pd.IntervalDtype):
+            levels = levels.astype("str")
+        expanded = levels.array.take(self.stored.cat.codes.to_numpy(), allow_fill=True)
+        return cells.uniform(pd.Series(expanded), self.name)
+
+    def _recorded_text(self) -> pd.Series:
+        return numbers.without_missing(self._cells)
+
+    @cached_property
+    def _sample(self) -> pd.Series:
+        recorded = numbers.without_missing(numbers.sample(self._cells)).dropna()
+        if len(recorded) < _ENOUGH_TO_TYPE:
+            recorded = numbers.sample(self._recorded_text().dropna())
+        return recorded
+
+    def _without_markers(self, parsed: Parsed, dated: bool) -> Parsed:
+        return replace(parsed, values=cells.without_amounts(parsed.values, self.markers, dated))
+
+
+def _all_true_or_false(text: pd.Series) -> bool:
+    return bool(text.notna().any() and text.dropna().str.fullmatch("true|false", case=False).all())
+
+
+def _word_identity(spelling: str) -> str:
+    """Join the spellings of a word, but leave a code as it is, since its case may count."""
+    return spelling if labels.is_code(spelling) else labels.normalised(spelling)
+
+
+@dataclass(frozen=True)
+class TypedTable:
+    """A table, or some rows of it with derived columns, whose columns are typed when first used."""
+
+    source: Table
+    options: ValueOptions
+    decimal_marks: Callable[[], set[str]]
+    rows: Ints | None = None  # These are positions in the source. None stands for all its rows.
+    derived: Mapping[str, pd.Series] = field(default_factory=dict)
+    _typed: dict[str, TypedColumn] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, table: Table, options: ValueOptions) -> "TypedTable":
+        marks = partial(numbers.decimal_marks, table.columns.values(), table.separator)
+        return cls(table, options, cache(marks))
+
+    def with_options(self, options: ValueOptions) -> "TypedTable":
+        return self if options == self.options else replace(self, options=options)
+
+    def select(self, rows: Ints, derived: Mapping[str, pd.Series]) -> "TypedTable":
+        """Return these rows as a table of their own, typed without regard to the other rows."""
+        return replace(self, rows=None if len(rows) == self.size else rows, derived=derived)
+
+    @property
+    def size(self) -> int:
+        return self.source.size if self.rows is None else len(self.rows)
+
+    def raw(self, name: str) -> pd.Series:
+        if name in self.derived:
+            return self.derived[name]
+        column = self.source.columns[name]
+        return column if self.rows is None else column.take(self.rows).reset_index(drop=True)
+
+    def column(self, name: str) -> TypedColumn:
+        """Type a column. It is kept, unless it is a copy of some rows or the table is large."""
+        if name in self._typed:
+            return self._typed[name]
+        column = self.type_cells(name, self.raw(name))
+        if self.rows is None and not memory.partitioned(
+            len(column.stored), len(self.source.columns)
+        ):
+            self._typed[name] = column
+        return column
+
+    def type_cells(self, name: str, raw: pd.Series) -> TypedColumn:
+        """Type these cells as the column of this name."""
+        markers, value_labels = self.markers(name), self.source.labels.get(name, {})
+        if markers:
+            raw = cells.without(raw, markers, value_labels)
+        return TypedColumn(
+            name,
+            cells.uniform(raw, name),
+            value_labels,
+            markers,
+            self.options,
+            self.source.typed,
+            self.decimal_marks,
+        )
+
+    def markers(self, name: str) -> Markers:
+        """Return the column's missing-value markers. A bare list spares ids and derived columns."""
+        listed = self.options.missing_values
+        if isinstance(listed, Mapping):
+            return next((listed[key] for key in listed if fold(key) == fold(name)), ())
+        return () if name == self.options.id or name in self.derived else listed

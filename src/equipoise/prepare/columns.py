@@ -1,0 +1,130 @@
+"""Reading and validating every column that an analysis names, among the eligible rows."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from equipoise.core import footprint
+from equipoise.errors import InputError, numbered_as, quoted
+from equipoise.numerics import memory
+from equipoise.numerics.arrays import Floats
+from equipoise.numerics.stored import Columns, Stored, kept
+from equipoise.prepare.eligibility import Eligibility
+from equipoise.prepare.events import event_statuses, refuse_informative_gaps
+from equipoise.prepare.roles import RoleReader
+from equipoise.prepare.schema import validate_input
+from equipoise.prepare.treatment import Assignment, assign_treatment
+from equipoise.spec.lineage import MEASURED_ROLES
+from equipoise.spec.model import Spec
+from equipoise.spec.resolve import SHARED_ROLES
+from equipoise.tables import labels
+
+_NUMERIC_ROLES = ("data.weights", "data.score", "match.within")
+_BYTES_PER_CODE = 5  # A code such as E119 and its separator take about this much text.
+
+Values: TypeAlias = Floats | pd.Categorical
+
+
+@dataclass(frozen=True)
+class StudyColumns:
+    assignment: Assignment
+    ids: pd.Series  # Without data.id, these are the rows' positions.
+    design: Columns[Values]  # These are the columns that the design may see.
+    measured: dict[str, Floats]  # These are the outcomes, their baseline and the follow-up time.
+    by_name: Columns[Any]  # This has all the columns above.
+    date_columns: list[str]
+    design_notes: list[str]
+    outcome_notes: list[str]  # They travel with the outcomes, so the design stays blind.
+
+
+def read_columns(eligibility: Eligibility, spec: Spec) -> StudyColumns:
+    table, data = eligibility.eligible, spec.data
+    design_reader = RoleReader(table, data, spec.report.min_cell)
+    outcome_reader = RoleReader(table, data, spec.report.min_cell)
+    with numbered_as(table.rows):
+        assignment = assign_treatment(design_reader)
+        n_rows = len(assignment.group)
+        footprint.require(spec, _shape(eligibility, n_rows, spec))
+        on_disk = memory.partitioned(n_rows, eligibility.n_columns)
+        design = _design_columns(design_reader, spec, on_disk)
+        measured = _measured_columns(outcome_reader, spec)
+        entries = {data.treatment: assignment.values, **design.entries}
+        entries |= {name: values for name, values in measured.items() if name not in design}
+        ids = pd.Series(np.arange(n_rows))
+        if data.id:
+            ids = labels.identifiers(table.column(data.id).stored, table.source.typed)
+            entries[data.id] = ids
+        validate_input(Columns(entries), n_rows, spec)
+    return StudyColumns(
+        assignment=assignment,
+        ids=ids,
+        design=design,
+        measured=measured,
+        by_name=Columns(entries),
+        date_columns=design_reader.date_columns,
+        design_notes=design_reader.notes,
+        outcome_notes=outcome_reader.notes,
+    )
+
+
+def _shape(eligibility: Eligibility, n_rows: int, spec: Spec) -> footprint.Shape:
+    """Measure the table, including the text that is held whole, which a header does not reveal."""
+
+    def text_bytes(*names: str | None) -> int:
+        columns = map(eligibility.eligible.raw, filter(None, names))
+        return sum(column.memory_usage() for column in columns if column.dtype.kind == "O")
+
+    return footprint.Shape(
+        n_rows,
+        eligibility.n_columns,
+        text=text_bytes(spec.data.id, spec.data.cluster),
+        codes=text_bytes(*spec.data.codes) // _BYTES_PER_CODE,
+    )
+
+
+def _design_columns(reader: RoleReader, spec: Spec, on_disk: bool) -> Columns[Values]:
+    data = spec.data
+    entries = {name: _entry(reader.covariate(name), on_disk) for name in data.covariates}
+    for key, name in spec.roles():
+        if key not in SHARED_ROLES or key == "data.baseline" or name in entries:
+            continue
+        if name in spec.within:
+            values = reader.covariate(name)
+        elif name in (data.weights, data.score) or name in spec.match.cutpoints:
+            values = reader.quantity(name)
+        else:
+            values = reader.groups(name)
+        entries[name] = _entry(values, on_disk)
+    design: Columns[Values] = Columns(entries)
+    for key, name in spec.roles():
+        if key in _NUMERIC_ROLES and not isinstance(design[name], np.ndarray):
+            raise InputError(
+                f"{key} names {quoted(name)}, which is read as categories, not numbers."
+            )
+    return design
+
+
+def _entry(values: Values, on_disk: bool) -> object:
+    """Return the values, or write them to disk and return a function that reads them back."""
+    if isinstance(values, np.ndarray) or not on_disk:
+        return kept(values, on_disk)
+    level_numbers, dtype = Stored.of(values.codes), values.dtype
+    return lambda: pd.Categorical.from_codes(level_numbers(), dtype=dtype, validate=False)
+
+
+def _measured_columns(reader: RoleReader, spec: Spec) -> dict[str, Floats]:
+    data, measured = spec.data, {}
+    for key, name in spec.roles():
+        if key in MEASURED_ROLES:
+            is_event = data.time and name == data.outcome
+            measured[name] = event_statuses(reader, name) if is_event else reader.quantity(name)
+    if reader.date_columns:
+        raise InputError(
+            f"The column {quoted(reader.date_columns[0])} holds dates, but an outcome or a "
+            "follow-up time is a number. Subtract the start date first."
+        )
+    if data.time and data.outcome:
+        refuse_informative_gaps(measured[data.outcome], measured[data.time], data)
+    return measured
