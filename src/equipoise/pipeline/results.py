@@ -63,9 +63,8 @@ def remove_estimate_and_report() -> None:
 
 def write_report(content_by_name: Mapping[str, bytes]) -> None:
     contents = {files.REPORT.parent / name: content for name, content in content_by_name.items()}
-    if taken := [
-        path for path in contents if path.exists() and path.read_bytes() != contents[path]
-    ]:
+    existing = filter(Path.exists, contents)
+    if taken := [path for path in existing if path.read_bytes() != contents[path]]:
         raise InputError(
             f"The report would write over {listing(taken)}, which it did not make. Move them, and "
             "run again."

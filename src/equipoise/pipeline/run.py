@@ -34,10 +34,8 @@ def get_ready(changes: Mapping[str, Any]) -> Spec:
 def run_study(announce: Callable[[str], None]) -> list[str]:
     """Bring every stage up to date and make sure of the MLflow run. Return the stages that ran."""
     # DVC cannot depend on protocol.json, which need not exist. Removing an output reruns a stage.
-    if (
-        files.TALLY.exists()
-        and files.read_json(files.TALLY).get("plans") != protocol.plan_digests()
-    ):
+    tally = files.read_json(files.TALLY) if files.TALLY.exists() else None
+    if tally and tally.get("plans") != protocol.plan_digests():
         files.TALLY.unlink()
     stages_run = dvc.repro(announce)
     if "record" not in stages_run and not _still_recorded():

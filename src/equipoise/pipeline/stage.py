@@ -1,4 +1,4 @@
-"""Runs one step of the table of steps on a study's files, as a stage of DVC's."""
+"""Runs one stage of the pipeline on a study's files."""
 
 import gc
 import os

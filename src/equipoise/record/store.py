@@ -102,12 +102,12 @@ class Store:
         ids, page_size = list(experiment_is_active), min(page_size or _PAGE_SIZE, _PAGE_SIZE)
         for run in _paged(partial(self._client.search_runs, ids, query, view, page_size)):
             info = run.info
+            run_is_active = info.lifecycle_stage == "active"
             yield Run(
                 id=info.run_id,
                 name=info.run_name,
                 status=info.status,
-                active=experiment_is_active[info.experiment_id]
-                and info.lifecycle_stage == "active",
+                active=run_is_active and experiment_is_active[info.experiment_id],
                 started=info.start_time,
                 tags=run.data.tags,
                 params=run.data.params,
