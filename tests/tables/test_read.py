@@ -17,6 +17,7 @@ WRITERS = {
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2),
     "dta": pyreadstat.write_dta,
     "sav": pyreadstat.write_sav,
+    "xpt": pyreadstat.write_xport,
 }
 
 
@@ -33,8 +34,10 @@ def as_lists(table):
     return {name: list(column) for name, column in table.columns.items()}
 
 
+@pytest.mark.parametrize("on_disk", [False, True])
 @pytest.mark.parametrize("ending", WRITERS)
-def test_two_inputs_are_read_without_a_study(ending, tmp_path):
+def test_two_inputs_are_read_without_a_study(ending, on_disk, monkeypatch, tmp_path):
+    monkeypatch.setattr("equipoise.numerics.memory.partitioned", lambda rows, width: on_disk)
     persons = saved(PERSONS, tmp_path / f"persons.{ending}")
     fills = saved(FILLS, tmp_path / f"fills.{ending}")
     persons = read_table(persons, request("data", "person", "sex"))

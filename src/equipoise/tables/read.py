@@ -77,4 +77,4 @@ def _read_frame(frame: pd.DataFrame, request: Request) -> Table:
     columns = {
         name: frame.iloc[:, position].reset_index(drop=True) for name, position in positions.items()
     }
-    return Table(columns, origin=frame.attrs.get(ORIGIN))
+    return Table(columns, len(frame), origin=frame.attrs.get(ORIGIN))

@@ -19,18 +19,13 @@ ColumnReader = Callable[[tuple[str, ...]], Mapping[str, pd.Series]]
 @dataclass(frozen=True)
 class Table:
     columns: Mapping[str, pd.Series]  # under the names that the parameters use
+    size: int  # the number of rows
     typed: bool = True  # False if the format may store numbers as text
     separator: str = ""  # between the fields of a text file
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # column -> value -> label
     titles: dict[str, str] = field(default_factory=dict)  # the file's variable labels
     origin: dict[str, Any] | None = None  # the `simulate` section that drew the table
     notes: tuple[str, ...] = ()
-    derived: frozenset[str] = frozenset()
-    whole: "Table | None" = None  # the table of which these are the eligible rows
-
-    @property
-    def size(self) -> int:
-        return len(next(iter(self.columns.values())))
 
 
 def read_in_groups(

@@ -43,17 +43,18 @@ def read_delimited(opener: Opener, request: Request) -> Table:
     batches = (batch.select(used_fields) for batch in _read_batches(text.file, header))
     # Text takes about twice the memory of numbers.
     if memory.partitioned(text.n_lines, 2 * len(used_fields)):
-        columns = _spool_to_disk(batches, fields)
+        columns, n_rows = _spool_to_disk(batches, fields)
     else:
         rows = pa.Table.from_batches(batches)
         columns = {name: rows[field].to_pandas() for name, field in fields.items()}
-    return Table(columns, typed=False, separator=header.separator, notes=text.notes)
+        n_rows = len(rows)
+    return Table(columns, n_rows, typed=False, separator=header.separator, notes=text.notes)
 
 
 def _spool_to_disk(
     batches: Iterator[pa.RecordBatch], fields: dict[str, str]
-) -> Mapping[str, pd.Series]:
-    """Keep the rows in a temporary Parquet file, from which a column loads without the others."""
+) -> tuple[Mapping[str, pd.Series], int]:
+    """Keep the rows in a temporary Parquet file, and return its lazy columns and its row count."""
     schema = pa.schema(dict.fromkeys(fields.values(), pa.large_string()))
     scratch = Scratch()
     path = os.fspath(scratch)
@@ -70,7 +71,7 @@ def _spool_to_disk(
         with pq.ParquetFile(os.fspath(scratch), metadata=metadata) as file:
             return {name: file.read([fields[name]])[0].to_pandas() for name in names}
 
-    return on_demand(read, [(name,) for name in fields])
+    return on_demand(read, [(name,) for name in fields]), metadata.num_rows
 
 
 def _csv_reader(text: str, separator: str) -> Any:

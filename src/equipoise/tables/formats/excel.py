@@ -106,7 +106,7 @@ def _read_sheet(sheets: Sheets, request: Request) -> Table:
         name: _column(name, [row[position] for row in data_rows.values()])
         for name, position in positions.items()
     }
-    return Table(columns, typed=False)
+    return Table(columns, len(data_rows), typed=False)
 
 
 def _find_header(sheets: Sheets, request: Request) -> tuple[str, int, list[Any]]:

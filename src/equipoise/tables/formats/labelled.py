@@ -52,17 +52,18 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
             frame[times], _ = read_file(usecols=times, disable_datetime_conversion=True)
         return {name: frame[variables[name]] for name in names}
 
-    n_rows = stated_rows or path.stat().st_size // row_bytes
-    request.require_room(n_rows)
+    likely_rows = stated_rows or path.stat().st_size // row_bytes  # Not every format states them.
+    request.require_room(likely_rows)
     # Each read is a pass over the whole file, so it takes as many columns as memory allows.
-    columns = read_in_groups(read, list(variables), n_rows, cells_per_group=memory.budget() / 400)
+    columns = read_in_groups(read, list(variables), likely_rows, memory.budget() / 400)
+    n_rows = stated_rows or len(next(iter(columns.values())))
     value_labels = _value_labels(metadata, catalog)
     labels, titles = {}, {}
     for name, variable in variables.items():
         labels[name] = value_labels.get(variable, {})
         if title := tidy(metadata.column_names_to_labels.get(variable) or ""):
             titles[name] = title
-    return Table(columns, labels=labels, titles=titles)
+    return Table(columns, n_rows, labels=labels, titles=titles)
 
 
 def _value_labels(metadata: Any, catalog: Path | None) -> dict[str, dict[Any, str]]:

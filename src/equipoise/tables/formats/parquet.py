@@ -37,7 +37,7 @@ def read_parquet(path: Path, request: Request) -> Table:
             return {name: column(group, fields[name]) for name in names}
 
     attributes = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-    return Table(read_in_groups(read, list(fields), n_rows), origin=attributes.get(ORIGIN))
+    return Table(read_in_groups(read, list(fields), n_rows), n_rows, origin=attributes.get(ORIGIN))
 
 
 def _open_dataset(path: Path) -> tuple[ds.Dataset, list[str]]:
