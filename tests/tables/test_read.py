@@ -7,6 +7,7 @@ import pytest
 from equipoise import InputError
 from equipoise.tables.read import read_table
 from equipoise.tables.request import Request
+from tests.support.tables import released, simulated
 
 PERSONS = pd.DataFrame({"person": ["a", "b"], "sex": ["F", "M"], "unused": [1.5, 2.5]})
 FILLS = pd.DataFrame({"Drug": ["old", "new", "old"], "person": ["a", "a", "b"]})
@@ -83,3 +84,10 @@ def test_the_sheet_is_the_one_that_has_every_requested_column(tmp_path):
     assert read_table(tmp_path / "both.xlsx", request("fills", "person", "drug")).size == 3
     with pytest.raises(InputError, match="'persons', 'fills' all have these columns"):
         read_table(tmp_path / "both.xlsx", request("fills", "person"))
+
+
+def test_only_a_rule_that_names_no_column_gets_a_hint_about_sql():
+    with pytest.raises(InputError, match=r"'NA', which the table does not have.*IS NULL\.$"):
+        released(simulated(), cohort__include={"known": "age != NA"})
+    with pytest.raises(InputError, match=r"'agee', which the table does not have.*'spend'\.$"):
+        released(simulated(), data__covariates=["agee"])

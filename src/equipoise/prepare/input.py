@@ -15,6 +15,9 @@ from equipoise.tables.read import Source, read_table
 from equipoise.tables.request import Request
 from equipoise.tables.table import Table
 
+# Someone used to R writes sex == "male" or x != NA, in which SQL sees two columns.
+_SQL_HINT = " A label goes in single quotes, and a missing value is tested with IS NULL."
+
 
 def read_input(source: Source, spec: Spec) -> Table:
     analyses = {"": spec}  # each under the prefix that its keys have in messages
@@ -30,6 +33,7 @@ def read_input(source: Source, spec: Spec) -> Table:
         sheet=spec.data.sheet,
         encoding=spec.data.encoding,
         id_column=spec.data.id,
+        hints={name: _SQL_HINT for name, key in columns.items() if "cohort." in key},
         check_header=partial(_check_header, analyses.values()),
         check_size=partial(_check_resources, spec),
     )

@@ -1,7 +1,7 @@
 """What a caller asks of a reader, and where a header has the columns that it asks for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from equipoise.errors import InputError, listing, nearest, quoted
 from equipoise.spec import limits
@@ -19,6 +19,7 @@ class Request:
     sheet: str | None = None
     encoding: str | None = None
     id_column: str | None = None  # a DataFrame may hold this one in its index
+    hints: dict[str, str] = field(default_factory=dict)  # by column, to add if it is not found
     check_header: Callable[[Names], None] = lambda header: None
     check_size: Callable[[int, int], None] = lambda n_rows, n_columns: None
 
@@ -46,7 +47,7 @@ class Request:
                 raise InputError(
                     f"{key} names the column {quoted(name)}, which the table does not have."
                     f"{nearest(name, present, 0.6)} Its columns are "
-                    f"{listing(map(quoted, present), 12)}."
+                    f"{listing(map(quoted, present), 12)}.{self.hints.get(name, '')}"
                 )
             if len(matches) > 1:
                 raise InputError(
