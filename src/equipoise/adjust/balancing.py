@@ -6,113 +6,126 @@ from typing import ClassVar
 
 import numpy as np
 
-from equipoise.adjust.ipw import log_slopes, tilt
-from equipoise.adjust.weighted import base_weights, weighted_design
+from equipoise.adjust.ipw import log_weight_slopes, score_weights
+from equipoise.adjust.weighted import (
+    base_weights,
+    reweighted_arms,
+    units_with_weight,
+    weighted_design,
+)
 from equipoise.core import Cohort, Design, Estimand, Fit, Sample, Score, Terms
-from equipoise.learners.tilting import NEAREST, minimise, tilted
+from equipoise.learners.entropy import FALLBACK_RIDGE, entropy_shares, minimise_dual
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
 from equipoise.spec.model import Spec
 
-INFEASIBLE = "Exact balance is infeasible, so the weights come as near as they can."
+_INFEASIBLE = "Exact balance is infeasible, so the weights come as near as they can."
 
 
 @dataclass(frozen=True)
-class _Balanced(Fit):
+class _BalancingFit(Fit):
     standard_error: ClassVar[str] = "is a sandwich that allows for the fitting of the weights"
-    penalty: float  # the ridge that balancing needed; 0 when it is exact
+    ridge: float  # This is 0 when the balance is exact.
 
-    def adjoint(self, sample: Sample, units: slice, gradient: Floats, slope: Floats) -> Floats:
-        """For coefficients that move the log weights of `units` by `slope` times the predictor."""
-        matrix = _balanced_terms(sample.terms, sample.score, self.penalty > 0)
-        part, ridge = matrix.rows(units), self.penalty * sample.target.sum()
-        curvature = part.gram(sample.design.weight[units] * np.abs(slope))
-        curvature += np.diag(np.r_[0, np.full(matrix.width - 1, ridge)])
-        return matrix.times(solve(curvature, part.cross(gradient[units] * slope)))
+    def projection(self, sample: Sample, units: slice, gradient: Floats, slope: Floats) -> Floats:
+        """Regress a statistic's gradient on the balanced terms, and predict it for every unit.
+
+        `slope` is the derivative of the log weights of `units` by their linear predictor.
+        """
+        matrix = _balanced_terms(sample.terms, sample.score, self.ridge)
+        rows = matrix.rows(units)
+        hessian = rows.gram(sample.design.weight[units] * np.abs(slope))
+        hessian += np.diag(np.r_[0, np.full(matrix.width - 1, self.ridge * sample.target.sum())])
+        return matrix.times(solve(hessian, rows.cross(gradient[units] * slope)))
 
 
-class WithTarget(_Balanced):
-    """Each weighted arm's means equal the target's."""
+class EntropyFit(_BalancingFit):
+    """Its equations say that each reweighted arm's means equal the target's."""
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
-        total = np.zeros(len(gradient))
-        for arm in weighted_arms(sample.cohort, sample.design.estimand):
-            if not gradient[arm].any():
-                continue
-            residual = sample.target
-            residual[arm] -= sample.design.weight[arm]
-            total += residual * self.adjoint(sample, arm, gradient, np.ones(1))
-        return total
+        influence = np.zeros(len(gradient))
+        for arm in reweighted_arms(sample.cohort, sample.design.estimand):
+            if gradient[arm].any():
+                signed_weight = sample.target
+                signed_weight[arm] -= sample.design.weight[arm]
+                influence += signed_weight * self.projection(sample, arm, gradient, np.ones(1))
+        return influence
 
 
 @dataclass(frozen=True)
-class WithEachOther(_Balanced):
-    """The two arms' means are equal."""
+class CbpsFit(_BalancingFit):
+    """Its equations say that the two arms' means are equal."""
 
     slope: Floats
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
-        residual = np.where(sample.cohort.treated, 1, -1) * sample.design.weight
-        return residual * self.adjoint(sample, slice(None), gradient, self.slope)
+        signed_weight = np.where(sample.cohort.treated, 1, -1) * sample.design.weight
+        return signed_weight * self.projection(sample, slice(None), gradient, self.slope)
 
 
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
-    """The weights nearest to the base weights under which each arm has the target's means."""
+    """Find the weights nearest to the base weights that give each arm the target's means."""
     base, estimand = base_weights(cohort, score, spec), Estimand.of(spec.estimand, cohort)
     target, weight = estimand.target(cohort, base), base.copy()
-    for infeasible in (False, True):
-        matrix, penalty = _balanced_terms(terms, score, infeasible), NEAREST * infeasible
-        goal, ridge = matrix.cross(target) / target.sum(), penalty
-        for arm in weighted_arms(cohort, estimand):
-            units = arm if base[arm].all() else arm.start + np.flatnonzero(base[arm])
-            share, added = tilted(matrix.rows(units), base[units], goal, ridge)
-            weight[units], penalty = share * target.sum(), max(penalty, added)
-        if not penalty:
+    for ridge in (0.0, FALLBACK_RIDGE):
+        matrix, ridge_needed = _balanced_terms(terms, score, ridge), ridge
+        target_means = matrix.cross(target) / target.sum()
+        for arm in reweighted_arms(cohort, estimand):
+            units = units_with_weight(base, arm)
+            share, added = entropy_shares(matrix.rows(units), base[units], target_means, ridge)
+            weight[units], ridge_needed = share * target.sum(), max(ridge_needed, added)
+        if not ridge_needed:
             break
-    design = weighted_design(cohort, base, weight, WithTarget(penalty), spec)
-    return replace(design, notes=[INFEASIBLE] * bool(penalty))
+    design = weighted_design(cohort, base, weight, EntropyFit(ridge), spec)
+    return noting_infeasibility(design, ridge)
 
 
 def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
-    """The just-identified balancing score of Imai and Ratkovic (2014)."""
+    """Fit the just-identified covariate balancing propensity score of Imai and Ratkovic (2014)."""
     base, estimand = base_weights(cohort, score, spec), Estimand.of(spec.estimand, cohort)
-    if estimand.arm is not None:
-        return entropy(cohort, terms, score, spec)  # the same equations (Zhao and Percival, 2017)
+    if estimand.arm is not None:  # The equations are then the same (Zhao and Percival, 2017).
+        return entropy(cohort, terms, score, spec)
     units = np.flatnonzero(base)
-    treated = cohort.treated[units]
-    loss = partial(_inverse, base[units] / base.sum(), np.where(treated, -1.0, 1.0))
-    for infeasible in (False, True):
-        matrix = _balanced_terms(terms, score, infeasible).rows(units)
-        zeros, ridge = np.zeros(matrix.width), NEAREST * infeasible
-        coefficients, added = minimise(matrix, loss, zeros, -1e3, ridge, zeros)
-        if not (penalty := ridge or added):
+    loss = partial(_cbps_loss, base[units] / base.sum(), np.where(cohort.treated[units], -1.0, 1.0))
+    for ridge in (0.0, FALLBACK_RIDGE):
+        matrix = _balanced_terms(terms, score, ridge).rows(units)
+        zeros = np.zeros(matrix.width)
+        coefficients, added = minimise_dual(matrix, loss, zeros, -1e3, ridge, start=zeros)
+        if not added:
             break
-    logit = matrix.times_keeping_ties(coefficients)
+    logits, arm = matrix.times_keeping_ties(coefficients)[None], cohort.treatment.group_of_unit
     weight, slope = np.zeros((2, len(cohort)))
-    given = logit[None], cohort.treatment.group_of_unit[units], estimand
-    weight[units], slope[units] = tilt(*given), log_slopes(*given)[0]
-    design = weighted_design(cohort, base, weight * base, WithEachOther(penalty, slope), spec)
-    return replace(design, notes=[INFEASIBLE] * bool(penalty))
+    weight[units] = score_weights(logits, arm[units], estimand)
+    slope[units] = log_weight_slopes(logits, arm[units], estimand)[0]
+    design = weighted_design(cohort, base, weight * base, CbpsFit(ridge, slope), spec)
+    return noting_infeasibility(design, ridge)
 
 
-def weighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
-    return [arm for position, arm in enumerate(cohort.arms) if position != estimand.arm]
+def noting_infeasibility(design: Design, fallback_ridge: float) -> Design:
+    return replace(design, notes=[_INFEASIBLE]) if fallback_ridge else design
 
 
-def _balanced_terms(terms: Terms, score: Score, infeasible: bool) -> Matrix:
-    """The terms, and the score's logit if it says more.
+def _balanced_terms(terms: Terms, score: Score, ridge: float) -> Matrix:
+    """Return the terms, with the score's logit unless that is a combination of them.
 
-    Where balance is `infeasible` the reference levels join them, or each would be left with the
-    whole shortfall of its category.
+    Under a ridge the reference levels join them, or each would be left with the whole imbalance
+    of its category.
     """
-    matrix = terms.matrix if infeasible else terms.basis
-    if score.linear or not np.ptp(finite := score.logit[np.isfinite(score.logit)]):
+    matrix = terms.matrix if ridge else terms.basis
+    if score.linear:
+        return matrix
+    finite = score.logit[np.isfinite(score.logit)]
+    if not np.ptp(finite):
         return matrix
     logit = score.logit.clip(finite.min(), finite.max())
     return matrix.beside((logit - logit.mean()) / logit.std())
 
 
-def _inverse(share: Floats, away: Floats, logit: Floats) -> tuple[float, Floats, Floats]:
-    odds = np.exp(away * logit)
-    return float(share @ (odds + away * logit)), share * away * (1 + odds), share * odds
+def _cbps_loss(share: Floats, sign: Floats, logit: Floats) -> tuple[float, Floats, Floats]:
+    """This loss's gradient is the imbalance under inverse-probability weights.
+
+    `sign` is -1 for the treated and 1 for the controls.
+    """
+    odds = np.exp(sign * logit)
+    return float(share @ (odds + sign * logit)), share * sign * (1 + odds), share * odds

@@ -1,55 +1,64 @@
 """Entropy weights under which a dose is independent of the covariates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.adjust.balancing import INFEASIBLE
-from equipoise.adjust.flexible import CURVES, precisions, supported, without
-from equipoise.adjust.penalised import Penalised, shares
+from equipoise.adjust.balancing import noting_infeasibility
+from equipoise.adjust.flexible import (
+    CURVE_PRECISION,
+    noting_support,
+    prior_precisions,
+    restrict_to_support,
+)
+from equipoise.adjust.penalised import BalanceConditions, PenalisedFit, penalised_shares
 from equipoise.adjust.weighted import weighted_design
 from equipoise.core import ESTIMANDS, Cohort, Design, Sample, Score, Terms
-from equipoise.inference.dose import crossed
-from equipoise.learners.tilting import tilted
+from equipoise.encode.dose import dose_features
+from equipoise.learners.entropy import entropy_shares
 from equipoise.numerics.arrays import Floats, effective_size
-from equipoise.numerics.matrix import Matrix
 from equipoise.spec.model import Spec
 
-# Than for arms: there are twice the columns, and a dose is seldom free to take any value.
-_STIFFER = 2.0
+# A dose's ridge is this multiple of an arm's: it has twice the columns to balance, and is seldom
+# free to take any value.
+_RIDGE_FACTOR = 2.0
 
 
 @dataclass(frozen=True)
-class Independent(Penalised):
+class DoseFit(PenalisedFit):
     flexible: bool
 
-    def balanced(self, sample: Sample) -> tuple[Matrix, list[slice], Floats | float]:
-        found = crossed(sample.cohort, sample.terms, sample.target, self.flexible)
-        # A product's goal is 0 whatever the sample.
-        alone = (found.of_dose == 0) | (found.of_covariates == 0)
-        return found.expanded.matrix, [slice(None)], 1.0 * alone
+    def conditions(self, sample: Sample) -> BalanceConditions:
+        crossed = dose_features(sample.cohort, sample.terms, sample.target, self.flexible)
+        # A product's mean is set to 0 whatever the sample, so it does not follow the target.
+        is_product = (crossed.dose_function > 0) & (crossed.covariate_column > 0)
+        return BalanceConditions(crossed.features.matrix, [slice(None)], 1.0 - is_product)
 
 
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
-    """They keep the means of the dose and of each term, and set each product of the two to 0."""
+    """Keep the means of the dose and of each term, and leave the two uncorrelated."""
     base = cohort.sampling
-    matrix = crossed(cohort, terms, base, flexible=False).expanded.matrix
-    share, added = tilted(matrix, base, np.eye(1, matrix.width)[0])
-    fit = Independent([np.r_[0, np.full(matrix.width - 1, added)]], flexible=False)
-    design = weighted_design(cohort, base, share * base.sum(), fit, spec)
-    return replace(design, notes=[INFEASIBLE] * bool(added))
+    matrix = dose_features(cohort, terms, base, flexible=False).features.matrix
+    share, added = entropy_shares(matrix, base, _means_under_independence(matrix.width))
+    fit = DoseFit([np.r_[0, np.full(matrix.width - 1, added)]], flexible=False)
+    return noting_infeasibility(weighted_design(cohort, base, share * base.sum(), fit, spec), added)
 
 
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
-    base, regions = supported(cohort, cohort.sampling, ESTIMANDS[spec.estimand], None, [])
-    found, weight = crossed(cohort, terms, base, flexible=True), np.zeros(len(cohort))
-    own = precisions(cohort, terms, base, slice(None))[found.of_covariates]
-    penalty = np.where(found.of_dose > 1, CURVES, own) * _STIFFER / effective_size(base)
-    units, matrix = np.flatnonzero(base), found.expanded.matrix
-    share, added = shares(matrix.rows(units), base[units], np.eye(1, matrix.width)[0], penalty)
+    """Also free the dose from curves and products of the covariates, as far as a ridge allows."""
+    base, regions = restrict_to_support(cohort, cohort.sampling, ESTIMANDS[spec.estimand], None, [])
+    crossed = dose_features(cohort, terms, base, flexible=True)
+    precision = prior_precisions(terms, base, slice(None))[crossed.covariate_column]
+    precision[crossed.dose_function > 1] = CURVE_PRECISION
+    ridge = precision * _RIDGE_FACTOR / effective_size(base)
+    units, weight = np.flatnonzero(base), np.zeros(len(cohort))
+    rows, means = crossed.features.matrix.rows(units), _means_under_independence(len(ridge))
+    share, added = penalised_shares(rows, base[units], means, ridge)
     weight[units] = share * base.sum()
-    fit = Independent([np.r_[0, penalty[1:] + added]], flexible=True)
+    fit = DoseFit([np.r_[0, ridge[1:] + added]], flexible=True)
     design = weighted_design(cohort, cohort.sampling, weight, fit, spec)
-    return replace(
-        without(design, cohort.sampling, base, regions), notes=[INFEASIBLE] * bool(added)
-    )
+    return noting_infeasibility(noting_support(design, cohort.sampling, base, regions), added)
+
+
+def _means_under_independence(width: int) -> Floats:
+    return np.r_[1.0, np.zeros(width - 1)]

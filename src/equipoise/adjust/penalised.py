@@ -1,91 +1,113 @@
 """Entropy weights under a ridge penalty, and what their fit does to a standard error."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from equipoise.core import Fit, Sample
-from equipoise.learners import ridge
-from equipoise.learners.tilting import tilted
-from equipoise.numerics.arrays import Floats, sum_by
+from equipoise.learners.entropy import entropy_shares
+from equipoise.numerics.arrays import Floats, Ints, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
 
-# Of one minus the leverage: HC2's 0.5 is too little under heavy weights, HC3's 1 too much.
-_POWER = 0.75
-_MOST_LEVERAGE = 0.9
+# A residual is divided by this power of one minus its leverage. Under heavy weights HC2's 0.5 is
+# too little, and HC3's 1 is too much.
+_HC_POWER = 0.75
+_MAX_LEVERAGE = 0.9
+_MANY_UNITS = 120_000  # Among more, only the heaviest have a leverage that matters.
+
+
+class BalanceConditions(NamedTuple):
+    """The estimating equations: in each group, the weighted means of these columns are fixed."""
+
+    matrix: Matrix
+    groups: list[slice]
+    follows_target: Floats | float  # It is 1 for a column set to the target's mean, and else 0.
+
+
+class _GroupSandwich(NamedTuple):
+    """The parts of one group's sandwich that are the same for every statistic."""
+
+    conditions: BalanceConditions
+    units: slice
+    rows: Matrix
+    inverse_hessian: Floats
+    leverage: Floats
 
 
 @dataclass(frozen=True)
-class Penalised(Fit, ABC):
+class PenalisedFit(Fit, ABC):
     standard_error: ClassVar[str] = "is a sandwich that allows for the fitting of the weights"
     small_sample: ClassVar[bool] = True
-    ridges: list[Floats]  # of each group that was weighted
+    ridges: list[Floats]  # Each reweighted group has a ridge for each column.
+    # The first statistic fills this in. It takes passes over the table, and is too large to store.
+    _sandwiches: list[_GroupSandwich] = field(default_factory=list, init=False, compare=False)
 
     @abstractmethod
-    def balanced(self, sample: Sample) -> tuple[Matrix, list[slice], Floats | float]:
-        """The columns, the groups, and 1 for each column whose goal is a mean of the target's."""
+    def conditions(self, sample: Sample) -> BalanceConditions: ...
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
-        weight, target, total = sample.design.weight, sample.target, np.zeros(len(gradient))
-        if "_solved" not in vars(self):  # the same for every statistic
-            vars(self)["_solved"] = self._solve(sample)
-        matrix, groups, of_target = vars(self)["_solved"]
-        for units, part, inverse, leverage in (at for at in groups if gradient[at[0]].any()):
-            adjoint = inverse @ part.cross(gradient[units])
-            fitted, through_goal = matrix.times(np.array([adjoint, adjoint * of_target]))
-            total += target * through_goal
-            # A heavy unit pulls the fit to itself, and so hides part of its own error.
+        if not self._sandwiches:
+            self._sandwiches.extend(self._build_sandwiches(sample))
+        weight, target, influence = sample.design.weight, sample.target, np.zeros(len(gradient))
+        for conditions, units, rows, inverse_hessian, leverage in self._sandwiches:
+            if not gradient[units].any():
+                continue
+            slopes = inverse_hessian @ rows.cross(gradient[units])
+            both_slopes = np.array([slopes, slopes * conditions.follows_target])
+            fitted, through_target = conditions.matrix.times(both_slopes)
+            influence += target * through_target
+            # A heavy unit draws the fit to itself, and so hides part of its own error.
             residual = gradient[units] - weight[units] * fitted[units]
-            total[units] += residual / (1 - leverage) ** _POWER - gradient[units]
-        return total
+            influence[units] += residual / (1 - leverage) ** _HC_POWER - gradient[units]
+        return influence
 
-    def _solve(self, sample: Sample) -> tuple[Matrix, list[tuple], Floats | float]:
-        matrix, groups, of_target = self.balanced(sample)
-        cluster, solved = sample.cohort.cluster, []
-        for units, penalty in zip(groups, self.ridges, strict=True):
-            part, own = matrix.rows(units), sample.design.weight[units]
-            inverse = _inverse(part, own, penalty)
-            leverage = _leverage(part, own, inverse, None if cluster is None else cluster[units])
-            solved.append((units, part, inverse, leverage))
-        return matrix, solved, of_target
+    def _build_sandwiches(self, sample: Sample) -> list[_GroupSandwich]:
+        conditions, cluster, sandwiches = self.conditions(sample), sample.cohort.cluster, []
+        for units, ridge in zip(conditions.groups, self.ridges, strict=True):
+            rows, weight = conditions.matrix.rows(units), sample.design.weight[units]
+            inverse = _inverse_hessian(rows, weight, ridge)
+            leverage = _leverage(rows, weight, inverse, None if cluster is None else cluster[units])
+            sandwiches.append(_GroupSandwich(conditions, units, rows, inverse, leverage))
+        return sandwiches
 
 
-def shares(part: Matrix, base: Floats, goal: Floats, penalty: Floats) -> tuple[Floats, float]:
-    """A fit lowers each unit's weight by its leverage, which grows with its sampling weight.
+def penalised_shares(
+    rows: Matrix, base: Floats, target_means: Floats, ridge: Floats
+) -> tuple[Floats, float]:
+    """Return `entropy_shares`, corrected for the leverage that comes of unequal sampling weights.
 
-    Where the sampling depends on the outcome, as in a case-control study, that would favour the
-    lightly weighted outcome. So each unit gets back what it lost beyond a typical one.
+    A fit lowers each unit's weight by its leverage, which grows with its sampling weight. Where
+    the sampling depends on the outcome, as in a case-control study, that would favour the lightly
+    weighted outcome. So each unit gets back what it lost beyond a typical one.
     """
-    share, added = tilted(part, base, goal, penalty)
-    if not np.ptp(base) or len(base) > 2 * ridge.MOST_TRAINED:
+    share, added = entropy_shares(rows, base, target_means, ridge)
+    if not np.ptp(base) or len(base) > _MANY_UNITS:
         return share, added
-    own = _leverage(part, share, _inverse(part, share, np.r_[0, penalty[1:] + added]), None)
-    typical = (own * (share @ base) / base).clip(0, _MOST_LEVERAGE)
-    return tilted(part, base * np.exp(own - typical), goal, penalty)
+    inverse = _inverse_hessian(rows, share, np.r_[0, ridge[1:] + added])
+    leverage = _leverage(rows, share, inverse, cluster=None)
+    typical = (leverage * (share @ base) / base).clip(0, _MAX_LEVERAGE)
+    return entropy_shares(rows, base * np.exp(leverage - typical), target_means, ridge)
 
 
-def _inverse(part: Matrix, weight: Floats, penalty: Floats) -> Floats:
-    return solve(part.gram(weight) + np.diag(penalty * weight.sum()), np.eye(part.width))
+def _inverse_hessian(rows: Matrix, weight: Floats, ridge: Floats) -> Floats:
+    return solve(rows.gram(weight) + np.diag(ridge * weight.sum()), np.eye(rows.width))
 
 
-def _leverage(part: Matrix, weight: Floats, inverse: Floats, cluster: np.ndarray | None) -> Floats:
-    """Each unit's, and with clusters that of its cluster's mean if it is larger."""
-    if len(weight) > 2 * ridge.MOST_TRAINED and cluster is None:
-        heavy = np.flatnonzero(weight > 1e-4 * weight.sum())  # that of the others is negligible
+def _leverage(rows: Matrix, weight: Floats, inverse: Floats, cluster: Ints | None) -> Floats:
+    """Return each unit's leverage, or that of its cluster's mean if this is larger."""
+    if len(weight) > _MANY_UNITS and cluster is None:
+        leverage, heavy = np.zeros(len(weight)), np.flatnonzero(weight > 1e-4 * weight.sum())
+        leverage[heavy] = weight[heavy] * rows.rows(heavy).quadratic(inverse)
     else:
-        heavy = np.arange(len(weight))
-    leverage = np.zeros(len(weight))
-    leverage[heavy] = weight[heavy] * (
-        part if len(heavy) == len(weight) else part.rows(heavy)
-    ).quadratic(inverse)
+        leverage = weight * rows.quadratic(inverse)
     if cluster is not None:
-        sums = np.zeros((part.width, cluster.max() + 1))
-        for units in np.array_split(heavy, 1 + len(heavy) // 10_000):
-            values = part.block(units) * weight[units]
-            sums += [sum_by(cluster[units], row, sums.shape[1]) for row in values]
-        block = np.sum(sums * (inverse @ sums), axis=0) / sum_by(cluster, weight).clip(1e-300)
-        leverage = np.maximum(leverage, block[cluster])
-    return leverage.clip(0, _MOST_LEVERAGE)
+        sums = np.zeros((rows.width, cluster.max() + 1))
+        for units in np.array_split(np.arange(len(weight)), 1 + len(weight) // 10_000):
+            weighted = rows.block(units) * weight[units]
+            sums += [sum_by(cluster[units], column, sums.shape[1]) for column in weighted]
+        by_cluster = np.sum(sums * (inverse @ sums), axis=0) / sum_by(cluster, weight).clip(1e-300)
+        leverage = np.maximum(leverage, by_cluster[cluster])
+    return leverage.clip(0, _MAX_LEVERAGE)

@@ -1,4 +1,4 @@
-"""A design as the analyst sees it: under the input's ids, and in its order."""
+"""A design as tables for the analyst, with the input's ids and in the input's order."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from equipoise.core import Links, Roster, Sample
 
 
 def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
+    """Give every input row its treatment, score, weight, matched set and cause of exclusion."""
     cohort, design, treatment = sample.cohort, sample.design, sample.cohort.treatment
 
     def by_input_row(values: np.ndarray, for_other_rows: np.ndarray | float) -> np.ndarray:
@@ -41,8 +42,9 @@ def units_table(roster: Roster, sample: Sample) -> pd.DataFrame:
 
 
 def links_table(roster: Roster, sample: Sample) -> pd.DataFrame:
+    """List the matched pairs by their ids, with the distance inside each."""
     cohort, design = sample.cohort, sample.design
     links, ids = design.matching.links if design.matching else Links(), roster.id.array
     ends = {"treated_id": links.treated, "control_id": links.control}
-    named = {name: ids.take(cohort.row[units]) for name, units in ends.items()}
-    return pd.DataFrame({**named, "distance": links.distance})
+    id_columns = {name: ids.take(cohort.row[units]) for name, units in ends.items()}
+    return pd.DataFrame({**id_columns, "distance": links.distance})

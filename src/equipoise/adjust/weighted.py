@@ -1,38 +1,51 @@
-"""What the weighting methods share: who is eligible, and the Design that weights make."""
+"""What the weighting methods share: trimming, capping, and the Design that weights make."""
 
 import numpy as np
 
 from equipoise.core import Attrition, Cause, Cohort, Design, Estimand, Fit, Score
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Ints
 from equipoise.spec.model import Spec
 
 
 def base_weights(cohort: Cohort, score: Score, spec: Spec) -> Floats:
-    """The sampling weights, with 0 for the units that trimming drops."""
+    """Return the sampling weights, with 0 for the units that `weight.trim` leaves out."""
     trim = spec.weight.trim
     if not trim:
         return cohort.sampling
     base = cohort.sampling * (score.probabilities.min(axis=0) >= trim)
-    if not all(base[arm].any() for arm in cohort.groups):
+    if not all(base[group].any() for group in cohort.groups):
         raise DesignError(f"weight.trim ({trim:g}) leaves an arm empty. Lower it.")
     return base
 
 
 def weighted_design(cohort: Cohort, base: Floats, weight: Floats, fit: Fit, spec: Spec) -> Design:
-    if not (weight < 1e150).all() or not all(weight[arm].max() > 1e-150 for arm in cohort.groups):
+    """Check the weights, apply `weight.cap`, and record why any unit has no weight."""
+    is_finite = (weight < 1e150).all()
+    if not (is_finite and all(weight[group].max() > 1e-150 for group in cohort.groups)):
         raise DesignError(
             "The arms do not overlap: the weights are infinite, or zero in a whole arm."
         )
     if spec.weight.cap:
         # The capped weights no longer solve the equations of their fit.
         weight, fit = _capped(cohort, weight, spec.weight.cap), Fit()
-    steps = {Cause.NO_OVERLAP: (weight == 0) & (base > 0), Cause.TRIMMED: base == 0}
-    return Design(Estimand.of(spec.estimand, cohort), weight, Attrition.of(len(cohort), steps), fit)
+    causes = {Cause.NO_OVERLAP: (weight == 0) & (base > 0), Cause.TRIMMED: base == 0}
+    excluded = Attrition.of(len(cohort), causes)
+    return Design(Estimand.of(spec.estimand, cohort), weight, excluded, fit)
+
+
+def reweighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
+    """List the arms but the one, if any, that is itself the target."""
+    return [arm for position, arm in enumerate(cohort.arms) if position != estimand.arm]
+
+
+def units_with_weight(weight: Floats, arm: slice) -> slice | Ints:
+    """A whole arm stays a slice, so that selecting it copies nothing."""
+    return arm if weight[arm].all() else arm.start + np.flatnonzero(weight[arm])
 
 
 def _capped(cohort: Cohort, weight: Floats, quantile: float) -> Floats:
-    """Sampling weights are not the design's to change, so the cap is on its own factor."""
+    """Winsorise the design's factor of each weight. The sampling weights stay as they are."""
     factor = weight / cohort.sampling
     for arm in cohort.treatment.samples.values():
         factor[arm] = factor[arm].clip(max=np.quantile(factor[arm][factor[arm] > 0], quantile))

@@ -9,7 +9,7 @@ from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Mask, at_risk, expit, sum_by
 
-NO_RATIO = (
+NO_HAZARD_RATIO = (
     "An arm has no event while the other is still followed, so the hazard ratio does not exist."
 )
 
@@ -17,64 +17,83 @@ NO_RATIO = (
 def log_hazard_ratio(
     time: Floats, event: Floats, weight: Floats, treated: Mask
 ) -> tuple[Statistic, Statistic]:
-    """The log ratio, and the score for its drift over time (0 if hazards are proportional)."""
-    units = np.flatnonzero(weight)
-    times, slot = np.unique(time[units], return_inverse=True)
-    own, arm, died = weight[units], treated[units], event[units] > 0
+    """Return the log ratio, and the score for its trend, which is about 0 if it is constant."""
+    is_kept = weight != 0
+    cox = _Cox(time[is_kept], event[is_kept] > 0, weight[is_kept], treated[is_kept])
+    influence, trend = np.zeros(len(time)), np.zeros(len(time))
+    influence[is_kept] = cox.score_residuals(np.ones(cox.n_times)) / cox.information.sum()
+    trend[is_kept] = cox.score_residuals(cox.centred_clock())
+    trend_score = Statistic(float(trend.sum()), trend, trend)
+    return Statistic(cox.log_ratio, influence, influence), trend_score
 
-    # One entry for each event. The k-th of d tied ones meets a risk set that has lost k/d of them.
-    tied = np.bincount(slot[died], minlength=len(times))
-    when = np.repeat(np.arange(len(times)), tied)
-    gone = (np.arange(len(when)) - (np.cumsum(tied) - tied)[when]) / tied[when]
-    lost = [sum_by(slot, own * (side & died)) for side in (arm, ~arm)]
-    risk_treated, risk_control = (
-        at_risk(slot, own * side)[when] - gone * events[when]
-        for side, events in zip((arm, ~arm), lost, strict=True)
-    )
-    mass = (lost[0] + lost[1])[when] / tied[when]
-    if not (lost[0][when] @ (risk_control > 0) and lost[1][when] @ (risk_treated > 0)):
-        raise DesignError(NO_RATIO)
-    with np.errstate(divide="ignore"):
-        offset = np.log(risk_treated) - np.log(risk_control)
-    beta = solve_ratio(offset, mass, lost[0].sum())
-    probability = expit(beta + offset)
-    hazard = mass / (risk_control + np.exp(beta) * risk_treated)
 
-    def score_residuals(factor: Floats) -> Floats:
-        """Each unit's part of the score for the term treated * factor(time)."""
-        scaled, residual = factor[when], np.empty(len(units))
-        for side, ratio, deviation in (
-            (arm, np.exp(beta), 1 - probability),
-            (~arm, 1.0, -probability),
+class _Cox:
+    """The fitted model. Its partial likelihood has one factor for each event, in order of time."""
+
+    def __init__(self, time: Floats, event: Mask, weight: Floats, treated: Mask) -> None:
+        self.event, self.weight, self.treated = event, weight, treated
+        distinct_times, self.time_of_unit = np.unique(time, return_inverse=True)
+        self.n_times = len(distinct_times)
+        n_events = np.bincount(self.time_of_unit[event], minlength=self.n_times)
+        self.time_of_event = when = np.repeat(np.arange(self.n_times), n_events)
+        self.n_tied = n_events[when]
+        # By Efron's method, the k-th of d tied events meets a risk set that has lost k/d of them.
+        self.share_gone = (np.arange(len(when)) - (n_events.cumsum() - n_events)[when]) / self.n_tied
+
+        treated_events, treated_at_risk = self._events_and_risk_sets(treated)
+        control_events, control_at_risk = self._events_and_risk_sets(~treated)
+        if not (
+            treated_events[when] @ (control_at_risk > 0)
+            and control_events[when] @ (treated_at_risk > 0)
         ):
-            exposure = ratio * scaled * hazard * deviation
-            at_event = sum_by(when, scaled * deviation / tied[when] + gone * exposure, len(times))
-            residual[side] = (
-                died[side] * at_event[slot[side]]
-                - sum_by(when, exposure, len(times)).cumsum()[slot[side]]
+            raise DesignError(NO_HAZARD_RATIO)
+        self.events_by_time = treated_events + control_events
+        event_weight = self.events_by_time[when] / self.n_tied
+        with np.errstate(divide="ignore"):
+            log_odds_at_risk = np.log(treated_at_risk) - np.log(control_at_risk)
+        self.log_ratio = solve_score_equation(log_odds_at_risk, event_weight, treated_events.sum())
+        self.p_treated = expit(self.log_ratio + log_odds_at_risk)
+        self.baseline = event_weight / (control_at_risk + np.exp(self.log_ratio) * treated_at_risk)
+        self.information = event_weight * self.p_treated * (1 - self.p_treated)
+
+    def _events_and_risk_sets(self, in_arm: Mask) -> tuple[Floats, Floats]:
+        """Return an arm's weight of events at each time, and its weight at risk at each event."""
+        events = sum_by(self.time_of_unit, self.weight * (in_arm & self.event))
+        risk_sets = at_risk(self.time_of_unit, self.weight * in_arm)[self.time_of_event]
+        return events, risk_sets - self.share_gone * events[self.time_of_event]
+
+    def centred_clock(self) -> Floats:
+        """Return the share of events by each time, centred to be orthogonal to the fitted ratio."""
+        clock = np.cumsum(self.events_by_time) / self.events_by_time.sum()
+        return clock - self.information @ clock[self.time_of_event] / self.information.sum()
+
+    def score_residuals(self, function_of_time: Floats) -> Floats:
+        """Return each unit's part of the score for the treatment times this function."""
+        when, residual = self.time_of_event, np.empty(len(self.weight))
+        for treatment, in_arm in ((1, self.treated), (0, ~self.treated)):
+            centred = function_of_time[when] * (treatment - self.p_treated)
+            expected = np.exp(treatment * self.log_ratio) * self.baseline * centred
+            at_own_event = centred / self.n_tied + self.share_gone * expected
+            exit_time = self.time_of_unit[in_arm]
+            residual[in_arm] = (
+                self.event[in_arm] * sum_by(when, at_own_event, self.n_times)[exit_time]
+                - sum_by(when, expected, self.n_times).cumsum()[exit_time]
             )
-        parts = np.zeros(len(time))
-        parts[units] = own * residual
-        return parts
-
-    information = mass * probability * (1 - probability)
-    influence = score_residuals(np.ones(len(times))) / information.sum()
-    # Time is the share of events so far, centred so that the fitted ratio does not move the drift.
-    clock = np.cumsum(lost[0] + lost[1]) / mass.sum()
-    drift = score_residuals(clock - information @ clock[when] / information.sum())
-    return Statistic(beta, influence, influence), Statistic(float(drift.sum()), drift, drift)
+        return self.weight * residual
 
 
-def solve_ratio(offset: Floats, mass: Floats, observed: float) -> float:
-    """The log ratio at which the treated are expected to have the events that they had."""
-    beta, low, high = 0.0, -50.0, 50.0
+def solve_score_equation(log_odds_at_risk: Floats, events: Floats, treated_events: float) -> float:
+    """Find the log ratio at which the treated are expected to have the events that they had.
+
+    This is Newton's method, with bisection wherever a step would leave the bracket.
+    """
+    log_ratio, low, high = 0.0, -50.0, 50.0
     for _ in range(200):
-        probability = expit(beta + offset)
-        step = (observed - float(mass @ probability)) / max(
-            float(mass @ (probability * (1 - probability))), 1e-300
-        )
+        p_treated = expit(log_ratio + log_odds_at_risk)
+        information = max(float(events @ (p_treated * (1 - p_treated))), 1e-300)
+        step = (treated_events - float(events @ p_treated)) / information
         if abs(step) < 1e-9:
-            return float(beta + step)
-        low, high = (beta, high) if step > 0 else (low, beta)
-        beta = beta + step if low < beta + step < high else (low + high) / 2
+            return float(log_ratio + step)
+        low, high = (log_ratio, high) if step > 0 else (low, log_ratio)
+        log_ratio = log_ratio + step if low < log_ratio + step < high else (low + high) / 2
     raise DesignError("The hazard ratio did not converge; an arm has next to no events.")

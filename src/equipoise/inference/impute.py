@@ -1,7 +1,7 @@
 """Missing covariates, by chained equations within each arm and predictive mean matching.
 
 The design is settled on an imputation that has not seen the outcomes. The estimate needs them as
-predictors: without, the imputed values would not carry their share of the confounding.
+predictors: without them, the imputed values would not carry their share of the confounding.
 """
 
 from collections.abc import Iterable
@@ -14,139 +14,156 @@ from equipoise.errors import InputError, quoted
 from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.matrix import Matrix
+from equipoise.outcomes.time_to_event import COMPETING_EVENT, EVENT
 
-_DONORS = 5
-_ROUNDS = 6  # with one incomplete column, one is enough
+_DONORS = 10
+_ROUNDS = 6
 _RIDGE = 1.0
-_MOST_LEVELS = 30  # of a category, as predictors; the rest are its rarest
+_MAX_PREDICTING_LEVELS = 30  # Only a category's commonest levels predict other variables.
+_MAX_CLUSTER_MEANS = 5
+
+
+class _Variable:
+    """One column of one arm, whose missing values are filled in again and again."""
+
+    def __init__(self, values: Floats, is_category: bool = False) -> None:
+        self.values, self.is_category = values.copy(), is_category
+        self.missing = np.isnan(values)
+
+    def as_predictors(self) -> Floats:
+        """Return a category's dummies, or a number's normal score and that score's square."""
+        if np.isnan(self.values).all() or not np.ptp(self.values):
+            return np.empty((0, len(self.values)))
+        if self.is_category:
+            return _dummies(self.values)[1:_MAX_PREDICTING_LEVELS]
+        scores = normal_scores(self.values)
+        is_binary = len(np.unique(self.values[:1_000])) <= 2
+        return np.array([scores] if is_binary else [scores, scores**2 / 2])
 
 
 def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Cohort:
-    """The cohort with new values in the places that `cohort.imputed` lists."""
-    columns = {name: cohort.columns[name].copy() for name in cohort.imputed}
+    """Return the cohort with newly drawn values in the places that `cohort.imputed` lists."""
+    incomplete = {name: cohort.columns[name].copy() for name in cohort.imputed}
     for name, units in cohort.imputed.items():
-        columns[name][units] = np.nan
-    given = {name: cohort.columns[name] for name in (*cohort.covariates, *cohort.subgroup_columns)}
+        incomplete[name][units] = np.nan
+    names = (*cohort.covariates, *cohort.subgroup_columns)
+    columns = {name: cohort.columns[name] for name in names} | incomplete
     rng, outcomes = np.random.default_rng(seed), list(outcomes)
     for arm, label in zip(cohort.groups, cohort.treatment.plurals, strict=True):
-        variables = {
-            name: (own[arm], name in cohort.levels) for name, own in (given | columns).items()
-        }
-        for name in columns:
-            known = np.count_nonzero(~np.isnan(variables[name][0]))
-            if known < min(2 * _DONORS, len(variables[name][0])):
-                raise InputError(
-                    f"Only {known} of the {label} have a value of {quoted(name)}, too few to "
-                    "impute the others from. Remove it from data.covariates."
-                )
-        predictors = [(values, False) for outcome in outcomes for values in _signs(outcome, arm)]
-        predictors.append((cohort.sampling[arm], False))
-        predictors += [(values[arm], False) for values in cohort.treatment.within_groups.values()]
+        for name, values in incomplete.items():
+            _require_donors(values[arm], name, label)
+        variables = {name: _Variable(columns[name][arm], name in cohort.levels) for name in columns}
+        auxiliary = [values for outcome in outcomes for values in _as_predictors(outcome, arm)]
+        auxiliary.append(cohort.sampling[arm])
+        auxiliary += [dose[arm] for dose in cohort.treatment.within_groups.values()]
         cluster = None if cohort.cluster is None else cohort.cluster[arm]
-        filled = _chained([*variables.values(), *predictors], cluster, rng)
-        for name, values in zip(variables, filled, strict=False):
-            if name in columns:
-                columns[name][arm] = values
+        _chained_equations([*variables.values(), *map(_Variable, auxiliary)], cluster, rng)
+        for name, values in incomplete.items():
+            values[arm] = variables[name].values
     for name, units in cohort.imputed.items():
-        _share_in_clusters(cohort, columns[name], units)
-    return replace(cohort, columns=cohort.columns | columns)
+        _keep_constant_in_clusters(cohort, incomplete[name], units)
+    return replace(cohort, columns=cohort.columns | incomplete)
 
 
-def _share_in_clusters(cohort: Cohort, values: Floats, imputed: Ints) -> None:
-    """A cluster's own covariate keeps one value in each: the known one, or else one imputed."""
-    given = values.copy()
-    given[imputed] = np.nan
-    if cohort.cluster is None or not cohort.by_cluster(given):
-        return
-    known = np.flatnonzero(~np.isnan(given))
-    if len(known) >= 2 * len(np.unique(cohort.cluster[known])):  # else it is constant by default
-        one = np.empty(cohort.cluster.max() + 1)
-        for units in (imputed, known):
-            one[cohort.cluster[units]] = values[units]
-        values[:] = one[cohort.cluster]
+def _require_donors(values: Floats, name: str, arm_label: str) -> None:
+    n_known = np.count_nonzero(~np.isnan(values))
+    if n_known < min(_DONORS, len(values)):
+        raise InputError(
+            f"Only {n_known} of the {arm_label} have a value of {quoted(name)}, too few to "
+            "impute the others from. Remove it from data.covariates."
+        )
 
 
-def _signs(outcome: Outcome, arm: slice) -> list[Floats]:
-    """What an outcome tells. For a time, its events and the Nelson-Aalen hazard reached."""
-    values, known = outcome.values[arm], outcome.observed[arm]
-    signs = [values]
+def _as_predictors(outcome: Outcome, arm: slice) -> list[Floats]:
+    """Return the outcome, or for a time to an event its indicators and the Nelson-Aalen hazard."""
+    values, observed = outcome.values[arm], outcome.observed[arm]
+    if not observed.any():
+        return []
+    predictors = [values]
     if outcome.time is not None:
-        slot = np.unique(outcome.time[arm], return_inverse=True)[1]
-        steps = sum_by(slot, known * (values == 1)) / at_risk(slot, known.astype(float)).clip(1)
-        signs = [(values == 1) * 1.0, (values == 2) * 1.0, np.cumsum(steps)[slot]]
-    return [np.where(known, sign, np.nan) for sign in signs] if known.any() else []
+        exit_time = np.unique(outcome.time[arm], return_inverse=True)[1]
+        events = sum_by(exit_time, observed * (values == EVENT))
+        nelson_aalen = np.cumsum(events / at_risk(exit_time, observed.astype(float)).clip(1))
+        predictors = [values == EVENT, values == COMPETING_EVENT, nelson_aalen[exit_time]]
+    return [np.where(observed, predictor, np.nan) for predictor in predictors]
 
 
-def _chained(
-    variables: list[tuple[Floats, bool]], cluster: Ints | None, rng: np.random.Generator
-) -> list[Floats]:
-    """Each is its values, and whether they are categories."""
-    filled, missing = [own.copy() for own, _ in variables], [np.isnan(own) for own, _ in variables]
-    incomplete = [at for at, own in enumerate(missing) if own.any() and not own.all()]
-    for at in incomplete:
-        filled[at][missing[at]] = rng.choice(filled[at][~missing[at]], missing[at].sum())
-    coded = [_coded(own, category) for own, (_, category) in zip(filled, variables, strict=True)]
-    for at in incomplete * (_ROUNDS if len(incomplete) > 1 else 1):
-        known, category = np.flatnonzero(~missing[at]), variables[at][1]
-        response = _dummies(filled[at], known) if category else coded[at][:1]
+def _chained_equations(
+    variables: list[_Variable], cluster: Ints | None, rng: np.random.Generator
+) -> None:
+    """Fill the gaps at random, and then redraw each variable in turn from all the others."""
+    incomplete = [each for each in variables if each.missing.any() and not each.missing.all()]
+    for variable in incomplete:
+        missing = variable.missing
+        variable.values[missing] = rng.choice(variable.values[~missing], missing.sum())
+    predictors = {variable: variable.as_predictors() for variable in variables}
+    n_rounds = _ROUNDS if len(incomplete) > 1 else 1
+    for variable in incomplete * n_rounds:
+        values, known = variable.values, np.flatnonzero(~variable.missing)
+        response = _dummies(values, known) if variable.is_category else predictors[variable][:1]
         if not len(response):
             continue
-        others = [np.ones(len(filled[at])), *coded[:at], *coded[at + 1 :]]
+        columns = [np.ones(len(values))]
+        columns += [predictors[other] for other in variables if other is not variable]
         if cluster is not None:
-            others += [_others_in_cluster(row, ~missing[at], cluster) for row in response[:_DONORS]]
-        donors = _donors(Matrix(np.vstack(others)), response, known, missing[at], category, rng)
-        filled[at][missing[at]] = filled[at][known[donors]]
-        coded[at] = _coded(filled[at], category)
-    return filled
+            for row in response[:_MAX_CLUSTER_MEANS]:
+                columns.append(_mean_of_cluster_mates(row, ~variable.missing, cluster))
+        donors = _draw_donors(variable, Matrix(np.vstack(columns)), response[:, known], rng)
+        values[variable.missing] = values[known[donors]]
+        predictors[variable] = variable.as_predictors()
 
 
-def _donors(
-    matrix: Matrix,
-    response: Floats,
-    known: Ints,
-    missing: Mask,
-    category: bool,
-    rng: np.random.Generator,
+def _draw_donors(
+    variable: _Variable, predictors: Matrix, response: Floats, rng: np.random.Generator
 ) -> Ints:
-    """For each missing value, a position in `known`. A Bayesian bootstrap draws the fit."""
-    rows, count = matrix.rows(known), int(missing.sum())
-    ridge = np.diag(np.r_[0, np.full(matrix.width - 1, _RIDGE)])
-    best, drawn = (
-        np.linalg.solve(rows.gram(weight) + ridge, rows.cross((response[:, known] * weight).T)).T
-        for weight in (np.ones(len(known)), rng.exponential(size=len(known)))
-    )
-    wanted = matrix.rows(missing).times(drawn)
-    if category:  # draw a level by its predicted probability, and take a unit that has it
-        passed = np.cumsum(wanted.clip(1e-6), axis=0)
-        levels = (passed < rng.random(count) * passed[-1]).sum(axis=0)
-        return response[:, known].argmax(axis=1)[levels]
-    predicted = rows.times(best)[0]
-    order = np.lexsort((rng.random(len(known)), predicted.round(9)))
-    # Among equal predictions any place is as near as another.
-    low, high = (np.searchsorted(predicted[order], wanted[0] + step) for step in (-1e-3, 1e-3))
-    first = (rng.integers(low, high + 1) - _DONORS).clip(0, len(known) - 2 * _DONORS)
-    return order[first + rng.integers(2 * _DONORS, size=count)]
+    """For each missing value, draw a position among the known ones, which `response` describes.
+
+    Donors are predicted by the best fit, and recipients by a Bayesian bootstrap's draw of it.
+    """
+    donors = predictors.rows(np.flatnonzero(~variable.missing))
+    n_donors, n_missing = donors.height, int(variable.missing.sum())
+    ridge = np.diag(np.r_[0, np.full(predictors.width - 1, _RIDGE)])
+
+    def fit(weight: Floats) -> Floats:
+        return np.linalg.solve(donors.gram(weight) + ridge, donors.cross((response * weight).T)).T
+
+    of_recipients = predictors.rows(variable.missing).times(fit(rng.exponential(size=n_donors)))
+    if variable.is_category:  # Draw a level by its predicted probability, and take a unit with it.
+        cumulative = np.cumsum(of_recipients.clip(1e-6), axis=0)
+        levels = (cumulative < rng.random(n_missing) * cumulative[-1]).sum(axis=0)
+        return response.argmax(axis=1)[levels]
+    of_donors = donors.times(fit(np.ones(n_donors)))[0]
+    order = np.lexsort((rng.random(n_donors), of_donors.round(9)))
+    # Among equal predictions, any place is as near as another.
+    low = np.searchsorted(of_donors[order], of_recipients[0] - 1e-3)
+    high = np.searchsorted(of_donors[order], of_recipients[0] + 1e-3)
+    first_neighbour = (rng.integers(low, high + 1) - _DONORS // 2).clip(0, n_donors - _DONORS)
+    return order[first_neighbour + rng.integers(_DONORS, size=n_missing)]
 
 
 def _dummies(values: Floats, known: Ints | slice = slice(None)) -> Floats:
-    """The commonest level first, and never in an order that depends on the labels."""
-    levels, first, counts = np.unique(values[known], return_index=True, return_counts=True)
-    return (values == levels[np.lexsort((first, -counts))][:, None]).astype(np.float64)
+    """Return a row for each level: the commonest first, and never in the order of the labels."""
+    levels, first_unit, counts = np.unique(values[known], return_index=True, return_counts=True)
+    return (values == levels[np.lexsort((first_unit, -counts))][:, None]).astype(np.float64)
 
 
-def _coded(values: Floats, category: bool) -> Floats:
-    """As predictors. The first row is also the response."""
-    if np.isnan(values).all() or not np.ptp(values):
-        return np.empty((0, len(values)))
-    if category:
-        return _dummies(values)[1:_MOST_LEVELS]
-    scores = normal_scores(values)
-    return np.array([scores, scores**2 / 2] if len(np.unique(values[:1_000])) > 2 else [scores])
-
-
-def _others_in_cluster(values: Floats, known: Mask, cluster: Ints) -> Floats:
-    """The mean of the other known values there, shrunk to the arm's."""
+def _mean_of_cluster_mates(values: Floats, known: Mask, cluster: Ints) -> Floats:
+    """Return the mean of the other known values in each unit's cluster, shrunk to the arm's."""
     centred = (values - values[known].mean()) * known
-    return (sum_by(cluster, centred)[cluster] - centred) / (
-        sum_by(cluster, known.astype(float))[cluster] - known + 1
-    )
+    n_mates = sum_by(cluster, known.astype(float))[cluster] - known
+    return (sum_by(cluster, centred)[cluster] - centred) / (n_mates + 1)
+
+
+def _keep_constant_in_clusters(cohort: Cohort, values: Floats, imputed: Ints) -> None:
+    """Give a cluster-level covariate one value in each cluster: the known one, if there is one."""
+    recorded = values.copy()
+    recorded[imputed] = np.nan
+    if cohort.cluster is None or not cohort.by_cluster(recorded):
+        return
+    known = np.flatnonzero(~np.isnan(recorded))
+    # With about one known value in each cluster, any covariate would seem constant.
+    if len(known) >= 2 * len(np.unique(cohort.cluster[known])):
+        value_of_cluster = np.empty(cohort.cluster.max() + 1)
+        value_of_cluster[cohort.cluster[imputed]] = values[imputed]
+        value_of_cluster[cohort.cluster[known]] = values[known]
+        values[:] = value_of_cluster[cohort.cluster]

@@ -1,4 +1,4 @@
-"""From the arms' means to an effect with its standard error and interval, under any design."""
+"""From a statistic to its standard error, interval and p-value, under any design."""
 
 import math
 from collections.abc import Sequence
@@ -7,133 +7,154 @@ from statistics import NormalDist, fmean, variance
 
 import numpy as np
 
-from equipoise.core import Effect, Sample
+from equipoise.core import Cohort, Effect, Sample
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
 from equipoise.numerics.solve import solve
 
-MOST_REFITTED = 100_000  # units; past it a curve's band treats the weights as known
+# With more units than this, the band around a curve treats the weights as known.
+MAX_UNITS_FOR_FULL_BAND = 100_000
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """An estimate on the scale of its standard error: a ratio as its logarithm."""
+    """An estimate on the scale of its standard error, so a ratio is given as its logarithm."""
 
     value: float
     variance: float
-    degrees_of_freedom: float = math.inf  # of Student's t
-    skew: float = 0.0  # of the estimate's error
+    degrees_of_freedom: float = math.inf
+    skew: float = 0.0  # The skewness of the estimate's error.
     is_logarithm: bool = False
 
     def effect(self) -> Effect:
+        """Return the estimate with its 95% interval and p-value, on the scale that is reported.
+
+        Hall's (1992) cubic takes the skew out of the t statistic. It may only widen the interval,
+        since a sample shows its skew poorly.
+        """
         se = math.sqrt(self.variance)
-        z = self.value / se if se else math.copysign(math.inf, self.value) if self.value else 0.0
-        # Hall's (1992) cubic takes the skew out of a t statistic. It may only widen the interval,
-        # since a sample shows its skew poorly.
-        skew = self.skew
-        unskewed = z + skew * (z * z / 3 + 1 / 6) + skew**2 * z**3 / 27 if skew and se else z
-        distance = min(abs(z), max(0, unskewed * math.copysign(1, z)))
-        if math.isinf(self.degrees_of_freedom):
-            critical, p_value = NormalDist().inv_cdf(0.975), math.erfc(distance / math.sqrt(2))
+        if se:
+            t = self.value / se
+            distance = min(abs(t), max(0, _hall_transform(t, self.skew) * math.copysign(1, t)))
         else:
-            from scipy.special import stdtr, stdtrit
-
-            critical, p_value = (
-                stdtrit(self.degrees_of_freedom, 0.975),
-                2 * stdtr(self.degrees_of_freedom, -distance),
-            )
-        below, above = (
-            max(
-                critical, side * 3 / skew * (math.cbrt(1 + skew * (side * critical - skew / 6)) - 1)
-            )
-            if skew
-            else critical
-            for side in (1, -1)
-        )
-        low, middle, high = (
-            math.exp(min(point, 700)) if self.is_logarithm else point
-            for point in (self.value - below * se, self.value, self.value + above * se)
-        )
-        return Effect(estimate=middle, se=se, ci_low=low, ci_high=high, p_value=p_value)
+            distance = math.inf if self.value else 0.0
+        critical, p_value = _critical_value_and_p(distance, self.degrees_of_freedom)
+        below = max(critical, _hall_inverse(critical, self.skew))
+        above = max(critical, -_hall_inverse(-critical, self.skew))
+        figures = [self.value - below * se, self.value, self.value + above * se]
+        if self.is_logarithm:
+            figures = [math.exp(min(figure, 700)) for figure in figures]
+        low, estimate, high = figures
+        return Effect(estimate=estimate, se=se, ci_low=low, ci_high=high, p_value=p_value)
 
 
-def pooled(parts: Sequence[Measurement]) -> Measurement:
-    """Over imputations: Rubin's rules, with Barnard and Rubin's degrees of freedom."""
-    if len(parts) == 1:
-        return parts[0]
-    between = (1 + 1 / len(parts)) * variance([float(part.value) for part in parts])
-    total = fmean(part.variance for part in parts) + between
-    lost, complete = (
-        between / total if total else 0.0,
-        fmean(part.degrees_of_freedom for part in parts),
-    )
-    observed = complete * (1 - 2 / (complete + 3)) * max(1 - lost, 1e-9)
-    inverse = lost**2 / (len(parts) - 1) + 1 / observed
-    value, skew = fmean(part.value for part in parts), fmean(part.skew for part in parts)
+def _hall_transform(t: float, skew: float) -> float:
+    return t + skew * (t * t / 3 + 1 / 6) + skew**2 * t**3 / 27 if skew else t
+
+
+def _hall_inverse(t: float, skew: float) -> float:
+    return 3 / skew * (math.cbrt(1 + skew * (t - skew / 6)) - 1) if skew else t
+
+
+def _critical_value_and_p(distance: float, degrees_of_freedom: float) -> tuple[float, float]:
+    """Return Student's two-sided 5% point, and the p-value of a statistic this far from 0."""
+    if math.isinf(degrees_of_freedom):
+        return NormalDist().inv_cdf(0.975), math.erfc(distance / math.sqrt(2))
+    from scipy.special import stdtr, stdtrit
+
+    return stdtrit(degrees_of_freedom, 0.975), 2 * stdtr(degrees_of_freedom, -distance)
+
+
+def pooled(imputations: Sequence[Measurement]) -> Measurement:
+    """Pool by Rubin's rules, with Barnard and Rubin's degrees of freedom."""
+    count = len(imputations)
+    if count == 1:
+        return imputations[0]
+    between = (1 + 1 / count) * variance([float(each.value) for each in imputations])
+    total = fmean(each.variance for each in imputations) + between
+    missing_information = between / total if total else 0.0
+    complete_df = fmean(each.degrees_of_freedom for each in imputations)
+    observed_df = complete_df * (1 - 2 / (complete_df + 3)) * max(1 - missing_information, 1e-9)
+    inverse_df = missing_information**2 / (count - 1) + 1 / observed_df
     return Measurement(
-        value,
-        total,
-        1 / inverse if inverse else math.inf,
-        skew * (1 - lost) ** 1.5,
-        parts[0].is_logarithm,
+        value=fmean(each.value for each in imputations),
+        variance=total,
+        degrees_of_freedom=1 / inverse_df if inverse_df else math.inf,
+        skew=fmean(each.skew for each in imputations) * (1 - missing_information) ** 1.5,
+        is_logarithm=imputations[0].is_logarithm,
     )
 
 
-def wald_p(values: Floats, covariance: Floats, freedom: float) -> float:
-    """That all are zero: Wald's test, as Hotelling's F where the degrees of freedom are finite."""
+def wald_p(values: Floats, covariance: Floats, degrees_of_freedom: float) -> float:
+    """Test that all the values are 0: by Wald's test, or with finite degrees by Hotelling's F."""
     from scipy.special import chdtrc, fdtrc
 
     count, wald = len(values), values @ solve(covariance, values)
-    if math.isinf(freedom):
+    if math.isinf(degrees_of_freedom):
         return float(chdtrc(count, wald))
-    left = max(freedom - count + 1, 1)
-    return float(fdtrc(count, left, wald * left / (count * max(freedom, count))))
+    denominator_df = max(degrees_of_freedom - count + 1, 1)
+    f_statistic = wald * denominator_df / (count * max(degrees_of_freedom, count))
+    return float(fdtrc(count, denominator_df, f_statistic))
 
 
 def influence(statistic: Statistic, sample: Sample) -> Floats:
-    """Each unit's part of the error, directly and through the fit of the weights."""
+    """Return each unit's part of the error, directly and through the fit of the weights."""
     if not statistic.gradient.any():
         return statistic.influence
     return statistic.influence + sample.design.fit.influence(statistic.gradient, sample)
 
 
 def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) -> Measurement:
-    """With `small_sample`, the interval allows for how few units its variance rests on."""
+    """Work out the variance. With `small_sample`, also allow for how few units it rests on."""
     cohort, weight = sample.cohort, sample.design.weight
-    kept = int(np.count_nonzero(weight))
-    if kept <= statistic.parameters + 1:
-        raise DesignError(f"The design keeps {kept} units, too few for a standard error.")
-    parts = influence(statistic, sample)
-    spread = sample.design.fit.variance(parts, sample) * (kept - 1) / (kept - statistic.parameters)
-    freedom, skew, weights = math.inf, 0.0, [weight[arm] for arm in cohort.groups]
+    n_kept = int(np.count_nonzero(weight))
+    if n_kept <= statistic.parameters + 1:
+        raise DesignError(f"The design keeps {n_kept} units, too few for a standard error.")
+    influences = influence(statistic, sample)
+    sandwich = sample.design.fit.variance(influences, sample)
+    total = sandwich * (n_kept - 1) / (n_kept - statistic.parameters)
+    total = total + statistic.extra_variance + statistic.bias_allowance
+    degrees_of_freedom, skew = math.inf, 0.0
     if cohort.cluster is not None:
-        weights = [sum_by(cohort.cluster[arm], weight[arm]) for arm in cohort.groups]
-        freedom, parts = min(map(effective_size, weights)) - 1, sum_by(cohort.cluster, parts)
-    if small_sample and parts.any():
-        # Satterthwaite's degrees of freedom: from the arms' effective sizes, unless the influences'
-        # own fourth moment shows that heavy weights or a long tail leave fewer.
-        sizes, parts = np.array(list(map(effective_size, weights))), parts / np.linalg.norm(parts)
-        by_size = np.sum(1 / sizes) ** 2 / np.sum(1 / sizes**2 / (sizes - 1).clip(1))
-        squares = parts * parts
-        by_tail = 2 / max(float(squares @ squares) - 1 / np.count_nonzero(parts), 1e-12)
-        if cohort.cluster is None:
-            # A small arm may lack the long tail that the larger one shows.
-            by_tail = min(
-                by_tail,
-                *(4 * by_size / _kurtosis(parts[arm], weight[arm]) for arm in cohort.groups),
-            )
-        freedom, skew = min(float(by_size), max(by_tail, 4)), float(squares @ parts)
-    return Measurement(
-        statistic.value,
-        spread + statistic.extra_variance + statistic.bias_allowance,
-        max(freedom, 1),
-        skew,
-    )
+        influences = sum_by(cohort.cluster, influences)
+        degrees_of_freedom = float(_effective_sizes(cohort, weight).min()) - 1
+    if small_sample and influences.any():
+        influences = influences / np.linalg.norm(influences)
+        degrees_of_freedom = _satterthwaite(influences, cohort, weight)
+        skew = float((influences * influences) @ influences)
+    return Measurement(statistic.value, total, max(degrees_of_freedom, 1), skew)
 
 
-def _kurtosis(influence: Floats, weight: Floats) -> float:
-    """Of the residuals behind these influences, in the weighted arm."""
-    kept = weight > weight.mean() / 10
-    squares, share = (influence[kept] / weight[kept]) ** 2, weight[kept] / weight[kept].sum()
+def _effective_sizes(cohort: Cohort, weight: Floats) -> Floats:
+    """Return each treatment group's effective number of clusters, or else of units."""
+    if cohort.cluster is None:
+        weights = [weight[group] for group in cohort.groups]
+    else:
+        weights = [sum_by(cohort.cluster[group], weight[group]) for group in cohort.groups]
+    return np.array(list(map(effective_size, weights)))
+
+
+def _satterthwaite(influences: Floats, cohort: Cohort, weight: Floats) -> float:
+    """Return Satterthwaite's degrees of freedom, for influences whose squares sum to 1.
+
+    They come from the arms' effective sizes, unless the influences' fourth moment shows that
+    heavy weights or a long tail leave fewer.
+    """
+    sizes = _effective_sizes(cohort, weight)
+    from_sizes = float(np.sum(1 / sizes) ** 2 / np.sum(1 / sizes**2 / (sizes - 1).clip(1)))
+    squares = influences * influences
+    from_tails = 2 / max(float(squares @ squares) - 1 / np.count_nonzero(influences), 1e-12)
+    if cohort.cluster is None:
+        # A small arm may lack the long tail that the larger one shows.
+        kurtosis = max(_kurtosis(influences[group], weight[group]) for group in cohort.groups)
+        from_tails = min(from_tails, 4 * from_sizes / kurtosis)
+    return min(from_sizes, max(from_tails, 4))
+
+
+def _kurtosis(influences: Floats, weight: Floats) -> float:
+    """Return the weighted kurtosis of the residuals behind one arm's influences."""
+    matters = weight > weight.mean() / 10
+    squares = (influences[matters] / weight[matters]) ** 2
+    share = weight[matters] / weight[matters].sum()
     return float(share @ squares**2 / max(share @ squares, 1e-150) ** 2) or 1.0

@@ -1,21 +1,22 @@
-"""The target's mean outcome under each arm's treatment."""
+"""The target's mean outcome under each arm's treatment: by weighting, regression or both (AIPW)."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from equipoise.core import Outcome, Sample
-from equipoise.encode.features import features
+from equipoise.encode.features import flexible_features, training_units
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
-from equipoise.learners.ridge import training_units
 from equipoise.numerics.arrays import Floats
+from equipoise.numerics.folds import assign_folds
 from equipoise.numerics.solve import solve
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
 _DOUBT = 2.0
 # Codes too weak for the score's lasso leave about this share of what the outcome's lasso removes.
 _DOUBT_OF_CODES = 1 / 3
+_UNBOUNDED = (-np.inf, np.inf)
 OUTCOME_MODELS = {
     "none": "without an outcome model",
     "linear": "with a weighted linear regression in each arm, averaged over the target",
@@ -28,15 +29,15 @@ OUTCOME_MODELS = {
 class Scores:
     """An arm's doubly robust scores, in their two parts."""
 
-    predicted: Floats  # every unit's outcome under the arm's treatment
-    residual: Floats  # it counts for the arm's own units alone
-    parameters: int = 1  # that were fitted to those residuals
+    predicted: Floats  # Every unit's predicted outcome under the arm's treatment.
+    residual: Floats  # It counts only for the arm's own units.
+    parameters: int = 1  # The number that were fitted to those residuals.
 
 
 @dataclass(frozen=True)
 class ArmFit:
     mean: Statistic
-    predicted: Floats | None = None  # None where the outcomes stand for themselves
+    predicted: Floats | None = None  # An arm without an outcome model has none.
 
     def scores(self, outcome: Floats) -> Scores:
         predicted = outcome if self.predicted is None else self.predicted
@@ -44,72 +45,45 @@ class ArmFit:
 
 
 def fit_arms(
-    observed: Outcome,
+    outcome: Outcome,
     weight: Floats,
     sample: Sample,
     model: str,
-    bounds: tuple[float, float] = (-np.inf, np.inf),
+    bounds: tuple[float, float] = _UNBOUNDED,
 ) -> list[ArmFit]:
-    design, outcome = sample.design, observed.values
+    """Estimate each arm's mean with this outcome model. `bounds` limits a flexible prediction."""
+    design, values = sample.design, outcome.values
 
     def fit(position: int, arm: slice) -> ArmFit:
         is_target = position == design.estimand.arm and np.array_equal(
             weight[arm], design.weight[arm]
         )
         if is_target or (model == "none" and design.normalised):
-            return ArmFit(weighted_mean(outcome, weight, arm))
-        if model == "none":
-            return ArmFit(corrected_mean(outcome, np.zeros(len(outcome)), weight, sample, arm))
+            return ArmFit(weighted_mean(values, weight, arm))
+        if model == "none":  # This is Horvitz and Thompson's mean.
+            return ArmFit(augmented_mean(np.zeros(len(values)), values, weight, sample, arm))
         if sample.cohort.codes is None:
-            return modelled(outcome, arm, bounds)
-        from equipoise.inference.coded import of_codes
+            return fit_model(values, arm, bounds)
+        return fit_after_codes(arm)
 
-        coded = of_codes(outcome, observed.observed, sample, arm)
-        rest = modelled(outcome - coded, arm, (-np.inf, np.inf))
-        assert rest.predicted is not None
-        less = corrected_mean(np.zeros(len(coded)), -coded, weight, sample, arm)
-        moved = corrected_mean(-coded, coded, weight, sample, arm).value
-        less = replace(less, bias_allowance=(_DOUBT_OF_CODES * moved) ** 2)
-        return ArmFit(rest.mean - less, rest.predicted + coded)
-
-    def modelled(outcome: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
+    def fit_model(response: Floats, arm: slice, bounds: tuple[float, float]) -> ArmFit:
         if model == "linear":
-            return _regression(outcome, weight, sample, arm)
-        from equipoise.learners.stack import predict_outcome
+            return _standardised_regression(response, weight, sample, arm)
+        return _cross_fitted_aipw(response, weight, sample, arm, bounds)
 
-        learning = features(sample.cohort, sample.terms), outcome, training_units(weight > 0, arm)
-        predicted, by_trees, _ = predict_outcome(sample.cohort, *learning)
-        predicted = predicted.clip(*bounds)
-        found = corrected_mean(outcome - predicted, predicted, weight, sample, arm)
-        moved = corrected_mean(-by_trees, by_trees, weight, sample, arm)
-        return ArmFit(replace(found, bias_allowance=bias_allowance(moved)), predicted)
+    def fit_after_codes(arm: slice) -> ArmFit:
+        """Model what a lasso on the codes leaves, and add back the target's mean of the lasso."""
+        from equipoise.inference.lasso_on_codes import predict_from_codes
 
-    return [fit(*each) for each in enumerate(sample.cohort.arms)]
+        by_codes = predict_from_codes(values, outcome.observed, sample, arm)
+        remainder = fit_model(values - by_codes, arm, _UNBOUNDED)
+        assert remainder.predicted is not None
+        minus_mean = augmented_mean(-by_codes, np.zeros(len(values)), weight, sample, arm)
+        shift = augmented_mean(by_codes, -by_codes, weight, sample, arm).value
+        minus_mean = replace(minus_mean, bias_allowance=(_DOUBT_OF_CODES * shift) ** 2)
+        return ArmFit(remainder.mean - minus_mean, remainder.predicted + by_codes)
 
-
-def bias_allowance(moved: Statistic) -> float:
-    """Where trees move an estimate, there is confounding that the smooth features miss.
-
-    Trees never find all of it, so a multiple of their move counts as uncertain.
-    """
-    square = moved.value**2 + moved.influence @ moved.influence  # it may be small by chance
-    return _DOUBT**2 * float(square)
-
-
-def corrected_mean(
-    residual: Floats, predicted: Floats, weight: Floats, sample: Sample, arm: slice
-) -> Statistic:
-    """The target's mean prediction, plus the arm's weighted mean residual."""
-    design, counted, share = sample.design, sample.target, np.zeros(len(weight))
-    target = counted / counted.sum()
-    share[arm] = weight[arm] / (weight[arm] if design.normalised else counted).sum()
-    weighted = share * residual
-    level, correction = float(target @ predicted), float(weighted.sum())
-    of_target = target * (predicted - level)
-    of_arm = weighted - correction * share if design.normalised else weighted
-    influence = of_target + of_arm - (0 if design.normalised else correction * target)
-    gradient = of_target * design.estimand.tilted + of_arm
-    return Statistic(level + correction, influence, gradient)
+    return [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
 
 
 def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:
@@ -120,36 +94,77 @@ def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:
     return Statistic(mean, influence, influence)
 
 
-def _regression(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> ArmFit:
-    """A weighted regression in the arm, averaged over the target."""
-    design, terms, counted = sample.design, sample.terms, sample.target
-    units = arm.start + np.flatnonzero(weight[arm])
-    weights, target = weight[units], counted / counted.sum()
+def augmented_mean(
+    predicted: Floats, residual: Floats, weight: Floats, sample: Sample, arm: slice
+) -> Statistic:
+    """Return the AIPW estimate: the target's mean prediction plus the arm's mean residual."""
+    design, target = sample.design, sample.target
+    target_share, arm_share = target / target.sum(), np.zeros(len(weight))
+    arm_share[arm] = weight[arm] / (weight[arm] if design.normalised else target).sum()
+    through_arm = arm_share * residual
+    mean_prediction, mean_residual = float(target_share @ predicted), float(through_arm.sum())
+    through_target = target_share * (predicted - mean_prediction)
+    if design.normalised:
+        through_arm -= mean_residual * arm_share
+        influence = through_target + through_arm
+    else:
+        influence = through_target + through_arm - mean_residual * target_share
+    # Overlap weights define their own target, which therefore moves with them.
+    gradient = through_target + through_arm if design.estimand.tilted else through_arm
+    return Statistic(mean_prediction + mean_residual, influence, gradient)
+
+
+def bias_allowance(shift: Statistic) -> float:
+    """Where trees shift an estimate, there is confounding that the smooth features miss.
+
+    Trees never find all of it, so a multiple of their shift counts as uncertain.
+    """
+    square = shift.value**2 + shift.influence @ shift.influence  # It may be small by chance.
+    return _DOUBT**2 * float(square)
+
+
+def _cross_fitted_aipw(
+    outcome: Floats, weight: Floats, sample: Sample, arm: slice, bounds: tuple[float, float]
+) -> ArmFit:
+    from equipoise.learners.stack import fit_stack
+
+    cohort, features = sample.cohort, flexible_features(sample.terms)
+    units, folds = training_units(weight > 0, arm), assign_folds(len(cohort), cohort.cluster)
+    stack = fit_stack(features.rows(units), outcome[units], cohort.sampling[units], folds[units])
+    prediction = stack.predict(features, folds)
+    predicted = prediction.outcome.clip(*bounds)
+    mean = augmented_mean(predicted, outcome - predicted, weight, sample, arm)
+    shift = augmented_mean(prediction.by_trees, -prediction.by_trees, weight, sample, arm)
+    return ArmFit(replace(mean, bias_allowance=bias_allowance(shift)), predicted)
+
+
+def _standardised_regression(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> ArmFit:
+    """Fit a weighted linear regression in the arm, and average its predictions over the target."""
+    terms, units = sample.terms, arm.start + np.flatnonzero(weight[arm])
     if len(units) <= terms.rank + 1:
         raise DesignError(
             f"An arm keeps {len(units)} units, too few for a regression on "
             f"{terms.rank - 1} terms. Set estimate.outcome_model to none, or use fewer terms."
         )
-    share = weights / weights.sum()
-    # Centred in the arm, a term that is constant there drops out and leaves the intercept alone.
-    varying = terms.basis.columns(slice(1, None))
-    centre = (own := varying.rows(units)).cross(share)
-    centred = own.less(centre)
-    del own
-    square = centred.gram(share)
-    live = np.diag(square) > 1e-24
-    mean = share @ outcome[units]
-    slopes, reach = np.zeros((2, terms.rank - 1))
-    if live.any():
-        right = np.c_[
-            centred.cross(share * (outcome[units] - mean)), varying.cross(target) - centre
-        ]
-        slopes[live], reach[live] = solve(square[np.ix_(live, live)], right[live]).T
-    predicted = varying.times(slopes) + (mean - slopes @ centre)
-    value = float(target @ predicted)
-    fitted = np.zeros(len(outcome))
-    fitted[units] = share * (outcome[units] - predicted[units]) * (1 + centred.times(reach))
-    influence = fitted + target * (predicted - value)
-    # Overlap weights define their own target, which so moves with them.
-    gradient = influence if design.estimand.tilted else fitted
-    return ArmFit(Statistic(value, influence, gradient, 1 + int(live.sum())), predicted)
+    share, target_share = weight[units] / weight[units].sum(), sample.target / sample.target.sum()
+    covariates = terms.basis.columns(slice(1, None))
+    in_arm = covariates.rows(units)
+    arm_means = in_arm.cross(share)
+    # Once centred, a term that is constant in the arm drops out and leaves the intercept alone.
+    in_arm = in_arm.less(arm_means)
+    covariance, mean_outcome = in_arm.gram(share), share @ outcome[units]
+    varies = np.diag(covariance) > 1e-24
+    # `extrapolation` gives the weight that each residual gains on the way to the target's means.
+    slopes, extrapolation = np.zeros((2, terms.rank - 1))
+    if varies.any():
+        with_outcome = in_arm.cross(share * (outcome[units] - mean_outcome))
+        right_sides = np.c_[with_outcome, covariates.cross(target_share) - arm_means][varies]
+        solutions = solve(covariance[np.ix_(varies, varies)], right_sides)
+        slopes[varies], extrapolation[varies] = solutions.T
+    predicted = covariates.times(slopes) + (mean_outcome - slopes @ arm_means)
+    mean = float(target_share @ predicted)
+    through_fit, residual = np.zeros(len(outcome)), outcome[units] - predicted[units]
+    through_fit[units] = share * residual * (1 + in_arm.times(extrapolation))
+    influence = through_fit + target_share * (predicted - mean)
+    gradient = influence if sample.design.estimand.tilted else through_fit
+    return ArmFit(Statistic(mean, influence, gradient, 1 + int(varies.sum())), predicted)

@@ -4,37 +4,42 @@ import numpy as np
 
 from equipoise.numerics.arrays import Floats
 
-_FEWEST_SDS = 10
-OUTCOME_RANGES = 20  # far enough that a long natural tail does not reach it
+_MIN_GAP_IN_SDS = 10
+OUTCOME_RANGES = 20  # An outcome's gap must be so wide that no natural long tail has it.
 
 
 def usual_range(values: Floats, ranges: float = 1.0) -> tuple[float, float] | None:
-    """The range of the other values, if up to 1% lie over `ranges` times its width beyond it."""
-    sample = values[:: 1 + len(values) // 5_000]
+    """Return the range without the outliers, or None if there are none.
+
+    Outliers are up to 1% of the values, beyond a gap of over `ranges` times the others' range.
+    """
     low, high = np.nanmin(values), np.nanmax(values)
-    lower, upper = (
-        np.nanquantile(sample, [0.03, 0.97]) if not np.isnan(sample).all() else (low, high)
-    )
+    sample = values[:: 1 + len(values) // 5_000]
+    lower, upper = (low, high) if np.isnan(sample).all() else np.nanquantile(sample, [0.03, 0.97])
     if max(high - upper, lower - low) <= ranges * (upper - lower):
         return None
     ordered = np.sort(values[~np.isnan(values)])
-    most = min(max(3, len(ordered) // 100), len(ordered) // 10)
-    core = ordered[most : len(ordered) - most]
-    if len(np.unique(core)) < 2:
+    max_outliers = min(max(3, len(ordered) // 100), len(ordered) // 10)
+    bulk = ordered[max_outliers : len(ordered) - max_outliers]
+    if len(np.unique(bulk)) < 2:
         return None
 
-    def last_usual(tail: Floats, far: float) -> float:
-        gaps = np.abs(np.diff(tail))
-        apart = (gaps > ranges * np.abs(tail[:-1] - far)) & (gaps > _FEWEST_SDS * core.std())
-        return float(tail[np.argmax(apart)] if apart.any() else tail[-1])
+    def last_before_gap(tail: Floats, opposite_end: float) -> float:
+        gaps, range_so_far = np.abs(np.diff(tail)), np.abs(tail[:-1] - opposite_end)
+        is_wide = (gaps > ranges * range_so_far) & (gaps > _MIN_GAP_IN_SDS * bulk.std())
+        return float(tail[np.argmax(is_wide)] if is_wide.any() else tail[-1])
 
-    usual = last_usual(ordered[most::-1], core[-1]), last_usual(ordered[-most - 1 :], core[0])
-    return None if usual == (low, high) else usual
+    usual_low = last_before_gap(ordered[max_outliers::-1], bulk[-1])
+    usual_high = last_before_gap(ordered[-max_outliers - 1 :], bulk[0])
+    return None if (usual_low, usual_high) == (low, high) else (usual_low, usual_high)
 
 
 def usual_outcomes(values: Floats) -> tuple[float, float] | None:
-    """An end value that up to a fifth share may be a code for unknown, and so counts once."""
-    for end in (np.nanmin(values), np.nanmax(values)):
-        if len(values) / 100 < np.count_nonzero(values == end) < len(values) / 5:
-            values = np.r_[values[values != end], end]
+    """Return an outcome's range without the outliers, or None if there are none.
+
+    An extreme value that up to a fifth share may be a marker for unknown, and so counts once.
+    """
+    for extreme in (np.nanmin(values), np.nanmax(values)):
+        if len(values) / 100 < np.count_nonzero(values == extreme) < len(values) / 5:
+            values = np.r_[values[values != extreme], extreme]
     return usual_range(values, OUTCOME_RANGES)

@@ -2,10 +2,11 @@
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from equipoise.core import Cohort, Outcome, Sample, Terms
+from equipoise.core import Outcome, Sample, Terms
 from equipoise.core.estimate import Effect, EValue, Robustness, Rosenbaum
 from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
@@ -13,19 +14,19 @@ from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
 from equipoise.scales import Scale
 
-_MOST_RANKED = 50_000
+_MAX_RANKED_UNITS = 50_000
 _GAMMAS = (1, 1.25, 1.5, 2, 3, 4, 5)
 
 
 def e_value(risk_ratio: float, low: float, high: float, basis: str) -> EValue:
-    """VanderWeele and Ding (2017)."""
+    """Return VanderWeele and Ding's (2017) E-values of a risk ratio and of its interval."""
 
-    def of(ratio: float) -> float:
+    def of_ratio(ratio: float) -> float:
         ratio = max(ratio, 1 / ratio)
         return ratio + math.sqrt(ratio) * math.sqrt(ratio - 1)
 
-    limit = 1 if low <= 1 <= high else of(low if low > 1 else high)
-    return EValue(point=of(risk_ratio), limit=limit, basis=basis)
+    limit = 1 if low <= 1 <= high else of_ratio(low if low > 1 else high)
+    return EValue(point=of_ratio(risk_ratio), limit=limit, basis=basis)
 
 
 def e_value_of_risks(effect: Effect, scale: Scale, control_risk: float) -> EValue | None:
@@ -41,7 +42,7 @@ def e_value_of_risks(effect: Effect, scale: Scale, control_risk: float) -> EValu
 
 
 def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
-    """For a rare event the two ratios agree; for a common one, VanderWeele's (2020) conversion."""
+    """A rare event's hazard ratio is its risk ratio. VanderWeele (2020) converts a common one."""
     hazards = np.array([ratio.estimate, ratio.ci_low, ratio.ci_high]).clip(1e-12, 1e12)
     converted = (1 - 0.5 ** np.sqrt(hazards)) / (1 - 0.5 ** np.sqrt(1 / hazards))
     point, low, high = hazards if share_with_event < 0.15 else converted
@@ -50,24 +51,23 @@ def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
 
 def e_value_of_difference(effect: Effect, sd: float) -> EValue:
     """A standardised difference d is about a risk ratio of exp(0.91 d)."""
-    point, low, high = np.exp(
-        (0.91 / sd * np.array([effect.estimate, effect.ci_low, effect.ci_high])).clip(-700, 700)
-    )
+    log_ratios = 0.91 / sd * np.array([effect.estimate, effect.ci_low, effect.ci_high])
+    point, low, high = np.exp(log_ratios.clip(-700, 700))
     return e_value(
         point, low, high, "a risk ratio approximated from the effect in SDs of the outcome"
     )
 
 
 def rosenbaum(differences: Floats) -> Rosenbaum | None:
-    """Normal bounds on the signed-rank test, which for 0/1 outcomes is McNemar's.
+    """Bound the p-value of the pairs' signed-rank test under hidden bias, as Rosenbaum does.
 
-    The side is chosen after the fact, so each has 2.5%.
+    For a yes/no outcome the test is McNemar's. Its side is chosen afterwards, so each has 2.5%.
     """
     sizes = np.abs(differences)
     order = stable_order(sizes)
     starts = run_starts(sizes[order])
     ranks = np.repeat((starts[:-1] + starts[1:] + 1) / 2, np.diff(starts)) * (sizes[order] > 0)
-    total, spread = ranks.sum(), math.sqrt(ranks @ ranks)
+    total, rank_norm = ranks.sum(), math.sqrt(ranks @ ranks)
     if not total:
         return None
     positive = ranks @ (differences[order] > 0)
@@ -75,81 +75,69 @@ def rosenbaum(differences: Floats) -> Rosenbaum | None:
 
     def p_value(gamma: float) -> float:
         probability = gamma / (1 + gamma)
-        return NormalDist().cdf(
-            (probability * total - observed) / (spread * math.sqrt(probability * (1 - probability)))
-        )
+        sd = rank_norm * math.sqrt(probability * (1 - probability))
+        return NormalDist().cdf((probability * total - observed) / sd)
 
     # The deviate equals the critical value where this quadratic in sqrt(gamma) is zero.
-    critical, rest = NormalDist().inv_cdf(0.975) * spread, total - observed
-    root = 2 * observed / (critical + math.sqrt(critical**2 + 4 * rest * observed))
+    critical = NormalDist().inv_cdf(0.975) * rank_norm
+    root = 2 * observed / (critical + math.sqrt(critical**2 + 4 * (total - observed) * observed))
     return Rosenbaum(
         gamma=max(1.0, float(root) ** 2), bounds=[(gamma, p_value(gamma)) for gamma in _GAMMAS]
     )
 
 
+class _Regression(NamedTuple):
+    residual_sum: float
+    partial_r2: dict[str, float]  # Each covariate has one, for all its terms together.
+
+
 def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness | None:
-    """Cinelli and Hazlett (2020), with partial R2s from regressions in the whole cohort.
+    """Return Cinelli and Hazlett's (2020) robustness values, with the strongest covariate's bias.
 
-    The benchmark is taken on normal scores: a line through a skewed covariate understates it.
+    The partial R2s come from regressions in the whole cohort. Those of the benchmark are taken on
+    normal scores, since a line through a skewed covariate understates it.
     """
-    cohort, terms, weight = sample.cohort, sample.terms, sample.cohort.sampling * outcome.observed
-    treatment = cohort.treatment.regressor
-    if treatment is None:
+    terms, all_units = sample.terms, slice(None)
+    if sample.cohort.treatment.regressor is None:
         return None
-    values = outcome.values - outcome.values[outcome.observed].mean()
-
-    def regressions(basis: Matrix, units: slice) -> list[tuple[float, dict[str, float]]]:
-        responses = treatment[units], values[units]
-        weighted = [own * weight[units] for own in responses]
-        cross = np.array(list(map(basis.cross, weighted))).T
-        corner = np.array([[one @ other for one in responses] for other in weighted])
-        known = basis is terms.basis and (weight == 1).all()
-        square = terms.square if known else basis.gram(weight[units])
-        square = np.block([[square, cross], [cross.T, corner]])
-        fits = [_partial_r2s(square[:end, :end], cohort, terms) for end in (-1, None)]
-        exact = any(
-            left < 1e-9 * total for (left, _), total in zip(fits, np.diag(corner), strict=True)
-        )
-        return [] if exact or not fits[0][1] else fits
-
-    some = slice(None, None, 1 + len(cohort) // _MOST_RANKED)
-    curved = [
-        at.column for at in terms.terms if at.column < terms.rank and not (at.binary or at.extra)
+    plain = ranked = _regressions(terms.basis, all_units, outcome, sample)
+    numbers = [
+        term.column
+        for term in terms.terms
+        if term.column < terms.rank and not (term.binary or term.extra)
     ]
-    rows, order = terms.basis.rows(some), np.arange(terms.rank)
-    order[curved] = terms.rank + np.arange(len(curved))
-    ranked = rows.beside(*(normal_scores(rows.column(at)) for at in curved)).columns(order)
-    plain = regressions(terms.basis, slice(None))
-    benchmarks = regressions(ranked, some) if curved else plain
-    if not plain or not benchmarks:
+    if numbers:
+        units = slice(None, None, 1 + len(sample.cohort) // _MAX_RANKED_UNITS)
+        scored = _with_normal_scores(terms.basis.rows(units), numbers)
+        ranked = _regressions(scored, units, outcome, sample)
+    if plain is None or ranked is None:
         return None
-    (treatment_left, _), (outcome_left, _) = plain
-    (_, by_treatment), (_, by_outcome) = benchmarks
-    scale = math.sqrt(outcome_left / treatment_left)
+    of_treatment, of_outcome = plain
+    sd_ratio = math.sqrt(of_outcome.residual_sum / of_treatment.residual_sum)
+    r2_treatment, r2_outcome = (regression.partial_r2 for regression in ranked)
     biases = {
-        name: scale * bias_factor(by_treatment[name], by_outcome[name]) for name in by_treatment
+        name: sd_ratio * bias_factor(r2_treatment[name], r2_outcome[name]) for name in r2_treatment
     }
     strongest = max(biases, key=lambda name: biases[name])
-    nearest = (
-        0 if effect.ci_low <= 0 <= effect.ci_high else min(abs(effect.ci_low), abs(effect.ci_high))
-    )
+    limit_nearest_to_zero = max(effect.ci_low, -effect.ci_high, 0)
     return Robustness(
-        value=robustness_value(abs(effect.estimate) / scale),
-        limit=robustness_value(nearest / scale),
+        value=robustness_value(abs(effect.estimate) / sd_ratio),
+        limit=robustness_value(limit_nearest_to_zero / sd_ratio),
         benchmark=strongest,
-        r2_treatment=by_treatment[strongest],
-        r2_outcome=by_outcome[strongest],
+        r2_treatment=r2_treatment[strongest],
+        r2_outcome=r2_outcome[strongest],
         bias=biases[strongest],
         difference=effect.estimate,
     )
 
 
 def robustness_value(cohen_f: float) -> float:
+    """Return the partial R2, with both treatment and outcome, that would explain an effect away."""
     return 2 * cohen_f / (math.hypot(cohen_f, 2) + cohen_f)
 
 
 def bias_factor(r2_treatment: float, r2_outcome: float) -> float:
-    """The most that a confounder as strong as a covariate with these partial R2s can do."""
+    """Bound the bias from a confounder as strong as a covariate with these partial R2s."""
     if r2_treatment >= 0.5:
         return math.inf
     odds = r2_treatment / (1 - r2_treatment)
@@ -157,14 +145,44 @@ def bias_factor(r2_treatment: float, r2_outcome: float) -> float:
     return math.sqrt(on_outcome * odds / (1 - odds))
 
 
-def _partial_r2s(square: Floats, cohort: Cohort, terms: Terms) -> tuple[float, dict[str, float]]:
-    """Regress the last variable on the rest: the residual sum, and partial R2s by covariate."""
-    inverse = solve(square[:-1, :-1], np.eye(len(square) - 1))
-    fit = inverse @ square[:-1, -1]
-    left = max(float(square[-1, -1] - fit @ square[:-1, -1]), 0)
-    shares = {}
-    for name in cohort.covariates:
-        if rows := terms.columns_of(name):
-            explained = float(fit[rows] @ solve(inverse[np.ix_(rows, rows)], fit[rows]))
-            shares[name] = explained / (explained + left or 1)
-    return left, shares
+def _with_normal_scores(matrix: Matrix, columns: list[int]) -> Matrix:
+    """Replace these columns by their normal scores."""
+    order = np.arange(matrix.width)
+    order[columns] = matrix.width + np.arange(len(columns))
+    scores = [normal_scores(matrix.column(column)) for column in columns]
+    return matrix.beside(*scores).columns(order)
+
+
+def _regressions(
+    matrix: Matrix, units: slice, outcome: Outcome, sample: Sample
+) -> tuple[_Regression, _Regression] | None:
+    """Regress the treatment on the terms, and the outcome on both. An exact fit gives None."""
+    cohort, terms, treatment = sample.cohort, sample.terms, sample.cohort.treatment.regressor
+    assert treatment is not None
+    weight = (cohort.sampling * outcome.observed)[units]
+    responses = treatment[units], outcome.values[units] - outcome.values[outcome.observed].mean()
+    weighted = [response * weight for response in responses]
+    with_terms = np.array([matrix.cross(values) for values in weighted]).T
+    with_each_other = np.array([[first @ second for first in responses] for second in weighted])
+    gram = terms.square if matrix is terms.basis and (weight == 1).all() else matrix.gram(weight)
+    cross_products = np.block([[gram, with_terms], [with_terms.T, with_each_other]])
+    of_treatment = _regress_last(cross_products[:-1, :-1], cohort.covariates, terms)
+    of_outcome = _regress_last(cross_products, cohort.covariates, terms)
+    residual_sums = np.array([of_treatment.residual_sum, of_outcome.residual_sum])
+    if (residual_sums < 1e-9 * np.diag(with_each_other)).any() or not of_treatment.partial_r2:
+        return None
+    return of_treatment, of_outcome
+
+
+def _regress_last(cross_products: Floats, covariates: list[str], terms: Terms) -> _Regression:
+    """Regress the last variable on the others."""
+    inverse = solve(cross_products[:-1, :-1], np.eye(len(cross_products) - 1))
+    fit = inverse @ cross_products[:-1, -1]
+    residual_sum = max(float(cross_products[-1, -1] - fit @ cross_products[:-1, -1]), 0)
+    partial_r2 = {}
+    for name in covariates:
+        if columns := terms.columns_of(name):
+            slopes = fit[columns]
+            explained = float(slopes @ solve(inverse[np.ix_(columns, columns)], slopes))
+            partial_r2[name] = explained / (explained + residual_sum or 1)
+    return _Regression(residual_sum, partial_r2)

@@ -1,4 +1,4 @@
-"""A statistic with its first-order dependence on each unit, from which every SE follows."""
+"""A statistic with its influence function, from which every standard error follows."""
 
 from dataclasses import dataclass, replace
 
@@ -13,11 +13,11 @@ FEW_EVENTS = 10
 @dataclass(frozen=True)
 class Statistic:
     value: float
-    influence: Floats  # each unit's part of the error, with the weights held fixed
-    gradient: Floats  # the derivative by the logarithm of each unit's weight
-    parameters: int = 1  # how many were fitted, for the small-sample factor
-    extra_variance: float = 0.0  # what a sample with few events cannot show
-    bias_allowance: float = 0.0  # the square of the bias that an outcome model may have left
+    influence: Floats  # Each unit's part of the error, with the weights held fixed.
+    gradient: Floats  # The derivative by the logarithm of each unit's weight.
+    parameters: int = 1  # The number that were fitted, for the small-sample factor.
+    extra_variance: float = 0.0  # The variance that a sample with few events cannot show.
+    bias_allowance: float = 0.0  # The square of the bias that an outcome model may have left.
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return Statistic(
@@ -30,31 +30,32 @@ class Statistic:
         )
 
     def mapped(self, value: float, slope: float) -> "Statistic":
-        """The delta method. On a logarithm, few events widen the interval by themselves."""
-        parts = self.influence * slope, self.gradient * slope
-        return Statistic(
-            value, *parts, self.parameters, bias_allowance=self.bias_allowance * slope**2
-        )
+        """Apply the delta method for a function that has this value and slope here.
+
+        The extra variance is dropped: on a logarithm, few events widen the interval by themselves.
+        """
+        influence, gradient = self.influence * slope, self.gradient * slope
+        allowance = self.bias_allowance * slope**2
+        return Statistic(value, influence, gradient, self.parameters, bias_allowance=allowance)
 
 
-def unseen_variance(events: ArrayLike, units: ArrayLike, effective: ArrayLike) -> Floats:
-    """A group with no events shows no variance, which would make any difference significant.
+def unseen_variance(n_events: ArrayLike, n_units: ArrayLike, effective: ArrayLike) -> Floats:
+    """Return the variance of three more events, for a group with under ten events or non-events.
 
-    Under ten events or non-events, the variance of three more is added.
+    A group with no events shows no variance, which would make any difference significant.
     """
-    few = np.minimum(events, np.subtract(units, events)) < FEW_EVENTS
-    return few * 3 / np.square(effective)
+    has_few = np.minimum(n_events, np.subtract(n_units, n_events)) < FEW_EVENTS
+    return has_few * 3 / np.square(effective)
 
 
 def allow_for_few_events(
-    means: list[Statistic], events: np.ndarray, weight: Floats, arms: list[slice], size: float = 1.0
+    means: list[Statistic], events: np.ndarray, weight: Floats, arms: list[slice], cost: float = 1.0
 ) -> list[Statistic]:
-    """`size` is how much one event adds to a unit's outcome."""
-
-    def allowed(mean: Statistic, arm: slice) -> Statistic:
-        kept = weight[arm] > 0
-        counts = np.count_nonzero(events[arm][kept]), np.count_nonzero(kept)
-        added = size**2 * unseen_variance(*counts, effective_size(weight[arm]))
-        return replace(mean, extra_variance=float(added))
-
-    return list(map(allowed, means, arms))
+    """Give each arm's mean its unseen variance. One event changes a unit's outcome by `cost`."""
+    widened = []
+    for mean, arm in zip(means, arms, strict=True):
+        kept_events = events[arm][weight[arm] > 0]
+        effective = effective_size(weight[arm])
+        unseen = unseen_variance(np.count_nonzero(kept_events), len(kept_events), effective)
+        widened.append(replace(mean, extra_variance=float(cost**2 * unseen)))
+    return widened

@@ -1,66 +1,87 @@
 """Cross-fitted proportional-hazards models on a grid of intervals, with learned ridge penalties."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.encode.features import TERM, Features
 from equipoise.learners import ridge
+from equipoise.learners.features import Features
 from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.matrix import Matrix
 
-_FEWEST_EVENTS = 10
-_WIDEST = 6.0  # of a log relative hazard, so that no one unit's extrapolation overflows
+_MIN_EVENTS = 10
+_MAX_LOG_HAZARD = 6.0  # This distance from the median keeps an extrapolation from overflowing.
+
+
+@dataclass(frozen=True)
+class HazardModel:
+    coefficients: Floats  # There is a row for each fold that was left out.
+
+    @classmethod
+    def without_covariates(cls, features: Features) -> "HazardModel":
+        return cls(np.zeros((FOLDS, features.matrix.width)))
+
+
+def relative_hazards(
+    models: Sequence[HazardModel], features: Features, folds: Ints
+) -> list[Floats]:
+    """Predict each row's relative hazard under each model, in one pass over the features."""
+    coefficients = np.array([model.coefficients for model in models])
+    return [np.exp(_bounded(row)) for row in features.matrix.times_by(coefficients, folds)]
 
 
 def fit_hazard(
-    expanded: Features,
-    values: Floats,
-    exposed: Ints,
+    features: Features,
+    n_intervals: Ints,
     ended: Mask,
     weight: Floats,
     folds: Ints,
-    linear: bool,
-) -> Floats:
-    """Each fold's coefficients, from the units' features in `values` and the other folds.
+    linear: bool = False,
+) -> HazardModel:
+    """Fit a Cox model on all the features, or if `linear` on the terms alone.
 
-    A unit was at risk in its first `exposed` intervals, and `ended` says whether the last ended
-    in the event. Given Breslow's baseline, Cox's likelihood is a Poisson one.
+    A row was at risk in its first `n_intervals`, and `ended` says whether the last of them ended
+    in the event. Given Breslow's baseline hazard, Cox's likelihood is a Poisson one, which is
+    maximised by iteratively reweighted least squares.
     """
-    fits = np.zeros((FOLDS, len(values)))
-    if np.count_nonzero(ended) < _FEWEST_EVENTS or (
-        ended[exposed > 0].all() and exposed.max() == 1
-    ):
-        return fits
-    if linear:
-        used = expanded.family <= TERM
-        group = np.unique(expanded.group[used], return_inverse=True)[1]
-        terms = replace(expanded, family=expanded.family[used], group=group)
-        fits[:, used] = fit_hazard(terms, values[used], exposed, ended, weight, folds, False)
-        return fits
-    coefficients, predictor = fits[0].copy(), np.zeros(len(weight))
-    penalty = ridge.first_penalties(expanded)
-    for turn in range(12):
-        relative = np.exp(predictor)
-        steps = sum_by(exposed, weight * ended) / at_risk(exposed, weight * relative).clip(1e-300)
-        expected = (relative * np.cumsum(steps)[exposed]).clip(1e-9)
-        working = np.vstack([values, predictor + (ended - expected) / expected])
-        held = ridge.fold_moments(Matrix(working), weight * expected, folds)
-        fit, learned = ridge.learn_penalties(held.sum(axis=0), expanded, penalty, 1, True)
-        penalty, move = learned, (fit - coefficients) @ values
-        size = np.sqrt(np.average(move**2, weights=weight * expected))
-        if turn >= 3 and size < 0.03:
+    model = HazardModel.without_covariates(features)
+    all_end_at_once = ended[n_intervals > 0].all() and n_intervals.max() == 1
+    if np.count_nonzero(ended) < _MIN_EVENTS or all_end_at_once:
+        return model
+    used = features.is_linear if linear else slice(None)
+    columns, family = features.matrix.block()[used], features.family[used]
+    group = np.unique(features.group[used], return_inverse=True)[1]
+
+    coefficients, predictor = np.zeros(len(columns)), np.zeros(len(weight))
+    weight, penalty = ridge.as_counts(weight), ridge.initial_penalties(family)
+    for iteration in range(12):
+        expected = _expected_events(np.exp(predictor), n_intervals, ended, weight)
+        with_response = Matrix(np.vstack([columns, predictor + (ended - expected) / expected]))
+        by_fold = ridge.cross_products_by_fold(with_response, weight * expected, folds)
+        total = by_fold.sum(axis=0)
+        fit, penalty = ridge.learn_penalties(total, family, group, penalty, 1, unit_variance=True)
+        change = (fit - coefficients) @ columns
+        if iteration >= 3 and np.sqrt(np.average(change**2, weights=weight * expected)) < 0.03:
             break
-        coefficients += (fit - coefficients) * min(
-            1, 3 / np.quantile(np.abs(move), 0.999).clip(1e-9)
-        )
-        predictor = bounded(coefficients @ values)
-    # One Newton step from the fit to all units is close to the fit without a fold.
-    others = held.sum(axis=0) - held
-    return np.array([ridge.learn_penalties(own, expanded, penalty, 2, True)[0] for own in others])
+        step_size = min(1, 3 / np.quantile(np.abs(change), 0.999).clip(1e-9))
+        coefficients += (fit - coefficients) * step_size
+        predictor = _bounded(coefficients @ columns)
+    # One Newton step from the fit to all rows comes close to the fit without a fold.
+    for fold, training in enumerate(total - by_fold):
+        fit, _ = ridge.learn_penalties(training, family, group, penalty, 2, unit_variance=True)
+        model.coefficients[fold, used] = fit
+    return model
 
 
-def bounded(predictor: Floats) -> Floats:
-    middle = np.median(predictor[:: 1 + len(predictor) // 10_000])
-    return predictor.clip(middle - _WIDEST, middle + _WIDEST)
+def _expected_events(relative: Floats, n_intervals: Ints, ended: Mask, weight: Floats) -> Floats:
+    """Return each row's cumulative hazard, under Breslow's estimate of the baseline."""
+    risk_sets = at_risk(n_intervals, weight * relative).clip(1e-300)
+    baseline = sum_by(n_intervals, weight * ended) / risk_sets
+    return (relative * np.cumsum(baseline)[n_intervals]).clip(1e-9)
+
+
+def _bounded(log_hazard: Floats) -> Floats:
+    median = np.median(log_hazard[:: 1 + len(log_hazard) // 10_000])
+    return log_hazard.clip(median - _MAX_LOG_HAZARD, median + _MAX_LOG_HAZARD)

@@ -1,74 +1,115 @@
 """The lasso on sparse columns, by coordinate descent, with its penalty cross-validated.
 
-As in glmnet, each column is penalised as if it were standardised.
+As in glmnet, each column is penalised as if it were standardised. A model matrix comes transposed,
+so that each column's entries are adjacent.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
-from equipoise.core import Cohort, Terms
 from equipoise.numerics.arrays import Floats, Ints, expit
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.kernel import kernel
 from equipoise.numerics.threads import in_parallel
 
-_STEP, _MOST_STEPS = 0.65, 20  # from each penalty to the next
-_TOLERANCE = 1e-6  # of a coefficient's move, as the share of the response's variance that it makes
+_PENALTY_RATIO = 0.65  # Each penalty on the path is this multiple of the last.
+_MAX_PENALTIES = 20
+_TOLERANCE = 1e-6  # Descent ends when no step explains this share of the response's variance.
 
 
-def columns(cohort: Cohort, terms: Terms) -> csr_array:
-    """A row for each term of the basis but the intercept, for each code, and for their number.
+@dataclass(frozen=True)
+class Lasso:
+    """There is a fit without each fold, and last comes the fit to all rows."""
 
-    Many codes each say a little of how sick a person is, and the lasso would drop them all.
-    """
-    plain = csr_array(terms.basis.columns(slice(1, None)).block())
-    if cohort.codes is None:
-        return plain
-    counts = np.bincount(cohort.codes.holders, minlength=len(cohort))[None]
-    return vstack([plain, cohort.codes.matrix(), csr_array(counts - counts.mean())], format="csr")
-
-
-@dataclass
-class _Fit:
-    """One model as it follows the path. Units outside it have the weight 0."""
-
-    matrix: csr_array
-    response: Floats
-    weight: Floats
-    logistic: bool
+    intercepts: Floats
     coefficients: Floats
-    predictor: Floats
 
-    @classmethod
-    def empty(cls, matrix: csr_array, response: Floats, weight: Floats, logistic: bool) -> "_Fit":
-        mean = np.clip(
-            np.average(response, weights=weight),
-            *((1e-9, 1 - 1e-9) if logistic else (None, np.inf)),
-        )
-        start = np.full(len(weight), np.log(mean / (1 - mean)) if logistic else mean)
-        return cls(
-            matrix, response, weight / weight.sum(), logistic, np.zeros(matrix.shape[0]), start
-        )
+    def predict(self, columns: csr_array, folds: Ints) -> Floats:
+        """Return each row's linear predictor, from the fit that left its fold out."""
+        by_fold = columns.T @ self.coefficients[:FOLDS].T
+        return by_fold[np.arange(len(folds)), folds] + self.intercepts[folds]
 
-    def fitted(self) -> Floats:
-        return expit(self.predictor) if self.logistic else self.predictor
 
-    def follow(self, limits: Floats, tolerance: float) -> None:
-        """To where no coefficient's gradient is over its limit."""
-        matrix = self.matrix
+def fit_lasso(
+    columns: csr_array, response: Floats, weight: Floats, folds: Ints, logistic: bool
+) -> Lasso:
+    """Lower the penalty from where nothing is selected, until the held-out loss stops falling."""
+    share = weight / weight.sum()
+    centred, means = response - share @ response, columns @ share
+    sds = np.sqrt((columns.power(2) @ share - means**2).clip(0))
+    sds[sds <= 1e-9] = np.inf  # A constant column keeps a coefficient of 0.
+    largest_penalty = float(np.max(np.abs(columns @ (share * centred)) / sds, initial=0))
+    tolerance = _TOLERANCE * float(share @ centred**2)
+    paths = [
+        _Path(columns, response, weight * (folds != fold), logistic) for fold in range(FOLDS + 1)
+    ]
+
+    def current_model() -> Lasso:
+        coefficients = np.array([path.coefficients for path in paths])
+        mean_predictors = np.array([share @ path.predictor for path in paths])
+        return Lasso(mean_predictors - coefficients @ means, coefficients)
+
+    def held_out_loss() -> float:
+        return sum(share * (folds == fold) @ paths[fold].losses() for fold in range(FOLDS))
+
+    best, least_loss, steps_since_best = current_model(), held_out_loss(), 0
+    if not largest_penalty:
+        return best
+    for step in range(1, _MAX_PENALTIES):
+        penalties = largest_penalty * _PENALTY_RATIO**step * sds
+        descend = partial(_Path.descend, penalties=penalties, tolerance=tolerance)
+        in_parallel(descend, paths, columns.nnz)
+        loss = held_out_loss()
+        if loss < least_loss:
+            best, least_loss, steps_since_best = current_model(), loss, 0
+            continue
+        # Small penalties take longest, so one worse step ends the path. The first may be noise.
+        steps_since_best += 1
+        if step >= 3 or steps_since_best > 1:
+            break
+    return best
+
+
+class _Path:
+    """One fit as it follows the falling penalty. The rows that it leaves out have no weight."""
+
+    def __init__(
+        self, columns: csr_array, response: Floats, weight: Floats, logistic: bool
+    ) -> None:
+        self.columns, self.response, self.logistic = columns, response, logistic
+        self.weight = weight / weight.sum()
+        intercept = np.average(response, weights=weight)
+        if logistic:
+            risk = np.clip(intercept, 1e-9, 1 - 1e-9)
+            intercept = np.log(risk / (1 - risk))
+        self.coefficients = np.zeros(columns.shape[0])
+        self.predictor = np.full(len(weight), intercept)
+
+    def descend(self, penalties: Floats, tolerance: float) -> None:
+        """Move to the minimum under these penalties, by iteratively reweighted least squares."""
         for _ in range(25):
-            fitted = self.fitted()
+            fitted = expit(self.predictor) if self.logistic else self.predictor
             curvature = (fitted * (1 - fitted)).clip(1e-4) if self.logistic else 1.0
-            pull = np.abs(matrix @ (self.weight * (self.response - fitted)))
-            working = np.flatnonzero((self.coefficients != 0) | (pull > limits))
+            gradient = self.columns @ (self.weight * (self.response - fitted))
+            active = np.flatnonzero((self.coefficients != 0) | (np.abs(gradient) > penalties))
             residual = (self.response - fitted) / curvature
-            self.predictor = self.predictor + residual
-            given = self.weight * curvature, residual, self.coefficients, limits, tolerance
-            moved = _descend(matrix.indices, matrix.indptr, matrix.data, working, *given)
-            self.predictor -= residual
-            if moved < 100 * tolerance:
+            working_response = self.predictor + residual
+            largest_change = _coordinate_descent(
+                self.columns.indices,
+                self.columns.indptr,
+                self.columns.data,
+                active,
+                self.weight * curvature,
+                residual,
+                self.coefficients,
+                penalties,
+                tolerance,
+            )
+            self.predictor = working_response - residual
+            if largest_change < 100 * tolerance:
                 return
 
     def losses(self) -> Floats:
@@ -77,77 +118,49 @@ class _Fit:
         return (self.response - self.predictor) ** 2
 
 
-def cross_validated(
-    matrix: csr_array, response: Floats, weight: Floats, folds: Ints, logistic: bool
-) -> Floats:
-    """The coefficients without each fold, and last those of all units, under the best penalty."""
-    share = weight / weight.sum()
-    centred = response - share @ response
-    scale = np.sqrt((matrix.power(2) @ share - (matrix @ share) ** 2).clip(0))
-    scale = np.where(scale > 1e-9, scale, np.inf)  # a constant column stays at 0
-    penalty = float(np.max(np.abs(matrix @ (share * centred)) / scale, initial=0))
-    fits = [
-        _Fit.empty(matrix, response, weight * (folds != fold), logistic)
-        for fold in range(FOLDS + 1)
-    ]
-    best, least, worse = np.zeros((FOLDS + 1, len(scale))), np.inf, 0
-    tolerance = _TOLERANCE * float(share @ centred**2)
-    for step in range(_MOST_STEPS if penalty else 0):
-        if step:
-            limits = penalty * _STEP**step * scale
-            in_parallel(lambda fit: fit.follow(limits, tolerance), fits, matrix.nnz)  # noqa: B023
-        loss = sum(share * (folds == fold) @ fits[fold].losses() for fold in range(FOLDS))
-        if loss < least:
-            best, least, worse = np.array([fit.coefficients for fit in fits]), loss, 0
-        # Past the best, each further step costs most. The first few may all be noise.
-        elif (worse := worse + 1) > (step < 3):
-            break
-    return best
-
-
 @kernel(steps=20)
-def _descend(
-    units: Ints,
+def _coordinate_descent(
+    rows: Ints,
     starts: Ints,
     values: Floats,
-    working: Ints,
+    active: Ints,
     weight: Floats,
     residual: Floats,
     coefficients: Floats,
-    limits: Floats,
+    penalties: Floats,
     tolerance: float,
 ) -> float:
-    """Weighted least squares, in place. Returns the largest move, as a variance.
+    """Solve a weighted least-squares lasso, updating `coefficients` and `residual` in place.
 
-    The intercept follows every move through `shift`, so that centring fills no column.
+    Return the largest change that a coefficient made to the fit, as a variance. The intercept is
+    kept apart from the residuals until the end, so that no column is filled in by centring.
     """
-    total, first = weight.sum(), coefficients[working]
-    shift = (weight * residual).sum() / total
-    sums, spreads = np.zeros((2, len(working)))
-    for at, column in enumerate(working):
+    total_weight, initial = weight.sum(), coefficients[active]
+    intercept = (weight * residual).sum() / total_weight
+    sums, squares = np.zeros((2, len(active)))  # The squares are about each column's mean.
+    for k, column in enumerate(active):
         for entry in range(starts[column], starts[column + 1]):
-            sums[at] += weight[units[entry]] * values[entry]
-            spreads[at] += weight[units[entry]] * values[entry] ** 2
-        spreads[at] -= sums[at] ** 2 / total
+            sums[k] += weight[rows[entry]] * values[entry]
+            squares[k] += weight[rows[entry]] * values[entry] ** 2
+        squares[k] -= sums[k] ** 2 / total_weight
     for sweep in range(200):
-        largest = 0.0
-        for at, column in enumerate(working):
-            if spreads[at] < 1e-14 or (sweep > 1 and not coefficients[column]):
+        largest_change = 0.0
+        for k, column in enumerate(active):
+            if squares[k] < 1e-14 or (sweep > 1 and not coefficients[column]):
                 continue
-            pull = spreads[at] * coefficients[column] - shift * sums[at]
+            # This is the covariance with the residual that the other columns leave.
+            covariance = squares[k] * coefficients[column] - intercept * sums[k]
             for entry in range(starts[column], starts[column + 1]):
-                pull += weight[units[entry]] * residual[units[entry]] * values[entry]
-            move = (
-                np.sign(pull) * max(abs(pull) - limits[column], 0.0) / spreads[at]
-                - coefficients[column]
-            )
-            if move:
-                coefficients[column] += move
-                shift -= move * sums[at] / total
-                largest = max(largest, spreads[at] * move * move)
+                covariance += weight[rows[entry]] * residual[rows[entry]] * values[entry]
+            thresholded = np.sign(covariance) * max(abs(covariance) - penalties[column], 0.0)
+            step = thresholded / squares[k] - coefficients[column]
+            if step:
+                coefficients[column] += step
+                intercept -= step * sums[k] / total_weight
+                largest_change = max(largest_change, squares[k] * step * step)
                 for entry in range(starts[column], starts[column + 1]):
-                    residual[units[entry]] -= move * values[entry]
-        if largest < tolerance:
+                    residual[rows[entry]] -= step * values[entry]
+        if largest_change < tolerance:
             break
-    residual -= shift
-    return (spreads * (coefficients[working] - first) ** 2).max() if len(working) else 0.0
+    residual -= intercept
+    return (squares * (coefficients[active] - initial) ** 2).max() if len(active) else 0.0

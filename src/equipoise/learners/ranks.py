@@ -1,68 +1,84 @@
-"""A column on the scale of its ranks."""
+"""A column's empirical distribution, which maps any value to a rank and a normal score."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
-from equipoise.numerics.arrays import Floats, Ints, sum_by
-from equipoise.numerics.stored import Column
+from equipoise.numerics.arrays import Floats, sum_by
 from equipoise.numerics.trees import BINS, Bins
 
-_SAMPLE = 50_000
-_KNOTS = np.array([NormalDist().cdf(score) for score in np.linspace(-3.7, 3.7, 127)])
-_HATS = np.linspace(0, 1, 6)
+Cells = NDArray[np.uint8]
+
+_SAMPLE_SIZE = 50_000
+_QUANTILES = np.array([NormalDist().cdf(score) for score in np.linspace(-3.7, 3.7, 127)])
+_HAT_PEAKS = np.linspace(0, 1, 6)
 
 
 @dataclass(frozen=True)
 class Ranks:
-    """A column cut at quantiles. A value on a cut is a slot of its own, so ties stay together."""
+    """The number line, cut into cells at a sample's quantiles.
 
-    slot: Column  # each unit's
-    share: Floats  # of each slot
+    Each cut is a cell of its own, so that tied values stay together. A function of the rank is
+    then a short table with an entry for each cell.
+    """
+
+    cuts: Floats
+    share: Floats  # The sample's share in each cell.
 
     @classmethod
-    def of(cls, values: Floats, sample: Ints | slice, weight: Floats) -> "Ranks":
-        ordered = np.sort(values[sample])
-        knots = np.unique(ordered[(_KNOTS * len(ordered)).astype(int)])
-        below = np.searchsorted(knots, values)
-        slot = (2 * below + (np.r_[knots, np.inf][below] == values)).astype(np.uint8)
-        return cls(slot, sum_by(slot[sample], weight / weight.sum(), 2 * len(knots) + 1))
+    def fit(cls, sample: Floats, weight: Floats) -> tuple["Ranks", Cells]:
+        """Return the distribution of this weighted sample, and the cell of each of its values."""
+        cuts = np.unique(np.sort(sample)[(_QUANTILES * len(sample)).astype(int)])
+        cells = _locate(sample, cuts)
+        return cls(cuts, sum_by(cells, weight / weight.sum(), 2 * len(cuts) + 1)), cells
+
+    def cells(self, values: Floats) -> Cells:
+        return _locate(values, self.cuts)
 
     @cached_property
     def midrank(self) -> Floats:
         return (np.cumsum(self.share) - self.share / 2).clip(1e-4, 1 - 1e-4)
 
     @cached_property
-    def _quantile(self) -> Floats:
+    def _probit(self) -> Floats:
         return np.array(list(map(NormalDist().inv_cdf, self.midrank.tolist())))
 
+    @cached_property
+    def normal_score(self) -> Floats:
+        return self.standardised(self._probit)
+
     def standardised(self, table: Floats) -> Floats:
+        """Give each function of the cell a mean of 0 and an SD of 1 in the sample."""
         centred = table - (table @ self.share)[..., None]
         return centred / np.sqrt(centred**2 @ self.share).clip(1e-6)[..., None]
 
-    @cached_property
-    def normal(self) -> Floats:
-        """Each slot's normal score."""
-        return self.standardised(self._quantile)
-
     def curves(self) -> Floats:
-        """By slot: hats, the normal score, its square, and each value that a tenth share."""
-        values = np.eye(len(self.share))
-        if np.count_nonzero(self.share) <= len(_HATS):
-            return self.standardised(values[self.share > 0.01])
-        hats = (1 - np.abs(self.midrank - _HATS[:, None]) / _HATS[1]).clip(0)
-        smooth = np.vstack([hats[hats @ self.share > 0.01], self.normal, self.normal**2])
-        return self.standardised(np.vstack([smooth, values[self.share >= 0.1]]))
+        """Tabulate hat functions, the normal score, its square, and flags of common values."""
+        indicators = np.eye(len(self.share))
+        if np.count_nonzero(self.share) <= len(_HAT_PEAKS):
+            return self.standardised(indicators[self.share > 0.01])
+        hats = (1 - np.abs(self.midrank - _HAT_PEAKS[:, None]) / _HAT_PEAKS[1]).clip(0)
+        smooth = [hats[hats @ self.share > 0.01], self.normal_score, self.normal_score**2]
+        return self.standardised(np.vstack([*smooth, indicators[self.share >= 0.1]]))
 
     def bins(self) -> Bins:
-        """Even steps in rank, and finer ones in the tails."""
-        steps = (0.7 * BINS * self.midrank + (self._quantile + 4) * BINS / 28).astype(int)
-        return np.unique(steps, return_inverse=True)[1].astype(np.uint8)[self.slot[:]]
+        """Tabulate the bins for trees: even steps in rank, and finer ones in the tails."""
+        steps = (0.7 * BINS * self.midrank + (self._probit + 4) * BINS / 28).astype(int)
+        return np.unique(steps, return_inverse=True)[1].astype(np.uint8)
 
 
 def normal_scores(values: Floats) -> Floats:
-    sample = slice(None, None, 1 + len(values) // _SAMPLE)
-    ranks = Ranks.of(values, sample, np.ones(len(values[sample])))
-    return ranks.normal[ranks.slot[:]]
+    """Replace each value by the standard normal quantile of its rank."""
+    sample = values[:: 1 + len(values) // _SAMPLE_SIZE]
+    ranks, cells = Ranks.fit(sample, np.ones(len(sample)))
+    return ranks.normal_score[cells if len(sample) == len(values) else ranks.cells(values)]
+
+
+def _locate(values: Floats, cuts: Floats) -> Cells:
+    """Cell 2k lies just below cut k, and cell 2k + 1 is the cut itself."""
+    cuts_below = np.searchsorted(cuts, values)
+    is_on_cut = np.r_[cuts, np.inf][cuts_below] == values
+    return 2 * cuts_below.astype(np.uint8) + is_on_cut

@@ -1,89 +1,112 @@
-"""A cross-fitted model of one arm's outcome: ridge regressions and boosted trees, stacked."""
+"""A cross-fitted model of an outcome: two ridge regressions and boosted trees, stacked."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
 
-from equipoise.core import Cohort
-from equipoise.encode.features import TERM, Features
 from equipoise.errors import DesignError
 from equipoise.learners import ridge
+from equipoise.learners.features import Features
+from equipoise.learners.trees import BoostedTrees, fit_trees, improves
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.folds import FOLDS, assign_folds
+from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.solve import definite_solve
 
 _PENALTIES = 10.0 ** np.arange(-1, 4.1, 0.5)
-_WIDEST = 400  # columns; past it the penalties are sought less finely
+_WIDE = 400  # From this many columns, the penalties are sought less finely.
 
 
-def predict_outcome(
-    cohort: Cohort, expanded: Features, outcome: Floats, units: Ints
-) -> tuple[Floats, Floats, Floats]:
-    """Every unit's outcome, from models of the training `units` that did not see its fold.
+@dataclass(frozen=True)
+class Prediction:
+    outcome: Floats
+    by_trees: Floats  # How far the trees moved it from the better ridge regression's.
 
-    Also returns the part of it that only the trees found, and each fold's coefficients.
-    """
-    folds = assign_folds(len(cohort), cohort.cluster)
-    if len(np.unique(folds[units])) < FOLDS:
+
+@dataclass(frozen=True)
+class Stack:
+    """The prediction is the mean, plus a linear part, plus a weighted sum of boosted trees."""
+
+    mean: float
+    coefficients: Floats  # The linear part has a row for each fold that was left out.
+    better_ridge: Floats  # These are the coefficients of the better regression by itself.
+    trees: list[tuple[float, BoostedTrees]]
+
+    def predict(self, features: Features, folds: Ints) -> Prediction:
+        if not self.trees:
+            [linear] = features.matrix.times_by(self.coefficients[None], folds)
+            return Prediction(self.mean + linear, np.zeros(len(folds)))
+        both = np.array([self.coefficients, self.better_ridge])
+        stacked, without_trees = features.matrix.times_by(both, folds)
+        for weight, trees in self.trees:
+            stacked += weight * trees.predict(features.bins, folds)
+        return Prediction(self.mean + stacked, stacked - without_trees)
+
+
+def fit_stack(features: Features, outcome: Floats, weight: Floats, folds: Ints) -> Stack:
+    """Fit the learners, and mix their held-out predictions by non-negative least squares."""
+    if len(np.unique(folds)) < FOLDS:
         raise DesignError(
             f"An arm is too small to cross-fit in {FOLDS} folds. Set estimate.outcome_model to "
             "none."
         )
-    weight = ridge.as_counts(cohort.sampling[units])
-    centre = np.average(outcome[units], weights=cohort.sampling[units])
-    scale = outcome[units].std()
-    if not scale:
-        return (
-            np.full(len(cohort), centre),
-            np.zeros(len(cohort)),
-            np.zeros((FOLDS, len(expanded.family))),
-        )
-    response, values = (outcome[units] - centre) / scale, expanded.matrix.rows(units)
-    held = ridge.fold_moments(values.beside(response), weight, folds[units])
-    _, penalty = ridge.learn_penalties(held.sum(0), expanded, ridge.first_penalties(expanded), 3)
-    rounds = 4 if values.width < _WIDEST else 1
-    rich = [
-        ridge.learn_penalties(held.sum(axis=0) - own, expanded, penalty, rounds)[0] for own in held
-    ]
-    plain = _best_ridge(held, int(np.sum(expanded.family <= TERM)))
-    both = np.array([plain, rich])
-    candidates = [*expanded.matrix.times_by(both, folds)]
+    mean, sd = float(np.average(outcome, weights=weight)), outcome.std()
+    if not sd:
+        zeros = np.zeros((FOLDS, features.matrix.width))
+        return Stack(mean, zeros, zeros, [])
+    response, weight = (outcome - mean) / sd, ridge.as_counts(weight)
 
-    def error(predicted: Floats) -> float:
-        return float(weight @ (response - predicted[units]) ** 2)
+    by_fold = ridge.cross_products_by_fold(features.matrix.beside(response), weight, folds)
+    n_linear = int(features.is_linear.sum())
+    ridges = np.array([_ridge_on_terms(by_fold, n_linear), _ridge_on_features(by_fold, features)])
+    held_out = list(features.matrix.times_by(ridges, folds))
+    better = int(np.argmin([weight @ (response - predicted) ** 2 for predicted in held_out]))
 
-    better = int(error(candidates[1]) < error(candidates[0]))
-    learning = expanded.bins, folds, units, response, weight
-    mended = candidates[better] + ridge.boosted(*learning, values.times(both[better]))
-    if ridge.improves(response - candidates[better][units], response - mended[units], weight):
-        # Where trees find what the regressions missed, they may do better still alone.
-        candidates += [mended, ridge.boosted(*learning, np.zeros((FOLDS, len(units))))]
+    trees, offsets = [], features.matrix.times(ridges[better])
+    after_ridge = fit_trees(features.bins, response, weight, folds, offsets)
+    boosted = held_out[better] + after_ridge.predict(features.bins, folds)
+    if improves(response - held_out[better], response - boosted, weight):
+        # Where trees find what the regressions missed, they may do better still by themselves.
+        alone = fit_trees(features.bins, response, weight, folds, np.zeros_like(offsets))
+        trees = [after_ridge, alone]
+        held_out += [boosted, alone.predict(features.bins, folds)]
+
     root = np.sqrt(weight)
-    stacked = np.array([root * candidate[units] for candidate in candidates]).T
-    mix = nnls(stacked, root * response, maxiter=1_000)[0]
-    mixed, linear = mix @ candidates, np.tensordot(mix[:3], [*both, both[better]][: len(mix)], 1)
-    by_trees = scale * (mixed - candidates[better]) * (len(candidates) > 2)
-    return centre + scale * mixed, by_trees, scale * linear
+    mix = sd * nnls((root * np.array(held_out)).T, root * response, maxiter=1_000)[0]
+    coefficients = mix[0] * ridges[0] + mix[1] * ridges[1]
+    if trees:
+        coefficients += mix[2] * ridges[better]
+    return Stack(mean, coefficients, sd * ridges[better], list(zip(mix[2:], trees, strict=True)))
 
 
-def _best_ridge(held: Floats, width: int) -> Floats:
-    """Each fold's coefficients of the first `width` features, under the best shared penalty.
+def _ridge_on_features(by_fold: Floats, features: Features) -> Floats:
+    """Return the coefficients without each fold, under a learned penalty for each group."""
+    total, family, group = by_fold.sum(axis=0), features.family, features.group
+    _, penalty = ridge.learn_penalties(total, family, group, ridge.initial_penalties(family), 3)
+    rounds = 4 if len(family) < _WIDE else 1
+    return np.array(
+        [ridge.learn_penalties(total - fold, family, group, penalty, rounds)[0] for fold in by_fold]
+    )
 
-    `held` has each fold's cross-products of the features and, last, the outcome.
+
+def _ridge_on_terms(by_fold: Floats, width: int) -> Floats:
+    """Return the coefficients without each fold, of a ridge on the first `width` features.
+
+    They share one penalty, which is cross-validated. `by_fold` has each fold's cross-products of
+    the features and, last, the response.
     """
-    trained, best, least = held.sum(axis=0) - held, np.empty(0), np.inf
-    wide = width >= _WIDEST
-    square = trained[:, :width, :width].copy()
-    diagonal = np.arange(1, width)
-    for penalty in _PENALTIES[::-2] if wide else _PENALTIES:
-        square[:, diagonal, diagonal] = trained[:, diagonal, diagonal] + penalty
-        fits = np.zeros(held.shape[:2])
-        fits[:, :width] = [
-            definite_solve(*own)[0] for own in zip(square, trained[:, :width, -1], strict=True)
-        ]
-        fits[:, -1] = -1
-        error = sum(fit @ own @ fit for fit, own in zip(fits, held, strict=True))
-        if error < least:
-            best, least = fits[:, :-1], error
-        elif wide:
+    training = by_fold.sum(axis=0) - by_fold
+    grams, slopes = training[:, :width, :width].copy(), np.arange(1, width)
+    best, least_error = np.empty(0), np.inf
+    for penalty in _PENALTIES[::-2] if width >= _WIDE else _PENALTIES:
+        grams[:, slopes, slopes] = training[:, slopes, slopes] + penalty
+        fits = np.zeros(by_fold.shape[:2])
+        for fold in range(FOLDS):
+            fits[fold, :width] = definite_solve(grams[fold], training[fold, :width, -1])[0]
+        fits[:, -1] = -1  # With this entry, the quadratic form is the residual sum of squares.
+        error = sum(fit @ held_out @ fit for fit, held_out in zip(fits, by_fold, strict=True))
+        if error < least_error:
+            best, least_error = fits[:, :-1], error
+        elif width >= _WIDE:
             break
     return best

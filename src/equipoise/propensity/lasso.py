@@ -1,56 +1,53 @@
-"""OHDSI's large-scale score: an L1 logit on the terms and on every code, relaxed."""
+"""OHDSI's large-scale propensity score: a lasso logit on the terms and every code, relaxed."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from equipoise.core import Cohort, Score, Terms
+from equipoise.encode.codes import centred_count, lasso_columns, with_codes
 from equipoise.errors import DesignError
-from equipoise.learners.lasso import columns, cross_validated
+from equipoise.learners.lasso import fit_lasso
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.newton import newton
-from equipoise.numerics.sparse import Sparse
 from equipoise.propensity.logit import deviance
 from equipoise.spec.model import Spec
 
-_MOST_CODES = 1_000
-_RIDGE = 35.0  # the prior precision of what each standardised coefficient gets back
+_MAX_CODES = 1_000
+_RIDGE = 35.0  # This is the prior precision of what each standardised coefficient gets back.
 
 
 @dataclass(frozen=True)
 class LassoScore(Score):
-    chosen: Ints  # the strongest codes with a coefficient
+    selected: Ints  # The strongest codes among those with a coefficient.
 
     def codes(self) -> Ints:
-        return self.chosen
+        return self.selected
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
-    folds, matrix = assign_folds(len(cohort), cohort.cluster), columns(cohort, terms)
+    folds, columns = assign_folds(len(cohort), cohort.cluster), lasso_columns(cohort, terms)
     if min(len(np.unique(folds[arm])) for arm in cohort.arms) < FOLDS:
         raise DesignError(f"An arm is too small to cross-validate the lasso in {FOLDS} folds.")
-    treated, weight = cohort.treated.astype(np.float64), cohort.sampling
-    coefficients = cross_validated(matrix, treated, weight, folds, logistic=True)[-1]
-    strength = (np.abs(coefficients) * np.sqrt(np.diff(matrix.indptr)))[terms.rank - 1 : -1]
-    chosen = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MOST_CODES)]
-    kept = terms.basis.columns(np.flatnonzero(np.r_[1, coefficients[: terms.rank - 1]]))
-    return LassoScore(_relaxed(cohort, kept, matrix.T @ coefficients, chosen)[None], chosen)
-
-
-def _relaxed(cohort: Cohort, matrix: Matrix, logit: Floats, chosen: Ints) -> Floats:
-    """The lasso shrinks what it keeps, which leaves confounding. A weak ridge gives that back."""
+    treated, n_terms = cohort.treated.astype(np.float64), terms.rank - 1
+    lasso = fit_lasso(columns, treated, cohort.sampling, folds, logistic=True)
+    coefficients = lasso.coefficients[-1]
+    strength = (np.abs(coefficients) * np.sqrt(np.diff(columns.indptr)))[n_terms:-1]
+    codes = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MAX_CODES)]
+    selected = terms.basis.columns(np.flatnonzero(np.r_[1, coefficients[:n_terms]]))
     if cohort.codes:
-        counts = np.bincount(cohort.codes.holders, minlength=len(cohort))
-        matrix = matrix.beside((counts - counts.mean()) / (counts.std() or 1))
-        stored = np.arange(matrix.width + len(chosen))
-        matrix = Sparse.of_flags(matrix, cohort.codes.matrix()[chosen], stored)
+        count = centred_count(cohort.codes)
+        selected = with_codes(selected.beside(count / (count.std() or 1)), cohort.codes, codes)
+    return LassoScore(_relaxed(cohort, selected, columns.T @ coefficients)[None], codes)
+
+
+def _relaxed(cohort: Cohort, selected: Matrix, logit: Floats) -> Floats:
+    """Refit the selected columns under a weak ridge, since shrinkage leaves confounding."""
     loss = deviance(np.where(cohort.treated, 1.0, -1.0), cohort.sampling / cohort.sampling.mean())
-    logit = logit - logit.mean()
-    for step in newton(
-        matrix, lambda own: loss(own + logit), np.zeros(matrix.width), penalty=_RIDGE
-    ):
+    offset, start = logit - logit.mean(), np.zeros(selected.width)
+    for step in newton(selected, lambda added: loss(added + offset), start, penalty=_RIDGE):
         if np.abs(step.move).max() < 1e-6:
             break
-    return logit + matrix.times_keeping_ties(step.coefficients + step.direction)
+    return offset + selected.times_keeping_ties(step.coefficients + step.direction)

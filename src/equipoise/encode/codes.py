@@ -1,0 +1,34 @@
+"""The terms and the codes together, as sparse columns."""
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from equipoise.core import Cohort, Terms
+from equipoise.core.codes import Codes
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.sparse import Sparse
+
+
+def lasso_columns(cohort: Cohort, terms: Terms) -> csr_array:
+    """Return a row for each term but the intercept, for each code, and for the count of codes.
+
+    Many codes each say a little about how ill a person is, and the lasso would drop them all.
+    """
+    columns = csr_array(terms.basis.columns(slice(1, None)).block())
+    if cohort.codes is None:
+        return columns
+    count = csr_array(centred_count(cohort.codes)[None])
+    return vstack([columns, cohort.codes.matrix(), count], format="csr")
+
+
+def centred_count(codes: Codes) -> Floats:
+    """Return the number of codes that each unit holds, less the mean number."""
+    counts = np.bincount(codes.holders, minlength=codes.size)
+    return counts - counts.mean()
+
+
+def with_codes(matrix: Matrix, codes: Codes, selected: Ints) -> Matrix:
+    """Append a standardised column for each selected code."""
+    order = np.arange(matrix.width + len(selected))
+    return Sparse.of_flags(matrix, codes.matrix()[selected], order)

@@ -1,0 +1,89 @@
+"""Products of functions of the dose with functions of the covariates."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from equipoise.core import Cohort, Terms
+from equipoise.encode.features import flexible_features
+from equipoise.learners.features import CURVE, INTERCEPT, PRODUCT, TERM, Features
+from equipoise.learners.spline import Spline
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.generated import Generated, Piece
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.stored import kept
+
+
+@dataclass(frozen=True)
+class DoseFeatures:
+    """Each column is a function of the dose times a centred feature. Either may be the constant.
+
+    Where the dose is independent of the covariates, all but the first have a mean of 0.
+    """
+
+    features: Features
+    dose_function: Ints  # Each column's function of the `Spline`.
+    covariate_column: Ints  # Each column's column of `covariates`.
+    covariates: Matrix
+    covariate_means: Floats  # These were subtracted. The intercept has 0.
+
+
+class _Block(NamedTuple):
+    """One function of the dose, times adjacent columns of the covariates' features."""
+
+    dose_function: int
+    columns: Ints
+    family: Ints
+
+
+def dose_features(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> DoseFeatures:
+    """Cross the dose with every term, and if `flexible` also with curves and products."""
+    spline_basis = Spline.fit(cohort.dose, target).basis(cohort.dose)
+    covariates = flexible_features(terms) if flexible else _linear_features(terms)
+    means = np.r_[0, covariates.matrix.cross(target)[1:] / target.sum()]
+    blocks = _blocks(covariates, len(spline_basis) if flexible else 2)
+    dose_function = np.concatenate([np.full(len(b.columns), b.dose_function) for b in blocks])
+    covariate_column = np.concatenate([block.columns for block in blocks])
+    family = np.concatenate([block.family for block in blocks])
+    # The functions that make up the dose's own curve form one group.
+    degree = np.where(covariate_column == 0, dose_function.clip(max=2), dose_function)
+    group = np.unique(3 * covariates.group[covariate_column] + degree, return_inverse=True)[1]
+
+    def fill(out: Floats, values: Floats, *functions: Floats) -> None:
+        start = 0
+        for block in blocks:
+            columns = slice(block.columns[0], block.columns[-1] + 1)
+            product = out[start : start + len(block.columns)]
+            np.subtract(values[columns], means[columns, None], out=product)
+            if block.dose_function > 0:
+                product *= functions[block.dose_function]
+            start += len(block.columns)
+
+    functions = [kept(function, covariates.matrix.on_disk) for function in spline_basis]
+    piece = Piece(len(family), fill, (covariates.matrix, *functions))
+    matrix = Generated.of([piece], len(cohort)).held_if_small()
+    features = Features(matrix, family, group, covariates.bins)
+    return DoseFeatures(features, dose_function, covariate_column, covariates.matrix, means)
+
+
+def _linear_features(terms: Terms) -> Features:
+    family = np.r_[INTERCEPT, np.full(terms.rank - 1, TERM)]
+    return Features(terms.basis, family, np.arange(terms.rank), np.empty((0, 0), np.uint8))
+
+
+def _blocks(covariates: Features, n_functions: int) -> list[_Block]:
+    """Function 0 is the constant, 1 is the dose itself, and the later ones are its curvature."""
+    linear, curved = np.flatnonzero(covariates.is_linear), np.flatnonzero(~covariates.is_linear)
+    intercept, terms, family = linear[:1], linear[1:], covariates.family
+    blocks = [
+        _Block(0, linear, family[linear]),
+        _Block(1, linear, np.full(len(linear), TERM)),
+        *(_Block(function, intercept, np.array([CURVE])) for function in range(2, n_functions)),
+        _Block(0, curved, family[curved]),
+        # The dose times a curve, and the dose times a product, are two further families.
+        _Block(1, curved, family[curved] + 2),
+    ]
+    if n_functions > 2:
+        blocks.append(_Block(2, terms, np.full(len(terms), PRODUCT)))
+    return [block for block in blocks if len(block.columns)]

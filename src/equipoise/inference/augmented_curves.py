@@ -1,0 +1,195 @@
+"""Doubly robust curves: one-step augmented inverse probability of censoring weighting.
+
+Follow-up is cut into intervals. In each arm, the event, competing events and censoring have a
+hazard model. A curve is the target's mean prediction plus the arm's weighted mean of martingale
+residuals, each over its probability of being uncensored. It is right if the models of the events
+are, or if the weights and the model of censoring are.
+
+An arm's curves are one vector: the cumulative incidence at the end of each interval, and then the
+survival from any event. A summary is a linear function of that vector, given as its coefficients.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from equipoise.core import Outcome, Sample
+from equipoise.encode.features import flexible_features
+from equipoise.errors import DesignError
+from equipoise.inference.arm_hazards import ArmHazards, fit_arm_hazards, list_causes
+from equipoise.inference.cox import NO_HAZARD_RATIO
+from equipoise.inference.cox_on_curves import ExpectedCounts, cox_on_curves
+from equipoise.inference.life_table import LifeTable
+from equipoise.inference.means import Scores, augmented_mean
+from equipoise.inference.statistic import Statistic
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.threads import in_parallel
+from equipoise.outcomes.time_to_event import CENSORED, EVENT
+from equipoise.treatments import Pair
+
+# A smaller probability of being uncensored would rest the curve on a few units.
+_MIN_UNCENSORED = 0.02
+_UNITS_PER_BLOCK = 16_384
+_HAZARD_NAMES = ("the event", "competing events", "censoring", "censoring")
+_RISK, _MINUS_TIME_LOST, _FIRST_TIME = range(3)  # These are the rows of `_standard_summaries`.
+
+
+class AugmentedCurves:
+    def __init__(
+        self,
+        sample: Sample,
+        outcome: Outcome,
+        weight: Floats,
+        horizon: float | None,
+        model: str,
+        models_censoring: bool,
+        times: Floats,
+    ) -> None:
+        """Fit the curves. `risks` will give their values at `times`, with the influences."""
+        self._sample, self._weight, self._horizon = sample, weight, horizon or 0
+        self._table = LifeTable.of(outcome, weight > 0, sample.cohort.arms, horizon)
+        self._hazards = self._fit_hazards(outcome, model, models_censoring)
+        summaries = self._standard_summaries(times)
+        estimates = [self._estimate(arm, summaries) for arm in range(len(self._hazards))]
+        self._curves = [curves for curves, _ in estimates]
+        self._scores = [scores for _, scores in estimates]
+
+    @property
+    def modelled(self) -> list[str]:
+        """Name what had enough cases for a model, in any arm."""
+        names = [
+            name
+            for position, name in enumerate(_HAZARD_NAMES)
+            if any(hazards[position].has_covariates for hazards in self._hazards)
+        ]
+        return list(dict.fromkeys(names))
+
+    def means(self, restricted: bool) -> list[Statistic]:
+        """Return each arm's risk at the horizon, or its restricted mean time without the event."""
+        means = [self._mean(arm, scores) for arm, scores in enumerate(self.scores(restricted))]
+        origin = self._horizon if restricted else 0
+        return [mean.mapped(max(origin + mean.value, 0), 1) for mean in means]
+
+    def scores(self, restricted: bool) -> list[Scores]:
+        return [scores[_MINUS_TIME_LOST if restricted else _RISK] for scores in self._scores]
+
+    def risks(self, arm: int) -> list[Statistic]:
+        return [self._mean(arm, scores) for scores in self._scores[arm][_FIRST_TIME:]]
+
+    def event_free(self, arm: int, times: Floats) -> Floats:
+        """Return the share without the event. It is made monotone for plots, unlike `risks`."""
+        incidence = self._table.interpolate(self._curves[arm][: len(self._table)], times)
+        return 1 - np.maximum.accumulate(incidence).clip(0, 1)
+
+    def log_hazard_ratios(self, pairs: list[Pair]) -> dict[Pair, tuple[Statistic, Statistic]]:
+        """Return each pair's log hazard ratio, and the score for its trend over time."""
+        arms = range(len(self._curves))
+        counts = [self._expected_counts(arm) for arm in arms]
+        fits = {pair: cox_on_curves(counts[pair[0]], counts[pair[1]]) for pair in pairs}
+        # By the delta method each is a summary of the curves. One pass serves all an arm's pairs.
+        ratio, trend = {}, {}
+        for arm in arms:
+            its_pairs = [pair for pair in pairs if arm in pair]
+            summaries = np.vstack([fits[pair].derivatives[pair.index(arm)] for pair in its_pairs])
+            means = [self._mean(arm, scores) for scores in self._estimate(arm, summaries)[1]]
+            for k, pair in enumerate(its_pairs):
+                ratio[pair, arm], trend[pair, arm] = means[2 * k], means[2 * k + 1]
+        return {
+            pair: (
+                (ratio[pair, pair[0]] - ratio[pair, pair[1]]).mapped(fit.log_ratio, 1),
+                (trend[pair, pair[0]] - trend[pair, pair[1]]).mapped(fit.trend_score, 1),
+            )
+            for pair, fit in fits.items()
+        }
+
+    def _fit_hazards(self, outcome: Outcome, model: str, censoring: bool) -> list[ArmHazards]:
+        sample, table = self._sample, self._table
+        flexible_features(sample.terms)  # They are made once, before the threads ask for them.
+        causes = list_causes(table, self._horizon, model, censoring)
+        fit = partial(fit_arm_hazards, sample, table, causes, self._weight, outcome.observed)
+        return in_parallel(fit, sample.cohort.arms, len(sample.cohort))
+
+    def _standard_summaries(self, times: Floats) -> Floats:
+        """Return the risk at the horizon, minus the time lost by then, and the risks at `times`."""
+        table = self._table
+        lost_by_an_event = (table.ends <= self._horizon) * (self._horizon - table.mean_times)
+        minus_time_lost = np.diff(np.r_[lost_by_an_event, 0])
+        at_times = np.array([table.interpolate(step, times) for step in np.eye(len(table))]).T
+        of_incidence = np.vstack([table.ends == self._horizon, minus_time_lost, at_times])
+        return np.c_[of_incidence, np.zeros_like(of_incidence)]
+
+    def _expected_counts(self, arm: int) -> ExpectedCounts:
+        """Apply the arm's overall rate of censoring to its curves, as in a randomised trial."""
+        table, units = self._table, self._sample.cohort.arms[arm]
+        weight, (censored, intervals) = self._weight[units], table.censoring(units)
+        rate = table.weight_leaving(intervals, weight * censored)
+        rate /= table.weight_at_risk(intervals, weight)
+        uncensored = weight.sum() * np.cumprod(1 - rate).clip(1e-12)
+        incidence, survival = np.split(self._curves[arm], 2)
+        counts = ExpectedCounts.of(incidence, survival, uncensored)
+        if not (counts.events.sum() > 0 and weight @ (table.status[units] == EVENT)):
+            raise DesignError(NO_HAZARD_RATIO)
+        return counts
+
+    def _estimate(self, arm: int, summaries: Floats) -> tuple[Floats, list[Scores]]:
+        """Return an arm's curves, and every unit's doubly robust score for each summary."""
+        members, target = self._sample.cohort.arms[arm], self._sample.target
+        target_share, arm_share = target / target.sum(), np.zeros(len(target))
+        arm_share[members] = self._weight[members] / self._weight[members].sum()
+        predicted, residual = np.zeros((2, len(summaries), len(target)))
+
+        def estimate_block(units: Ints) -> Floats:
+            in_arm = arm_share[units[0]] > 0
+            curves, residuals = _unit_curves(self._hazards[arm], self._table, units, in_arm)
+            predicted[:, units], residual[:, units] = summaries @ curves, summaries @ residuals
+            return curves @ target_share[units] + residuals @ arm_share[units]
+
+        rest_of_target = np.flatnonzero((arm_share == 0) & (target > 0))
+        blocks = [
+            units[start : start + _UNITS_PER_BLOCK]
+            for units in (np.flatnonzero(arm_share), rest_of_target)
+            for start in range(0, len(units), _UNITS_PER_BLOCK)
+        ]
+        curves = np.sum(in_parallel(estimate_block, blocks, len(target)), axis=0)
+        return curves, list(map(Scores, predicted, residual))
+
+    def _mean(self, arm: int, scores: Scores) -> Statistic:
+        members = self._sample.cohort.arms[arm]
+        return augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, members)
+
+
+def _unit_curves(
+    hazards: ArmHazards, table: LifeTable, units: Ints, in_arm: bool
+) -> tuple[Floats, Floats]:
+    """Return these units' predicted curves and, if they are `in_arm`, the curves' residuals.
+
+    A residual sums the martingale increments so far, each divided by the probability of being
+    uncensored and carried forward through the predicted hazards of the later intervals.
+    """
+    n_intervals = len(table)
+    predicted, residual = np.zeros((2, 2 * n_intervals, len(units)))
+    incidence, incidence_residual, any_event_residual, censoring_hazard = np.zeros((4, len(units)))
+    survival = np.ones(len(units))
+    intervals_at_risk, status = table.intervals_at_risk[units], table.status[units]
+    event, competing, early, late = (hazard.relative[units] for hazard in hazards)
+    for k in range(n_intervals):
+        event_hazard = hazards.event.baseline[k] * event
+        total_hazard = event_hazard + hazards.competing.baseline[k] * competing
+        p_any_event = -np.expm1(-total_hazard)
+        p_event = p_any_event * event_hazard / total_hazard.clip(1e-300)
+        incidence = incidence + survival * p_event
+        survival = survival * (1 - p_any_event)
+        predicted[k], predicted[n_intervals + k] = incidence, survival
+        if not in_arm:
+            continue
+        censoring_hazard += (
+            hazards.early_censoring.baseline[k] * early + hazards.late_censoring.baseline[k] * late
+        )
+        censoring_weight = (intervals_at_risk > k) / np.exp(-censoring_hazard).clip(_MIN_UNCENSORED)
+        ending = np.where(intervals_at_risk == k + 1, status, CENSORED)
+        incidence_residual += censoring_weight * ((ending == EVENT) - p_event)
+        incidence_residual -= p_event * any_event_residual
+        any_event_residual *= 1 - p_any_event
+        any_event_residual += censoring_weight * ((ending != CENSORED) - p_any_event)
+        residual[k], residual[n_intervals + k] = incidence_residual, -any_event_residual
+    return predicted, residual

@@ -1,0 +1,214 @@
+"""Violations of positivity: ranges and levels that one arm holds alone, beyond what chance does.
+
+In any study a few units lie past the other arm's range. They stay, so that an ATT is the ATT.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from math import lgamma, log, sqrt
+
+import numpy as np
+
+from equipoise.core import Cohort, Score
+from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.treatments import Pair, TwoArms
+
+MANY_LEVELS = 6  # Among so many levels, chance leaves small ones unbalanced.
+_MAX_UNITS_SEARCHED = 50_000  # Each arm is in random order, so its start is a sample.
+_NEIGHBOURS = 20
+_UNBALANCEABLE_SHARE = 0.008  # A level with this share of one arm alone has an SMD near 0.1.
+# The level is low, since many gaps are tested and the arms' mix may drift towards each.
+_LOG_SIGNIFICANCE = log(1e-5)
+
+
+@dataclass(frozen=True)
+class Region:
+    arm: int  # The arm that holds it.
+    inside: Mask
+    description: str  # An example is "ldl above 190".
+
+
+def outside_support(
+    cohort: Cohort, score: Score | None = None, learned_logits: Sequence[Floats] = ()
+) -> list[Region]:
+    """Search each covariate and each score for regions that one arm holds and another lacks.
+
+    The score is not enough: when all above a threshold are treated, a logit's scores still overlap.
+    """
+    search, regions = _Search(cohort), []
+    # The units of one level share an extreme score, and imputed values repeat their donors'. Either
+    # would make a long run out of one observation, so the search of the scores skips them.
+    skipped = np.zeros(len(cohort), dtype=bool)
+    all_pairs = list(permutations(range(len(cohort.groups)), 2))
+    for name in cohort.covariates:
+        values = recorded = cohort.columns[name]
+        if name in cohort.imputed:
+            recorded = values.copy()
+            recorded[cohort.imputed[name]], skipped[cohort.imputed[name]] = np.nan, True
+        for arm, holder, other in search.compare(recorded, all_pairs):
+            if levels := cohort.levels.get(name):
+                skipped |= np.isin(values, np.setdiff1d(holder.values, other.values))
+                for level in _exclusive_levels(holder, other):
+                    regions.append(Region(arm, values == level, f"{name} = {levels[level]}"))
+            else:
+                for low, high in _exclusive_ranges(holder, other):
+                    description = _describe_range(name, low, high, holder)
+                    regions.append(Region(arm, _between(values, low, high), description))
+
+    def search_score(logit: Floats, pairs: list[Pair]) -> None:
+        for arm, holder, other in search.compare(np.where(skipped, np.nan, logit), pairs):
+            for low, high in _exclusive_ranges(holder, other):
+                inside = _between(logit, low, high)
+                regions.append(Region(arm, inside, "an extreme propensity score"))
+
+    if score:
+        for first, second in cohort.treatment.pairs:
+            search_score(score.between(first, second), [(first, second), (second, first)])
+    for logit in learned_logits:
+        search_score(logit, all_pairs)
+    return regions
+
+
+def unbalanceable_levels(cohort: Cohort, target_arm: int | None) -> list[Region]:
+    """Find the target's rare levels that another arm lacks, if one alone would fail the verdict."""
+    regions = []
+    for name in cohort.covariates:
+        values, known = cohort.columns[name], cohort.known(name)
+        too_many = MANY_LEVELS if name in cohort.levels else 3
+        if len(np.unique(values[:1_000][known[:1_000]])) >= too_many:
+            continue
+        tallies = [np.unique_counts(values[group][known[group]]) for group in cohort.groups]
+        levels = [tally.values for tally in tallies]
+        if len(np.unique(np.concatenate(levels))) >= too_many or not all(map(len, levels)):
+            continue
+        for arm, other in permutations(range(len(levels)), 2):
+            if target_arm not in (None, arm):
+                continue
+            is_sizeable = tallies[arm].counts > _UNBALANCEABLE_SHARE * tallies[arm].counts.sum()
+            for level in np.setdiff1d(levels[arm][is_sizeable], levels[other]):
+                description = f"{name} = {cohort.label(name, level)}"
+                regions.append(Region(arm, values == level, description))
+    return regions
+
+
+def unobserved_regions(cohort: Cohort, units: Ints, observed: Mask) -> list[Region]:
+    """Among these units, find the regions of the covariates in which none is `observed`."""
+    without, with_value = units[~observed[units]], units[observed[units]]
+    order = np.r_[without, with_value]
+    as_arms = TwoArms(["without", "with"], [len(without), len(with_value)])
+    regions = []
+    for region in outside_support(replace(replace(cohort, codes=None).take(order), treatment=as_arms)):
+        if region.arm == 0:
+            inside = np.zeros(len(cohort), dtype=bool)
+            inside[order] = region.inside
+            regions.append(replace(region, inside=inside))
+    return regions
+
+
+@dataclass(frozen=True)
+class _SortedArm:
+    """An arm's known values of one column. It counts clusters if it has them, and else units."""
+
+    values: Floats
+    cluster: Ints | None
+
+    def count(self, start: int = 0, stop: int | None = None) -> int:
+        if self.cluster is None:
+            return len(self.values[start:stop])
+        return len(np.unique(self.cluster[start:stop]))
+
+    def count_between(self, low: float, high: float) -> int:
+        start, stop = np.searchsorted(self.values, low), np.searchsorted(self.values, high, "right")
+        return self.count(int(start), int(stop))
+
+
+class _Search:
+    def __init__(self, cohort: Cohort) -> None:
+        self._samples = [
+            slice(group.start, min(group.stop, group.start + _MAX_UNITS_SEARCHED))
+            for group in cohort.groups
+        ]
+        # Where the treatment was given to whole clusters, chance works on those.
+        by_cluster = cohort.by_cluster(cohort.treatment.group_of_unit.astype(float))
+        self._cluster = cohort.cluster if by_cluster else None
+
+    def compare(self, values: Floats, pairs: list[Pair]) -> list[tuple[int, _SortedArm, _SortedArm]]:
+        """For each ordered pair of arms, return the first's number and the values of both."""
+        arms = {arm: self._sort(values, self._samples[arm]) for arm in {arm for arm, _ in pairs}}
+        return [(arm, arms[arm], arms[other]) for arm, other in pairs]
+
+    def _sort(self, values: Floats, units: slice) -> _SortedArm:
+        known = ~np.isnan(values[units])
+        values = values[units][known]
+        if self._cluster is None:
+            return _SortedArm(np.sort(values), None)
+        order = np.argsort(values, kind="stable")
+        return _SortedArm(values[order], self._cluster[units][known][order])
+
+
+def _exclusive_levels(holder: _SortedArm, other: _SortedArm) -> Iterator[int]:
+    """Yield the levels that the other arm lacks and that are too large for chance."""
+    if not len(other.values):
+        return
+    share = holder.count() / max(holder.count() + other.count(), 1)
+    levels = np.unique(holder.values)
+    for level in np.setdiff1d(levels, other.values):
+        log_chance = holder.count_between(level, level) * log(share)
+        if log_chance + log(len(levels) / 100) < _LOG_SIGNIFICANCE:
+            yield int(level)
+
+
+def _exclusive_ranges(holder: _SortedArm, other: _SortedArm) -> Iterator[tuple[float, float]]:
+    """Yield the gaps in the other arm's values that hold too long a run of this arm's.
+
+    Gap k is the open interval below the other arm's k-th value. The first and last are the tails.
+    """
+    size, last_gap = holder.count(), len(other.values)
+    min_run = max(5, sqrt(size) / 2)  # A shorter run moves an estimate by a fraction of its SE.
+    # So long a run holds two neighbours among these probes, with none of the other arm between.
+    probes = holder.values[:: int(min_run // 2)]
+    gaps = np.searchsorted(other.values, probes[:-1])
+    gaps = np.unique(gaps[gaps == np.searchsorted(other.values, probes[1:], "right")])
+    if not (len(gaps) and len(other.values)):
+        return
+    edges = np.r_[-np.inf, other.values, np.inf]
+    starts = np.where(gaps > 0, np.searchsorted(holder.values, edges[gaps], "right"), 0)
+    stops = np.searchsorted(holder.values, edges[gaps + 1])
+    stops[gaps == last_gap] = len(holder.values)
+    for gap, start, stop in np.c_[gaps, starts, stops][stops - starts > min_run]:
+        run, is_tail = holder.count(start, stop), gap in (0, last_gap)
+        low = edges[max(gap + 1 - _NEIGHBOURS, 0)]
+        high = edges[min(gap + _NEIGHBOURS, len(edges) - 1)]
+        neighbours = max(holder.count_between(low, high) - run, 0)
+        log_chance = _log_chance_of_run(run, neighbours, other.count_between(low, high))
+        if not is_tail:
+            log_chance += log(len(edges))  # This is Bonferroni's correction for the many gaps.
+        long_tail = max(3 * min_run, size / 10, -_LOG_SIGNIFICANCE * size / other.count())
+        if run > min_run and (log_chance < _LOG_SIGNIFICANCE or (is_tail and run > long_tail)):
+            yield edges[gap], edges[gap + 1]
+
+
+def _log_chance_of_run(run: int, same_arm_nearby: int, other_arm_nearby: int) -> float:
+    """Return the beta-geometric tail: the chance of this run, given how the arms mix beside it."""
+    a, b = same_arm_nearby + 1, other_arm_nearby + 1
+    return lgamma(a + run) - lgamma(a) + lgamma(a + b) - lgamma(a + b + run)
+
+
+def _between(values: Floats, low: float, high: float) -> Mask:
+    """Mark the open interval. An infinite end includes infinite values, as a logit can have."""
+    above = values >= low if low == -np.inf else values > low
+    below = values <= high if high == np.inf else values < high
+    return above & below
+
+
+def _describe_range(name: str, low: float, high: float, holder: _SortedArm) -> str:
+    """The bounds are rounded, since each is one person's value."""
+    spread = np.ptp(np.quantile(holder.values, [0.1, 0.9])) or np.ptp(holder.values) or 1
+    decimals = -int(np.floor(np.log10(spread / 10)))
+    low, high = round(float(low), decimals), round(float(high), decimals)
+    if np.isinf(high):
+        return f"{name} above {low:g}"
+    if np.isinf(low):
+        return f"{name} below {high:g}"
+    return f"{name} between {low:g} and {high:g}"

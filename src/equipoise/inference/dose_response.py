@@ -1,0 +1,148 @@
+"""The dose-response curve: the mean outcome if all took one dose, as a spline.
+
+This is Kennedy and others' (2017) pseudo-outcome with a series for the smoother: the outcome
+model's curve, averaged over the target, plus a weighted regression of its residuals on the dose.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from equipoise.core import Sample
+from equipoise.encode.dose import dose_features
+from equipoise.encode.features import MAX_TRAINING_UNITS, training_units
+from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, influence
+from equipoise.inference.means import bias_allowance
+from equipoise.inference.statistic import Statistic
+from equipoise.learners.spline import Spline
+from equipoise.numerics.arrays import Floats
+from equipoise.numerics.folds import FOLDS, assign_folds
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.solve import solve
+
+
+class _SplineFit(NamedTuple):
+    coefficients: Floats
+    influences: Floats  # There is a row for each coefficient.
+
+    def evaluate(self, basis_at_dose: Floats) -> Statistic:
+        value = float(basis_at_dose @ self.coefficients)
+        return Statistic(value, basis_at_dose @ self.influences, gradient=np.zeros(0))
+
+
+class ResponseCurve:
+    def __init__(self, sample: Sample, outcome: Floats, weight: Floats, model: str) -> None:
+        self._sample, self._share = sample, weight / weight.sum()
+        self._target_share = sample.target / sample.target.sum()
+        self.spline = Spline.fit(sample.cohort.dose, sample.target)
+        self._basis = self.spline.basis(sample.cohort.dose)
+        # Each unit's predicted curve is a column of the spline's coefficients.
+        self._unit_curves = np.zeros_like(self._basis)
+        self._by_trees, self._n_parameters = np.zeros(0), 2
+        if model != "none":
+            self._fit_unit_curves(outcome, flexible=model == "flexible")
+        self._residual = outcome - np.einsum("ij,ij->j", self._unit_curves, self._basis)
+
+    @property
+    def has_trees(self) -> bool:
+        return bool(self._by_trees.any())
+
+    def slope(self) -> Statistic:
+        """Return the slope of the curve's best linear approximation over the target's doses."""
+        line, curve = self._basis[:2], self._unit_curves @ self._target_share
+        _, slope = self._coefficients(self._unit_curves[:2], self._residual, line)
+        # The approximation to a bent curve moves with the doses that were sampled.
+        through_doses = self._target_share * line[1] * (curve[2:] @ self._basis[2:])
+        slope = replace(
+            slope, influence=slope.influence + through_doses, parameters=self._n_parameters
+        )
+        if self.has_trees:
+            slope = replace(slope, bias_allowance=bias_allowance(self._shifts_by_trees(line)[1]))
+        return slope.mapped(slope.value * self.spline.slope_per_unit, self.spline.slope_per_unit)
+
+    def mean_at(self, dose: float) -> Statistic:
+        basis = self.spline.basis(np.array([dose]))[:, 0]
+        mean = replace(self._curve.evaluate(basis), parameters=self._n_parameters)
+        if self.has_trees:
+            return replace(mean, bias_allowance=bias_allowance(self._shift.evaluate(basis)))
+        return mean
+
+    def support(self, dose: float) -> tuple[float, float]:
+        """Return the effective size of the units behind the curve there, and their largest SMD.
+
+        The curve at a dose is a weighted mean of outcomes. The SMD compares the terms under those
+        weights with the target's.
+        """
+        inverse_gram, squared_gram, terms_by_basis, target_means = self._smoother_moments
+        coefficients = inverse_gram @ self.spline.basis(np.array([dose]))[:, 0]
+        smds = terms_by_basis @ coefficients - target_means
+        return 1 / float(coefficients @ squared_gram @ coefficients), float(np.abs(smds).max())
+
+    @cached_property
+    def _smoother_moments(self) -> tuple[Floats, Floats, Floats, Floats]:
+        basis, terms = Matrix(self._basis), self._sample.terms.basis
+        inverse_gram = solve(basis.gram(self._share), np.eye(basis.width))
+        terms_by_basis = terms.cross((self._basis * self._share).T)
+        target_means = terms.cross(self._target_share)
+        return inverse_gram, basis.gram(self._share**2), terms_by_basis, target_means
+
+    @cached_property
+    def _curve(self) -> _SplineFit:
+        coefficients = self._coefficients(self._unit_curves, self._residual, self._basis)
+        if len(self._share) <= MAX_UNITS_FOR_FULL_BAND:
+            influences = [influence(coefficient, self._sample) for coefficient in coefficients]
+        else:
+            influences = [coefficient.influence for coefficient in coefficients]
+        return _SplineFit(np.array([each.value for each in coefficients]), np.array(influences))
+
+    @cached_property
+    def _shift(self) -> _SplineFit:
+        shifts = self._shifts_by_trees(self._basis)
+        values = np.array([shift.value for shift in shifts])
+        return _SplineFit(values, np.array([shift.influence for shift in shifts]))
+
+    def _shifts_by_trees(self, basis: Floats) -> list[Statistic]:
+        return self._coefficients(np.eye(len(basis), 1) * self._by_trees, -self._by_trees, basis)
+
+    def _coefficients(self, unit_curves: Floats, residual: Floats, basis: Floats) -> list[Statistic]:
+        """Add the target's mean curve and the residuals' regression on `basis`, with HC3 errors."""
+        inverse_gram = solve(Matrix(basis).gram(self._share), np.eye(len(basis)))
+        projection = inverse_gram @ (basis * self._share)
+        corrections, means = projection @ residual, unit_curves @ self._target_share
+        leverage = np.einsum("ij,ij->j", projection, basis).clip(0, 0.9)
+        gradients = projection * ((residual - corrections @ basis) / (1 - leverage))
+        coefficients = []
+        for k, gradient in enumerate(gradients):
+            through_target = self._target_share * (unit_curves[k] - means[k])
+            value = float(means[k] + corrections[k])
+            coefficients.append(Statistic(value, through_target + gradient, gradient))
+        return coefficients
+
+    def _fit_unit_curves(self, outcome: Floats, flexible: bool) -> None:
+        """Fit the outcome model, and collect its coefficients by function of the dose."""
+        cohort = self._sample.cohort
+        crossed = dose_features(cohort, self._sample.terms, self._sample.target, flexible)
+        features, folds = crossed.features, assign_folds(len(cohort), cohort.cluster)
+        if flexible:
+            from equipoise.learners.stack import fit_stack
+
+            is_kept, limit = self._share > 0, MAX_TRAINING_UNITS // len(cohort.groups)
+            units = np.concatenate([training_units(is_kept, band, limit) for band in cohort.groups])
+            weight = cohort.sampling[units]
+            stack = fit_stack(features.rows(units), outcome[units], weight, folds[units])
+            prediction, coefficients = stack.predict(features, folds), stack.coefficients
+            predicted, self._by_trees = prediction.outcome, prediction.by_trees
+        else:
+            matrix = features.matrix
+            fit = solve(matrix.gram(self._share), matrix.cross(self._share * outcome))
+            predicted, coefficients = matrix.times(fit), np.tile(fit, (FOLDS, 1))
+            self._n_parameters = len(fit)
+        by_function = np.zeros((len(self._basis), FOLDS, crossed.covariates.width))
+        by_function[crossed.dose_function, :, crossed.covariate_column] = coefficients.T
+        curves, by_function = self._unit_curves, by_function[1:]
+        curves[1:] = crossed.covariates.times_by(by_function, folds)
+        curves[1:] -= (by_function @ crossed.covariate_means)[:, folds]
+        # The constant takes the rest of the prediction, which includes what the trees add.
+        curves[0] = predicted - np.einsum("ij,ij->j", curves[1:], self._basis[1:])

@@ -1,0 +1,38 @@
+"""The columns that a flexible model learns from, with what it must know about each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.trees import Bins
+
+INTERCEPT, TERM, CURVE, PRODUCT = range(4)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Standardised columns, of which the first is the intercept.
+
+    A ridge learns one penalty for each group of columns, such as a curve or a category. A group
+    borrows evidence from the others of its family.
+    """
+
+    matrix: Matrix
+    family: Ints  # Each column's family: INTERCEPT, TERM, CURVE or PRODUCT.
+    group: Ints  # Each column's group, numbered from 0.
+    bins: Bins  # The binned covariates that trees split on.
+
+    @property
+    def is_linear(self) -> np.ndarray:
+        """Mark the intercept and the terms."""
+        return self.family <= TERM
+
+    def rows(self, rows: Ints) -> "Features":
+        return replace(self, matrix=self.matrix.rows(rows), bins=self.bins[rows])
+
+    def with_term(self, values: Floats) -> "Features":
+        """Append a standardised column, as a term with a penalty of its own."""
+        family, group = np.r_[self.family, TERM], np.r_[self.group, self.group.max() + 1]
+        return Features(self.matrix.beside(values), family, group, self.bins)
