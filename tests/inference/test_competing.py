@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from equipoise import InputError
-from equipoise.inference.incidence import AalenJohansen
+from equipoise.inference.aalen_johansen import AalenJohansen
 from equipoise.simulate.generators import GENERATORS
 from tests.support.tables import analyze, planted, public, released, simulated
 
@@ -19,7 +19,7 @@ def test_each_units_influence_is_the_derivative_by_its_weight(summary):
     weight = rng.random(60) + 1
 
     def value(weights):
-        return summary(AalenJohansen.fit(time, status, weights, slice(0, 60)), 6.5)
+        return summary(AalenJohansen(time, status, weights, slice(0, 60)), 6.5)
 
     nudged = [
         (value(weight * (1 + 1e-6 * one)).value - value(weight).value) / 1e-6 for one in np.eye(60)

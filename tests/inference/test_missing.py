@@ -13,7 +13,9 @@ ROLES = {"data": GENERATORS["missing_covariate"].roles}
 def test_rubins_rules_with_barnard_and_rubins_degrees_of_freedom():
     parts = zip((3.1, 3.4, 3.6, 3.3, 3.5), (0.25, 0.27, 0.26, 0.28, 0.24), strict=True)
     found = pooled([Measurement(value, variance, 98) for value, variance in parts])
-    assert (found.value, found.variance, found.freedom) == pytest.approx((3.38, 0.3044, 57.12064))
+    assert (found.value, found.variance, found.degrees_of_freedom) == pytest.approx(
+        (3.38, 0.3044, 57.12064)
+    )
 
 
 def test_imputing_removes_the_bias_that_an_indicator_leaves_and_says_so():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from equipoise import DesignError, InputError
+from equipoise.inference.aalen_johansen import AalenJohansen
 from equipoise.inference.cox import log_hazard_ratio
-from equipoise.inference.incidence import AalenJohansen
 from equipoise.simulate.survival import ROLES
 from tests.support.tables import analyze, public, released, simulated
 
@@ -18,8 +18,7 @@ def test_with_the_weights_fixed_the_errors_are_those_of_rs_survival():
         table[column].to_numpy(float)[order] for column in ("dtime", "death", "hormon")
     )
     arms = [
-        AalenJohansen.fit(time, event, weight[order], arm)
-        for arm in (slice(0, 339), slice(339, None))
+        AalenJohansen(time, event, weight[order], arm) for arm in (slice(0, 339), slice(339, None))
     ]
     statistics = [
         log_hazard_ratio(time, event, weight[order], treated == 1)[0],

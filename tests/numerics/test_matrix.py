@@ -84,7 +84,7 @@ def test_many_rare_levels_give_the_same_numbers_sparse_or_dense(method, monkeypa
     )
     options = {"method": method, "data__covariates": ["age", "site", "visits"]}
     sparse = released(table, **options).metrics
-    monkeypatch.setattr("equipoise.encode.terms._FEWEST_SPARSE", 10**6)
+    monkeypatch.setattr("equipoise.encode.terms._MIN_SPARSE_COLUMNS", 10**6)
     for key, dense in released(table, **options).metrics.items():
         assert isinstance(dense, str) or sparse[key] == pytest.approx(dense, rel=1e-4, abs=1e-6), (
             key

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from equipoise import InputError
-from equipoise.learners.lasso import cross_validated
+from equipoise.learners.lasso import fit_lasso
 from equipoise.spec.resolve import resolve
 from tests.support.tables import analyze, released
 
@@ -42,7 +42,7 @@ def test_the_fit_meets_the_lassos_conditions_of_optimality(seed, logistic):
     )
     y = x[0] + 2 * x[3] - 2 * x[4] + rng.logistic(size=300)
     y, link = (1.0 * (y > 0), expit) if logistic else (y, lambda at: at)
-    fit = cross_validated(csr_array(x), y, weight, np.arange(300) % 5, logistic)[-1]
+    fit = fit_lasso(csr_array(x), y, weight, np.arange(300) % 5, logistic).coefficients[-1]
     predictor = fit @ x
     for _ in range(200):
         predictor += np.average(y - link(predictor), weights=weight)

@@ -32,7 +32,7 @@ class DoseFit(PenalisedFit):
         crossed = dose_features(sample.cohort, sample.terms, sample.target, self.flexible)
         # A product's mean is set to 0 whatever the sample, so it does not follow the target.
         is_product = (crossed.dose_function > 0) & (crossed.covariate_column > 0)
-        return BalanceConditions(crossed.features.matrix, [slice(None)], 1.0 - is_product)
+        return BalanceConditions(crossed.features.matrix, [slice(None)], ~is_product)
 
 
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:

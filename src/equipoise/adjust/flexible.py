@@ -39,7 +39,7 @@ class FlexibleFit(PenalisedFit):
 
     def conditions(self, sample: Sample) -> BalanceConditions:
         matrix = _balanced_columns(sample.cohort, sample.terms, sample.score, self.learned_logits)
-        return BalanceConditions(matrix, reweighted_arms(sample.cohort, sample.design.estimand), 1)
+        return BalanceConditions(matrix, reweighted_arms(sample.cohort, sample.design.estimand))
 
 
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:

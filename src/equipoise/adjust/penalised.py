@@ -8,7 +8,7 @@ import numpy as np
 
 from equipoise.core import Fit, Sample
 from equipoise.learners.entropy import entropy_shares
-from equipoise.numerics.arrays import Floats, Ints, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import solve
 
@@ -24,7 +24,7 @@ class BalanceConditions(NamedTuple):
 
     matrix: Matrix
     groups: list[slice]
-    follows_target: Floats | float  # It is 1 for a column set to the target's mean, and else 0.
+    follows_target: Mask | bool = True  # Whether a column's mean is set to the target's.
 
 
 class _GroupSandwich(NamedTuple):

@@ -7,7 +7,7 @@ from equipoise.balance.checks import BalanceChecks, chance_smds
 from equipoise.core import Score
 from equipoise.core.verdict import Comparison, Failure, TermBalance
 from equipoise.errors import listing
-from equipoise.inference.support import MANY_LEVELS
+from equipoise.inference.common_support import MANY_LEVELS
 from equipoise.numerics.arrays import effective_size
 
 _SMALL_LEVEL = 25  # A level is small if the smaller arm expects fewer effective units in it.

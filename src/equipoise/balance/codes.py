@@ -9,7 +9,7 @@ from equipoise.balance.checks import chance_smds
 from equipoise.core import Sample
 from equipoise.core.verdict import CodeBalance, CodeRow, Failure
 from equipoise.errors import listing
-from equipoise.inference.disclosure import few_apart
+from equipoise.inference.disclosure import groups_exposing_a_few
 
 _LISTED_CODES = 15
 _PLOT_GRID = 0.005
@@ -39,7 +39,7 @@ def code_balance(
     has_small_cell = ((cells > 0) & (cells < min_cell)).sum(axis=0) > 0
     decimals = 12
     if min_cell > 1:
-        decimals = 2 if few_apart(sample, min_cell) else 3
+        decimals = 2 if groups_exposing_a_few(sample, min_cell) else 3
     before, after = before.round(decimals), after.round(decimals)
     worst_first = np.argsort(-np.abs(after), kind="stable")
     on_grid = np.round(np.abs([before, after]) / _PLOT_GRID) * _PLOT_GRID

@@ -8,7 +8,7 @@ import numpy as np
 from equipoise.balance.outliers import find_outliers
 from equipoise.core import Sample, Term
 from equipoise.core.verdict import Comparison, Dropped, PairBalance, TermBalance
-from equipoise.inference.disclosure import few_apart, round_step, rounded
+from equipoise.inference.disclosure import groups_exposing_a_few, round_step, rounded
 from equipoise.numerics.arrays import Floats, Mask, effective_size
 
 _COARSEST_SMD = 0.1  # An SMD that is rounded further would say nothing about balance.
@@ -35,7 +35,7 @@ class Disclosure:
             return
         cohort, self._kept = sample.cohort, sample.design.weight > 0
         self._share_of_min_cell = min_cell / min(cohort.treatment.count(self._kept).values())
-        self._groups_with_few_dropped = few_apart(sample, min_cell)
+        self._groups_with_few_dropped = groups_exposing_a_few(sample, min_cell)
         rows = list(zip(sample.terms.terms, table, strict=True))
         everyone = np.ones(len(cohort), dtype=bool)
         exposing = {term for term, row in rows if self._exposes(term, row, everyone, self._kept)}

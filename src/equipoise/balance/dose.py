@@ -6,7 +6,7 @@ import numpy as np
 
 from equipoise.balance.checks import BalanceChecks
 from equipoise.core.verdict import Failure, TermBalance
-from equipoise.encode.features import features
+from equipoise.encode.features import flexible_features
 from equipoise.errors import listing
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
 
@@ -50,7 +50,7 @@ class DoseBalance(BalanceChecks):
         share = weight / weight.sum()
         dose = cohort.dose - share @ cohort.dose
         dose /= np.sqrt(share @ dose**2) or 1
-        largest = np.abs(features(cohort, self.sample.terms).matrix.cross(share * dose)).max()
+        largest = np.abs(flexible_features(self.sample.terms).matrix.cross(share * dose)).max()
         if cohort.cluster is not None and cohort.by_cluster(cohort.dose):
             share = sum_by(cohort.cluster, share)
         limit = self.rules.max_ks + _BY_CHANCE / sqrt(effective_size(share))

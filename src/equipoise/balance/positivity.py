@@ -6,7 +6,7 @@ from equipoise.balance.checks import chance_smds
 from equipoise.core import Sample, Score
 from equipoise.core.verdict import Failure
 from equipoise.errors import listing
-from equipoise.inference.support import unsupported
+from equipoise.inference.common_support import outside_support
 from equipoise.numerics.arrays import effective_size
 from equipoise.spec.model import Balance
 
@@ -14,7 +14,7 @@ from equipoise.spec.model import Balance
 def check_common_support(sample: Sample, score: Score | None) -> list[Failure]:
     """Weight outside common support fails once the bias from it could rival the standard error."""
     cohort, weight, failures = sample.cohort, sample.design.weight, []
-    all_regions, treatment = unsupported(cohort, score), cohort.treatment
+    all_regions, treatment = outside_support(cohort, score), cohort.treatment
     max_share = np.clip(max(chance_smds(sample)) / 2, 0.01, 0.05)
     for position, (name, group) in enumerate(zip(treatment.plurals, cohort.groups, strict=True)):
         regions = [

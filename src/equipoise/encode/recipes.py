@@ -61,7 +61,9 @@ def product_recipes(
                 f"propensity.terms: {quoted(text)} raises the category {quoted(name)} to a power."
             )
         else:
-            choices.append([(part, power) for part in by_covariate[name] if not part.is_first_level])
+            choices.append(
+                [(part, power) for part in by_covariate[name] if not part.is_first_level]
+            )
     n_terms = n_earlier_terms + prod(map(len, choices))
     limits.enforce(n_terms, limits.TERMS, f"terms once {quoted(text)} is expanded")
     return [

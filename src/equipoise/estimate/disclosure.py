@@ -7,7 +7,7 @@ from equipoise.core import Estimates, Refusal, Sample
 from equipoise.core.estimate import Counts, Effect, Estimate, Heterogeneity
 from equipoise.core.results import Result
 from equipoise.errors import DesignError
-from equipoise.inference.disclosure import few_apart, round_step, rounded, without_rows
+from equipoise.inference.disclosure import groups_exposing_a_few, round_step, rounded, without_rows
 from equipoise.inference.interval import Measurement
 from equipoise.scales import SCALES
 
@@ -42,7 +42,7 @@ def _main(main: Estimate, estimates: Estimates, sample: Sample, min_cell: int) -
         "counts": {arm: _counts(counts, min_cell) for arm, counts in main.counts.items()},
     }
     # If the design left out a few, their outcomes would follow from the unadjusted effect.
-    if few_apart(sample, min_cell):
+    if groups_exposing_a_few(sample, min_cell):
         standard_errors = min_cell / math.sqrt(result.smallest_arm)
         published["contrasts"] = {
             name: contrast.model_copy(

@@ -33,9 +33,9 @@ class Estimator(ABC):
         """The design's weights. Units with an outcome take over those of similar units without."""
         if self.outcome.observed[self.sample.design.weight > 0].all():
             return self.sample.design.weight
-        from equipoise.inference.response import response_weights
+        from equipoise.inference.missing_outcomes import nonresponse_weights
 
-        return response_weights(self.sample, self.outcome, self.spec.balance)
+        return nonresponse_weights(self.sample, self.outcome, self.spec.balance)
 
     @property
     def events(self) -> Mask | None:

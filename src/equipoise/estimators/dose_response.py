@@ -11,10 +11,10 @@ from equipoise.core.estimate import Details, DoseCurve
 from equipoise.errors import listing
 from equipoise.estimators.base import Estimator
 from equipoise.inference import sensitivity
+from equipoise.inference.common_support import unobserved_regions
+from equipoise.inference.dose_response import ResponseCurve
 from equipoise.inference.interval import Measurement
-from equipoise.inference.response_curve import ResponseCurve
 from equipoise.inference.statistic import Statistic, unseen_variance
-from equipoise.inference.support import unobserved
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.scales import Phrases, Scale
 
@@ -88,7 +88,7 @@ class DoseResponse(Estimator):
 
     def _mean_at(self, dose: float) -> Measurement | None:
         """There is a mean only if enough units, resembling the target, took about this dose."""
-        bandwidth = 0 if dose in self._curve.heaps else self._bandwidth
+        bandwidth = 0 if dose in self._curve.spline.heaps else self._bandwidth
         neighbours = (self.weight > 0) & (np.abs(self.sample.cohort.dose - dose) <= bandwidth)
         rounding = self._bandwidth / 100
         in_range = self._sorted_doses[0] - rounding <= dose <= self._sorted_doses[-1] + rounding
@@ -101,7 +101,7 @@ class DoseResponse(Estimator):
             too_few or unlike_target or self._violates_positivity(dose, neighbours)
         ):
             return None
-        mean = self._curve.at(dose)
+        mean = self._curve.mean_at(dose)
         if self.events is not None:
             events = np.sum(neighbours & self.events)
             extra_variance = unseen_variance(events, neighbours.sum(), effective_size)
@@ -110,10 +110,10 @@ class DoseResponse(Estimator):
 
     def _violates_positivity(self, dose: float, neighbours: Mask) -> bool:
         """At a step the curve borrows nothing from other doses, so every profile must occur."""
-        if dose not in self._curve.heaps:
+        if dose not in self._curve.spline.heaps:
             return False
         target = self.sample.target
-        regions = unobserved(self.sample.cohort, np.flatnonzero(target), neighbours)
+        regions = unobserved_regions(self.sample.cohort, np.flatnonzero(target), neighbours)
         limit = _MAX_SHARE_WITHOUT_SUPPORT * target.sum()
         return any(target @ region.inside > limit for region in regions)
 

@@ -12,19 +12,19 @@ from equipoise.core.estimate import Curves, Details
 from equipoise.errors import DesignError
 from equipoise.estimators.base import ArmEstimator
 from equipoise.inference import sensitivity
-from equipoise.inference.axis import Axis
+from equipoise.inference.aalen_johansen import AalenJohansen
 from equipoise.inference.cox import log_hazard_ratio
-from equipoise.inference.incidence import AalenJohansen
-from equipoise.inference.interval import MOST_REFITTED, Measurement, measure
+from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, Measurement, measure
 from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic, allow_for_few_events
+from equipoise.inference.time_axis import TimeAxis
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.outcomes.time_to_event import CENSORED, EVENT
 from equipoise.scales import SCALES, Scale, Summary
 from equipoise.treatments import Pair
 
 if TYPE_CHECKING:
-    from equipoise.inference.augmented import Augmented
+    from equipoise.inference.augmented_curves import AugmentedCurves
 
 _REPORTED_AT_HORIZON = ("difference", "risk_ratio", "rmst")
 _TREND = "trend of the hazard ratio"
@@ -46,30 +46,30 @@ class Survival(ArmEstimator):
     @cached_property
     def _weighted_curves(self) -> list[AalenJohansen]:
         return [
-            AalenJohansen.fit(self._time, self.outcome.values, self.weight, arm)
+            AalenJohansen(self._time, self.outcome.values, self.weight, arm)
             for arm in self.sample.cohort.arms
         ]
 
     @cached_property
-    def _augmented_curves(self) -> "Augmented | None":
+    def _augmented_curves(self) -> "AugmentedCurves | None":
         """The doubly robust curves, unless neither the event nor the censoring has a model."""
         model = self.spec.estimate.outcome_model
         if model == "none" and not self.spec.models_censoring:
             return None
         return self._augment(model)
 
-    def _augment(self, model: str) -> "Augmented":
-        from equipoise.inference.augmented import Augmented
+    def _augment(self, model: str) -> "AugmentedCurves":
+        from equipoise.inference.augmented_curves import AugmentedCurves
 
         horizon, censoring = self.spec.estimate.horizon, self.spec.models_censoring
-        return Augmented(
+        return AugmentedCurves(
             self.sample, self.outcome, self.weight, horizon, model, censoring, self._axis.knots
         )
 
     @cached_property
-    def _axis(self) -> Axis:
+    def _axis(self) -> TimeAxis:
         follow_up = [self._time[arm][self.weight[arm] > 0] for arm in self.sample.cohort.arms]
-        return Axis.of(follow_up, self.spec.estimate.horizon)
+        return TimeAxis.of(follow_up, self.spec.estimate.horizon)
 
     @cached_property
     def _cox_models(self) -> dict[Pair, tuple[Statistic, Statistic]]:
@@ -153,17 +153,17 @@ class Survival(ArmEstimator):
         survival, errors, at_risk = {}, {}, {}
         for position, (name, arm) in enumerate(self.sample.cohort.treatment.named_groups.items()):
             time, kept = self._time[arm], self.weight[arm] > 0
-            published_times = axis.stepped(time[kept & self.events[arm]], min_cell)
+            published_times = axis.suppress_small_steps(time[kept & self.events[arm]], min_cell)
             if augmented:
-                event_free = augmented.free(position, published_times)
+                event_free = augmented.event_free(position, published_times)
                 risks = augmented.risks(position)
             else:
-                event_free = self._weighted_curves[position].free(published_times)
+                event_free = self._weighted_curves[position].event_free(published_times)
                 risks = [self._weighted_curves[position].risk(knot) for knot in axis.knots]
             at_knots = [self._measure_for_band(risk) for risk in risks]
             survival[name] = event_free.tolist()
-            errors[name] = axis.errors(1 - event_free, at_knots).tolist()
-            at_risk[name] = axis.at_risk(time[kept], min_cell)
+            errors[name] = axis.standard_errors(1 - event_free, at_knots).tolist()
+            at_risk[name] = axis.numbers_at_risk(time[kept], min_cell)
         return Curves(
             times=axis.grid.tolist(),
             survival=survival,
@@ -175,7 +175,7 @@ class Survival(ArmEstimator):
 
     def _measure_for_band(self, risk: Statistic) -> Measurement:
         """Allowing for the weights' fit takes a pass over the table, and matters in small ones."""
-        if len(risk.gradient) > MOST_REFITTED:
+        if len(risk.gradient) > MAX_UNITS_FOR_FULL_BAND:
             return measure(replace(risk, gradient=np.zeros(0)), self.sample)
         return self.measure(risk)
 
@@ -206,7 +206,7 @@ class Survival(ArmEstimator):
                     "by a weighted Cox model of the treatment alone, with Efron's method for ties"
                 )
             return f"from weighted {self.curve_name} curves"
-        modelled = " and of ".join(self._augmented_curves.fitted)
+        modelled = " and of ".join(self._augmented_curves.modelled)
         if not modelled:
             return "from weighted life tables, since there were too few events for a model"
         predictors = "the terms, their curves and their products"

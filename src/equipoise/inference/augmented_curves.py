@@ -155,7 +155,9 @@ class AugmentedCurves:
 
     def _mean(self, arm: int, scores: Scores) -> Statistic:
         members = self._sample.cohort.arms[arm]
-        return augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, members)
+        return augmented_mean(
+            scores.predicted, scores.residual, self._weight, self._sample, members
+        )
 
 
 def _unit_curves(

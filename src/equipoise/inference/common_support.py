@@ -97,8 +97,8 @@ def unobserved_regions(cohort: Cohort, units: Ints, observed: Mask) -> list[Regi
     without, with_value = units[~observed[units]], units[observed[units]]
     order = np.r_[without, with_value]
     as_arms = TwoArms(["without", "with"], [len(without), len(with_value)])
-    regions = []
-    for region in outside_support(replace(replace(cohort, codes=None).take(order), treatment=as_arms)):
+    reordered, regions = replace(cohort, codes=None).take(order), []
+    for region in outside_support(replace(reordered, treatment=as_arms)):
         if region.arm == 0:
             inside = np.zeros(len(cohort), dtype=bool)
             inside[order] = region.inside
@@ -133,7 +133,9 @@ class _Search:
         by_cluster = cohort.by_cluster(cohort.treatment.group_of_unit.astype(float))
         self._cluster = cohort.cluster if by_cluster else None
 
-    def compare(self, values: Floats, pairs: list[Pair]) -> list[tuple[int, _SortedArm, _SortedArm]]:
+    def compare(
+        self, values: Floats, pairs: list[Pair]
+    ) -> list[tuple[int, _SortedArm, _SortedArm]]:
         """For each ordered pair of arms, return the first's number and the values of both."""
         arms = {arm: self._sort(values, self._samples[arm]) for arm in {arm for arm, _ in pairs}}
         return [(arm, arms[arm], arms[other]) for arm, other in pairs]

@@ -38,7 +38,8 @@ class _Cox:
         self.time_of_event = when = np.repeat(np.arange(self.n_times), n_events)
         self.n_tied = n_events[when]
         # By Efron's method, the k-th of d tied events meets a risk set that has lost k/d of them.
-        self.share_gone = (np.arange(len(when)) - (n_events.cumsum() - n_events)[when]) / self.n_tied
+        earlier_events = (n_events.cumsum() - n_events)[when]
+        self.share_gone = (np.arange(len(when)) - earlier_events) / self.n_tied
 
         treated_events, treated_at_risk = self._events_and_risk_sets(treated)
         control_events, control_at_risk = self._events_and_risk_sets(~treated)

@@ -56,7 +56,9 @@ class CurveCox:
 
 
 def cox_on_curves(treated: ExpectedCounts, control: ExpectedCounts) -> CurveCox:
-    events, log_odds_at_risk = treated.events + control.events, np.log(treated.at_risk / control.at_risk)
+    """Solve Cox's score equation on the two arms' expected counts."""
+    events = treated.events + control.events
+    log_odds_at_risk = np.log(treated.at_risk / control.at_risk)
     log_ratio = solve_score_equation(log_odds_at_risk, events, treated.events.sum())
     p_treated = expit(log_ratio + log_odds_at_risk)
     information = events * p_treated * (1 - p_treated)

@@ -106,7 +106,9 @@ class ResponseCurve:
     def _shifts_by_trees(self, basis: Floats) -> list[Statistic]:
         return self._coefficients(np.eye(len(basis), 1) * self._by_trees, -self._by_trees, basis)
 
-    def _coefficients(self, unit_curves: Floats, residual: Floats, basis: Floats) -> list[Statistic]:
+    def _coefficients(
+        self, unit_curves: Floats, residual: Floats, basis: Floats
+    ) -> list[Statistic]:
         """Add the target's mean curve and the residuals' regression on `basis`, with HC3 errors."""
         inverse_gram = solve(Matrix(basis).gram(self._share), np.eye(len(basis)))
         projection = inverse_gram @ (basis * self._share)

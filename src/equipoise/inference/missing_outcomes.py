@@ -34,7 +34,9 @@ def nonresponse_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Flo
             total = design_weight[arm].sum()
             means = features.matrix.rows(arm).cross(design_weight[arm]) / total
             ridge = precision / effective_size(weight[observed])
-            share, _ = entropy_shares(features.matrix.rows(observed), weight[observed], means, ridge)
+            share, _ = entropy_shares(
+                features.matrix.rows(observed), weight[observed], means, ridge
+            )
             weight[observed], size = share * total, effective_size(share)
         if size < (2 if rules.override else max(rules.min_ess, 2)):
             raise DesignError(

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from equipoise.numerics.arrays import Floats, sum_by
+from equipoise.numerics.arrays import Floats
 from equipoise.numerics.trees import BINS, Bins
 
 Cells = NDArray[np.uint8]
@@ -33,7 +33,8 @@ class Ranks:
         """Return the distribution of this weighted sample, and the cell of each of its values."""
         cuts = np.unique(np.sort(sample)[(_QUANTILES * len(sample)).astype(int)])
         cells = _locate(sample, cuts)
-        return cls(cuts, sum_by(cells, weight / weight.sum(), 2 * len(cuts) + 1)), cells
+        share = np.bincount(cells, weight / weight.sum(), minlength=2 * len(cuts) + 1)
+        return cls(cuts, share.astype(np.float64)), cells
 
     def cells(self, values: Floats) -> Cells:
         return _locate(values, self.cuts)
