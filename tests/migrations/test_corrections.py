@@ -4,12 +4,16 @@ import pytest
 
 from equipoise import InputError
 from equipoise.migrations import corrections
+from equipoise.pipeline.create import EXAMPLE
 from equipoise.review import audit
+from equipoise.spec.resolve import resolve, with_changes
 from tests.releases.studies import FORMAT_2, unpack
 
 
 def test_the_correction_of_rules_concerns_only_earlier_runs_that_had_one():
     assert corrections.since("0.2.0", {"cohort.derive": {"x": "log(y)"}})
+    older = {"analyses.older": {"cohort": {"include": {"old": "age // 10 > 6"}}}}
+    assert corrections.since("0.2.0", resolve(with_changes(EXAMPLE, older)).used())
     assert not corrections.since("0.2.0", {"cohort.derive": {}, "cohort.include": {}})
     assert not corrections.since("0.3.0", {"cohort.include": {"adults": "age >= 18"}})
 

@@ -19,6 +19,13 @@ class Correction:
         return bool(self.only_metrics and re.fullmatch(self.only_metrics, key))
 
 
+def _has_expressions(used: Mapping[str, Any]) -> bool:
+    """Return whether the main analysis or a secondary one has a rule or a derived column."""
+    changed_keys = [key for name in used if name.startswith("analyses.") for key in used[name]]
+    in_secondary = any(key.startswith("cohort") for key in changed_keys)
+    return in_secondary or bool(used.get("cohort.include") or used.get("cohort.derive"))
+
+
 CORRECTIONS = (
     Correction(
         "0.2.0", "Rosenbaum's bound has 2.5% a side, and none with clusters", "rosenbaum_gamma"
@@ -65,8 +72,10 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "rules and derived columns select the rows that they say, or are refused if ambiguous",
-        applies=lambda used: used.get("cohort.include") or used.get("cohort.derive"),
+        "rules and derived columns are corrected: some expressions, such as x // 10, age(b, a) or "
+        "a CASE over a missing value, did not select what they say. docs/plan.md gives their "
+        "meaning now",
+        applies=_has_expressions,
     ),
 )
 
