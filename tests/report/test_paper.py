@@ -14,7 +14,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 
 import equipoise
 from equipoise.report.export import export_files
-from equipoise.report.table_one import table_one
+from equipoise.report.topics import table_one
 from equipoise.simulate import loyalty
 from tests.support.people import MARKS, ROLES, people, plant
 from tests.support.tables import analyze, public, released, simulated
@@ -34,7 +34,7 @@ def test_table_one_is_what_pandas_finds():
     result = released(
         table, params, data__missing="impute", data__imputations=2, estimate__scale="hazard_ratio"
     )
-    [printed] = table_one(result.findings)
+    [printed] = table_one.tables(result.findings)
     rows, kept = {row[0]: row[1:] for row in printed.rows}, table[result.units.weight > 0]
     for place, part in ((0, table[table.hormon == 1]), (4, kept[kept.hormon == 0])):
         assert rows["age, mean (SD)"][place] == f"{part.age.mean():.1f} ({part.age.std():.1f})"

@@ -15,6 +15,7 @@ class OutcomeKind:
     supported_parameters: ClassVar[frozenset[str]] = frozenset({"weight.normalise"})
     estimator: ClassVar[str] = "estimators.means:Means"  # It is imported when it is used.
     is_event: ClassVar[bool] = False  # Then the value 1 is the event, and a mean is a risk.
+    is_followed_up: ClassVar[bool] = False  # Then units can be lost to follow-up.
     needs_horizon: ClassVar[bool] = False
     bytes_per_row: ClassVar[int] = 0  # The memory that it needs beyond that of a number.
 
@@ -25,6 +26,22 @@ class OutcomeKind:
     # In the effect of a dose, these say what changed, and how that was judged.
     quantity: ClassVar[str] = "{outcome}"
     qualification: ClassVar[str] = ""
+
+    # The report's words for it. A column stands in them as its role, as in {outcome}.
+    definition: ClassVar[str] = "{outcome}"  # This follows "The outcome was".
+    unit_value: ClassVar[str] = "{outcome}"  # This is what an arm's mean averages.
+    mean_label: ClassVar[str] = "mean"
+    total: ClassVar[str] = "{outcome}"  # This is what a sum over the target counts.
+    total_time: ClassVar[str] = "the time free of {outcome}"  # It serves if the scale is a time.
+    curve_title: ClassVar[str] = "Share free of the event"
+    curve_axis: ClassVar[str] = "Free of {outcome}"
+    assumption: ClassVar[str] = (
+        "the covariates hold everything that drives both the treatment and the outcome"
+    )
+
+    def curve_height(self, survival: float) -> float:
+        """Return what a curve over time shows for this share without the event."""
+        return survival
 
     def fits(self, values: "Floats") -> bool:
         return True

@@ -19,6 +19,7 @@ class Binary(OutcomeKind):
     estimator = "estimators.means:Risks"
     is_event = True
     quantity = "the risk of {outcome}"
+    total = "the number with {outcome}"
 
     def fits(self, values: "Floats") -> bool:
         return bool(((values == 0) | (values == 1)).all())
@@ -36,3 +37,7 @@ class Change(OutcomeKind):
         " A change can be negative. For a ratio, make the baseline one of data.covariates instead."
     )
     qualification = ", judged by the change from {baseline}"
+    definition = "{outcome}, less its earlier value {baseline}"
+    unit_value = "{outcome} less {baseline}"
+    mean_label = "mean change"
+    assumption = "arms with the same covariates would have changed alike without the treatment"

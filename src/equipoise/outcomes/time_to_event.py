@@ -18,9 +18,12 @@ class TimeToEvent(OutcomeKind):
     supported_parameters = frozenset({"data.time", "data.event", "estimate.horizon"})
     estimator = "estimators.survival:Survival"
     is_event = True
+    is_followed_up = True
     needs_horizon = True
     bytes_per_row = 600
     requirement = "a follow-up time. Name its column in data.time."
+    definition = "{outcome}, with follow-up in {time}"
+    total = "the number with {outcome}"
 
     def check(self, column: str, observed_values: "Floats") -> None:
         if not (observed_values == EVENT).any():
@@ -30,6 +33,12 @@ class TimeToEvent(OutcomeKind):
 class CompetingEvents(TimeToEvent):
     name = "competing"
     estimator = "estimators.survival:CumulativeIncidence"
+    total_time = "the time not lost to {outcome}"
+    curve_title = "Cumulative incidence, with competing events"
+    curve_axis = "Incidence of {outcome}"
+
+    def curve_height(self, survival: float) -> float:
+        return 1 - survival
 
     def fits(self, values: "Floats") -> bool:
         return bool((values == COMPETING_EVENT).any())

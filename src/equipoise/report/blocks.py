@@ -1,19 +1,27 @@
 """The parts of a report, whether it goes to a page, a document or the terminal. Text is plain."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
     title: str
     header: list[str]
     rows: list[list[str]]
     note: str = ""
-    spans: list[tuple[str, int]] = field(default_factory=list)  # titles over runs of columns
-    text_columns: int = 1  # the rest hold figures
-    indented: frozenset[int] = frozenset()  # rows
-    flagged: frozenset[tuple[int, int]] = frozenset()  # cells, by row and column
+    spans: list[tuple[str, int]] = field(default_factory=list)  # Each title covers some columns.
+    text_columns: int = 1  # The columns after these hold figures.
+    indented_rows: frozenset[int] = frozenset()
+    flagged_cells: frozenset[tuple[int, int]] = frozenset()  # Each is a row and a column.
+
+    def __bool__(self) -> bool:
+        """A table without rows is left out of the report."""
+        return bool(self.rows)
+
+    def transposed(self) -> "Table":
+        header, *rows = map(list, zip(self.header, *self.rows, strict=True))
+        return replace(self, header=header, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -21,17 +29,21 @@ class Picture:
     name: str
     title: str
     note: str
+    images: Mapping[str, bytes]  # The keys are formats, such as svg.
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: str = ""  # answer, warning, or prompt for what the author must write
+    style: str = ""  # It is answer, warning, or prompt for what the author must write.
 
 
 @dataclass(frozen=True)
 class Items:
     items: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
 
 
 @dataclass(frozen=True)
@@ -46,11 +58,14 @@ class Heading:
     level: int = 1
 
 
-Block = Table | Picture | Text | Items | Definitions | Heading
+Block = Table | Picture | Text | Items | Definitions | Heading | str  # A string is a paragraph.
 
 
-def section(title: str, *parts: Block | str | None, level: int = 1) -> list[Block]:
-    """Nothing, if no part has anything in it."""
-    blocks = [Text(part) if isinstance(part, str) else part for part in parts if part]
-    filled = [block for block in blocks if all(list(vars(block).values())[:1])]
-    return [Heading(title, level), *filled] if filled else []
+def section(title: str, parts: Iterable[Block], level: int = 1) -> list[Block]:
+    """Put a heading over the parts that are not empty. If all are empty, return nothing."""
+    blocks = [part for part in parts if part]
+    return [Heading(title, level), *blocks] if blocks else []
+
+
+def paragraph(sentences: Iterable[str]) -> str:
+    return " ".join(sentence for sentence in sentences if sentence)

@@ -4,7 +4,8 @@ The numbers are STROBE's; the wording is ours.
 """
 
 from equipoise.report import methods
-from equipoise.report.blocks import Block, Table, Text
+from equipoise.report.blocks import Block, Table
+from equipoise.report.labels import outcome_kind
 from equipoise.report.manuscript import Manuscript
 from equipoise.report.study import Study
 
@@ -13,182 +14,181 @@ _INTRODUCTION = (
     "words; strobe-statement.org has the original, which a journal may ask for. The software knows "
     "the table and the analysis. It does not know how the data came about or what they mean."
 )
+_ALL = "All of it."
+_EARLIER_STAGES = "Any stage before the table."
+# These items are the author's alone, whatever the study.
+_LEFT_TO_AUTHOR = [
+    ["1a", "The kind of study, in the title or abstract", "", _ALL],
+    ["1b", "An abstract of the work and its findings", "", _ALL],
+    ["2", "Why the question matters, and what is known", "", _ALL],
+    ["5", "Places and dates of entry, treatment and follow-up", "", _ALL],
+    ["8", "How each variable was measured, and whether alike in all arms", "", _ALL],
+    [
+        "10",
+        "Why the study has this size",
+        "",
+        f"{_ALL} The command equipoise design gives the smallest effect that it could detect.",
+    ],
+    ["18", "The main findings, set against the aims", "", _ALL],
+    ["20", "A careful reading, beside other evidence", "", _ALL],
+    [
+        "21",
+        "To whom the findings carry over",
+        "",
+        f"{_ALL} The results say whom the effect is about.",
+    ],
+    ["22", "Who paid, and what part they had", "", _ALL],
+]
 
 
-def checklist(study: Study, paper: Manuscript) -> list[Block]:
-    findings = study.findings
-    spec, main, written = findings.spec, findings.estimates.main, methods.paragraphs(findings)
-    table, figure = paper.table, paper.figure
+def checklist(study: Study, manuscript: Manuscript) -> list[Block]:
+    items = [*_LEFT_TO_AUTHOR, *_items_for_study(study, manuscript)]
+    items.sort(key=lambda item: int(item[0].rstrip("abcde")))
+    header = ["Item", "It asks for", "Where it is met", "Yours to write"]
+    return [_INTRODUCTION, Table("", header, items, text_columns=4)]
 
-    def under(*titles: str) -> str:
-        return "; ".join(f"Methods: {title}" for title in titles if title in written)
 
-    def at(*places: str) -> str:
-        return "; ".join(filter(None, places))
+def _join(*places: str) -> str:
+    return "; ".join(place for place in places if place)
 
-    cohort, further = under("Cohort and variables"), under("Further analyses")
-    varied = bool(spec.estimate.subgroups or spec.estimate.modifiers)
-    complete = "Missing values" not in written
+
+def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
+    """List each item's number, what it asks, where it is met, and what the author must add."""
+    findings, table, figure = study.findings, manuscript.table, manuscript.figure
+    spec, main, paragraphs = findings.spec, findings.estimates.main, methods.paragraphs(findings)
+
+    def under(*headings: str) -> str:
+        return _join(*(f"Methods: {heading}" for heading in headings if heading in paragraphs))
+
+    cohort, design, missing = (
+        under("Cohort and variables"),
+        under("Design"),
+        under("Missing values"),
+    )
+    further, statistics = under("Further analyses"), under("Design", "Estimation")
+    registration = "Methods: Registration" if study.plan else ""
+    matching = (
+        _join(design, figure("flow")) if spec.matches else "Does not apply: units were weighted"
+    )
+    variation = further if spec.estimate.subgroups or spec.estimate.modifiers else ""
+    bands = cohort if spec.data.kind.groups_are_bands else ""
+    sensitivity = "Results: Sensitivity" if main else ""
     no_effect = "" if main else "No effect was estimated. Say why."
-    other = at(*map(table, ("modifiers", "segments", "subgroups", "analyses", "negative_controls")))
-    # The item, what it asks, where it is met, and what the author must add.
-    items = [
-        ("1a", "The kind of study, in the title or abstract", "", "All of it."),
-        ("1b", "An abstract of the work and its findings", "", "All of it."),
-        ("2", "Why the question matters, and what is known", "", "All of it."),
-        (
-            "3",
-            "The aims, and hypotheses made beforehand",
-            "Methods: Registration" * bool(study.plan),
-            "The aims.",
-        ),
-        ("4", "The design in outline", under("Design"), "How the cohort was formed."),
-        ("5", "Places and dates of entry, treatment and follow-up", "", "All of it."),
-        (
+    other_tables = ("modifiers", "segments", "subgroups", "analyses", "negative_controls")
+    followed_up = outcome_kind(findings).is_followed_up
+    lacks_risks = main and followed_up and not main.means
+    return [
+        ["3", "The aims, and hypotheses made beforehand", registration, "The aims."],
+        ["4", "The design in outline", design, "How the cohort was formed."],
+        [
             "6a",
             "Who could enter, and how they were found and followed",
-            cohort * bool(spec.cohort.include),
+            cohort if spec.cohort.include else "",
             "Where the table's rows came from, and how follow-up was done.",
-        ),
-        (
-            "6b",
-            "How units were matched, and how many",
-            at(under("Design"), figure("flow"))
-            if spec.matches
-            else "Does not apply: units were weighted",
-            "",
-        ),
-        (
+        ],
+        ["6b", "How units were matched, and how many", matching, ""],
+        [
             "7",
             "The treatment, outcomes, confounders and modifiers",
-            at(cohort, further * varied),
+            _join(cohort, variation),
             "What each column means, and any diagnostic criteria.",
-        ),
-        ("8", "How each variable was measured, and whether alike in all arms", "", "All of it."),
-        (
+        ],
+        [
             "9",
             "What was done about bias",
             under("Design", "Checks of the design"),
             "Biases of selection and measurement.",
-        ),
-        (
-            "10",
-            "Why the study has this size",
-            "",
-            "All of it. The command equipoise design gives the smallest effect that it could "
-            "detect.",
-        ),
-        (
+        ],
+        [
             "11",
             "How numeric variables were treated or grouped",
-            under("Design", "Estimation"),
+            statistics,
             "The reason for any grouping made before the table was read.",
-        ),
-        (
-            "12a",
-            "The statistics, and the control of confounding",
-            under("Design", "Estimation"),
-            "",
-        ),
-        (
+        ],
+        ["12a", "The statistics, and the control of confounding", statistics, ""],
+        [
             "12b",
             "How subgroups and interactions were studied",
-            further if varied else "Does not apply: none were",
+            variation or "Does not apply: none were",
             "",
-        ),
-        (
+        ],
+        [
             "12c",
             "What was done about missing values",
-            "Does not apply: the columns used had none" if complete else under("Missing values"),
+            missing or "Does not apply: the columns used had none",
             "",
-        ),
-        (
+        ],
+        [
             "12d",
             "What was done about loss to follow-up",
-            under("Estimation") * bool(spec.data.time),
+            under("Estimation") if followed_up else "",
             "Why people were lost."
-            if spec.data.time
+            if followed_up
             else "Whether anyone was lost before the table was made.",
-        ),
-        ("12e", "The sensitivity analyses", further, no_effect),
-        (
+        ],
+        ["12e", "The sensitivity analyses", further, no_effect],
+        [
             "13a",
             "The numbers at each stage",
-            at("Results: Participants", table("flow")),
-            "Any stage before the table.",
-        ),
-        (
+            _join("Results: Participants", table("flow")),
+            _EARLIER_STAGES,
+        ],
+        [
             "13b",
             "Why people dropped out at each stage",
-            at(figure("flow"), table("dropped")),
-            "Any stage before the table.",
-        ),
-        ("13c", "A diagram of that flow", figure("flow"), ""),
-        ("14a", "Who the participants were, by arm", table("table1"), ""),
-        (
+            _join(figure("flow"), table("dropped")),
+            _EARLIER_STAGES,
+        ],
+        ["13c", "A diagram of that flow", figure("flow"), ""],
+        ["14a", "Who the participants were, by arm", table("table1"), ""],
+        [
             "14b",
             "How many lack each variable",
-            "Does not apply: none do" if complete else table("table1"),
+            table("table1") if missing else "Does not apply: none do",
             "",
-        ),
-        (
+        ],
+        [
             "14c",
             "The length of follow-up",
-            at(table("events"), figure("survival")) * bool(spec.data.time),
+            _join(table("events"), figure("survival")) if followed_up else "",
             ""
-            if main and spec.data.time
+            if main and followed_up
             else "How long after the treatment the outcome was measured.",
-        ),
-        (
+        ],
+        [
             "15",
             "The events, or summaries of the outcome",
-            at(table("events"), table("dose_response")),
+            _join(table("events"), table("dose_response")),
             no_effect,
-        ),
-        (
+        ],
+        [
             "16a",
             "Crude and adjusted estimates with intervals, and the confounders",
-            at(table("effect"), cohort),
+            _join(table("effect"), cohort),
             no_effect or "Why these covariates were chosen.",
-        ),
-        (
+        ],
+        [
             "16b",
             "The limits of any groups made from numbers",
-            table("segments")
-            or cohort * spec.data.dose
-            or "Does not apply to groups made here: there are none",
+            table("segments") or bands or "Does not apply to groups made here: there are none",
             "Those of any made in the table.",
-        ),
-        (
+        ],
+        [
             "16c",
             "The effect as an absolute risk, where that helps",
-            at(table("events"), table("survival_effects") or table("effect")),
-            no_effect
-            or "Set estimate.horizon to get risks."
-            * bool(main and spec.data.time and not main.means),
-        ),
-        (
+            _join(table("events"), table("survival_effects") or table("effect")),
+            "Set estimate.horizon to get risks." if lacks_risks else no_effect,
+        ],
+        [
             "17",
             "Subgroups, interactions and sensitivity analyses",
-            at("Results: Sensitivity" * bool(main), other),
+            _join(sensitivity, *map(table, other_tables)),
             no_effect,
-        ),
-        ("18", "The main findings, set against the aims", "", "All of it."),
-        (
+        ],
+        [
             "19",
             "The limits, and the likely size and direction of bias",
-            "Results: Sensitivity" * bool(main),
+            sensitivity,
             "The discussion. The supplement's notes are a start.",
-        ),
-        ("20", "A careful reading, beside other evidence", "", "All of it."),
-        (
-            "21",
-            "To whom the findings carry over",
-            "",
-            "All of it. The results say whom the effect is about.",
-        ),
-        ("22", "Who paid, and what part they had", "", "All of it."),
+        ],
     ]
-    header = ["Item", "It asks for", "Where it is met", "Yours to write"]
-    rows = [list(item) for item in items]
-    return [Text(_INTRODUCTION), Table("checklist", "", header, rows, text_columns=4)]

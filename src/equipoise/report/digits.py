@@ -4,9 +4,11 @@ import math
 
 from equipoise.core.estimate import Effect
 
+EFFECT_HEADER = ["Estimate", "95% CI", "p"]
+
 
 def figure(value: float, like: float | None = None, digits: int = 4) -> str:
-    """`value` to about so many significant digits of `like`."""
+    """Format `value` to the decimal place that gives `like` about so many significant digits."""
     size = abs(value if like is None else like)
     if math.isnan(value):
         return "-"
@@ -19,13 +21,14 @@ def figure(value: float, like: float | None = None, digits: int = 4) -> str:
 
 
 def effect_figures(effect: Effect) -> tuple[str, str, str]:
-    """The estimate and its bounds, to the same place."""
+    """Format the estimate and its confidence limits to the same decimal place."""
     like = min(max(abs(effect.estimate), effect.ci_high - effect.estimate), 100 * effect.se)
     return figure(effect.estimate, like), figure(effect.ci_low, like), figure(effect.ci_high, like)
 
 
 def with_interval(effect: Effect) -> str:
-    return "{} (95% CI {} to {})".format(*effect_figures(effect))
+    estimate, low, high = effect_figures(effect)
+    return f"{estimate} (95% CI {low} to {high})"
 
 
 def p_value(p: float) -> str:
@@ -37,8 +40,13 @@ def p_cell(p: float) -> str:
 
 
 def effect_cells(effect: Effect | None) -> list[str]:
-    """The estimate, its interval and its test."""
+    """Return the cells that go under EFFECT_HEADER."""
     if effect is None:
         return ["withheld", "", ""]
-    point, low, high = effect_figures(effect)
-    return [point, f"{low} to {high}", p_cell(effect.p_value)]
+    estimate, low, high = effect_figures(effect)
+    return [estimate, f"{low} to {high}", p_cell(effect.p_value)]
+
+
+def effect_fields(effect: Effect | None) -> dict[str, float | None]:
+    """Return an effect's columns in a CSV file, which are empty if it is withheld."""
+    return dict(effect) if effect else dict.fromkeys(Effect.model_fields)

@@ -1,105 +1,98 @@
-"""What columns, terms and arms are called where people read them."""
+"""What columns, terms and treatment groups are called where people read them."""
 
 import re
-from collections.abc import Sequence
 from functools import cached_property
 
 from equipoise.core import Effect, Findings, Subgroup
 from equipoise.core.results import Result
 from equipoise.core.terms import MISSING, Factor
+from equipoise.outcomes import OUTCOMES, OutcomeKind, kinds_for
+from equipoise.spec.model import OutcomeDefinition
 from equipoise.spec.names import fold, tidy
 
-_POWERS = str.maketrans("123456789", "¹²³⁴⁵⁶⁷⁸⁹")
-_SAYS_NOTHING = re.compile(r"-?[\d.]+|true|false|yes|no|[yntf]", re.IGNORECASE)
+_SUPERSCRIPTS = str.maketrans("123456789", "¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def outcome_kind(findings: Findings) -> OutcomeKind:
+    """Return the outcome's kind or, if it was not opened, the most general that it could have."""
+    if main := findings.estimates.main:
+        return OUTCOMES[main.outcome_kind]
+    return kinds_for(findings.spec.data.outcome_parameter)[-1]
+
+
+def means_are_risks(findings: Findings) -> bool:
+    return outcome_kind(findings).is_event and not findings.spec.scale.compares_times
 
 
 class Labels:
     """report.labels come first, then the file's variable labels, then the names themselves."""
 
     def __init__(self, findings: Findings) -> None:
-        self._findings = findings
-        self._given = findings.spec.report.labels
-        self._folded = {fold(name): text for name, text in self._given.items()}
+        self._findings, self._verdict = findings, findings.verdict
+        self._by_name = findings.spec.report.labels
+        self._by_folded_name = {fold(name): label for name, label in self._by_name.items()}
+        self.treatment = self.column(findings.spec.data.treatment)
 
     def column(self, name: object) -> str:
-        given = self._given.get(str(name)) or self._folded.get(fold(name))
-        return tidy(given or self._findings.titles.by_column.get(str(name), name))
-
-    def dated(self, column: str) -> bool:
-        return column in self._findings.verdict.dated
+        label = self._by_name.get(str(name)) or self._by_folded_name.get(fold(name))
+        return tidy(label or self._findings.titles.by_column.get(str(name), name))
 
     def term(self, name: str) -> str:
-        factors = self._factors.get(name)
+        factors = self._factors_of_term.get(name)
         return " × ".join(map(self._factor, factors)) if factors else name
 
-    def product(self, one: str, other: str) -> str:
-        return f"{self.term(one)}²" if one == other else f"{self.term(one)} × {self.term(other)}"
+    def product(self, first: str, second: str) -> str:
+        if first == second:
+            return f"{self.term(first)}²"
+        return f"{self.term(first)} × {self.term(second)}"
 
     def subgroup(self, subgroup: Subgroup | None) -> str:
         return f"{self.column(subgroup.column)} = {subgroup.level}" if subgroup else ""
 
     @cached_property
-    def arms(self) -> dict[str, str]:
-        """By an arm's name in the metrics. Its own value serves, unless it is long or a code."""
-        verdict, values = self._findings.verdict, self._findings.verdict.group_labels
-        if verdict.kind.name != "two":
-            coded = verdict.kind.name == "dose" or any(
-                map(_SAYS_NOTHING.fullmatch, values.values())
-            )
-            before = f"{self.filled('{treatment}')} " * coded
-            return {name: before * (len(before) < 20) + own for name, own in values.items()}
-        if any(len(own) > 24 or _SAYS_NOTHING.fullmatch(own) for own in values.values()):
-            return {name: name.capitalize() for name in values}
-        return dict(values)
+    def groups(self) -> dict[str, str]:
+        """The title of each treatment group, by its name in the metrics."""
+        return self._verdict.kind.group_titles(self._verdict.group_labels, self.treatment)
 
-    def contrast(self, name: str, of: str = "") -> str:
-        """As in "b vs a", after what it is `of`. The one contrast of two arms needs no name."""
+    def contrast(self, name: str, prefix: str = "") -> str:
+        """Label a contrast as "PREFIX, b vs a". The only contrast of two arms is just PREFIX."""
         if not name:
-            return of
-        values = self._findings.verdict.group_labels
-        pair = " vs ".join(values[arm] for arm in self._findings.verdict.contrasts[name])
-        return ", ".join(filter(None, [of, name and pair]))
+            return prefix
+        pair = " vs ".join(self._verdict.group_labels[arm] for arm in self._verdict.contrasts[name])
+        return f"{prefix}, {pair}" if prefix else pair
 
-    def each(self, of: str, ending: Result) -> list[tuple[str, Effect | None]]:
-        """An analysis's effects, or one empty entry if it has none."""
-        named = [(self.contrast(name, of), own) for name, own in ending.effects.items()]
-        return [*named] or [(of, None)]
+    def effects(self, prefix: str, result: Result) -> list[tuple[str, Effect | None]]:
+        """Label an analysis's effects. One that has none gets a single entry, with None."""
+        if not result.effects:
+            return [(prefix, None)]
+        return [(self.contrast(name, prefix), effect) for name, effect in result.effects.items()]
 
-    @property
-    def measure(self) -> str:
-        """Of balance."""
-        return "Correlation" if self._findings.verdict.kind.name == "dose" else "SMD"
-
-    @property
-    def measure_in_full(self) -> str:
-        dosed = self._findings.verdict.kind.name == "dose"
-        return "correlation with the dose" if dosed else "standardised mean difference"
-
-    def filled(self, text: str, outcome: Sequence[object] | None = None) -> str:
-        """Of `Words`. `outcome` is a further analysis's `Data.outcome_definition`."""
+    def fill(self, text: str, outcome: OutcomeDefinition | None = None) -> str:
+        """Replace each role, such as {outcome}, by its column. `outcome` overrides the main one."""
         data = self._findings.spec.data
         column, time, event, baseline = outcome or data.outcome_definition
-        named = {
-            "outcome": self.column(column) + (f" = {event}" if time and event is not None else ""),
+        event_value = f" = {event}" if time and event is not None else ""
+        by_role = {
+            "outcome": self.column(column) + event_value,
             "time": self.column(time),
             "baseline": self.column(baseline),
-            "treatment": self.column(data.treatment),
+            "treatment": self.treatment,
             "cluster": self.column(data.cluster),
         }
-        return re.sub(r"\{(\w+)\}", lambda role: named[role[1]], text)
+        return re.sub(r"\{(\w+)\}", lambda role: by_role[role[1]], text)
 
     def scale(self, scale: str | None = None) -> str:
-        """The title of the main outcome's effect on a scale, by default its own."""
+        """Title the main outcome's effect on a scale, by default the study's."""
         main = self._findings.estimates.main
         assert main
-        return self.filled(main.words.titles[scale or self._findings.spec.estimate.scale])
+        return self.fill(main.words.titles[scale or self._findings.spec.estimate.scale])
 
     @cached_property
-    def _factors(self) -> dict[str, list[Factor]]:
-        return {row.term: row.factors for row in self._findings.verdict.table}
+    def _factors_of_term(self) -> dict[str, list[Factor]]:
+        return {row.term: row.factors for row in self._verdict.table}
 
     def _factor(self, factor: Factor) -> str:
         name = self.column(factor.column)
         if factor.level is not None:
             return f"{name}: {'missing' if factor.level == MISSING else factor.level}"
-        return name + str(factor.power).translate(_POWERS) * (factor.power > 1)
+        return name + str(factor.power).translate(_SUPERSCRIPTS) if factor.power > 1 else name

@@ -1,91 +1,113 @@
 """The methods and results of a paper, with numbered tables and figures."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from equipoise.report import advice, design_tables, effect_tables, methods, prose, words
+from equipoise.core.estimate import Estimate
+from equipoise.report import advice, methods, prose, words
+from equipoise.report.assemble import make_blocks
 from equipoise.report.blocks import (
     Block,
     Definitions,
     Heading,
-    Items,
     Picture,
     Table,
     Text,
+    paragraph,
     section,
+)
+from equipoise.report.contents import (
+    CONTENTS,
+    MAIN_TEXT,
+    SUPPLEMENT,
+    FigureEntry,
+    Place,
+    TableEntry,
 )
 from equipoise.report.digits import p_value, with_interval
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
-from equipoise.report.table_one import table_one
+from equipoise.report.topics import sensitivity
 
-# In the order in which the results cite them. Any other goes to the supplement.
-_TABLES = (
-    "table1", "events", "effect", "dose_response", "survival_effects", "modifiers", "segments",
-    "subgroups", "analyses",
-)  # fmt: skip
-_FIGURES = ("flow", "balance", "dose_response", "survival", "modifiers", "subgroups", "calibration")
+_PROMPT = (
+    "Yours to write: the title, abstract, introduction, setting and discussion. The checklist "
+    "names each part."
+)
+
+
+class _Series:
+    """The tables, or the figures. They are numbered 1, 2, ... and in the supplement S1, S2, ..."""
+
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+        self._counts = dict.fromkeys(Place, 0)
+        self.citations: dict[str, str] = {}  # Each name has one, such as "Table S2".
+        self.blocks: dict[Place, list[Block]] = {place: [] for place in Place}
+
+    def add(self, name: str, block: Table | Picture, place: Place) -> None:
+        """Add the block under the next number. The parts of one table share a name and a number."""
+        if name not in self.citations:
+            self._counts[place] += 1
+            prefix = "S" if place is SUPPLEMENT else ""
+            self.citations[name] = f"{self._noun} {prefix}{self._counts[place]}"
+        self.blocks[place].append(replace(block, title=f"{self.citations[name]}. {block.title}"))
 
 
 class Manuscript:
-    def __init__(self, study: Study, drawn: Mapping[str, Picture]) -> None:
-        findings, of = study.findings, effect_tables
-        makers = (
-            of.outcomes, of.effect, of.doses, of.survival, of.modifiers, of.segments, of.subgroups,
-            of.analyses, design_tables.flow, design_tables.balance, design_tables.subgroup_balance,
-            design_tables.pair_balance, design_tables.codes,
-            design_tables.submodels, design_tables.dropped, of.controls,
-        )  # fmt: skip
-        self._study, self._pictures = study, drawn
-        self._tables = [*table_one(findings), *filter(None, (make(findings) for make in makers))]
-        self._numbers = {
-            "Table": _numbered((table.name for table in self._tables), _TABLES),
-            "Figure": _numbered(drawn, _FIGURES),
-        }
+    def __init__(self, study: Study, image_formats: tuple[str, ...]) -> None:
+        self._study, self._findings = study, study.findings
+        self._labels = Labels(study.findings)
+        self._tables, self._figures = _Series("Table"), _Series("Figure")
+        self.pictures: list[Picture] = []
+        for entry in CONTENTS:
+            if not (isinstance(entry, TableEntry | FigureEntry) and entry.manuscript):
+                continue
+            for block in make_blocks(entry, study, image_formats):
+                if isinstance(block, Table):
+                    self._tables.add(entry.name, block, entry.manuscript)
+                elif isinstance(block, Picture):
+                    place = entry.manuscript if block.name == entry.name else SUPPLEMENT
+                    self._figures.add(block.name, block, place)
+                    self.pictures.append(block)
 
     def table(self, name: str) -> str:
-        """As in "Table 2", or nothing if there is no such table."""
-        return self._called("Table", name)
+        """Return a citation such as "Table 2", or nothing if there is no such table."""
+        return self._tables.citations.get(name, "")
 
     def figure(self, name: str) -> str:
-        return self._called("Figure", name)
+        return self._figures.citations.get(name, "")
 
     def blocks(self) -> list[Block]:
-        study, findings = self._study, self._study.findings
-        version = study.provenance["Software"].partition(",")[0].capitalize()
-        parts = methods.paragraphs(findings) | {
-            "Software and record": f"The analysis ran in {version}. {study.tally}"
-        }
-        if plan := study.plan:
-            deviations = f" {'; '.join(plan.deviations)}." * bool(plan.deviations)
-            parts = {"Registration": plan.standing + deviations, **parts}
+        blocks: list[Block] = [Text(_PROMPT, "prompt")]
+        for heading, paragraphs in (("Methods", self._methods()), ("Results", self._results())):
+            blocks.append(Heading(heading))
+            for title, text in paragraphs.items():
+                blocks += section(title, [text], level=2)
+        provenance = Definitions([*self._study.provenance.items()], small=True)
         return [
-            Text(
-                "Yours to write: the title, abstract, introduction, setting and discussion. The "
-                "checklist names each part.",
-                "prompt",
-            ),
-            Heading("Methods"),
-            *(at for title, text in parts.items() for at in section(title, text, level=2)),
-            Heading("Results"),
-            *(
-                at
-                for title, text in self._results().items()
-                for at in section(title, text, level=2)
-            ),
-            *section("Tables", *self._shown(self._tables, "Table", supplement=False)),
-            *section("Figures", *self._shown(self._pictures.values(), "Figure", supplement=False)),
+            *blocks,
+            *section("Tables", self._tables.blocks[MAIN_TEXT]),
+            *section("Figures", self._figures.blocks[MAIN_TEXT]),
             Heading("Supplement"),
-            *section("Notes from the analysis", Items(advice.warnings(findings)), level=2),
-            *self._shown(self._tables, "Table", supplement=True),
-            *self._shown(self._pictures.values(), "Figure", supplement=True),
-            *section("Provenance", Definitions([*study.provenance.items()], True), level=2),
+            *section("Notes from the analysis", [advice.notes(self._findings)], level=2),
+            *self._tables.blocks[SUPPLEMENT],
+            *self._figures.blocks[SUPPLEMENT],
+            *section("Provenance", [provenance], level=2),
         ]
 
+    def _methods(self) -> dict[str, str]:
+        paragraphs = {}
+        if plan := self._study.plan:
+            deviations = f" {'; '.join(plan.deviations)}." if plan.deviations else ""
+            paragraphs["Registration"] = plan.standing + deviations
+        paragraphs |= methods.paragraphs(self._findings)
+        version = self._study.provenance["Software"].partition(",")[0].capitalize()
+        paragraphs["Software and record"] = f"The analysis ran in {version}. {self._study.tally}"
+        return paragraphs
+
     def _results(self) -> dict[str, str]:
-        findings, cite = self._study.findings, self._cited
-        found, labels = findings.estimates, Labels(findings)
-        every = {
+        findings, cite = self._findings, self._cite
+        answer = cite(words.answer(findings), "effect", "dose_response")
+        sentences = {
             "Participants": [
                 cite(prose.participants(findings), "flow"),
                 cite(prose.dropped(findings), "dropped"),
@@ -96,77 +118,63 @@ class Manuscript:
                 cite(prose.overlap(findings), "overlap"),
                 cite(prose.weights(findings), "weights"),
             ],
-            "Main result": [cite(words.answer(findings), "effect", "dose_response")],
+            "Main result": [answer],
         }
-        if main := found.main:
-            summaries = [
-                f"{_inside(labels.scale(scale))} was {with_interval(effect)}"
-                for scale, effect in (main.only.details.summaries.items() if main.only else ())
-                if scale != findings.spec.estimate.scale
-            ]
-            tests = [
-                f"{p_value(p)} for {labels.contrast(name, labels.column(column))}"
-                for column, own in found.interactions.items()
-                for name, p in own.items()
-            ]
-            released = [of for of in found.of("subgroup") if of.effects]
-            every["Main result"] = [
-                cite(prose.events(findings), "events"),
-                *every["Main result"],
-                f"Without adjustment the figure was {with_interval(main.only.naive)}."
-                if main.only
-                else "",
-                words.total(findings),
-                cite(f"The {'; the '.join(summaries)}." * bool(summaries), "survival_effects"),
-                cite(prose.hazards(findings), "survival"),
-                prose.assumption(findings),
-            ]
-            every["Variation in the effect"] = [
-                cite(words.for_whom(findings), "modifiers", "segments"),
-                cite(
-                    f"The effect was estimated in {len(released)} of {len(found.of('subgroup'))} "
-                    "subgroups." * bool(found.of("subgroup")),
-                    "subgroups",
-                ),
-                f"The test of interaction gave {', and '.join(tests)}." * bool(tests),
-            ]
-            every["Sensitivity"] = [
-                *(meaning for _, meaning in prose.sensitivity(findings)),
+        if main := findings.estimates.main:
+            sentences["Main result"] = self._main_result(main, answer)
+            sentences["Variation in the effect"] = self._variation()
+            sentences["Sensitivity"] = [
+                *(meaning for _, meaning in sensitivity.measures(findings)),
                 cite(prose.controls(findings), "negative_controls", "calibration"),
             ]
-        further = [
+        sentences["Further analyses"] = [cite(self._secondary_analyses(), "analyses")]
+        return {title: paragraph(group) for title, group in sentences.items()}
+
+    def _main_result(self, main: Estimate, answer: str) -> list[str]:
+        findings = self._findings
+        sentences = [self._cite(prose.events(findings), "events"), answer]
+        if main.only:
+            sentences.append(f"Without adjustment the figure was {with_interval(main.only.naive)}.")
+            sentences.append(words.total(findings))
+            other_scales = [
+                f"{prose.uncapitalised(self._labels.scale(scale))} was {with_interval(effect)}"
+                for scale, effect in main.only.details.summaries.items()
+                if scale != findings.spec.estimate.scale
+            ]
+            if other_scales:
+                sentence = f"The {'; the '.join(other_scales)}."
+                sentences.append(self._cite(sentence, "survival_effects"))
+        hazards = self._cite(prose.hazards(findings), "survival")
+        return [*sentences, hazards, prose.assumption(findings)]
+
+    def _variation(self) -> list[str]:
+        estimates, labels = self._findings.estimates, self._labels
+        sentences = [self._cite(words.for_whom(self._findings), "modifiers", "segments")]
+        if subgroups := estimates.of("subgroup"):
+            released = sum(bool(result.effects) for result in subgroups)
+            sentence = f"The effect was estimated in {released} of {len(subgroups)} subgroups."
+            sentences.append(self._cite(sentence, "subgroups"))
+        tests = [
+            f"{p_value(p)} for {labels.contrast(name, labels.column(column))}"
+            for column, by_contrast in estimates.interactions.items()
+            for name, p in by_contrast.items()
+        ]
+        if tests:
+            sentences.append(f"The test of interaction gave {', and '.join(tests)}.")
+        return sentences
+
+    def _secondary_analyses(self) -> str:
+        """Give each secondary analysis's contrasts with the reference arm."""
+        contrast_count = len(self._labels.groups) - 1
+        clauses = [
             f"{label} gave {with_interval(effect)}" if effect else f"{label} was withheld"
-            for name, own in found.secondary.items()
-            for label, effect in labels.each(name, own)[: len(labels.arms) - 1]
-            if own.status != "design"
+            for name, result in self._findings.estimates.secondary.items()
+            if result.status != "design"
+            for label, effect in self._labels.effects(name, result)[:contrast_count]
         ]
-        every["Further analyses"] = [
-            cite(f"Of the further analyses, {'; '.join(further)}." * bool(further), "analyses")
-        ]
-        return {title: " ".join(filter(None, sentences)) for title, sentences in every.items()}
+        return f"Of the further analyses, {'; '.join(clauses)}." if clauses else ""
 
-    def _cited(self, sentence: str, *names: str) -> str:
-        places = [self._called(kind, name) for kind in self._numbers for name in names]
-        cited = ", ".join(filter(None, places))
+    def _cite(self, sentence: str, *names: str) -> str:
+        """End the sentence by citing whichever tables and figures of these names exist."""
+        cited = ", ".join(filter(None, [*map(self.table, names), *map(self.figure, names)]))
         return f"{sentence.removesuffix('.')} ({cited})." if sentence and cited else sentence
-
-    def _called(self, kind: str, name: str) -> str:
-        return f"{kind} {self._numbers[kind][name]}" if name in self._numbers[kind] else ""
-
-    def _shown(self, parts: Iterable[Table | Picture], kind: str, supplement: bool) -> list[Block]:
-        numbers = self._numbers[kind]
-        own = [part for part in parts if numbers[part.name].startswith("S") == supplement]
-        own.sort(key=lambda part: list(numbers).index(part.name))
-        return [replace(at, title=f"{self._called(kind, at.name)}. {at.title}") for at in own]
-
-
-def _numbered(names: Iterable[str], main: tuple[str, ...]) -> dict[str, str]:
-    names = list(dict.fromkeys(names))
-    first, rest = [name for name in main if name in names], [at for at in names if at not in main]
-    return {name: str(number) for number, name in enumerate(first, 1)} | {
-        name: f"S{number}" for number, name in enumerate(rest, 1)
-    }
-
-
-def _inside(title: str) -> str:
-    return title[:1].lower() + title[1:]

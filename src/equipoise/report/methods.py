@@ -1,142 +1,194 @@
-"""The methods, written from what ran."""
+"""The methods, written from what ran. Each private function yields one paragraph's sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from equipoise.core import ESTIMANDS, Findings
-from equipoise.report.labels import Labels
+from equipoise.core.attrition import BY_MISSING_VALUE, Cause, Milestone
+from equipoise.report.blocks import paragraph
+from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.prose import sizes
 from equipoise.spec.methods import METHODS, score_model
-from equipoise.spec.model import Spec
 
-_ORDERS = {"largest": "largest scores first", "closest": "closest pairs first"}
-_ORDERS |= {"data": "in the order of the file", "random": "in random order"}
+_MAX_NAMES = 60
+_MATCHING_ORDERS = {
+    "largest": "largest scores first",
+    "closest": "closest pairs first",
+    "data": "in the order of the file",
+    "random": "in random order",
+}
+_RULINGS = {
+    "pass": "It passed.",
+    "fail": "It failed, so its effect was not estimated.",
+    "overridden": "It failed, and the analyst overrode the verdict.",
+}
 
 
 def paragraphs(findings: Findings) -> dict[str, str]:
-    """By heading."""
-    spec = findings.spec
-    every = {
-        "Cohort and variables": [_cohort(spec), *_variables(findings)],
-        "Missing values": _missing(findings),
-        "Design": _design(findings),
-        "Checks of the design": _checks(findings),
-        "Estimation": _estimation(findings),
-        "Further analyses": _further(findings),
+    """Return the paragraphs that apply to the study, by their headings."""
+    by_heading = {
+        "Cohort and variables": paragraph(_cohort_and_variables(findings)),
+        "Missing values": paragraph(_missing_values(findings)),
+        "Design": paragraph(_design(findings)),
+        "Checks of the design": paragraph(_checks(findings)),
+        "Estimation": paragraph(_estimation(findings)),
+        "Further analyses": paragraph(_further_analyses(findings)),
     }
-    joined = {title: " ".join(filter(None, sentences)) for title, sentences in every.items()}
-    return {title: text for title, text in joined.items() if text}
+    return {heading: text for heading, text in by_heading.items() if text}
 
 
-def _variables(findings: Findings) -> list[str]:
-    data, labels = findings.spec.data, Labels(findings)
-    first, *others = findings.verdict.group_labels.values()
-    values = {
-        "two": f": {first} for the treated and {others[0]} for the controls",
-        "arms": f", with the reference {first} and the arms {_named(others)}",
-        "dose": f", as a dose. Its bands ({_named([first, *others])}) served to check the design",
-    }
-    score = "the score, " * (not data.score)
-    timed = ", with follow-up in {time}" * bool(data.time)
-    change = ", less its earlier value {baseline}" * bool(data.baseline)
-    return [
-        f"The treatment was {labels.column(data.treatment)}{values[data.kind.name]}.",
-        labels.filled(f"The outcome was {{outcome}}{timed}{change}.") * bool(data.outcome),
-        f"The covariates were {_named(map(labels.column, data.covariates))}.",
-        f"We also used every code in {_named(map(labels.column, data.codes))} that at least 0.1% "
-        "of the units held, and at least ten." * bool(data.codes),
-        f"We analysed {sizes(findings, 'n')}.",
-        f"The sampling weights {labels.column(data.weights)} entered {score}the balance and the "
-        "effect." * bool(data.weights),
-    ]
-
-
-def _named(names: Iterable[str]) -> str:
-    """A label may have a comma of its own."""
-    names = list(names)
-    mark = "; " if any("," in name for name in names) else ", "
-    return mark.join(names[:60]) + f" and {len(names) - 60:,} more" * (len(names) > 60)
-
-
-def _missing(findings: Findings) -> list[str]:
-    handled = findings.spec.data.missing
-    steps = {step.label.split()[0] for step in findings.verdict.flow if not step.rule}
-    return [
-        "Rows with a missing value were left out, as the cohort flow shows." * ("missing" in steps),
-        _imputation(findings) if handled == "impute" else "",
-        "Missing covariates were filled in, with an indicator for each."
-        * (handled == "indicator" and "(kept" in steps),
-    ]
-
-
-def _design(findings: Findings) -> list[str]:
-    spec, labels = findings.spec, Labels(findings)
-    extra = _named(labels.term(row.term) for row in findings.verdict.table if row.extra)
-    extra = f" and on {extra}" * bool(extra)
-    extra += " and the codes" * bool(spec.data.codes)
-    kind, given = spec.data.kind.name, spec.data.score
-    model = score_model(spec.propensity.model).title if kind == "two" else "a multinomial logit"
-    method, estimand = METHODS[spec.method].for_treatment(kind), ESTIMANDS[spec.estimand]
-    assert method
-    return [
-        f"The propensity score was the column {labels.column(given)}, which was fitted elsewhere."
-        if given
-        else f"The propensity score was fitted by {model} on the covariates{extra}.",
-        f"For the {estimand.title} ({spec.estimand}) we used "
-        f"{', '.join([method.title, *_options(spec, labels)])}, which kept "
-        f"{sizes(findings, 'n_kept')}.",
-    ]
-
-
-def _checks(findings: Findings) -> list[str]:
-    rules, smds = findings.spec.balance, "standardised mean differences"
-    dosed = findings.verdict.kind.name == "dose"
-    shapes = (
-        "correlations with their curves and products" if dosed else "Kolmogorov-Smirnov distances"
+def _cohort_and_variables(findings: Findings) -> Iterator[str]:
+    cohort, data, labels = findings.spec.cohort, findings.spec.data, Labels(findings)
+    if cohort.derive:
+        derived = "; ".join(f"{name} as {sql}" for name, sql in cohort.derive.items())
+        yield f"We derived {derived}."
+    if cohort.include:
+        rules = "; ".join(f"{name} ({sql})" for name, sql in cohort.include.items())
+        yield f"A row was eligible if it met these rules: {rules}."
+    groups = list(findings.verdict.group_labels.values())
+    values = data.kind.words.values.format(
+        first=groups[0], others=_list(groups[1:]), all=_list(groups)
     )
-    measures = {
-        "two": smds,
-        "arms": f"for each pair of arms {smds}",
-        "dose": "correlations of the dose with the terms",
-    }
-    return [
-        "Before the outcomes were opened, the design had to show "
-        f"{measures[findings.verdict.kind.name]} "
-        f"of at most {rules.max_smd:g} (or within chance, in a large category's small levels), "
-        f"{shapes} of at most {rules.max_ks:g} beyond chance, next to no "
-        f"weight on units without a counterpart, an effective sample of {rules.min_ess:g} in each "
-        f"arm, no unit with over {rules.max_weight_share:.0%} of its arm's weight, and overlap for "
-        f"{rules.min_overlap:.0%} of the target.",
-        "No code's standardised mean difference could be significantly over that limit."
-        * bool(findings.verdict.codes),
-        {
-            "pass": "It passed.",
-            "fail": "It failed, so its effect was not estimated.",
-            "overridden": "It failed, and the analyst overrode the verdict.",
-        }[findings.verdict.verdict],
-    ]
+    yield f"The treatment was {labels.treatment}{values}."
+    if data.outcome:
+        yield f"The outcome was {labels.fill(outcome_kind(findings).definition)}."
+    yield f"The covariates were {_list(map(labels.column, data.covariates))}."
+    if data.codes:
+        yield (
+            f"We also used every code in {_list(map(labels.column, data.codes))} that at least "
+            "0.1% of the units held, and at least ten."
+        )
+    yield f"We analysed {sizes(findings, 'n')}."
+    if data.weights:
+        steps = "the balance" if data.score else "the score, the balance"
+        yield f"The sampling weights {labels.column(data.weights)} entered {steps} and the effect."
 
 
-def _estimation(findings: Findings) -> list[str]:
-    main, labels = findings.estimates.main, Labels(findings)
-    if not main:
-        return []
-    return [
-        labels.filled(f"The effect was estimated {main.words.method}."),
-        "Every pair of arms was compared, and all were tested jointly by Wald's test."
-        * (not main.only),
-        "Intervals are 95%, and tests are two-sided.",
-        "The total is the difference times the size of the target that was kept."
-        * bool(main.only and main.only.total),
-    ]
+def _missing_values(findings: Findings) -> Iterator[str]:
+    handling, main = findings.spec.data.missing, findings.estimates.main
+    steps = {step.kind for step in findings.verdict.flow}
+    if Cause.NOT_RECORDED in steps:
+        yield (
+            "Rows on which a rule could not be judged were left out for an unrecorded value, and "
+            "are counted apart from those that were not eligible."
+        )
+    if steps & BY_MISSING_VALUE:
+        yield "Rows with a missing value were left out, as the cohort flow shows."
+    if handling == "indicator" and Milestone.KEPT_INCOMPLETE in steps:
+        yield "Missing covariates were filled in, with an indicator for each."
+    if handling != "impute":
+        return
+    if any(row.missing for row in findings.verdict.table):
+        yield (
+            "Missing covariates were imputed within each arm by chained equations with predictive "
+            "mean matching. The design was judged on an imputation made without the outcomes."
+        )
+    if main and main.imputations > 1:
+        yield (
+            f"It was then refitted on {main.imputations} imputations made with them, and the "
+            "results were pooled by Rubin's rules."
+        )
+    if main and main.unobserved:
+        yield "Units without an outcome stayed in the target, and those with one were weighted to it."
 
 
-def _further(findings: Findings) -> list[str]:
+def _design(findings: Findings) -> Iterator[str]:
+    spec, kind, labels = findings.spec, findings.verdict.kind, Labels(findings)
+    if spec.data.score:
+        column = labels.column(spec.data.score)
+        yield f"The propensity score was the column {column}, which was fitted elsewhere."
+    else:
+        model = kind.words.score_model or score_model(spec.propensity.model).title
+        predictors = "the covariates"
+        if extra_terms := [labels.term(row.term) for row in findings.verdict.table if row.extra]:
+            predictors += f" and on {_list(extra_terms)}"
+        if spec.data.codes:
+            predictors += " and the codes"
+        yield f"The propensity score was fitted by {model} on {predictors}."
+    method = METHODS[spec.method].for_treatment(kind.name).title
+    yield (
+        f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used "
+        f"{', '.join([method, *_method_options(findings)])}, which kept {sizes(findings, 'n_kept')}."
+    )
+
+
+def _method_options(findings: Findings) -> Iterator[str]:
+    """Yield a phrase for each option that the method reads and that is set."""
+    match, weight, used = findings.spec.match, findings.spec.weight, findings.spec.used()
+    labels = Labels(findings)
+    if "match.ratio" in used:
+        yield f"{match.ratio}:1 {'with' if match.replace else 'without'} replacement"
+    if "match.distance" in used:
+        mahalanobis = match.distance == "mahalanobis"
+        yield "on the Mahalanobis distance" if mahalanobis else "on the logit of the score"
+    if used.get("match.caliper") is not None:
+        yield f"within a caliper of {match.caliper:g} SD of the logit"
+    if "match.order" in used and not match.replace:
+        yield _MATCHING_ORDERS[match.order]
+    if "match.subclasses" in used:
+        yield f"in {match.subclasses} subclasses"
+    if "match.bins" in used:
+        yield f"with numeric covariates in up to {match.bins} bins"
+    if used.get("match.exact"):
+        yield f"exactly on {_list(map(labels.column, match.exact))}"
+    if used.get("match.within"):
+        limits = []
+        for column, width in match.within.items():
+            unit = " days" if column in findings.verdict.dated else ""
+            limits.append(f"{width:g}{unit} on {labels.column(column)}")
+        yield f"within {_list(limits)}"
+    if used.get("weight.cap"):
+        yield f"and then capped at their {weight.cap:g} quantile"
+    if "weight.normalise" in used:
+        yield "normalised" if weight.normalise else "not normalised (Horvitz-Thompson)"
+    if "weight.trim" in used and weight.trim:
+        yield f"with scores outside {weight.trim:g} to {1 - weight.trim:g} trimmed"
+
+
+def _checks(findings: Findings) -> Iterator[str]:
+    limits, words = findings.spec.balance, findings.verdict.kind.words
+    yield (
+        f"Before the outcomes were opened, the design had to show {words.judged_means} of at most "
+        f"{limits.max_smd:g} (or within chance, in a large category's small levels), and "
+        f"{words.judged_shapes} of at most {limits.max_ks:g} beyond chance. For positivity, it had "
+        f"to show next to no weight outside common support, an effective sample of "
+        f"{limits.min_ess:g} in each arm, no unit with over {limits.max_weight_share:.0%} of its "
+        f"arm's weight, and overlap for {limits.min_overlap:.0%} of the target."
+    )
+    if findings.verdict.codes:
+        yield "No code's standardised mean difference could be significantly over that limit."
+    yield _RULINGS[findings.verdict.verdict]
+
+
+def _estimation(findings: Findings) -> Iterator[str]:
+    if not (main := findings.estimates.main):
+        return
+    yield Labels(findings).fill(f"The effect was estimated {main.words.method}.")
+    if not main.only:
+        yield "Every pair of arms was compared, and all were tested jointly by Wald's test."
+    yield "Intervals are 95%, and tests are two-sided."
+    if main.only and main.only.total:
+        yield "The total is the difference times the size of the target that was kept."
+
+
+def _further_analyses(findings: Findings) -> Iterator[str]:
     spec, main, labels = findings.spec, findings.estimates.main, Labels(findings)
-    subgroups, modifiers, controls = (
-        _named(map(labels.column, names))
-        for names in (spec.estimate.subgroups, spec.estimate.modifiers, spec.data.negative_controls)
-    )
-    sentences = [subgroups and f"The design was made and judged anew in each level of {subgroups}."]
+    if spec.estimate.subgroups:
+        subgroups = _list(map(labels.column, spec.estimate.subgroups))
+        yield f"The design was made and judged anew in each level of {subgroups}."
+    if main and spec.estimate.modifiers:
+        modifiers = _list(map(labels.column, spec.estimate.modifiers))
+        yield (
+            f"Doubly robust scores of the difference were projected on {modifiers} over the "
+            "target, in one linear regression, and its slopes were tested jointly."
+        )
+    if main and spec.data.negative_controls:
+        controls = _list(map(labels.column, spec.data.negative_controls))
+        yield f"The same design was applied to the negative controls {controls}."
+    if main and main.calibration:
+        yield (
+            "Their estimates were fitted by maximum likelihood as a normal systematic error, by "
+            "which the effect was calibrated."
+        )
     if main:
         details = next(iter(main.contrasts.values())).details
         measures = {
@@ -144,80 +196,18 @@ def _further(findings: Findings) -> list[str]:
             "the robustness value": details.robustness,
             "Rosenbaum's bound": details.rosenbaum,
         }
-        used = " and by ".join(name for name, found in measures.items() if found)
-        sentences += [
-            modifiers
-            and f"Doubly robust scores of the difference were projected on {modifiers} over the "
-            "target, in one linear regression, and its slopes were tested jointly.",
-            controls and f"The same design was applied to the negative controls {controls}.",
-            "Their estimates were fitted by maximum likelihood as a normal systematic error, by "
-            "which the effect was calibrated." * bool(main.calibration),
-            used and f"Sensitivity to unmeasured confounding was measured by {used}.",
-        ]
+        if named := " and by ".join(name for name, measure in measures.items() if measure):
+            yield f"Sensitivity to unmeasured confounding was measured by {named}."
     for name, changes in spec.analyses.items():
-        named = (
-            "; ".join(
-                f"{key} to {'none' if value in (None, []) else value}"
-                for key, value in changes.items()
-            )
-            or "nothing"
-        )
-        sentences.append(f"The analysis {name} changed {named}.")
-    return sentences
+        settings = [
+            f"{key} to {'none' if value in (None, []) else value}" for key, value in changes.items()
+        ]
+        yield f"The analysis {name} changed {'; '.join(settings) or 'nothing'}."
 
 
-def _cohort(spec: Spec) -> str:
-    derived = "; ".join(f"{name} as {text}" for name, text in spec.cohort.derive.items())
-    rules = "; ".join(f"{name} ({text})" for name, text in spec.cohort.include.items())
-    eligible = (
-        f"A row was eligible if it met these rules, a missing value counting as not met: {rules}."
-    )
-    return " ".join(filter(None, [derived and f"We derived {derived}.", rules and eligible]))
-
-
-def _imputation(findings: Findings) -> str:
-    main, sentences = findings.estimates.main, []
-    if any(row.missing for row in findings.verdict.table):
-        sentences.append(
-            "Missing covariates were imputed within each arm by chained equations with predictive "
-            "mean matching. The design was judged on an imputation made without the outcomes."
-        )
-    if main and main.imputations > 1:
-        sentences.append(
-            f"It was then refitted on {main.imputations} imputations made with them, and the "
-            "results were pooled by Rubin's rules."
-        )
-    if main and main.unobserved:
-        sentences.append(
-            "Units without an outcome stayed in the target, and those with one were weighted to it."
-        )
-    return " ".join(sentences)
-
-
-def _options(spec: Spec, labels: Labels) -> list[str]:
-    used, match = spec.used(), spec.match
-    phrases = {
-        "match.ratio": f"{match.ratio}:1 {'with' if match.replace else 'without'} replacement",
-        "match.distance": "on the Mahalanobis distance"
-        if match.distance == "mahalanobis"
-        else "on the logit of the score",
-        "match.caliper": match.caliper is not None
-        and f"within a caliper of {match.caliper:g} SD of the logit",
-        "match.order": not match.replace and _ORDERS[match.order],
-        "match.subclasses": f"in {match.subclasses} subclasses",
-        "match.bins": f"with numeric covariates in up to {match.bins} bins",
-        "match.exact": match.exact and f"exactly on {_named(map(labels.column, match.exact))}",
-        "match.within": match.within
-        and "within "
-        + _named(
-            f"{width:g}{' days' * labels.dated(at)} on {labels.column(at)}"
-            for at, width in match.within.items()
-        ),
-        "weight.cap": spec.weight.cap and f"and then capped at their {spec.weight.cap:g} quantile",
-        "weight.normalise": "normalised"
-        if spec.weight.normalise
-        else "not normalised (Horvitz-Thompson)",
-        "weight.trim": spec.weight.trim
-        and f"with scores outside {spec.weight.trim:g} to {1 - spec.weight.trim:g} trimmed",
-    }
-    return [str(phrase) for key, phrase in phrases.items() if phrase and key in used]
+def _list(names: Iterable[str]) -> str:
+    """Join names by commas, or by semicolons if one has a comma of its own."""
+    names = list(names)
+    separator = "; " if any("," in name for name in names) else ", "
+    unnamed = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return separator.join(names[:_MAX_NAMES]) + unnamed

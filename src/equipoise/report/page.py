@@ -1,33 +1,63 @@
 """The report: one self-contained page, its tables and plots as files, and the summary."""
 
 import base64
-import json
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from equipoise.report import words
-from equipoise.report.outline import outline
-from equipoise.report.pictures import pictures
-from equipoise.report.plots import plots
-from equipoise.report.rows import plot_data, tables
-from equipoise.report.spreadsheet import csv_text
+from equipoise.report import advice, methods, prose, words
+from equipoise.report.assemble import data_files, make_blocks
+from equipoise.report.blocks import Block, Definitions, Items, Picture, Text, paragraph, section
+from equipoise.report.contents import CONTENTS, Section
 from equipoise.report.study import Changes, Study
-from equipoise.report.style import drawing, rendered
+from equipoise.report.style import drawing
 from equipoise.report.summary import summary
 
 
 def report_files(study: Study, changes: Changes | None = None) -> dict[str, bytes]:
-    findings, made, images = study.findings, {}, {}
-    rows = tables(findings, study.profile)
-    for name, table in rows.items():
-        made[f"tables/{name}.csv"] = csv_text(table).encode("utf-8-sig")  # Excel needs the mark
-    for name, data in plot_data(rows, findings.verdict).items():
-        made[f"plots/{name}.json"] = json.dumps(data, indent=1).encode()
+    """Return the contents of every file of the report, by its path in the report's folder."""
+    contents = data_files(study)
     with drawing():
-        for name, plot in plots(findings, rows):
-            made[f"figures/{name}.svg"] = svg = rendered(plot, "svg")
-            made[f"figures/{name}.pdf"] = rendered(plot, "pdf")
-            images[name] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+        blocks = _page_blocks(study)
+    for block in blocks:
+        if isinstance(block, Picture):
+            for suffix, image in block.images.items():
+                contents[f"figures/{block.name}.{suffix}"] = image
+    contents["report.html"] = _html(words.heading(study.findings), blocks).encode()
+    contents["summary.md"] = summary(study, changes).encode()
+    return contents
+
+
+def _page_blocks(study: Study) -> list[Block]:
+    blocks = _opening(study)
+    if study.plan:
+        blocks += section("The plan", [study.plan.standing, Items(study.plan.deviations)])
+    for heading in Section:
+        entries = [entry for entry in CONTENTS if entry.section is heading]
+        entries.sort(key=lambda entry: not entry.opens_section)
+        parts = [part for entry in entries for part in make_blocks(entry, study, ("svg", "pdf"))]
+        blocks += section(heading.value, parts)
+    blocks += section("Methods", methods.paragraphs(study.findings).values())
+    used = study.findings.spec.used().items()
+    settings = "; ".join(f"{key} = {value}" for key, value in used if value not in (None, [], {}))
+    provenance = Definitions([*study.provenance.items(), ("Parameters", settings)], small=True)
+    return blocks + section("Provenance", [provenance])
+
+
+def _opening(study: Study) -> list[Block]:
+    """Give the answer and what it rests on, or why there is none and what to try."""
+    findings, estimates = study.findings, study.findings.estimates
+    doubtful = findings.verdict.verdict != "pass" or estimates.biased_controls()
+    answer = Text(words.answer(findings), "warning" if doubtful else "answer")
+    if estimates.main:
+        caveat = paragraph([prose.assumption(findings), study.tally])
+        return [answer, *words.consequences(findings), caveat]
+    history = study.tally if estimates.opened else f"The outcomes were not opened. {study.tally}"
+    if findings.verdict.verdict == "fail":
+        return [answer, f"{history} What to try next:", Items(advice.remedies(findings))]
+    return [answer, history]
+
+
+def _html(heading: str, blocks: list[Block]) -> str:
     environment = Environment(
         loader=PackageLoader("equipoise.report", ""),
         autoescape=True,
@@ -35,9 +65,6 @@ def report_files(study: Study, changes: Changes | None = None) -> dict[str, byte
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html").render(
-        heading=words.heading(findings),
-        blocks=[(type(at).__name__, at) for at in outline(study, pictures(findings, images))],
-        images=images,
-    )
-    return {**made, "report.html": page.encode(), "summary.md": summary(study, changes).encode()}
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    typed_blocks = [(type(block).__name__, block) for block in blocks]
+    return environment.get_template("report.html").render(heading=heading, blocks=typed_blocks)

@@ -1,74 +1,66 @@
-"""The results in sentences, for the page and the manuscript alike."""
+"""The results in sentences, for the page and the manuscript alike. Some are empty in some studies."""
 
 from equipoise.core import Findings
-from equipoise.core.attrition import BY_MISSING_VALUE, BY_RULE
-from equipoise.core.estimate import Details
+from equipoise.core.attrition import BY_MISSING_VALUE, Cause
 from equipoise.errors import listing
 from equipoise.report.digits import figure, p_value
-from equipoise.report.labels import Labels
-from equipoise.report.words import elsewhere
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.words import outside_common_support, rows_lost
 
 
-def condition(findings: Findings) -> str:
-    if findings.spec.data.baseline:
-        return "arms with the same covariates would have changed alike without the treatment"
-    return "the covariates hold everything that drives both the treatment and the outcome"
+def uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
 def assumption(findings: Findings) -> str:
-    return f"This is a causal effect only if {condition(findings)}."
+    return f"This is a causal effect only if {outcome_kind(findings).assumption}."
 
 
 def sizes(findings: Findings, key: str) -> str:
-    """Each arm's `n`, `n_kept` or `ess`, as in "230 treated units and 470 controls"."""
-    verdict, nouns = findings.verdict, {"treated": "treated units", "control": "controls"}
-    if verdict.kind.name == "dose":
-        return f"{findings.design[key]:,.0f} units"
-    *others, last = (
-        f"{findings.group_size(key, arm):,.0f} {nouns.get(arm, f'in arm {value}')}"
-        for arm, value in verdict.group_labels.items()
-    )
-    return f"{', '.join(others)} and {last}"
+    """Give each sample's `n`, `n_kept` or `ess`, as in "230 treated units and 470 controls"."""
+    kind, labels = findings.verdict.kind, findings.verdict.group_labels
+    return kind.describe_sizes(labels, lambda group: findings.group_size(key, group))
 
 
 def participants(findings: Findings) -> str:
-    read, *steps = findings.verdict.flow
-    ineligible = sum(step.size for step in steps if step.kind in BY_RULE)
-    incomplete = sum(step.size for step in steps if step.kind in BY_MISSING_VALUE)
-    lost = [f"{ineligible:,} were not eligible"] * bool(ineligible)
-    lost += [f"{incomplete:,} were left out for a missing value"] * bool(incomplete)
+    verdict = findings.verdict
+    losses = {
+        "were not eligible": rows_lost(verdict, {Cause.INELIGIBLE}),
+        "were left out for an unrecorded value in a rule": rows_lost(verdict, {Cause.NOT_RECORDED}),
+        "were left out for a missing value": rows_lost(verdict, BY_MISSING_VALUE),
+    }
+    clauses = [f"{count:,} {fate}" for fate, count in losses.items() if count]
+    of_which = f", of which {' and '.join(clauses)}" if clauses else ""
     return (
-        f"The table had {read.size:,} rows{', of which ' * bool(lost)}{' and '.join(lost)}. The "
-        f"design began with {sizes(findings, 'n')}, and kept {sizes(findings, 'n_kept')}."
+        f"The table had {verdict.flow[0].size:,} rows{of_which}. The design began with "
+        f"{sizes(findings, 'n')}, and kept {sizes(findings, 'n_kept')}."
     )
 
 
 def balance(findings: Findings) -> str:
-    table, labels = findings.verdict.table, Labels(findings)
-    worst = max(table, key=lambda row: abs(row.before.imbalance))
+    terms, measure = findings.verdict.table, findings.verdict.kind.words.imbalance_in_full
+    worst = max(terms, key=lambda row: abs(row.before.imbalance))
     return (
-        f"The largest absolute {labels.measure_in_full} was {abs(worst.before.imbalance):.3f} "
-        f"before adjustment, for {labels.term(worst.term)}, and "
-        f"{max(abs(row.after.imbalance) for row in table):.3f} after it."
+        f"The largest absolute {measure} was {abs(worst.before.imbalance):.3f} before adjustment, "
+        f"for {Labels(findings).term(worst.term)}, and "
+        f"{max(abs(row.after.imbalance) for row in terms):.3f} after it."
     )
 
 
 def codes(findings: Findings) -> str:
-    if not (found := findings.verdict.codes):
+    if not (balance := findings.verdict.codes):
         return ""
     return (
-        f"Of {found.count:,} codes, {found.over[0]:,} had an absolute SMD over "
-        f"{findings.spec.balance.max_smd:g} before adjustment and {found.over[1]:,} after it, "
-        f"{found.unbalanced or 'none'} of them beyond chance. The largest went from "
-        f"{found.largest[0]:.3f} to {found.largest[1]:.3f}."
+        f"Of {balance.count:,} codes, {balance.over[0]:,} had an absolute SMD over "
+        f"{findings.spec.balance.max_smd:g} before adjustment and {balance.over[1]:,} after it, "
+        f"{balance.unbalanced or 'none'} of them beyond chance. The largest went from "
+        f"{balance.largest[0]:.3f} to {balance.largest[1]:.3f}."
     )
 
 
 def overlap(findings: Findings) -> str:
-    share = findings.verdict.overlap
-    others = "the other arm's" if findings.verdict.kind.name == "two" else "every other arm's"
-    bands = " The arms here are bands of the dose." * (findings.verdict.kind.name == "dose")
-    return f"Of the target, {share:.0%} stayed in the design with a score in {others} range.{bands}"
+    share, score_range = findings.verdict.overlap, findings.verdict.kind.words.score_range
+    return f"Of the target, {share:.0%} stayed in the design with a score in {score_range}"
 
 
 def weights(findings: Findings) -> str:
@@ -82,114 +74,61 @@ def dropped(findings: Findings) -> str:
     verdict = findings.verdict
     if verdict.target_kept == verdict.target_size:
         return f"The design dropped none of the target's {verdict.target_size:,} units."
-    lacking = ", or ".join(verdict.unsupported)
-    incomplete = verdict.target_size - verdict.target_kept - verdict.dropped_size
-    return (
-        f"Of the target's {verdict.target_size:,} units, the design dropped "
-        f"{verdict.dropped_size:,}"
-        + f", and {incomplete:,} were left out for missing values" * bool(incomplete)
-        + ". The study says nothing about them."
-        + f" Those with {lacking} have no counterpart {elsewhere(verdict)}."
-        * bool(verdict.unsupported)
-        + " Those dropped are too few to describe without exposing them."
-        * bool(verdict.dropped_size and not verdict.dropped)
-    )
+    text = f"Of the target's {verdict.target_size:,} units, the design dropped {verdict.dropped_size:,}"
+    if incomplete := verdict.target_size - verdict.target_kept - verdict.dropped_size:
+        text += f", and {incomplete:,} were left out for missing values"
+    text += ". The study says nothing about them."
+    if verdict.unsupported:
+        values = ", or ".join(verdict.unsupported)
+        text += f" Those with {values} {outside_common_support(verdict)}."
+    if verdict.dropped_size and not verdict.dropped:
+        text += " Those dropped are too few to describe without exposing them."
+    return text
 
 
 def events(findings: Findings) -> str:
     main, labels = findings.estimates.main, Labels(findings)
-    if not (main and main.counts) or any(own.events is None for own in main.counts.values()):
+    if not (main and main.counts) or any(arm.events is None for arm in main.counts.values()):
         return ""
-    each = [
-        f"{own.events:,} of {own.units:,} ({labels.arms[arm]})" for arm, own in main.counts.items()
+    by_arm = [
+        f"{counts.events:,} of {counts.units:,} ({labels.groups[arm]})"
+        for arm, counts in main.counts.items()
     ]
-    return (
-        labels.filled("Among the units kept, {outcome} occurred in ")
-        + f"{', '.join(each[:-1])} and {each[-1]}."
-    )
+    outcome = labels.fill("{outcome}")
+    return f"Among the units kept, {outcome} occurred in {', '.join(by_arm[:-1])} and {by_arm[-1]}."
+
+
+def proportional_hazards_tests(findings: Findings) -> dict[str, float]:
+    """Return the p-value of each contrast that has such a test."""
+    contrasts = findings.estimates.main.contrasts if findings.estimates.main else {}
+    tests = {name: contrast.details.proportional_hazards_p for name, contrast in contrasts.items()}
+    return {name: p for name, p in tests.items() if p is not None}
 
 
 def hazards(findings: Findings) -> str:
-    main = findings.estimates.main
     labels = Labels(findings)
     tests = [
-        p_value(own.details.proportional_hazards_p) + f" for {labels.contrast(name)}" * bool(name)
-        for name, own in (main.contrasts.items() if main else ())
-        if own.details.proportional_hazards_p is not None
+        f"{p_value(p)} for {labels.contrast(name)}" if name else p_value(p)
+        for name, p in proportional_hazards_tests(findings).items()
     ]
-    return f"The test of proportional hazards gave {listing(tests, 10)}." * bool(tests)
+    return f"The test of proportional hazards gave {listing(tests, 10)}." if tests else ""
 
 
 def controls(findings: Findings) -> str:
-    found, labels = findings.estimates, Labels(findings)
-    if not (found.main and (every := found.of("negative_control"))):
+    estimates, count = findings.estimates, len(findings.estimates.of("negative_control"))
+    if not (estimates.main and count):
         return ""
-    biased = listing(map(labels.column, found.biased_controls()))
-    said = (
-        f"Among the negative controls ({len(every)} in all), {biased or 'none'} showed clear "
-        "evidence of residual bias."
+    biased = listing(map(Labels(findings).column, estimates.biased_controls()))
+    text = (
+        f"Among the negative controls ({count} in all), {biased or 'none'} showed clear evidence "
+        "of residual bias."
     )
-    if fitted := found.main.calibration:
-        like = max(abs(fitted.mean), fitted.sd)
-        scale = " on the log scale" * (findings.spec.scale.is_ratio)
-        said += (
-            f" Their systematic error had a mean of {figure(fitted.mean, like)} and an SD of "
-            f"{figure(fitted.sd, like)}{scale}"
-            f", for a mean absolute error of {figure(fitted.systematic_error, like)}."
+    if calibration := estimates.main.calibration:
+        like = max(abs(calibration.mean), calibration.sd)
+        on_scale = " on the log scale" if findings.spec.scale.is_ratio else ""
+        text += (
+            f" Their systematic error had a mean of {figure(calibration.mean, like)} and an SD of "
+            f"{figure(calibration.sd, like)}{on_scale}, for a mean absolute error of "
+            f"{figure(calibration.systematic_error, like)}."
         )
-    return said
-
-
-def sensitivity(findings: Findings) -> list[tuple[str, str]]:
-    """A heading with its figure, and what it means."""
-    main, labels = findings.estimates.main, Labels(findings)
-    assert main
-    if main.only:
-        return _measures(main.only.details, labels)
-    return [
-        (
-            f"{title} for {labels.contrast(name)}",
-            f"For {labels.contrast(name)}, {meaning[0].lower()}{meaning[1:]}",
-        )
-        for name, own in findings.against_reference()
-        for title, meaning in _measures(own.details, labels)
-    ]
-
-
-def _measures(details: Details, labels: Labels) -> list[tuple[str, str]]:
-    found = []
-    if e := details.e_value:
-        limit = (
-            f"{e.limit:.2f} would bring the interval to no effect"
-            if e.limit > 1
-            else "the interval already includes no effect"
-        )
-        meaning = (
-            f"An unmeasured confounder would need a risk ratio of {e.point:.2f} with both the "
-            f"treatment and the outcome to explain the effect away; {limit}. This rests on "
-            f"{e.basis}."
-        )
-        found.append((f"E-value {e.point:.2f}", meaning))
-    if r := details.robustness:
-        reach = f"by up to {figure(r.bias)}" if r.bias < float("inf") else "without bound"
-        interval = f", and {r.limit:.1%} to bring the interval there" if r.limit else ""
-        meaning = (
-            f"A confounder would have to explain {r.value:.1%} of the remaining variance of both "
-            f"the treatment and the outcome to bring the effect to zero{interval}. The strongest "
-            f"measured covariate, {labels.column(r.benchmark)}, explains "
-            f"{r.r2_treatment:.1%} and {r.r2_outcome:.1%}. One as strong could move the difference "
-            "of "
-            f"{figure(r.difference)} {reach}, which "
-            f"{'would' if r.bias >= abs(r.difference) else 'would not'} undo it."
-        )
-        found.append((f"Robustness value {r.value:.1%}", meaning))
-    if bounds := details.rosenbaum:
-        meaning = (
-            "The signed-rank test on the pairs stays significant (two-sided, 5%) unless hidden "
-            f"bias makes one unit of a pair over {bounds.gamma:.2f} times as likely, in odds, to "
-            "be treated."
-            if bounds.gamma > 1
-            else "The signed-rank test on the pairs is not significant even without hidden bias."
-        )
-        found.append((f"Rosenbaum's Γ {bounds.gamma:.2f}", meaning))
-    return found
+    return text

@@ -4,12 +4,16 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+Rows = list[dict[str, Any]]  # A column called `label` holds what the report calls the row.
 
 
 def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(map(_cell, rows[0] if rows else ()))
+    header = list(rows[0]) if rows else []
+    writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row.values()) for row in rows)
     return output.getvalue()
 

@@ -9,7 +9,7 @@ from equipoise.core import Findings, Profile
 
 @dataclass(frozen=True)
 class Plan:
-    """How the run stands to a registered one."""
+    """Whether the run follows its registered plan, and where it does not."""
 
     standing: str
     deviations: list[str]
@@ -17,9 +17,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Changes:
+    """How the run differs from an earlier one."""
+
     since: str
     settings: list[str]
-    before: Mapping[str, Any]  # the metrics then
+    before: Mapping[str, Any]  # These are the earlier run's metrics.
 
 
 @dataclass(frozen=True)
@@ -27,5 +29,5 @@ class Study:
     findings: Findings
     profile: Profile
     provenance: Mapping[str, str]
-    tally: str  # what else was tried
+    tally: str  # This sentence says what else was tried.
     plan: Plan | None = None

@@ -2,12 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import docx
+from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import OxmlElement
@@ -16,54 +17,67 @@ from docx.shared import Inches, Length, Mm, Pt, RGBColor
 
 from equipoise.report.blocks import Block, Definitions, Heading, Items, Picture, Table, Text
 
-_WIDTH, _TALLEST = 6.5, 8.0  # inches that fit on A4 and on Letter, the second with a caption
-_CELL, _NOTE = "Table Text", "Table Note"
-_LETTER = 0.062  # the mean width of a character in a table, in inches
-_MOST_KEPT_TOGETHER = 25  # rows
+# These inches fit on A4 and on Letter. The height leaves room for a caption.
+_WIDTH, _MAX_HEIGHT = 6.5, 8.0
+_CELL_STYLE, _NOTE_STYLE = "Table Text", "Table Note"
+# Each style has a font size, and a space before and after it, in points.
+_STYLES = {
+    "Normal": (11, 0, 8),
+    "Title": (18, 0, 12),
+    "Heading 1": (14, 16, 4),
+    "Heading 2": (11.5, 10, 3),
+    "Caption": (10, 12, 4),
+    _CELL_STYLE: (8.5, 1.5, 1.5),
+    _NOTE_STYLE: (8.5, 3, 8),
+}
+_CHARACTER_WIDTH = 0.062  # This is the mean in a table, in inches.
+_MAX_ROWS_KEPT_TOGETHER = 25
 _ON_A_NEW_PAGE = ("Tables", "Figures", "Supplement")
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def document(title: str, blocks: Iterable[Block], images: Mapping[str, bytes]) -> bytes:
-    made = _blank(_text(title))
+def document(title: str, blocks: Iterable[Block]) -> bytes:
+    paper = _blank_document(_xml_safe(title))
     for block in blocks:
         match block:
             case Heading(text, level):
-                heading = made.add_heading(_text(text), level)
+                heading = paper.add_heading(_xml_safe(text), level)
                 heading.paragraph_format.page_break_before = text in _ON_A_NEW_PAGE
+            case str():
+                paper.add_paragraph(_xml_safe(block))
             case Text(text, style):
-                run = made.add_paragraph().add_run(_text(text))
+                run = paper.add_paragraph().add_run(_xml_safe(text))
                 run.font.highlight_color = WD_COLOR_INDEX.YELLOW if style == "prompt" else None
             case Items(items):
                 for item in items:
-                    made.add_paragraph(_text(item), "List Bullet")
+                    paper.add_paragraph(_xml_safe(item), "List Bullet")
             case Definitions(entries):
                 for name, meaning in entries:
-                    made.add_paragraph(_text(f"{name}: {meaning}"), _NOTE)
+                    paper.add_paragraph(_xml_safe(f"{name}: {meaning}"), _NOTE_STYLE)
             case Picture():
-                _picture(made, block, images[block.name])
+                _add_picture(paper, block)
             case Table():
-                _table(made, block)
+                _add_table(paper, block)
     output = io.BytesIO()
-    made.save(output)
+    paper.save(output)
     with ZipFile(output, "a") as archive:
-        archive.comment = _seal(archive)
+        archive.comment = _checksum(archive)
     return output.getvalue()
 
 
 def untouched(path: Path) -> bool:
-    """Whether `document` wrote this file, and no program has saved it since."""
+    """Tell whether `document` wrote this file, and no program has saved it since."""
     if not is_zipfile(path):
         return False
     with ZipFile(path) as archive:
-        return archive.comment == _seal(archive)
+        return archive.comment == _checksum(archive)
 
 
-def _seal(archive: ZipFile) -> bytes:
+def _checksum(archive: ZipFile) -> bytes:
     return f"equipoise {sum(part.CRC for part in archive.infolist()):x}".encode()
 
 
-def _text(text: str) -> str:
+def _xml_safe(text: str) -> str:
     return _NOT_XML.sub(" ", text)
 
 
@@ -71,22 +85,16 @@ def _element(tag: str, **attributes: str) -> Any:
     return OxmlElement(f"w:{tag}", {qn(f"w:{key}"): value for key, value in attributes.items()})
 
 
-def _blank(title: str) -> Any:
-    made = docx.Document()
-    page, styles = made.sections[0], made.styles
+def _blank_document(title: str) -> Document:
+    """Start an A4 document with its styles, page numbers and title."""
+    paper = docx.Document()
+    page, styles, properties = paper.sections[0], paper.styles, paper.core_properties
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = Length((Mm(210) - Inches(_WIDTH)) // 2)
-    about = made.core_properties
-    about.title, about.author, about.comments = title[:255], "", ""
-    for name in (_CELL, _NOTE):
+    properties.title, properties.author, properties.comments = title[:255], "", ""
+    for name in (_CELL_STYLE, _NOTE_STYLE):
         styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = styles["Normal"]
-    # Each style's size, and the space before and after it, in points.
-    looks = {
-        "Normal": (11, 0, 8), "Title": (18, 0, 12), "Heading 1": (14, 16, 4),
-        "Heading 2": (11.5, 10, 3), "Caption": (10, 12, 4), _CELL: (8.5, 1.5, 1.5),
-        _NOTE: (8.5, 3, 8),
-    }  # fmt: skip
-    for name, (size, before, after) in looks.items():
+    for name, (size, before, after) in _STYLES.items():
         font, spacing = styles[name].font, styles[name].paragraph_format
         # The template's theme fonts would win over a font that is named.
         for themed in styles[name].element.xpath(".//w:rFonts | .//w:pBdr"):
@@ -97,84 +105,98 @@ def _blank(title: str) -> Any:
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(_element("fldSimple", instr="PAGE"))
-    made.add_heading(title, 0)
-    return made
+    paper.add_heading(title, 0)
+    return paper
 
 
-def _picture(made: Any, picture: Picture, image: bytes) -> None:
-    paragraph = made.add_paragraph()
+def _add_picture(paper: Document, picture: Picture) -> None:
+    paragraph = paper.add_paragraph()
     paragraph.paragraph_format.keep_with_next = True
-    shape = paragraph.add_run().add_picture(io.BytesIO(image))
-    shrink = min(1, _WIDTH / shape.width.inches, _TALLEST / shape.height.inches)
-    shape.width, shape.height = int(shape.width * shrink), int(shape.height * shrink)
-    shape._inline.docPr.set("descr", _text(picture.title))
-    caption = made.add_paragraph(_text(f"{picture.title}. "), "Caption")
-    caption.add_run(_text(picture.note)).bold = False
+    shape = paragraph.add_run().add_picture(io.BytesIO(picture.images["png"]))
+    factor = min(1, _WIDTH / shape.width.inches, _MAX_HEIGHT / shape.height.inches)
+    shape.width, shape.height = (
+        Length(int(shape.width * factor)),
+        Length(int(shape.height * factor)),
+    )
+    shape._inline.docPr.set("descr", _xml_safe(picture.title))
+    caption = paper.add_paragraph(_xml_safe(f"{picture.title}. "), "Caption")
+    caption.add_run(_xml_safe(picture.note)).bold = False
     caption.paragraph_format.space_before, caption.paragraph_format.space_after = Pt(0), Pt(18)
 
 
-def _table(made: Any, table: Table) -> None:
-    """With rules above, below and under the header only, as journals have it."""
+def _add_table(paper: Document, table: Table) -> None:
+    """Add a table with rules above, below and under the header only, as journals have it."""
     if table.title:
-        made.add_paragraph(_text(table.title), "Caption").paragraph_format.keep_with_next = True
-    over = [title if at == 0 else "" for title, count in table.spans for at in range(count)]
-    head = [over, table.header] if over else [table.header]
-    lines, widths = [*head, *table.rows], _widths(table)
-    grid = made.add_table(0, len(widths))
+        caption = paper.add_paragraph(_xml_safe(table.title), "Caption")
+        caption.paragraph_format.keep_with_next = True
+    grid = paper.add_table(0, len(table.header))
     grid.autofit = False
-    for column, width in zip(grid.columns, widths, strict=True):
+    for column, width in zip(grid.columns, _column_widths(table), strict=True):
         column.width = Inches(width)
-    style, prose = made.styles[_CELL].style_id, table.text_columns == len(widths)
-    for number, line in enumerate(lines):
-        row, at = grid.add_row(), number - len(head)
-        row._tr.get_or_add_trPr().extend(map(_element, ["cantSplit", *["tblHeader"] * (at < 0)]))
-        last, cells = number == len(lines) - 1, row.cells
-        for place, (cell, text) in enumerate(zip(cells, line, strict=True)):
-            paragraph = cell.paragraphs[0]
-            paragraph._p.style = style  # by its id, since a search by name takes a millisecond
-            if text:  # an empty run would survive a merge as an empty line
-                paragraph.add_run(_text(text)).bold = at < 0 or (at, place) in table.flagged or None
-            shape = paragraph.paragraph_format
-            shape.alignment = None if place < table.text_columns else WD_ALIGN_PARAGRAPH.CENTER
-            shape.left_indent = Inches(0.14) if not place and at in table.indented else None
-            short = len(lines) <= _MOST_KEPT_TOGETHER
-            shape.keep_with_next = (bool(table.note) if last else short or at < 0) or None
-            rules = ["top"] * (number == 0) + ["bottom"] * (at == -1 or last or prose)
-            if rules:
+    span_titles = [text for title, width in table.spans for text in [title] + [""] * (width - 1)]
+    headers = [span_titles, table.header] if table.spans else [table.header]
+    lines, style_id = [*headers, *table.rows], paper.styles[_CELL_STYLE].style_id
+    is_short = len(lines) <= _MAX_ROWS_KEPT_TOGETHER
+    is_all_text = table.text_columns == len(table.header)
+    for number, texts in enumerate(lines, start=-len(headers)):
+        is_header, is_last = number < 0, number == len(table.rows) - 1
+        row = grid.add_row()
+        row._tr.get_or_add_trPr().append(_element("cantSplit"))
+        if is_header:
+            row._tr.get_or_add_trPr().append(_element("tblHeader"))
+        ruled_sides = ["top"] if number == -len(headers) else []
+        if number == -1 or is_last or is_all_text:
+            ruled_sides.append("bottom")
+        keep_with_next = bool(table.note) if is_last else is_short or is_header
+        for position, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
+            _fill_cell(cell.paragraphs[0], text, table, number, position)
+            cell.paragraphs[0]._p.style = style_id  # A search by name would take a millisecond.
+            cell.paragraphs[0].paragraph_format.keep_with_next = keep_with_next or None
+            if ruled_sides:
                 borders = _element("tcBorders")
-                borders.extend(_element(side, val="single", sz="4") for side in rules)
+                borders.extend(_element(side, val="single", sz="4") for side in ruled_sides)
                 cell._tc.get_or_add_tcPr().append(borders)
-        first = 0
-        for _, count in table.spans if number == 0 else ():
-            if count > 1:
-                cells[first].merge(cells[first + count - 1])
-            first += count
-    made.add_paragraph(_text(table.note), _NOTE)
+    top_cells, start = grid.rows[0].cells, 0
+    for _, width in table.spans:
+        if width > 1:
+            top_cells[start].merge(top_cells[start + width - 1])
+        start += width
+    paper.add_paragraph(_xml_safe(table.note), _NOTE_STYLE)
 
 
-def _widths(table: Table) -> list[float]:
-    """Every column gets room for its longest word, and what is left goes where text would wrap."""
-    columns = list(zip(table.header, *table.rows, strict=True))
+def _fill_cell(paragraph: Any, text: str, table: Table, row: int, column: int) -> None:
+    """Write a cell's text, emphasis and alignment. The rows of the header count up to -1."""
+    if text:  # An empty run would survive a merge as an empty line.
+        run = paragraph.add_run(_xml_safe(text))
+        if row < 0 or (row, column) in table.flagged_cells:
+            run.bold = True
+    if column >= table.text_columns:
+        paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    if column == 0 and row in table.indented_rows:
+        paragraph.paragraph_format.left_indent = Inches(0.14)
 
-    def longest(cells: Iterable[str], mark: str, most: int) -> float:
-        pieces = (len(piece) for cell in cells for piece in re.split(mark, cell))
-        return 0.18 + _LETTER * min(max(pieces), most)
 
-    least = [longest(cells, r"\s", 16) for cells in columns]
-    wanted = [
-        max(longest(cells[:1], r"\n", 16), longest(cells[1:] or cells, r"\n", 60))
-        for cells in columns
-    ]
-    # A figure is not broken while text can give way.
-    figures = [
-        max(own, longest(cells[1:], r"\n", 26))
-        if at >= table.text_columns
-        else max(own, min(wanted[at], 1.3))
-        for at, (own, cells) in enumerate(zip(least, columns, strict=True))
-    ]
-    base = figures if sum(figures) <= _WIDTH else least
-    if sum(wanted) <= _WIDTH or sum(base) >= _WIDTH:
-        chosen = wanted if sum(wanted) <= _WIDTH else base
-        return [width * _WIDTH / sum(chosen) for width in chosen]
-    share = (_WIDTH - sum(base)) / (sum(wanted) - sum(base))
-    return [low + share * (high - low) for low, high in zip(base, wanted, strict=True)]
+def _column_widths(table: Table) -> list[float]:
+    """Give every column room for its longest word, and the remainder to where text would wrap."""
+    word_widths, preferred, unbroken = [], [], []
+    for position, (title, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        word_widths.append(_widest([title, *cells], r"\s", 16))
+        preferred.append(max(_widest([title], r"\n", 16), _widest(cells, r"\n", 60)))
+        # A figure is not broken while text can give way.
+        if position < table.text_columns:
+            unbroken.append(max(word_widths[-1], min(preferred[-1], 1.3)))
+        else:
+            unbroken.append(max(word_widths[-1], _widest(cells, r"\n", 26)))
+    minimum = unbroken if sum(unbroken) <= _WIDTH else word_widths
+    if sum(preferred) <= _WIDTH:
+        return [width * _WIDTH / sum(preferred) for width in preferred]
+    if sum(minimum) >= _WIDTH:
+        return [width * _WIDTH / sum(minimum) for width in minimum]
+    share = (_WIDTH - sum(minimum)) / (sum(preferred) - sum(minimum))
+    return [low + share * (high - low) for low, high in zip(minimum, preferred, strict=True)]
+
+
+def _widest(texts: list[str], separator: str, max_characters: int) -> float:
+    """Return the inches that a column needs for the longest piece of these texts."""
+    longest = max(len(piece) for text in texts for piece in re.split(separator, text))
+    return 0.18 + _CHARACTER_WIDTH * min(longest, max_characters)

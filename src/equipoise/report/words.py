@@ -1,118 +1,31 @@
 """The answer, or why there is none, in plain sentences."""
 
+from collections.abc import Collection
+
 from equipoise.core import ESTIMANDS, Findings
-from equipoise.core.attrition import BY_MISSING_VALUE, BY_RULE, Cause
-from equipoise.core.estimate import Contrast, Effect, Estimate
+from equipoise.core.attrition import BY_MISSING_VALUE, Cause
+from equipoise.core.estimate import DoseCurve, Estimate
 from equipoise.core.verdict import Verdict
 from equipoise.errors import counted, listing
+from equipoise.report.blocks import paragraph
 from equipoise.report.digits import effect_figures, figure, p_value, with_interval
-from equipoise.report.labels import Labels
+from equipoise.report.labels import Labels, outcome_kind
+
+# Each of these follows "left out for".
+_LOSSES_BEFORE_DESIGN = {
+    "missing values": BY_MISSING_VALUE,
+    "a sampling weight of 0": {Cause.ZERO_SAMPLING_WEIGHT},
+    "not being eligible": {Cause.INELIGIBLE},
+    "an unrecorded value": {Cause.NOT_RECORDED},
+}
+_MAX_MODIFIERS_NAMED = 3
 
 
 def heading(findings: Findings) -> str:
     labels = Labels(findings)
-    treatment = labels.column(findings.spec.data.treatment)
     if findings.estimates.detectable:
-        return f"Design of a study of {treatment}"
-    return f"Effect of {treatment} on {labels.column(findings.spec.data.outcome)}"
-
-
-def _left_out(verdict: Verdict) -> str:
-    """The rows that never reached the design."""
-    causes = {
-        BY_MISSING_VALUE: "missing values",
-        frozenset({Cause.ZERO_SAMPLING_WEIGHT}): "a sampling weight of 0",
-    }
-    counts = {
-        cause: sum(step.size for step in verdict.flow if step.kind in start)
-        for start, cause in causes.items()
-    }
-    counts["not being eligible"] = sum(step.size for step in verdict.flow if step.kind in BY_RULE)
-    named = [(cause, count) for cause, count in counts.items() if count]
-    if not named:
-        return ""
-    (cause, count), *others = named
-    first = f"{count:,} of the {verdict.flow[0].size:,} rows {'was' if count == 1 else 'were'}"
-    return ", and ".join(
-        [f"{first} left out for {cause}", *(f"{n:,} for {at}" for at, n in others)]
-    )
-
-
-def elsewhere(verdict: Verdict) -> str:
-    return {"two": "in the other arm", "arms": "in some arm", "dose": "at some doses"}[
-        verdict.kind.name
-    ]
-
-
-def who(findings: Findings) -> str:
-    verdict, data = findings.verdict, findings.spec.data
-    kept = f"{verdict.target_kept:,} {ESTIMANDS[findings.spec.estimand].population}"
-    if verdict.kind.name == "arms" and findings.spec.estimand == "ATT":
-        treatment = Labels(findings).column(data.treatment)
-        arm = verdict.group_labels[str(verdict.target_arm)]
-        kept = f"{verdict.target_kept:,} units with {treatment} = {arm}"
-    if verdict.target_kept < verdict.target_size:
-        kept += f" that were kept, of {verdict.target_size:,}"
-    if verdict.unsupported:
-        described = listing(verdict.unsupported, 3).replace(", ", " or ")
-        kept += (
-            f" (leaving out those with {described}, who have no counterpart {elsewhere(verdict)})"
-        )
-    if lost := _left_out(verdict):
-        kept += f" ({lost})"
-    return f"the population represented by the {kept}" if data.weights else f"the {kept}"
-
-
-def _design_alone(findings: Findings, detectable: float) -> str:
-    verdict = findings.verdict
-    if verdict.verdict == "fail":
-        return f"The design failed its checks. {verdict.reason}"
-    ruling = "passed its checks" if verdict.verdict == "pass" else "failed its checks, overridden"
-    clusters = " Clusters make it larger." if findings.spec.data.cluster else ""
-    per = {"two": "", "arms": " between any two arms", "dose": " per SD of the dose"}[
-        verdict.kind.name
-    ]
-    return (
-        f"The design {ruling}, and no effect was estimated. Among {who(findings)}, "
-        f"it could detect a difference of {detectable:.2g} SDs of an outcome{per}, with 80% power "
-        f"at the 5% level: {50 * detectable:.1f} percentage points of a risk near 50%, or "
-        f"{30 * detectable:.1f} of one near 10%. Covariates that predict the outcome make that "
-        f"smaller.{clusters}"
-    )
-
-
-def _comparison(findings: Findings, main: Estimate) -> str:
-    """Of several arms, each against the reference."""
-    verdict, labels = findings.verdict, Labels(findings)
-    treatment, values = labels.filled("{treatment}"), verdict.group_labels
-    before, after = map(labels.filled, main.words.change)
-
-    def figures(effect: Effect) -> str:
-        ends = (end - 1 for end in (effect.estimate, effect.ci_low, effect.ci_high))
-        lift = ", a lift of {:+z.1%} ({:+z.1%} to {:+z.1%})".format(*ends)
-        return with_interval(effect) + after + lift * (findings.spec.estimate.scale == "ratio")
-
-    (name, first), *rest = findings.against_reference()
-    if verdict.kind.name == "dose":
-        return f"each further unit of {treatment} {before} {figures(first.effect)}.{_curve(first)}"
-    one, reference = (values[arm] for arm in verdict.contrasts[name])
-    others = "".join(
-        f"; {values[verdict.contrasts[name][0]]} by {with_interval(own.effect)}"
-        for name, own in rest
-    )
-    said = f"{treatment} = {one} rather than {reference} {before} {figures(first.effect)}{others}."
-    if rest and (p := findings.estimates.p_value) is not None:
-        said += f" The joint test that no arm differs gives {p_value(p)}."
-    return said
-
-
-def _curve(slope: Contrast) -> str:
-    if not (slope.details.dose_curve and len(known := slope.details.dose_curve.reported) > 1):
-        return ""
-    shown = [known[at] for at in sorted({0, len(known) // 2, len(known) - 1})]
-    like = max(abs(mean.estimate) for _, mean in shown)
-    means = ", ".join(f"{figure(mean.estimate, like, 3)} at {dose:.12g}" for dose, mean in shown)
-    return f" That is an average over the doses taken; if all took one, the mean would be {means}."
+        return f"Design of a study of {labels.treatment}"
+    return f"Effect of {labels.treatment} on {labels.column(findings.spec.data.outcome)}"
 
 
 def answer(findings: Findings) -> str:
@@ -121,79 +34,164 @@ def answer(findings: Findings) -> str:
         return _design_alone(findings, findings.estimates.detectable)
     if main is None:
         return f"The estimate is withheld, because the design failed its checks. {verdict.reason}"
-    labels = Labels(findings)
-    lead = "Among"
+    opening = "Among"
     if biased := findings.estimates.biased_controls():
-        lead = (
+        controls = "controls" if len(biased) > 1 else "control"
+        opening = (
             "There is clear evidence of residual bias, since an effect that the treatment cannot "
-            f"have shows in the negative control{'s' * (len(biased) > 1)} "
-            f"{listing(map(labels.column, biased))}, so distrust this result: among"
+            f"have shows in the negative {controls} "
+            f"{listing(map(Labels(findings).column, biased))}, so distrust this result: among"
         )
-    sentence = f"{lead} {who(findings)}, {_comparison(findings, main)}"
-    if fitted := main.calibration:
-        sentence += (
-            f" Calibrated on {len(fitted.controls)} negative controls, it is "
-            f"{with_interval(fitted.effect)}."
+    sentences = [f"{opening} {population(findings)}, {_effects(findings, main)}."]
+    if main.only and main.only.details.dose_curve:
+        sentences.append(_means_by_dose(main.only.details.dose_curve))
+    if not main.only and findings.estimates.p_value is not None:
+        joint_test = p_value(findings.estimates.p_value)
+        sentences.append(f"The joint test that no arm differs gives {joint_test}.")
+    if calibration := main.calibration:
+        sentences.append(
+            f"Calibrated on {len(calibration.controls)} negative controls, it is "
+            f"{with_interval(calibration.effect)}."
         )
     if main.unobserved:
-        lacking = counted(main.unobserved, "unit")
-        sentence += f" The outcome is missing for {lacking}; similar ones stand for them."
+        units = counted(main.unobserved, "unit")
+        sentences.append(f"The outcome is missing for {units}; similar ones stand for them.")
     if verdict.verdict == "overridden":
-        sentence += (
-            f" The design failed its checks: {verdict.reason} It was released for this reason: "
+        sentences.append(
+            f"The design failed its checks: {verdict.reason} It was released for this reason: "
             f"{findings.spec.balance.override}"
         )
-    return sentence
+    return paragraph(sentences)
+
+
+def population(findings: Findings) -> str:
+    """Say whom the effect is about, and who was left out."""
+    verdict, words = findings.verdict, findings.verdict.kind.words
+    units = ESTIMANDS[findings.spec.estimand].population
+    if verdict.target_arm and words.target_arm:
+        arm = verdict.group_labels[verdict.target_arm]
+        units = words.target_arm.format(treatment=Labels(findings).treatment, arm=arm)
+    kept = f"the {verdict.target_kept:,} {units}"
+    if verdict.target_kept < verdict.target_size:
+        kept += f" that were kept, of {verdict.target_size:,}"
+    if verdict.unsupported:
+        values = listing(verdict.unsupported, 3).replace(", ", " or ")
+        kept += f" (leaving out those with {values}, who {outside_common_support(verdict)})"
+    if losses := _losses_before_design(verdict):
+        kept += f" ({losses})"
+    return f"the population represented by {kept}" if findings.spec.data.weights else kept
+
+
+def outside_common_support(verdict: Verdict) -> str:
+    return f"lie outside common support, with no counterpart {verdict.kind.words.elsewhere}"
+
+
+def rows_lost(verdict: Verdict, causes: Collection[Cause]) -> int:
+    return sum(step.size for step in verdict.flow if step.kind in causes)
+
+
+def _losses_before_design(verdict: Verdict) -> str:
+    clauses: list[str] = []
+    for reason, causes in _LOSSES_BEFORE_DESIGN.items():
+        count = rows_lost(verdict, causes)
+        if count and clauses:
+            clauses.append(f"{count:,} for {reason}")
+        elif count:
+            were = "was" if count == 1 else "were"
+            rows_read = verdict.flow[0].size
+            clauses.append(f"{count:,} of the {rows_read:,} rows {were} left out for {reason}")
+    return ", and ".join(clauses)
+
+
+def _design_alone(findings: Findings, detectable: float) -> str:
+    verdict = findings.verdict
+    if verdict.verdict == "fail":
+        return f"The design failed its checks. {verdict.reason}"
+    ruling = "passed its checks" if verdict.verdict == "pass" else "failed its checks, overridden"
+    clusters = " Clusters make it larger." if findings.spec.data.cluster else ""
+    # The SD of a yes/no outcome is 0.5 at a risk of 50%, and 0.3 at a risk of 10%.
+    return (
+        f"The design {ruling}, and no effect was estimated. Among {population(findings)}, it could "
+        f"detect a difference of {detectable:.2g} SDs of an outcome"
+        f"{verdict.kind.words.detectable_per}, with 80% power at the 5% level: "
+        f"{50 * detectable:.1f} percentage points of a risk near 50%, or {30 * detectable:.1f} of "
+        f"one near 10%. Covariates that predict the outcome make that smaller.{clusters}"
+    )
+
+
+def _effects(findings: Findings, main: Estimate) -> str:
+    """Say what the treatment did. Among several arms, compare each with the reference."""
+    verdict, labels = findings.verdict, Labels(findings)
+    (name, first), *later_contrasts = findings.against_reference()
+    effect, (before_figure, after_figure) = first.effect, map(labels.fill, main.words.change)
+    # The slope of a dose compares no arms.
+    arm, reference = map(verdict.group_labels.get, verdict.contrasts.get(name, ("", "")))
+    comparison = verdict.kind.words.comparison
+    text = comparison.format(treatment=labels.treatment, arm=arm, reference=reference)
+    text += f" {before_figure} {with_interval(effect)}{after_figure}"
+    if findings.spec.scale.states_lift:
+        lift, low, high = effect.estimate - 1, effect.ci_low - 1, effect.ci_high - 1
+        text += f", a lift of {lift:+z.1%} ({low:+z.1%} to {high:+z.1%})"
+    for name, contrast in later_contrasts:
+        arm = verdict.group_labels[verdict.contrasts[name][0]]
+        text += f"; {arm} by {with_interval(contrast.effect)}"
+    return text
+
+
+def _means_by_dose(curve: DoseCurve) -> str:
+    """Give the mean at the lowest, the middle and the highest of the reported doses."""
+    count = len(curve.reported)
+    if count < 2:
+        return ""
+    points = [curve.reported[index] for index in sorted({0, count // 2, count - 1})]
+    like = max(abs(mean.estimate) for _, mean in points)
+    means = ", ".join(f"{figure(mean.estimate, like, 3)} at {dose:.12g}" for dose, mean in points)
+    return f"That is an average over the doses taken; if all took one, the mean would be {means}."
 
 
 def consequences(findings: Findings) -> list[str]:
-    """What a decision needs besides the answer."""
-    return list(filter(None, [total(findings), for_whom(findings)]))
+    """Return what a decision needs besides the answer: the total, and who gains most."""
+    return [text for text in (total(findings), for_whom(findings)) if text]
 
 
 def total(findings: Findings) -> str:
-    main, spec, labels = findings.estimates.main, findings.spec, Labels(findings)
-    if not (main and (only := main.only) and only.total):
+    """Give the difference summed over the target."""
+    main, spec, kind = findings.estimates.main, findings.spec, outcome_kind(findings)
+    if not (main and main.only and main.only.total):
         return ""
-    what = "the number with {outcome}" if main.counts else "{outcome}"
-    if spec.data.time:
-        free = "not lost to" if main.curves and main.curves.competing else "free of"
-        what = f"the time {free} {{outcome}}" if spec.estimate.scale == "rmst" else what
-        what += f" by {spec.estimate.horizon:g}"
-    each = (
-        f", or {effect_figures(only.difference)[0]} each"
-        if only.difference and not main.counts
-        else ""
-    )
-    uncalibrated = ", before calibration" * bool(main.calibration)
-    return (
-        f"Summed over all {main.population:,.0f}, the difference in {labels.filled(what)} is "
-        f"{with_interval(only.total)}{each}{uncalibrated}."
-    )
+    quantity = kind.total_time if spec.scale.compares_times else kind.total
+    if kind.needs_horizon:
+        quantity += f" by {spec.estimate.horizon:g}"
+    amount = with_interval(main.only.total)
+    if main.only.difference and not kind.is_event:
+        amount += f", or {effect_figures(main.only.difference)[0]} each"
+    if main.calibration:
+        amount += ", before calibration"
+    quantity = Labels(findings).fill(quantity)
+    return f"Summed over all {main.population:,.0f}, the difference in {quantity} is {amount}."
 
 
 def for_whom(findings: Findings) -> str:
+    """Say whether the effect varies, and along which modifiers under Bonferroni's correction."""
     main, labels = findings.estimates.main, Labels(findings)
-    if not (
-        main and (varied := main.heterogeneity) and varied.slopes and varied.p_value is not None
-    ):
+    variation = main.heterogeneity if main else None
+    if not (variation and variation.slopes and variation.p_value is not None):
         return ""
-    if varied.p_value >= 0.05:
-        along = listing(map(labels.column, dict.fromkeys(at.column for at in varied.slopes)))
-        return (
-            f"There is no clear sign that the difference rises or falls with {along} "
-            f"({p_value(varied.p_value)})."
-        )
-    clear = [at for at in varied.slopes if at.effect.p_value < 0.05 / len(varied.slopes)]
-    clear.sort(key=lambda at: at.effect.p_value)
-    sentences = [f"The difference is not the same for all ({p_value(varied.p_value)})."]
-    for column in list(dict.fromkeys(at.column for at in clear))[:3]:
-        parts = [part for part in varied.segments if part.column == column]
-        if len(parts) > 1:
-            least, *_, most = sorted(parts, key=lambda part: part.effect.estimate)
+    slopes, joint_test = variation.slopes, p_value(variation.p_value)
+    if variation.p_value >= 0.05:
+        named = listing(map(labels.column, dict.fromkeys(slope.column for slope in slopes)))
+        return f"There is no clear sign that the difference rises or falls with {named} ({joint_test})."
+    significant = [slope for slope in slopes if slope.effect.p_value < 0.05 / len(slopes)]
+    significant.sort(key=lambda slope: slope.effect.p_value)
+    modifiers = list(dict.fromkeys(slope.column for slope in significant))
+    sentences = [f"The difference is not the same for all ({joint_test})."]
+    for modifier in modifiers[:_MAX_MODIFIERS_NAMED]:
+        segments = [segment for segment in variation.segments if segment.column == modifier]
+        if len(segments) > 1:
+            lowest, *_, highest = sorted(segments, key=lambda segment: segment.effect.estimate)
             sentences.append(
-                f"Where {labels.column(column)} is {most.label} it is "
-                f"{with_interval(most.effect)}, and where it is {least.label}, "
-                f"{with_interval(least.effect)}."
+                f"Where {labels.column(modifier)} is {highest.label} it is "
+                f"{with_interval(highest.effect)}, and where it is {lowest.label}, "
+                f"{with_interval(lowest.effect)}."
             )
-    return " ".join(sentences)
+    return paragraph(sentences)

@@ -28,6 +28,8 @@ class Scale:
     summary: ClassVar[Summary] = Summary.MEAN
     is_ratio: ClassVar[bool] = False  # A ratio is estimated as its logarithm.
     is_difference: ClassVar[bool] = False  # A difference is in the units of its summary.
+    compares_times: ClassVar[bool] = False  # Then an arm's mean is a time, and not a risk.
+    states_lift: ClassVar[bool] = False  # Then the answer also gives a change in percent.
     needs_nonnegative_outcome: ClassVar[bool] = False
     risk_ratio_basis: ClassVar[str] = "the risk ratio"  # The report says this of the E-value.
 

@@ -31,6 +31,7 @@ class Difference(Scale):
 class RestrictedMeanDifference(Scale):
     label = "rmst"
     summary = Summary.RESTRICTED_MEAN_TIME
+    compares_times = True
     is_difference = True
     risk_ratio_basis = "the ratio of the times lost to the event"
     phrases = {

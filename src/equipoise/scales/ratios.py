@@ -45,6 +45,7 @@ class RiskRatio(Ratio):
 class RatioOfMeans(Ratio):
     label = "ratio"
     mean_label = "mean"
+    states_lift = True
     needs_nonnegative_outcome = True
     phrases = {
         "number": Phrases("Ratio of means of {outcome}", "multiplied the mean of {outcome} by"),

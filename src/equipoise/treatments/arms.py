@@ -1,9 +1,10 @@
 """A treatment that puts each unit in one arm."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from equipoise.treatments.base import Pair, Treatment
+from equipoise.treatments.base import UNINFORMATIVE_LABEL, Pair, Treatment, TreatmentWords
 
 if TYPE_CHECKING:
     from equipoise.numerics.arrays import Floats
@@ -36,10 +37,34 @@ class TwoArms(Arms):
     estimands = ("ATT", "ATC", "ATE", "ATO")
     treated_group = 0
     other_groups = "the other arm"
+    words = TreatmentWords(
+        values=": {first} for the treated and {others} for the controls",
+        elsewhere="in the other arm",
+        balance_note="SMD: standardised mean difference, treated minus control.",
+        table_one_note="SMD: standardised mean difference.",
+        judged_means="standardised mean differences",
+        score_model="",
+        score_range="the other arm's range.",
+    )
 
     @classmethod
     def bytes_per_row(cls, arm_count: int) -> int:
         return 0
+
+    @classmethod
+    def group_titles(cls, labels: dict[str, str], treatment: str) -> dict[str, str]:
+        """Use the treatment's values, or "Treated" and "Control" if those are long or unclear."""
+        if any(len(text) > 24 or UNINFORMATIVE_LABEL.fullmatch(text) for text in labels.values()):
+            return {group: group.capitalize() for group in labels}
+        return labels
+
+    @classmethod
+    def flow_titles(cls, labels: dict[str, str], treatment: str) -> list[str]:
+        return [f"{group} ({treatment} = {label})" for group, label in labels.items()]
+
+    @classmethod
+    def describe_sizes(cls, labels: dict[str, str], size_of: Callable[[str], float]) -> str:
+        return f"{size_of('treated'):,.0f} treated units and {size_of('control'):,.0f} controls"
 
     @property
     def plurals(self) -> list[str]:
@@ -70,6 +95,17 @@ class SeveralArms(Arms):
     supported_parameters = _FOR_ANY_ARMS | {"data.arms"}
     estimands = ("ATE", "ATT", "ATO")
     other_groups = "every other arm"
+    words = TreatmentWords(
+        values=", with the reference {first} and the arms {others}",
+        elsewhere="in some arm",
+        balance_note="SMD: standardised mean difference. Each figure is that of the least "
+        "balanced pair.",
+        table_one_note="SMD: standardised mean difference, the largest of any pair of arms.",
+        judged_means="for each pair of arms standardised mean differences",
+        target_arm="units with {treatment} = {arm}",
+        detectable_per=" between any two arms",
+        later_remedies=("fewer arms, by a rule in cohort.include and a shorter data.arms",),
+    )
 
     @classmethod
     def bytes_per_row(cls, arm_count: int) -> int:

@@ -3,7 +3,9 @@
 Checking the parameters needs these classes, and must be quick, so NumPy is imported only in use.
 """
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, combinations, pairwise
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -17,6 +19,29 @@ Pair = tuple[int, int]  # The position of a group, and of the one that it is com
 
 # This keeps a group's name from being that of another column of a table.
 _GROUP_PREFIX = "arm "
+# A reader cannot tell from a value like these which treatment it stands for.
+UNINFORMATIVE_LABEL = re.compile(r"-?[\d.]+|true|false|yes|no|[yntf]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class TreatmentWords:
+    """The report's words for a kind of treatment. It fills in whatever is in braces."""
+
+    values: str  # This follows "The treatment was COLUMN".
+    elsewhere: str  # This follows "They have no counterpart".
+    balance_note: str
+    table_one_note: str
+    judged_means: str  # This follows "The design had to show".
+    judged_shapes: str = "Kolmogorov-Smirnov distances"
+    imbalance: str = "SMD"
+    imbalance_in_full: str = "standardised mean difference"
+    comparison: str = "{treatment} = {arm} rather than {reference}"
+    target_arm: str = ""  # These are the target arm's units, unless the estimand names them.
+    detectable_per: str = ""  # This follows "a difference of 0.2 SDs of an outcome".
+    score_model: str = "a multinomial logit"  # It is empty if propensity.model chooses it.
+    score_range: str = "every other arm's range."
+    first_remedy: str = "many designs at once, still blind: equipoise sweep method={methods}"
+    later_remedies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +60,8 @@ class Treatment(ABC):
     treated_group: ClassVar[int | None] = None  # It exists only beside a single control group.
     square_matrices: ClassVar[int] = 1  # The memory of its models, as a multiple of two arms'.
     other_groups: ClassVar[str]  # In a message, all groups but the one in hand.
+    groups_are_bands: ClassVar[bool] = False  # Whether its groups are cut from a number.
+    words: ClassVar[TreatmentWords]
 
     # These name code of later layers, as module:name, which is imported when it is used.
     balance_checks: ClassVar[str] = "balance.arms:ArmBalance"
@@ -47,6 +74,27 @@ class Treatment(ABC):
     @abstractmethod
     def bytes_per_row(cls, arm_count: int) -> int:
         """Return the memory that an analysis needs beyond that of two arms."""
+
+    @classmethod
+    def group_titles(cls, labels: dict[str, str], treatment: str) -> dict[str, str]:
+        """Title each group for the report, with the treatment's name if needed and short."""
+        needs_name = cls.groups_are_bands or any(
+            map(UNINFORMATIVE_LABEL.fullmatch, labels.values())
+        )
+        if needs_name and len(treatment) < 19:
+            return {group: f"{treatment} {label}" for group, label in labels.items()}
+        return labels
+
+    @classmethod
+    def flow_titles(cls, labels: dict[str, str], treatment: str) -> list[str]:
+        """Title each group's column in the table of the cohort flow."""
+        return list(cls.group_titles(labels, treatment).values())
+
+    @classmethod
+    def describe_sizes(cls, labels: dict[str, str], size_of: Callable[[str], float]) -> str:
+        """Put each sample's size into words, as in "230 treated units and 470 controls"."""
+        sizes = [f"{size_of(group):,.0f} in arm {label}" for group, label in labels.items()]
+        return f"{', '.join(sizes[:-1])} and {sizes[-1]}"
 
     @property
     @abstractmethod

@@ -1,9 +1,10 @@
 """A treatment that is an amount."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from equipoise.treatments.base import Treatment
+from equipoise.treatments.base import Treatment, TreatmentWords
 
 if TYPE_CHECKING:
     from equipoise.numerics.arrays import Floats, Ints
@@ -25,12 +26,33 @@ class Dose(Treatment):
     other_groups = "every other band of the dose"
     balance_checks = "balance.dose:DoseBalance"
     estimator = "estimators.dose_response:DoseResponse"
+    groups_are_bands = True
+    words = TreatmentWords(
+        values=", as a dose. Its bands ({all}) served to check the design",
+        elsewhere="at some doses",
+        balance_note="The correlation is with the dose. The other figures compare its least "
+        "alike bands.",
+        table_one_note="The columns are bands of the dose, and the correlation is with the dose "
+        "itself.",
+        judged_means="correlations of the dose with the terms",
+        judged_shapes="correlations with their curves and products",
+        imbalance="Correlation",
+        imbalance_in_full="correlation with the dose",
+        comparison="each further unit of {treatment}",
+        detectable_per=" per SD of the dose",
+        score_range="every other arm's range. The arms here are bands of the dose.",
+        first_remedy="a narrower range of doses, by a rule in cohort.include",
+    )
 
     values: "Floats"  # Each unit's dose.
 
     @classmethod
     def bytes_per_row(cls, arm_count: int) -> int:
         return 800
+
+    @classmethod
+    def describe_sizes(cls, labels: dict[str, str], size_of: Callable[[str], float]) -> str:
+        return f"{size_of(''):,.0f} units"
 
     @property
     def plurals(self) -> list[str]:

@@ -1,0 +1,71 @@
+"""The negative control outcomes, and the calibration of the effect on them."""
+
+import numpy as np
+
+from equipoise.core import Findings
+from equipoise.report.blocks import Table
+from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields
+from equipoise.report.effect_plots import format_effect_axis
+from equipoise.report.labels import Labels
+from equipoise.report.spreadsheet import Rows
+from equipoise.report.study import Study
+from equipoise.report.style import BLUE, GREY, ORANGE, Plot, add_legend, fitted, new_figure
+
+
+def table(findings: Findings) -> Table:
+    labels = Labels(findings)
+    lines = [
+        [label, *effect_cells(effect)]
+        for result in findings.estimates.of("negative_control")
+        for label, effect in labels.effects(labels.column(result.outcome.column), result)
+    ]
+    title = "Differences in outcomes that the treatment cannot affect"
+    note = "They come from the same design, so a difference beyond chance is bias."
+    return Table(title, ["Negative controls", *EFFECT_HEADER], lines, note)
+
+
+def rows(study: Study) -> Rows:
+    labels = Labels(study.findings)
+    return [
+        {"outcome": result.outcome.column, **effect_fields(effect), "label": label}
+        for result in study.findings.estimates.of("negative_control")
+        for label, effect in labels.effects(labels.column(result.outcome.column), result)
+    ]
+
+
+def calibration_rows(study: Study) -> Rows:
+    main = study.findings.estimates.main
+    if not (main and main.calibration):
+        return []
+    return [{"outcome": name, **dict(effect)} for name, effect in main.calibration.controls.items()]
+
+
+def calibration_figure(study: Study) -> Plot | None:
+    """Plot the controls and the effect against their standard errors, over the systematic error."""
+    main, scale = study.findings.estimates.main, study.findings.spec.scale
+    if not (main and main.calibration and main.only):
+        return None
+    calibration, effect = main.calibration, main.only.effect
+    estimates = [control.estimate for control in calibration.controls.values()]
+    errors = [control.se for control in calibration.controls.values()]
+    to_scale = np.exp if scale.is_ratio else np.asarray
+    se_grid = np.linspace(0, 1.15 * max(*errors, effect.se), 40)
+    half_width = 1.96 * np.hypot(calibration.sd, se_grid)
+    low, high = to_scale(calibration.mean - half_width), to_scale(calibration.mean + half_width)
+
+    figure = new_figure(3.5)
+    axes = figure.subplots()
+    axes.fill_betweenx(se_grid, low, high, color=ORANGE, alpha=0.14, linewidth=0)
+    for quantile in (-1.96, 1.96):
+        axes.plot(to_scale(quantile * se_grid), se_grid, color=GREY, linewidth=0.8, linestyle="--")
+    axes.plot(estimates, errors, "o", color=BLUE, ms=4, alpha=0.8, label="negative controls")
+    axes.plot(effect.estimate, effect.se, "D", color="black", mfc="#f0e442", label="the effect")
+    format_effect_axis(axes, scale)
+    axes.set(ylim=(0, se_grid[-1]), xlabel=fitted(Labels(study.findings).scale(), 4.5))
+    axes.set_ylabel("Standard error of the logarithm" if scale.is_ratio else "Standard error")
+    add_legend(figure)
+    note = (
+        "Without bias, 95% of the controls would lie between the dashed lines. The shaded band "
+        "holds 95% of what the fitted systematic error gives."
+    )
+    return Plot(figure, "The negative controls and the effect", note)

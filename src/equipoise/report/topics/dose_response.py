@@ -1,0 +1,62 @@
+"""The dose-response curve: the target's mean outcome if all of it took one dose."""
+
+import numpy as np
+
+from equipoise.core import Findings
+from equipoise.core.estimate import DoseCurve
+from equipoise.report.blocks import Table
+from equipoise.report.digits import effect_cells, effect_fields
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.spreadsheet import Rows
+from equipoise.report.study import Study
+from equipoise.report.style import BLUE, Plot, fitted, new_figure
+
+_MAX_DOSES_AS_POINTS = 10
+
+
+def _curve(findings: Findings) -> DoseCurve:
+    """Return the curve, which is empty if the study has none."""
+    main = findings.estimates.main
+    if main and main.only and main.only.details.dose_curve:
+        return main.only.details.dose_curve
+    return DoseCurve(reported=[], drawn=[])
+
+
+def table(findings: Findings) -> Table:
+    labels = Labels(findings)
+    lines = [[f"{dose:.12g}", *effect_cells(mean)[:2]] for dose, mean in _curve(findings).reported]
+    title = labels.fill(f"The mean of {outcome_kind(findings).unit_value} if all took one dose")
+    return Table(title, [labels.treatment, "Mean", "95% CI"], lines)
+
+
+def rows(study: Study) -> Rows:
+    return [{"dose": dose, **effect_fields(mean)} for dose, mean in _curve(study.findings).drawn]
+
+
+def figure(study: Study) -> Plot | None:
+    """Draw the curve, which breaks off wherever the data do not support it."""
+    points, labels = rows(study), Labels(study.findings)
+    doses, means, lows, highs = (
+        np.array([point[field] for point in points], float)
+        for field in ("dose", "estimate", "ci_low", "ci_high")
+    )
+    supported = ~np.isnan(means)
+    if not supported.any():
+        return None
+    figure = new_figure(3.2)
+    axes = figure.subplots()
+    axes.fill_between(doses, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
+    axes.plot(doses, means, color=BLUE)
+    # A line cannot show a dose without a supported neighbour, so that is drawn as a point.
+    has_neighbour = np.r_[False, supported[:-1]] | np.r_[supported[1:], False]
+    as_point = supported if len(points) <= _MAX_DOSES_AS_POINTS else supported & ~has_neighbour
+    for index in np.flatnonzero(as_point):
+        axes.plot([doses[index]] * 2, [lows[index], highs[index]], color=BLUE)
+        axes.plot(doses[index], means[index], "s", color=BLUE, markersize=4)
+    outcome = labels.fill(f"Mean of {outcome_kind(study.findings).unit_value}")
+    axes.set(xlabel=fitted(labels.treatment, 4.5), ylabel=fitted(outcome, 2.6))
+    note = (
+        "The band is a pointwise 95% interval. The curve is drawn only where enough units took "
+        "about that dose, and were like the target once weighted."
+    )
+    return Plot(figure, "The mean outcome if all of the target took one dose", note)

@@ -1,0 +1,53 @@
+"""The cohort flow as a table, and how those whom the design dropped differ from those it kept."""
+
+from equipoise.core import Findings
+from equipoise.core.attrition import Cause
+from equipoise.report.blocks import Table
+from equipoise.report.digits import figure
+from equipoise.report.labels import Labels
+from equipoise.report.spreadsheet import Rows
+from equipoise.report.study import Study
+
+TITLE = "From the table to the analysed units"
+_MAX_GROUPS_ACROSS, _MAX_DROPPED_TERMS = 6, 15
+_RULE_PREFIXES = {
+    Cause.INELIGIBLE: "failed the rule",
+    Cause.NOT_RECORDED: "value not recorded for the rule",
+}
+
+
+def table(findings: Findings) -> Table:
+    verdict, groups = findings.verdict, findings.verdict.group_labels
+    lines = []
+    for step in verdict.flow:
+        label = step.label
+        if step.kind in _RULE_PREFIXES:
+            label = f"{_RULE_PREFIXES[Cause(step.kind)]}: {step.rule}"
+        if step.unknown:
+            label += f" ({abs(step.unknown):,} in no arm)"
+        lines.append([label, *(f"{count:,}" for count in step.counts.values())])
+    effective_sizes = [f"{findings.group_size('ess', group):,.0f}" for group in groups]
+    lines.append(["effective size", *effective_sizes])
+    header = ["Cohort", *verdict.kind.flow_titles(groups, Labels(findings).treatment)]
+    flow = Table(TITLE, header, lines)
+    return flow.transposed() if len(groups) > _MAX_GROUPS_ACROSS else flow
+
+
+def rows(study: Study) -> Rows:
+    flow = study.findings.verdict.flow
+    return [{"step": step.label, **step.counts, "unknown": step.unknown} for step in flow]
+
+
+def dropped_table(findings: Findings) -> Table:
+    labels, lines = Labels(findings), []
+    for row in findings.verdict.dropped[:_MAX_DROPPED_TERMS]:
+        means = [figure(row.mean_kept), figure(row.mean_dropped, like=row.mean_kept)]
+        lines.append([labels.term(row.term), *means, f"{row.smd:+.2f}"])
+    title = "Where those who were dropped differ most from those who were kept"
+    note = "Means, and their difference in SDs of the whole cohort."
+    return Table(title, ["Term", "Kept", "Dropped", "Difference"], lines, note)
+
+
+def dropped_rows(study: Study) -> Rows:
+    labels, dropped = Labels(study.findings), study.findings.verdict.dropped
+    return [{**row.model_dump(), "label": labels.term(row.term)} for row in dropped]

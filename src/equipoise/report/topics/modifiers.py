@@ -1,0 +1,159 @@
+"""How the effect varies with the effect modifiers: their slopes, and parts of the target."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from equipoise.core import Findings
+from equipoise.core.estimate import Heterogeneity, Segment, Slope
+from equipoise.numerics.arrays import as_date
+from equipoise.report.blocks import Table
+from equipoise.report.digits import EFFECT_HEADER, effect_cells, p_cell
+from equipoise.report.labels import Labels
+from equipoise.report.spreadsheet import Rows
+from equipoise.report.study import Study
+from equipoise.report.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    WIDTH,
+    Plot,
+    clip,
+    fitted,
+    new_figure,
+    text_width,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_PANELS, _MAX_LEVELS = 8, 12
+
+
+def _heterogeneity(findings: Findings) -> Heterogeneity | None:
+    main = findings.estimates.main
+    return main.heterogeneity if main else None
+
+
+def slope_table(findings: Findings) -> Table | None:
+    variation, labels = _heterogeneity(findings), Labels(findings)
+    if not variation or variation.p_value is None:
+        return None
+    lines = [
+        [_slope_label(slope, labels), *effect_cells(slope.effect)] for slope in variation.slopes
+    ]
+    lines.append(["All together", "", "", p_cell(variation.p_value)])
+    note = (
+        f"{labels.scale(variation.scale)}: how much it changes with each modifier, the others held "
+        "equal, in one linear projection over the target."
+    )
+    return Table("How the effect varies", ["Modifiers", *EFFECT_HEADER], lines, note)
+
+
+def _slope_label(slope: Slope, labels: Labels) -> str:
+    modifier = labels.column(slope.column)
+    if slope.level is None:
+        return f"{modifier}, per unit"
+    if slope.reference:
+        return f"{modifier}: {slope.level}, against {slope.reference}"
+    return f"{modifier}: {slope.level}"
+
+
+def slope_rows(study: Study) -> Rows:
+    if not (variation := _heterogeneity(study.findings)):
+        return []
+    return [{"term": slope.term, **dict(slope.effect)} for slope in variation.slopes]
+
+
+def segment_table(findings: Findings) -> Table | None:
+    variation, labels = _heterogeneity(findings), Labels(findings)
+    if not variation:
+        return None
+    lines = []
+    for segment in variation.segments:
+        label = f"{labels.column(segment.column)}: {segment.label}"
+        lines.append([label, f"{segment.units:,}", *effect_cells(segment.effect)])
+    title = f"{labels.scale(variation.scale)}, in parts of the target"
+    note = "Each part is taken as it is, with whatever else goes with it."
+    return Table(title, ["For whom", "Units", *EFFECT_HEADER], lines, note)
+
+
+def segment_rows(study: Study) -> Rows:
+    variation, labels = _heterogeneity(study.findings), Labels(study.findings)
+    if not variation:
+        return []
+    return [
+        {
+            "modifier": segment.column,
+            "part": segment.label,
+            "mean": segment.modifier_mean,
+            "units": segment.units,
+            **dict(segment.effect),
+            "label": labels.column(segment.column),
+        }
+        for segment in variation.segments
+    ]
+
+
+def figure(study: Study) -> Plot | None:
+    """Draw a panel for each modifier, with the effect in each of its segments."""
+    from matplotlib.ticker import MaxNLocator
+
+    variation, labels = _heterogeneity(study.findings), Labels(study.findings)
+    if not (variation and variation.segments):
+        return None
+    modifiers = list(dict.fromkeys(segment.column for segment in variation.segments))[:_MAX_PANELS]
+    across = 3 if len(modifiers) == 3 else min(len(modifiers), 2)
+    down, panel_width = math.ceil(len(modifiers) / across), (WIDTH - 0.9) / across
+    figure = new_figure(0.3 + 2.4 * down)
+    grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    for axes, modifier in zip(grid, modifiers, strict=False):
+        segments = _segments_to_draw(variation, modifier)
+        _draw_segments(axes, segments, variation)
+        if segments[0].modifier_mean is None:
+            levels = [clip(segment.label, 14) for segment in segments]
+            crowded = max(map(text_width, levels)) * len(levels) > 0.85 * panel_width
+            axes.set_xticks(range(len(levels)), levels, rotation=90 if crowded else 0)
+            axes.set_xlim(-0.6, len(levels) - 0.4)
+        else:
+            axes.margins(x=0.12)
+            integers = all(segment.label.lstrip("-").isdigit() for segment in segments)
+            axes.xaxis.set_major_locator(MaxNLocator(4 if across < 3 else 3, integer=integers))
+            if modifier in study.findings.verdict.dated:
+                axes.xaxis.set_major_formatter(lambda days, _: as_date(days)[:7])
+        axes.set_xlabel(fitted(labels.column(modifier), panel_width - 0.2, 2))
+    for axes in grid[len(modifiers) :]:
+        axes.set_axis_off()
+    figure.supylabel(fitted(labels.scale(variation.scale), 2.2 * down), size="medium", ha="left")
+    note = (
+        "Points are parts of the target, with 95% intervals. A solid line is the projection, with "
+        "any other modifiers at their means; the dashed line is the average effect."
+    )
+    return Plot(figure, "The effect along each modifier", note)
+
+
+def _segments_to_draw(variation: Heterogeneity, modifier: str) -> list[Segment]:
+    """Select a modifier's segments, in their order. Of many levels, select the largest."""
+    segments = [segment for segment in variation.segments if segment.column == modifier]
+    segments.sort(key=lambda segment: -segment.units if segment.modifier_mean is None else 0)
+    return sorted(segments[:_MAX_LEVELS], key=variation.segments.index)
+
+
+def _draw_segments(axes: "Axes", segments: list[Segment], variation: Heterogeneity) -> None:
+    """Draw one modifier's segments, and its slope if it is a number."""
+    modifier = segments[0].column
+    positions = [
+        number if segment.modifier_mean is None else segment.modifier_mean
+        for number, segment in enumerate(segments)
+    ]
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.axhline(variation.average, color=GREY, linewidth=0.8, linestyle="--")
+    for position, segment in zip(positions, segments, strict=True):
+        axes.plot([position, position], [segment.effect.ci_low, segment.effect.ci_high], color=BLUE)
+        axes.plot(position, segment.effect.estimate, "s", color=BLUE, markersize=5)
+    for slope in variation.slopes:
+        if slope.term == slope.column == modifier:
+            ends = np.array([min(positions), max(positions)])
+            line = variation.average + slope.effect.estimate * (ends - variation.centres[modifier])
+            axes.plot(ends, line, color=ORANGE, zorder=1)

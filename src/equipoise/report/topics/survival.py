@@ -1,0 +1,117 @@
+"""The curves of a time to an event, and the effects that summarise them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from equipoise.core import Findings
+from equipoise.core.estimate import Curves
+from equipoise.report.blocks import Table
+from equipoise.report.digits import EFFECT_HEADER, effect_cells
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.spreadsheet import Rows
+from equipoise.report.study import Study
+from equipoise.report.style import Plot, add_legend, clip, fitted, group_styles, new_figure
+from equipoise.report.topics.arm_outcomes import MAX_ARMS_ACROSS
+
+
+def summary_table(findings: Findings) -> Table | None:
+    """Give each contrast on every scale or, among many arms, those with the reference."""
+    main, labels = findings.estimates.main, Labels(findings)
+    if not main:
+        return None
+    many_arms = len(labels.groups) > MAX_ARMS_ACROSS
+    contrasts = dict(findings.against_reference()) if many_arms else main.contrasts
+    lines = [
+        [labels.contrast(name, labels.scale(scale)), *effect_cells(effect)]
+        for name, contrast in contrasts.items()
+        for scale, effect in contrast.details.summaries.items()
+    ]
+    return Table("Summaries of the curves", ["Time to event", *EFFECT_HEADER], lines)
+
+
+def summary_rows(study: Study) -> Rows:
+    main, labels = study.findings.estimates.main, Labels(study.findings)
+    if not main:
+        return []
+    return [
+        {"scale": labels.contrast(name, scale), **dict(effect)}
+        for name, contrast in main.contrasts.items()
+        for scale, effect in contrast.details.summaries.items()
+    ]
+
+
+def curve_rows(study: Study) -> Rows:
+    """List each arm's share without the event at each time, with its pointwise limits."""
+    if not (curves := _curves(study)):
+        return []
+    columns = {"time": curves.times, **curves.survival}
+    for arm, shares in curves.survival.items():
+        for end, sign in (("low", -1), ("high", 1)):
+            estimates = zip(shares, curves.se[arm], strict=True)
+            columns[f"{arm}_{end}"] = [
+                _confidence_limit(share, se, sign) for share, se in estimates
+            ]
+    return _as_rows(columns)
+
+
+def at_risk_rows(study: Study) -> Rows:
+    curves = _curves(study)
+    return _as_rows({"time": curves.ticks, **curves.at_risk}) if curves else []
+
+
+def dvc_plot(study: Study) -> Rows:
+    """List the curves. The plot in dvc.yaml needs treated units and controls."""
+    return [] if study.findings.verdict.kind.treated_group is None else curve_rows(study)
+
+
+def figure(study: Study) -> Plot | None:
+    """Draw each arm's curve and band, over a table of the numbers at risk."""
+    from matplotlib.ticker import PercentFormatter
+
+    if not (curves := _curves(study)):
+        return None
+    labels, kind, rows = Labels(study.findings), outcome_kind(study.findings), curve_rows(study)
+    arms, times = labels.groups, curves.times
+    figure = new_figure(3.5 + 0.2 * len(arms))
+    axes, at_risk = figure.subplots(2, sharex=True, height_ratios=(3, 0.2 * len(arms) + 0.1))
+    for position, (arm, colour, line) in enumerate(group_styles(arms)):
+        curve, low, high = (
+            [kind.curve_height(row[column]) for row in rows]
+            for column in (arm, f"{arm}_low", f"{arm}_high")
+        )
+        opacity, label = 0.32 / len(arms), clip(arms[arm], 24)
+        axes.fill_between(times, low, high, step="post", color=colour, alpha=opacity, linewidth=0)
+        axes.step(times, curve, linestyle=line, where="post", color=colour, label=label)
+        for time, count in zip(curves.ticks, curves.at_risk[arm], strict=True):
+            at_risk.text(time, position, f"{count:,}", c=colour, size=8, ha="center", va="center")
+    axes.set(xticks=curves.ticks, xlabel=fitted(labels.fill("{time}"), 4, 1), xmargin=0.07)
+    axes.set_ylabel(fitted(labels.fill(kind.curve_axis), 2.4, 2))
+    axes.tick_params(labelbottom=True)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    at_risk.set_yticks(range(len(arms)), [clip(title, 16) for title in arms.values()])
+    at_risk.set(ylim=(len(arms) - 0.4, -0.6), frame_on=False)
+    at_risk.set_title("Kept units at risk", loc="left")
+    at_risk.tick_params(length=0, labelbottom=False)
+    add_legend(figure)
+    note = (
+        "In the target under each treatment, read at regular times. The bands are pointwise 95% "
+        "intervals."
+    )
+    return Plot(figure, kind.curve_title, note)
+
+
+def _curves(study: Study) -> Curves | None:
+    main = study.findings.estimates.main
+    return main.curves if main else None
+
+
+def _confidence_limit(share: float, se: float, sign: int) -> float:
+    """Return a limit of the 95% interval on the logit scale, which stays between 0 and 1."""
+    if not 1e-9 < share < 1 - 1e-9:
+        return share
+    odds = share / (1 - share) * math.exp(sign * min(1.96 * se / (share * (1 - share)), 30))
+    return odds / (1 + odds)
+
+
+def _as_rows(columns: Mapping[str, Sequence[float]]) -> Rows:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
