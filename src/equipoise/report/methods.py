@@ -88,7 +88,9 @@ def _missing_values(findings: Findings) -> Iterator[str]:
             "results were pooled by Rubin's rules."
         )
     if main and main.unobserved:
-        yield "Units without an outcome stayed in the target, and those with one were weighted to it."
+        yield (
+            "Units without an outcome stayed in the target, and those with one were weighted to it."
+        )
 
 
 def _design(findings: Findings) -> Iterator[str]:
@@ -105,9 +107,10 @@ def _design(findings: Findings) -> Iterator[str]:
             predictors += " and the codes"
         yield f"The propensity score was fitted by {model} on {predictors}."
     method = METHODS[spec.method].for_treatment(kind.name).title
+    options = ", ".join([method, *_method_options(findings)])
     yield (
-        f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used "
-        f"{', '.join([method, *_method_options(findings)])}, which kept {sizes(findings, 'n_kept')}."
+        f"For the {ESTIMANDS[spec.estimand].title} ({spec.estimand}) we used {options}, which "
+        f"kept {sizes(findings, 'n_kept')}."
     )
 
 
@@ -149,13 +152,16 @@ def _checks(findings: Findings) -> Iterator[str]:
     yield (
         f"Before the outcomes were opened, the design had to show {words.judged_means} of at most "
         f"{limits.max_smd:g} (or within chance, in a large category's small levels), and "
-        f"{words.judged_shapes} of at most {limits.max_ks:g} beyond chance. For positivity, it had "
-        f"to show next to no weight outside common support, an effective sample of "
-        f"{limits.min_ess:g} in each arm, no unit with over {limits.max_weight_share:.0%} of its "
-        f"arm's weight, and overlap for {limits.min_overlap:.0%} of the target."
+        f"{words.judged_shapes} of at most {limits.max_ks:g} beyond chance."
     )
     if findings.verdict.codes:
         yield "No code's standardised mean difference could be significantly over that limit."
+    yield (
+        "For positivity, it had to show next to no weight outside common support, an effective "
+        f"sample of {limits.min_ess:g} in each arm, no unit with over "
+        f"{limits.max_weight_share:.0%} of its arm's weight, and overlap for "
+        f"{limits.min_overlap:.0%} of the target."
+    )
     yield _RULINGS[findings.verdict.verdict]
 
 

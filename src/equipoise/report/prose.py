@@ -1,4 +1,4 @@
-"""The results in sentences, for the page and the manuscript alike. Some are empty in some studies."""
+"""The results in sentences, for the page and the manuscript alike."""
 
 from equipoise.core import Findings
 from equipoise.core.attrition import BY_MISSING_VALUE, Cause
@@ -74,7 +74,8 @@ def dropped(findings: Findings) -> str:
     verdict = findings.verdict
     if verdict.target_kept == verdict.target_size:
         return f"The design dropped none of the target's {verdict.target_size:,} units."
-    text = f"Of the target's {verdict.target_size:,} units, the design dropped {verdict.dropped_size:,}"
+    text = f"Of the target's {verdict.target_size:,} units, "
+    text += f"the design dropped {verdict.dropped_size:,}"
     if incomplete := verdict.target_size - verdict.target_kept - verdict.dropped_size:
         text += f", and {incomplete:,} were left out for missing values"
     text += ". The study says nothing about them."

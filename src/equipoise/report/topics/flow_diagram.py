@@ -92,7 +92,7 @@ def figure(study: Study) -> Plot:
 
 
 def _add_stages_before_design(diagram: _Diagram, flow: list[FlowStep]) -> _Point:
-    """Add the boxes from the rows read to those that enter the design, and return where they end."""
+    """Add the boxes from the rows read to those that enter the design. Return where they end."""
     losses = [step for step in flow if step.kind in set(Cause) - BY_DESIGN and step.size]
     edges = _MAIN_EDGES if losses else _CENTRED_EDGES
     remaining, middle = flow[0].size, sum(edges) / 2
