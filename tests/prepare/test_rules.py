@@ -64,7 +64,11 @@ def check(source, table, **changes):
         assert result.metrics.get(f"not_recorded.{name}", 0) == not_recorded.sum()
         assert (result.units.excluded == name).tolist() == (rows & ~not_recorded).tolist()
         assert (result.units.excluded == f"{name} (not recorded)").tolist() == not_recorded.tolist()
-    assert f"{len(table) - len(clean):,} of the 2,500 rows were left out for not" in repr(result)
+    unrecorded = result.metrics["not_recorded.missing nothing"]
+    assert (
+        f"{len(table) - len(clean) - unrecorded:,} of the 2,500 rows were left out for not being "
+        f"eligible, and {unrecorded:,} for an unrecorded value"
+    ) in repr(result)
 
 
 @settings(max_examples=6)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from equipoise.analysis.chain import Chain
 from equipoise.report.contents import file_names
 from equipoise.report.page import report_files
 from equipoise.report.study import Study
+from equipoise.report.style import rendered
 from equipoise.spec.resolve import resolve, with_changes
 from equipoise.study import files
 from tests.support.people import MARKS, ROLES, people, plant
@@ -29,8 +31,14 @@ def published(table, **changes):
     return chain.run("prepare", "estimate")
 
 
+def svg_only(figure, image_format):
+    """A PDF's text cannot be searched, so none is drawn."""
+    return rendered(figure, "svg") if image_format == "svg" else b""
+
+
 def texts(chain):
-    made = report_files(Study(chain.findings, chain.profile, {}, ""))
+    with mock.patch("equipoise.report.assemble.rendered", svg_only):
+        made = report_files(Study(chain.findings, chain.profile, {}, ""))
     for path in (files.REPORT.parent / name for name in made if "/" in name):
         assert any(map(path.match, file_names()[path.parent])), "DVC would not see it"
     parts = {name: own.decode("utf-8-sig") for name, own in made.items() if ".pdf" not in name}

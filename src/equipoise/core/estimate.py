@@ -46,11 +46,10 @@ class Curves(Document):
     """For each arm, the share without the event, and the kept units still followed at each tick."""
 
     times: list[float]
-    survival: dict[str, list[float]]
+    survival: dict[str, list[float]]  # With competing events, it is one minus the incidence.
     se: dict[str, list[float]]
     ticks: list[float]
     at_risk: dict[str, list[int]]
-    competing: bool = False  # Then `survival` is one minus the cumulative incidence.
 
 
 class DoseCurve(Document):

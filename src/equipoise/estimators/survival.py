@@ -31,7 +31,6 @@ _TREND = "trend of the hazard ratio"
 
 
 class Survival(ArmEstimator):
-    has_competing_events: ClassVar[bool] = False
     curve_name: ClassVar[str] = "Kaplan-Meier"
 
     @property
@@ -170,7 +169,6 @@ class Survival(ArmEstimator):
             se=errors,
             ticks=axis.ticks.tolist(),
             at_risk=at_risk,
-            competing=self.has_competing_events,
         )
 
     def _measure_for_band(self, risk: Statistic) -> Measurement:
@@ -219,5 +217,4 @@ class Survival(ArmEstimator):
 
 
 class CumulativeIncidence(Survival):
-    has_competing_events = True
     curve_name = "Aalen-Johansen"

@@ -180,7 +180,10 @@ def for_whom(findings: Findings) -> str:
     slopes, joint_test = variation.slopes, p_value(variation.p_value)
     if variation.p_value >= 0.05:
         named = listing(map(labels.column, dict.fromkeys(slope.column for slope in slopes)))
-        return f"There is no clear sign that the difference rises or falls with {named} ({joint_test})."
+        return (
+            f"There is no clear sign that the difference rises or falls with {named} "
+            f"({joint_test})."
+        )
     significant = [slope for slope in slopes if slope.effect.p_value < 0.05 / len(slopes)]
     significant.sort(key=lambda slope: slope.effect.p_value)
     modifiers = list(dict.fromkeys(slope.column for slope in significant))
