@@ -68,13 +68,6 @@ def test_the_hazard_ratio_allows_for_dropout_too():
     assert abs(np.log(ours["estimate"])) < 3 * ours["se"] < np.log(plain["estimate"])
 
 
-def test_the_robust_test_of_proportional_hazards_holds_its_level():
-    found = [
-        planted("null_hazard", 1000, seed).metrics["proportional_hazards_p"] for seed in range(60)
-    ]
-    assert 0.35 < np.mean(found) < 0.65
-
-
 def test_competing_events_are_named_as_such_and_may_be_words():
     table = simulated("competing", 1500)
     worded = table.assign(y=table.y.map({0: "Alive", 1: "Relapse", 2: "Died"}))

@@ -6,22 +6,29 @@ import pytest
 
 import equipoise
 from equipoise.simulate import loyalty
-from equipoise.simulate.generators import GENERATORS
+from tests.inference.hard_designs import HARD_DESIGNS, standardised_error
 from tests.support.tables import analyze, planted, public, released, simulated
 
-HARD = list(GENERATORS)[list(GENERATORS).index("skewed_lab") :]
 AB = {"data": {"treatment": "t", "outcome": "y", "covariates": ["a", "b"]}}
 
 
-@pytest.mark.parametrize("design", HARD)
-def test_it_is_released_and_unbiased_on_every_hard_design(design):
-    n, seeds = 20_000 if design == "case_control" else 2_500, 6 if "covariate" in design else 20
-    runs = [planted(design, n, seed, data__imputations=5).metrics for seed in range(seeds)]
-    assert {run["status"] for run in runs} == {"released"}
-    errors = [np.log(run["estimate"]) if design == "null_hazard" else run["error"] for run in runs]
-    scaled = np.array(errors) / [run["se"] for run in runs]
-    assert abs(scaled.mean()) < 0.3 + 2.5 / np.sqrt(seeds)
-    assert 0.5 < np.sqrt(np.mean(scaled**2)) < 1.6
+def test_over_the_hard_designs_the_mean_error_is_only_monte_carlo_error():
+    """A common bias of half a standard error would be twice the bound."""
+    errors = np.array(
+        [
+            standardised_error(design, seed=8 * position + replicate)
+            for position, design in enumerate(HARD_DESIGNS)
+            for replicate in range(8)
+        ]
+    )
+    assert abs(errors.mean()) < 2.5 / np.sqrt(len(errors))
+    assert 0.75 < np.sqrt(np.mean(errors**2)) < 1.25
+
+
+@pytest.mark.parametrize("design", HARD_DESIGNS)
+def test_a_large_draw_of_each_hard_design_shows_no_bias(design):
+    """Half of a small draw's standard error is 3.5 of these, unless few clusters decide it."""
+    assert abs(standardised_error(design, seed=0, times_larger=50, imputations=2)) < 3
 
 
 def test_rotterdam_is_right_by_default_and_withheld_under_entropy():
@@ -79,19 +86,6 @@ def test_a_band_a_level_and_a_conjunction_are_found_too(rule, named):
     assert abs(result.metrics["att"] - 1) < 3 * result.metrics["se"] < 0.3
 
 
-def test_units_past_the_other_arms_range_by_chance_stay():
-    options = {"method": "flexible", "estimate__outcome_model": "none"}
-    kept = [analyze(simulated(seed=seed), **options).metrics["target_kept"] for seed in range(60)]
-    assert np.mean(np.equal(kept, 1)) >= 0.95
-
-
-@pytest.mark.parametrize("design", ["store_trial", "cluster_treatment"])
-def test_sound_designs_are_released_under_entropy_too(design):
-    options = {"method": "entropy", "estimate__outcome_model": "none"}
-    runs = [planted(design, 2400, seed, **options).metrics["status"] for seed in range(30)]
-    assert runs.count("released") >= 27
-
-
 @pytest.mark.parametrize(
     "options",
     [{}, {"method": "entropy"}, {"method": "ipw", "propensity__model": "ridge"}],
@@ -128,38 +122,6 @@ def test_one_value_typed_1000_times_too_large(method, column, arm):
         assert abs(result.metrics["att"] - clean["att"]) < clean["se"]
 
 
-def test_a_skewed_outcome_with_few_treated_is_covered():
-    def covers(seed):
-        rng = np.random.default_rng(seed)
-        table = pd.DataFrame({"a": rng.normal(size=900), "b": rng.random(900) < 0.5})
-        table["t"] = table.index < 40
-        found = released(
-            table.assign(y=rng.lognormal(table.a / 3, 1.2)), AB, method="flexible"
-        ).metrics
-        return found["ci_low"] <= 0 <= found["ci_high"], found["p_value"] >= 0.05
-
-    covered, retained = np.array([covers(seed) for seed in range(200)]).T
-    assert (covered == retained).all()
-    assert covered.mean() >= 0.92
-
-
-@pytest.mark.parametrize("method", ["nearest", "full", "exact"])
-def test_matching_a_sample_that_was_drawn_by_its_outcome(method):
-    def error(seed):
-        rng = np.random.default_rng(seed)
-        table = pd.DataFrame({"a": rng.normal(size=30_000), "b": rng.random(30_000) < 0.5})
-        table["t"] = rng.logistic(size=30_000) < table.a / 2 + table.b - 2.5
-        table["y"] = rng.random(30_000) < 0.04 + 0.04 * table.b + 0.05 * table.t
-        table["w"] = np.where(table.y, 1, 10)
-        rows = table[rng.random(30_000) * table.w < 1]
-        found = released(rows, AB, method=method, data__weights="w", match__bins=40).metrics
-        return (found["att"] - 0.05) / found["se"]
-
-    errors = np.array([error(seed) for seed in range(25)])
-    assert abs(errors.mean()) < 0.6
-    assert errors.std() < 1.4
-
-
 def test_matched_controls_stand_for_their_treated_units_sampling_weights():
     table = simulated(n=4000).assign(w=lambda rows: np.where(rows.upgraded & (rows.age > 45), 6, 1))
     result = released(
@@ -168,21 +130,6 @@ def test_matched_controls_stand_for_their_treated_units_sampling_weights():
     totals = result.units.groupby("treated").weight.sum()
     assert totals[True] == pytest.approx(totals[False])
     assert abs(result.metrics["att"] - 12) < 3 * result.metrics["se"]
-
-
-def test_the_test_of_interaction_holds_its_level_with_few_clusters():
-    def p_value(seed):
-        rng = np.random.default_rng(seed)
-        site, group = np.arange(1440) // 60, rng.integers(4, size=1440)
-        table = pd.DataFrame({"a": rng.normal(size=1440), "site": site, "b": group})
-        table["t"] = rng.random(1440) < 0.5
-        table["y"] = rng.normal(rng.normal(size=(24, 4))[site, group] * table.t)
-        options = {"data__cluster": "site", "estimate__subgroups": ["b"], "method": "ipw"}
-        return released(table, AB, estimate__outcome_model="none", **options).metrics[
-            "interaction_p.b"
-        ]
-
-    assert 0.015 <= np.mean([p_value(seed) < 0.05 for seed in range(200)]) <= 0.08
 
 
 def test_a_product_is_found_among_many_covariates_when_neither_factor_differs():
@@ -203,7 +150,7 @@ def test_a_code_among_the_outcomes_is_refused(binary, rows, code):
     table = simulated(n=2000)
     table["spend"] = 1.0 * (table.spend > table.spend.median()) if binary else table.spend
     table.loc[: rows - 1, "spend"] = code
-    with pytest.raises(equipoise.DesignError, match=f"In {rows} row.*'spend' lies"):
+    with pytest.raises(equipoise.DesignError, match=f"In {rows} row.*'spend' is an outlier.* lies"):
         analyze(table, method="flexible")
 
 

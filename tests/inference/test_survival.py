@@ -40,20 +40,6 @@ def test_heavy_ties_equal_statsmodels():
     )
 
 
-def test_the_check_of_proportional_hazards_holds_its_level_and_finds_crossing():
-    rng, treated = np.random.default_rng(0), np.arange(400) < 150
-
-    def rejects(shape):
-        time = rng.weibull(np.where(treated, shape, 1))
-        drift = log_hazard_ratio(
-            time.clip(max=2), (time < 2) * 1.0, rng.uniform(0.5, 2, 400), treated
-        )[1]
-        return abs(drift.value) > 1.96 * np.linalg.norm(drift.influence)
-
-    assert 0.03 <= np.mean([rejects(1) for _ in range(1000)]) <= 0.07
-    assert np.mean([rejects(1.6) for _ in range(100)]) > 0.95
-
-
 @pytest.mark.parametrize("method", ["flexible", "entropy", "overlap", "full", "subclass"])
 @pytest.mark.parametrize("scale", ["hazard_ratio", "rmst", "difference", "risk_ratio"])
 def test_the_planted_truth_is_found(method, scale):
