@@ -93,7 +93,8 @@ def _about_other_analyses(findings: Findings) -> Iterator[str]:
                 yield f"Analysis {name} failed its checks. {brief.reason}"
             continue
         result = findings.estimates.secondary[name]
-        if reason := result.refusal.reason if result.refusal else brief.reason:
+        reason = result.refusal.reason if result.refusal else brief.reason
+        if reason:
             ruling = "is released by override" if result.effects else "is withheld"
             yield f"Analysis {name} {ruling}. {reason}"
         for warning in result.warnings:

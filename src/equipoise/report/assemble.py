@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from equipoise.core import Findings
-from equipoise.report.blocks import Block, Picture, Table
+from equipoise.report.blocks import Block, Picture, Rows, Table
 from equipoise.report.contents import AS_PRINTED, CONTENTS, Entry, FigureEntry, TableEntry
-from equipoise.report.spreadsheet import Rows, csv_text
+from equipoise.report.spreadsheet import csv_text
 from equipoise.report.study import Study
 from equipoise.report.style import rendered
 from equipoise.spec.methods import load

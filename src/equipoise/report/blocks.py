@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+# These are the rows of a CSV file. A column called `label` holds what the report calls the row.
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,6 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-Rows = list[dict[str, Any]]  # A column called `label` holds what the report calls the row.
 
 
 def csv_text(rows: Sequence[Mapping[str, object]]) -> str:

@@ -16,7 +16,7 @@ _LOSSES_BEFORE_DESIGN = {
     "missing values": BY_MISSING_VALUE,
     "a sampling weight of 0": {Cause.ZERO_SAMPLING_WEIGHT},
     "not being eligible": {Cause.INELIGIBLE},
-    "an unrecorded value": {Cause.NOT_RECORDED},
+    "an unrecorded value in a rule": {Cause.NOT_RECORDED},
 }
 _MAX_MODIFIERS_NAMED = 3
 

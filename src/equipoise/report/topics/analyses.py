@@ -3,11 +3,10 @@
 from collections import defaultdict
 
 from equipoise.core import Findings
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields, p_cell
 from equipoise.report.effect_plots import forest_plot
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import Plot
 from equipoise.scales import SCALES

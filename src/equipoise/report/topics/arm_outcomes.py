@@ -2,10 +2,9 @@
 
 from equipoise.core import Findings
 from equipoise.core.estimate import Counts
-from equipoise.report.blocks import Table, paragraph
+from equipoise.report.blocks import Rows, Table, paragraph
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels, means_are_risks, outcome_kind
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 
 MAX_ARMS_ACROSS = 4

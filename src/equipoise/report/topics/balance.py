@@ -4,10 +4,9 @@ import math
 
 from equipoise.core import Findings
 from equipoise.core.verdict import TermBalance, product_name
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.contents import LOVE_PLOT_PAGES
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import BLUE, GREY, PASSING_SHADE, Plot, clip, new_figure
 

@@ -3,9 +3,8 @@
 import math
 
 from equipoise.core import Findings
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import BLUE, GREY, PASSING_SHADE, Plot, new_figure
 

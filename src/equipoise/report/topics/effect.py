@@ -1,11 +1,10 @@
 """The main effect, with and without adjustment."""
 
 from equipoise.core import Findings
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, p_cell
 from equipoise.report.effect_plots import MAX_EFFECTS, forest_plot
 from equipoise.report.labels import Labels, means_are_risks
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import Plot
 

@@ -2,10 +2,9 @@
 
 from equipoise.core import Findings
 from equipoise.core.attrition import Cause
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 
 TITLE = "From the table to the analysed units"

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from equipoise.core.verdict import Histogram
+from equipoise.report.blocks import Rows
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import Plot, add_legend, clip, group_styles, new_figure
 

@@ -8,10 +8,9 @@ import numpy as np
 from equipoise.core import Findings
 from equipoise.core.estimate import Heterogeneity, Segment, Slope
 from equipoise.numerics.arrays import as_date
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, p_cell
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import (
     BLUE,

@@ -4,11 +4,10 @@ import math
 
 from equipoise.core import Findings
 from equipoise.core.estimate import Details, EValue, Robustness, Rosenbaum
-from equipoise.report.blocks import Block, Definitions
+from equipoise.report.blocks import Block, Definitions, Rows
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels
 from equipoise.report.prose import uncapitalised
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 
 

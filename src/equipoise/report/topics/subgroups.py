@@ -1,11 +1,10 @@
 """The balance and the effect in each subgroup."""
 
 from equipoise.core import Findings
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields, p_cell
 from equipoise.report.effect_plots import MAX_EFFECTS, forest_plot
 from equipoise.report.labels import Labels
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import Plot
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from equipoise.core import Findings
 from equipoise.core.estimate import Curves
-from equipoise.report.blocks import Table
+from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells
 from equipoise.report.labels import Labels, outcome_kind
-from equipoise.report.spreadsheet import Rows
 from equipoise.report.study import Study
 from equipoise.report.style import Plot, add_legend, clip, fitted, group_styles, new_figure
 from equipoise.report.topics.arm_outcomes import MAX_ARMS_ACROSS
