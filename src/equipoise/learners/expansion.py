@@ -195,7 +195,7 @@ def _curved_products(
 
 
 def _fill_curve(table: Floats, out: Floats, cells: Cells) -> None:
-    table.take(cells, axis=1, out=out, mode="clip")
+    table.take(cells, axis=1, out=out, mode="wrap")  # No cell wraps, but this mode is quickest.
 
 
 def _fill_products(
@@ -204,6 +204,9 @@ def _fill_products(
     out: Floats,
     *cells: Cells,
 ) -> None:
-    values = {factor: factor.table.take(cell) for factor, cell in zip(factors, cells, strict=True)}
+    values = {
+        factor: factor.table.take(cell, mode="wrap")
+        for factor, cell in zip(factors, cells, strict=True)
+    }
     for row, (first, second) in zip(out, products, strict=True):
         np.multiply(values[first], values[second], out=row)

@@ -39,7 +39,8 @@ class Stack:
         both = np.array([self.coefficients, self.better_ridge])
         stacked, without_trees = features.matrix.times_by(both, folds)
         for weight, trees in self.trees:
-            stacked += weight * trees.predict(features.bins, folds)
+            if weight:
+                stacked += weight * trees.predict(features.bins, folds)
         return Prediction(self.mean + stacked, stacked - without_trees)
 
 
