@@ -43,7 +43,7 @@ class PenalisedFit(Fit, ABC):
     small_sample: ClassVar[bool] = True
     ridges: list[Floats]  # Each reweighted group has a ridge for each column.
     # The first statistic fills this in. It takes passes over the table, and is too large to store.
-    _sandwiches: list[_GroupSandwich] = field(default_factory=list, init=False, compare=False)
+    _sandwiches: list[_GroupSandwich] = field(default_factory=list, kw_only=True, compare=False)
 
     @abstractmethod
     def conditions(self, sample: Sample) -> BalanceConditions: ...
