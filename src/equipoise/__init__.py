@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from equipoise.analysis.result import Result, analyze
     from equipoise.pipeline.stage import run_stage
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["DesignError", "EquipoiseError", "InputError", "Result", "analyze", "run_stage"]
 
 

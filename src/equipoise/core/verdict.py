@@ -1,5 +1,6 @@
 """What the `balance` step hands on. A dictionary of figures has one for each treatment group."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -171,17 +172,19 @@ class Verdict(Document):
             for name in self.contrasts:
                 largest = max(abs(row.after.pairs[name].smd) for row in self.table)
                 metrics[f"contrast.{name}.max_smd_after"] = largest
+        return {**metrics, **self._losses_by_rule()}
+
+    def _losses_by_rule(self) -> Counter[str]:
+        """`excluded` counts every row that a rule removed, and `not_recorded` some of those."""
+        losses = Counter[str]()
         for step in self.flow:
-            if step.kind not in BY_RULE:
-                continue
-            # `excluded` counts every row that the rule removed, and `not_recorded` some of those.
-            counts = {f"excluded.{step.rule}": step.size}
-            for group, count in step.counts.items():
-                counts[f"{group_metric('excluded', group)}.{step.rule}"] = -count
-            metrics |= {key: metrics.get(key, 0) + count for key, count in counts.items()}
+            if step.kind in BY_RULE:
+                losses[f"excluded.{step.rule}"] += step.size
+                for group, count in step.counts.items():
+                    losses[f"{group_metric('excluded', group)}.{step.rule}"] -= count
             if step.kind is Cause.NOT_RECORDED:
-                metrics[f"not_recorded.{step.rule}"] = step.size
-        return metrics
+                losses[f"not_recorded.{step.rule}"] = step.size
+        return losses
 
 
 class BriefVerdict(Document):

@@ -1,15 +1,21 @@
 """The scales on which two arms are compared. Each is one class, with its link and its words."""
 
-from equipoise.scales import differences, ratios
+from pkgutil import resolve_name
+
 from equipoise.scales.base import Phrases, Scale, Summary
 
-SCALES: dict[str, Scale] = {
-    "difference": differences.Difference(),
-    "ratio": ratios.RatioOfMeans(),
-    "risk_ratio": ratios.RiskRatio(),
-    "odds_ratio": ratios.OddsRatio(),
-    "hazard_ratio": ratios.HazardRatio(),
-    "rmst": differences.RestrictedMeanDifference(),
+
+def _load(name: str) -> Scale:
+    return resolve_name(f"equipoise.scales.{name}")()
+
+
+SCALES = {
+    "difference": _load("differences:Difference"),
+    "ratio": _load("ratios:RatioOfMeans"),
+    "risk_ratio": _load("ratios:RiskRatio"),
+    "odds_ratio": _load("ratios:OddsRatio"),
+    "hazard_ratio": _load("ratios:HazardRatio"),
+    "rmst": _load("differences:RestrictedMeanDifference"),
 }
 DIFFERENCE = SCALES["difference"]
 
