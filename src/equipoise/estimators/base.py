@@ -93,9 +93,9 @@ class Estimator(ABC):
             low, high = usual_range
             rows = self.sample.cohort.where((values < low) | (values > high))
             raise DesignError(
-                f"In {rows}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times the range "
-                "of the other values beyond them. Such an outlier would decide the result. Correct "
-                "it; or, if it is right, say so in balance.override."
+                f"In {rows}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times the "
+                "range of the other values beyond them. Such an outlier would decide the result. "
+                "Correct it; or, if it is right, say so in balance.override."
             )
 
     def words(self) -> Words:
