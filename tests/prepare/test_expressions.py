@@ -3,6 +3,8 @@
 The expected rows are computed in pandas, from the frame of which every file is a copy.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -17,6 +19,7 @@ from equipoise.prepare.input import read_input
 from equipoise.prepare.rules.translate import TRANSLATIONS
 from equipoise.prepare.split import typed_table
 from equipoise.spec import functions
+from equipoise.spec.expressions import connect
 from equipoise.spec.resolve import resolve
 from equipoise.tables import numbers
 from equipoise.tables.read import read_table
@@ -69,6 +72,15 @@ years = t.seen.dt.year - t.born.dt.year
 completed_years = years - (t.seen.dt.strftime("%m%d") < t.born.dt.strftime("%m%d"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_database():
+    """Opening DuckDB takes longer than a rule on this table, so the rules here share it."""
+    with connect() as database, pytest.MonkeyPatch.context() as patch:
+        shared = SimpleNamespace(register=database.register, sql=database.sql, close=lambda: None)
+        patch.setattr("equipoise.prepare.rules.evaluator.connect", lambda: shared)
+        yield
+
+
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
     """The table as read from each format. SPSS and Stata get labelled codes and short floats."""
@@ -88,7 +100,10 @@ def tables(tmp_path_factory):
     short.to_stata(folder / "t.dta", value_labels=labels, write_index=False)
     request = Request(dict.fromkeys(t.columns, "a test"), "data")
     sources = {name: t if name == "frame" else folder / f"t.{name}" for name in FORMATS}
-    return {name: typed_table(read_table(at, request), study()) for name, at in sources.items()}
+    return {
+        name: typed_table(read_table(source, request), study()).keeping_columns()
+        for name, source in sources.items()
+    }
 
 
 def study(rules=(), derive=None, **data):
@@ -123,7 +138,7 @@ MEANT = {
     "n // 2 = -2": t.n // 2 == -2,
     "x // -2 = 1": t.x // -2 == 1,
     "n % 2 = 1": t.n % 2 == 1,
-    "x %% 3 > 2.005": t.x % 3 > 2.005,
+    "x % 3 > 2.005": t.x % 3 > 2.005,
     "mod(age, 10) = 3": t.age % 10 == 3,
     "x ^ 0.5 > 2.5": t.x > 6.25,
     "not (pow(x, 1/3) + 1 < 2)": t.x >= 1,
@@ -151,6 +166,10 @@ MEANT = {
     "ill is not true": t.ill != 1,
     "insulin": t.insulin == "yes",
     "insulin = 1 and insulin = 'Yes' and insulin = true and insulin = 'y'": t.insulin == "yes",
+    "smoker = 'yes' and smoker = true": t.smoker == 1,
+    "!smoker & ill": (t.smoker == 0) & (t.ill == 1),
+    "smoker & ill | (age > 80)": ((t.smoker == 1) & (t.ill == 1)) | (t.age > 80),
+    "1 + age // 10 * 2 = 2 + 5 * 9 ** 0.5 - 10": t.age // 10 == 3,
     "edu in [4, 5]": t.edu >= 4,
     "4 in (edu, n)": (t.edu == 4) | (t.n == 4),
     # Missing values
@@ -226,6 +245,13 @@ REFUSED = {
     "18 < age < 65": "a < x AND x < b",
     "age > 18 & wt > 70": "AND or OR",
     "age > 18 & smoker": "AND or OR",
+    "age > 18 || smoker": "Join conditions with OR",
+    "(age > 18) | smoker & ill": "AND or OR",
+    "(age > 18) ^ (wt > 70)": "a <> b",
+    "age %% 2 = 1": "a % b",
+    "age--n > 30": r"a - \(-b\)",
+    "icd10 not like 'E11*'": "LIKE 'E11%'",
+    "icd10 like 'E1[01]%'": "regexp_matches",
     "edu = 4 or 5": r"x IN \(4, 5\)",
     "smoker = 0 or 1": r"x IN \(4, 5\)",
     "edu = (4 | 5)": r"x IN \(4, 5\)",
@@ -337,13 +363,13 @@ def test_a_derived_column_keeps_its_type_and_spelling(tables, derive, rule, expe
         assert kept(table, rule, derive=derive) == true_in(expected)
 
 
-def test_derived_text_cannot_grow_without_bound(monkeypatch):
+def test_derived_text_cannot_grow_without_bound(tables, monkeypatch):
     doubling = {"d0": "dx"} | {f"d{n + 1}": f"d{n} || d{n}" for n in range(40)}
     with pytest.raises(InputError, match="too long"):
         kept(t, "d40 > ''", derive=doubling)
-    monkeypatch.setenv("EQUIPOISE_MEMORY", "1GB")
+    monkeypatch.setattr("equipoise.numerics.memory.budget", lambda: 20e6)
     with pytest.raises(InputError, match="memory budget"):
-        derived(pd.concat([t] * 100), "rpad(severity, 19000, 'x')")
+        derived(tables["frame"], "rpad(severity, 19000, 'x')")
 
 
 @pytest.mark.parametrize("first_key", [KEY, 10**19, 10**24])
@@ -359,6 +385,19 @@ def test_a_long_key_keeps_every_digit(tmp_path, ending, first_key):
 def test_a_long_key_that_the_file_has_rounded_is_refused():
     with pytest.raises(InputError, match="lost its last digits"):
         kept(t.assign(key=float(KEY) + t.age), f"key = {KEY}")
+
+
+def test_long_lists_and_sums():
+    codes = ", ".join(f"'e{n}.9'" for n in range(1500))
+    assert kept(t, f"icd10 in ({codes})") == true_in(t.icd10 == "E11.9")
+    assert kept(t, " or ".join(f"age = {n}" for n in range(50, 1000))) == true_in(t.age >= 50)
+    assert kept(t, " + ".join(["smoker"] * 150) + " > 0") == true_in(t.smoker == 1)
+
+
+def test_a_column_without_values_fits_any_type():
+    table = t.assign(blank=np.nan)
+    assert kept(table, "coalesce(blank, sex) = 'Male'") == true_in(t.sex == "male")
+    assert kept(table, "coalesce(blank - seen, later - seen) > 364") == true_in(days > 364)
 
 
 def test_columns_whose_names_differ_only_in_case():
@@ -423,6 +462,15 @@ def test_secondary_analyses_type_no_column_again(tmp_path, monkeypatch):
     params = {"data": {"treatment": "arm", "outcome": "y", "covariates": ["age", "wt"]}}
     released(tmp_path / "t.csv", params, analyses={"a": {"method": "ipw"}, "b": {"seed": 3}})
     assert len(parsed) == 3
+
+
+@pytest.mark.parametrize(
+    ("role", "name"), [("outcome", "high"), ("covariates", ["age", "high"])], ids=str
+)
+def test_a_derived_value_that_is_missing_is_refused_as_a_stored_one_is(role, name):
+    data = {"treatment": "arm", "outcome": "y", "covariates": ["age"], role: name}
+    with pytest.raises(InputError, match=f"'high' is missing in {t.hb.isna().sum()} rows"):
+        released(t, {"data": data}, cohort__derive={"high": "(hb > 6)::int"})
 
 
 def test_every_allowed_function_has_one_translation():

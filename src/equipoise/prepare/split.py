@@ -19,7 +19,7 @@ from equipoise.tables.values import TypedTable, ValueOptions
 
 def typed_table(table: Table, spec: Spec) -> TypedTable:
     """Return the table that all of a study's analyses share, so that a column is typed once."""
-    return TypedTable.of(table, _value_options(spec))
+    return TypedTable.of(table, _value_options(spec), keeps_columns=bool(spec.analyses))
 
 
 def _value_options(spec: Spec) -> ValueOptions:

@@ -28,10 +28,10 @@ _BY_SIGNATURE = {
     "text text integer -> text": "split_part regexp_extract",
     "text -> number": """
         length len strlen char_length character_length position strpos instr ascii unicode ord
-        levenshtein damerau_levenshtein hamming jaccard jaro_similarity jaro_winkler_similarity
+        levenshtein hamming jaccard jaro_similarity jaro_winkler_similarity
         array_length list_count list_unique""",
     "text -> truth": """
-        ~~ !~~ ~~* !~~* ~~~ ^@ like_escape not_like_escape ilike_escape not_ilike_escape
+        ~~~ ^@ like_escape not_like_escape ilike_escape not_ilike_escape
         starts_with ends_with prefix suffix regexp_matches regexp_full_match list_has_any
         list_has_all array_has_any array_has_all""",
     "text -> list": """
@@ -51,7 +51,8 @@ MONTHS_IN = {"months": 1, "quarters": 3, "years": 12, "decades": 120}
 TRANSLATED = {
     *"""+ - * / // % ^ & | && || ! mod log sign isnan isinf isfinite if nullif least
     greatest age date_diff date_part epoch_ms strftime concat concat_ws lpad rpad replace
-    regexp_replace printf format trim substring contains list_value list_extract list_min list_max
+    regexp_replace printf format trim substring contains ~~ !~~ ~~* !~~*
+    list_value list_extract list_min list_max
     """.split(),  # noqa: SIM905
     *DATE_PARTS,
     *(f"to_{unit}" for unit in (*SECONDS_IN, *MONTHS_IN)),
@@ -60,9 +61,7 @@ SYNONYMS = {
     "**": "^",
     "pow": "^",
     "power": "^",
-    "%%": "%",
     "fmod": "%",
-    "%/%": "//",
     "fdiv": "//",
     "~": "!",
     "add": "+",
@@ -82,7 +81,7 @@ _INSTEAD = {
     "x IS NULL": "missing mi isna isnull na",
     "x IS NOT NULL": "notna notnull",
     "if(condition, a, b)": "ifelse if_else cond ifn ifc iif",
-    "x IN (1, 2)": "c inlist isin row",
+    "x IN (1, 2)": "c inlist isin",
     "x BETWEEN a AND b": "inrange between range",
     "greatest(a, b)": "max pmax",
     "least(a, b)": "min pmin",
@@ -95,6 +94,9 @@ _INSTEAD = {
     "lpad(x, 5, '0') to pad a text": "repeat",
     "a space before the minus sign": "!=- ^- **- %-",
     "<>": "~= ^=",
+    "a % b": "%%",
+    "a // b": "%/%",
+    "a = 1 AND b = 2 to compare several columns": "row",
 }
 INSTEAD = {name: spelling for spelling, names in _INSTEAD.items() for name in names.split()}
 

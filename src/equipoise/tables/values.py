@@ -222,21 +222,26 @@ class TypedTable:
     source: Table
     options: ValueOptions
     decimal_marks: Callable[[], set[str]]
+    keeps_columns: bool  # A typed column is then kept for its next use, which costs memory.
     rows: Ints | None = None  # These are positions in the source. None stands for all its rows.
     derived: Mapping[str, pd.Series] = field(default_factory=dict)
     _typed: dict[str, TypedColumn] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, table: Table, options: ValueOptions) -> "TypedTable":
+    def of(cls, table: Table, options: ValueOptions, keeps_columns: bool) -> "TypedTable":
         marks = partial(numbers.decimal_marks, table.columns.values(), table.separator)
-        return cls(table, options, cache(marks))
+        return cls(table, options, cache(marks), keeps_columns)
 
     def with_options(self, options: ValueOptions) -> "TypedTable":
         return self if options == self.options else replace(self, options=options)
 
+    def keeping_columns(self) -> "TypedTable":
+        return self if self.keeps_columns else replace(self, keeps_columns=True)
+
     def select(self, rows: Ints, derived: Mapping[str, pd.Series]) -> "TypedTable":
         """Return these rows as a table of their own, typed without regard to the other rows."""
-        return replace(self, rows=None if len(rows) == self.size else rows, derived=derived)
+        subset = None if len(rows) == self.size else rows
+        return replace(self, keeps_columns=False, rows=subset, derived=derived)
 
     @property
     def size(self) -> int:
@@ -249,13 +254,11 @@ class TypedTable:
         return column if self.rows is None else column.take(self.rows).reset_index(drop=True)
 
     def column(self, name: str) -> TypedColumn:
-        """Type a column. It is kept, unless it is a copy of some rows or the table is large."""
         if name in self._typed:
             return self._typed[name]
         column = self.type_cells(name, self.raw(name))
-        if self.rows is None and not memory.partitioned(
-            len(column.stored), len(self.source.columns)
-        ):
+        is_large = memory.partitioned(len(column.stored), len(self.source.columns))
+        if self.keeps_columns and not is_large:
             self._typed[name] = column
         return column
 

@@ -7,6 +7,7 @@ from equipoise.prepare.rules.terms import (
     Term,
     as_number,
     computed_number,
+    null_term,
 )
 
 # This remainder has the sign of the divisor, as in R, Stata and Python. DuckDB's has the other's.
@@ -21,6 +22,8 @@ def operand(term: Term) -> Sql:
 def plus_or_minus(sign: str, left: Term, right: Term | None = None) -> Term:
     if right is None:
         return _like(left, compose(f"({sign} {{}})", _amount(left)))
+    if left.is_empty or right.is_empty:
+        return null_term()
     if calendar.is_date(right) and sign == "-":
         return calendar.days_between(left, right)
     if calendar.is_date(right):
@@ -48,6 +51,8 @@ def divided(left: Term, right: Term) -> Term:
 
 
 def power(base: Term, exponent: Term) -> Term:
+    if base.kind is exponent.kind is Kind.TRUTH:
+        raise ExpressionError("^ raises to a power. For one condition but not both, write a <> b.")
     return computed_number(call("pow", [operand(base), operand(exponent)]))
 
 

@@ -3,7 +3,7 @@
 import re
 
 from equipoise.prepare.rules.sql import ExpressionError, Sql, call, compose, string
-from equipoise.prepare.rules.terms import Kind, Term, as_date, as_number, number_term
+from equipoise.prepare.rules.terms import Kind, Term, as_date, as_number, date_term, number_term
 from equipoise.spec.functions import MONTHS_IN, SECONDS_IN
 
 _SECONDS_A_DAY = SECONDS_IN["days"]
@@ -28,6 +28,10 @@ def days_between(later: Term, earlier: Term) -> Term:
 
 def shifted(date: Term, sign: str, duration: Term) -> Term:
     """Move a date by some months, or by some days, which a plain number also means."""
+    if Kind.DATE in date.forms and duration.constant is not None and duration.constant % 1 == 0:
+        return date_term(
+            compose(f"({{}} {sign} {{}}::INTEGER)", as_date(date), as_number(duration))
+        )
     if duration.kind is Kind.MONTHS:
         months = duration.forms[Kind.MONTHS]
         interval = compose("to_months({}::INTEGER)", months).unless(

@@ -135,24 +135,22 @@ def _means_missing(literal: Term, subject: Term) -> bool:
         return False
     if Kind.TEXT in subject.forms and not subject.spellings:  # A function computed this text.
         return False
-    return not any(column.matching(text) for column in subject.spellings)
+    return not any(column.matching([text])[text] for column in subject.spellings)
 
 
 def _spellings_meant(
     texts: Sequence[str], columns: Sequence[Spellings]
 ) -> tuple[list[str], list[str]]:
     """Return the columns' spellings of these texts, and a note on the texts that no row has."""
-    spellings, absent = [], []
-    for text in texts:
-        matches = []
-        for column in columns:
-            in_column = column.matching(text)
-            if not set(in_column) <= set(texts):
-                column.require_one_code(text, in_column)
-            matches += in_column
-        spellings += matches
-        if not matches:
-            absent.append(text)
+    spellings, listed, present = [], set(texts), set()
+    for column in columns:
+        for text, matches in column.matching(texts).items():
+            if not listed.issuperset(matches):
+                column.require_one_code(text, matches)
+            if matches:
+                present.add(text)
+            spellings += matches
+    absent = [text for text in texts if text not in present]
     if not absent:
         return spellings, []
     name, file_labels = quoted(columns[0].column), columns[0].file_labels

@@ -44,7 +44,7 @@ class Evaluator:
     """
 
     def __init__(self, table: TypedTable, derive: Mapping[str, str], lenient: bool = False) -> None:
-        self._connection, self._table, self._lenient = connect(), table, lenient
+        self._connection, self._table, self._lenient = connect(), table.keeping_columns(), lenient
         self._definitions = derive
         self._derived: dict[str, _Derived] = {}
         self._n_table_rows = table.size
@@ -171,8 +171,8 @@ class Evaluator:
                 "the date is infinite or has no four-digit year. Use one such as '9999-12-31'.",
             )
         room = memory.budget() / 4
-        if kind is Kind.TEXT and term.max_length * len(self.rows) > room:
-            lengths = self._values(compose("coalesce(TRY(strlen({})), 0)", sql))
+        if kind in (Kind.TEXT, Kind.LIST) and term.max_length * len(self.rows) > room:
+            lengths = self._values(compose("coalesce(TRY(strlen({}::TEXT)), 0)", sql))
             if lengths.to_numpy().sum() > room:
                 raise ExpressionError("Its text would fill over a quarter of the memory budget.")
         return self._evaluate(key, sql)

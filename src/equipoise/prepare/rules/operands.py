@@ -1,12 +1,13 @@
 """A typed column as a term of an expression, with each of the forms that its type has."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from equipoise.numerics.arrays import Floats
 from equipoise.prepare.rules.spellings import Spellings
 from equipoise.prepare.rules.sql import Check, Sql, compose, string
 from equipoise.prepare.rules.terms import Kind, Term, date_term, null_term, truth_term
@@ -31,45 +32,49 @@ def column_term(column: TypedColumn, eligible: Eligible) -> Term:
     def read(form: str, values: Callable[[], pa.Array]) -> Sql:
         return input_sql(column.name, form, lambda: eligible(values()))
 
-    number = read("number", lambda: column.exact_numbers)
-    if column.is_text:
-        unreadable = read("not_number", lambda: pa.array(column.numbers.unreadable))
-        number = number.checked(Check(unreadable, column.why_not_numbers))
-    moment = read("date", lambda: exact.as_dates(column.days.values))
-    if column.is_text:
-        unreadable = read("not_date", lambda: pa.array(column.days.unreadable))
-        moment = moment.checked(Check(unreadable, column.why_not_dates))
     text = read("text", lambda: pa.array(column.spellings))
-
-    forms = {Kind.NUMBER: number}
-    if column.type is ColumnType.DATE:
-        has_times = (column.days.values % 1 > 0).any()
-        forms = {Kind.TIMESTAMP: moment} if has_times else date_term(moment).forms
-    elif column.type is ColumnType.TRUE_OR_FALSE:
-        template = "(lower({}) = 'true')" if column.is_text else "({} = 1)"
-        forms = truth_term(compose(template, text if column.is_text else number)).forms
-    elif column.type is not ColumnType.NUMBER:
-        forms = _forms_of_labels(column, text, number, moment)
+    number = read("number", lambda: column.exact_numbers)
+    date = read("date", lambda: exact.as_dates(column.days.values))
+    if column.is_text:
+        not_number = read("not_number", lambda: pa.array(column.numbers.unreadable))
+        not_date = read("not_date", lambda: pa.array(column.days.unreadable))
+        number = number.checked(Check(not_number, column.why_not_numbers))
+        date = date.checked(Check(not_date, column.why_not_dates))
+    forms = _forms(column, text, number, date)
     if not (column.is_text or column.value_labels):
         return Term(forms, is_floating=column.is_floating)
-    term = Term(forms | {Kind.TEXT: text}, spellings=(_spellings(column),))
-    return replace(term, max_length=_longest_text(column))
+    forms[Kind.TEXT] = text
+    return Term(forms, spellings=(_spellings(column),), max_length=_longest_text(column))
 
 
-def _forms_of_labels(column: TypedColumn, text: Sql, number: Sql, moment: Sql) -> dict[Kind, Sql]:
-    """Labels are text first. Those of a text file may be numbers or dates in the eligible rows."""
+def _forms(column: TypedColumn, text: Sql, number: Sql, date: Sql) -> dict[Kind, Sql]:
+    """Choose the forms that go with the column's type, its own form first."""
+    match column.type:
+        case ColumnType.DATE:
+            has_times = (np.floor(column.days.values) < column.days.values).any()
+            return {Kind.TIMESTAMP: date} if has_times else date_term(date).forms
+        case ColumnType.TRUE_OR_FALSE if column.is_text:
+            return truth_term(compose("(lower({}) = 'true')", text)).forms
+        case ColumnType.TRUE_OR_FALSE:
+            return truth_term(compose("({} = 1)", number)).forms
+        case ColumnType.NUMBER if _is_zero_or_one(column.numbers.values):
+            return {Kind.NUMBER: number, Kind.TRUTH: compose("({} = 1)", number)}
+        case ColumnType.NUMBER:
+            return {Kind.NUMBER: number}
+    # Labels are text first, though the eligible rows may hold only numbers or dates.
     forms = {Kind.TEXT: text, Kind.NUMBER: number}
     if column.is_text:
-        forms[Kind.TIMESTAMP] = compose("{}::TIMESTAMP", moment)
-    if column.spellings.dtype == "category":
-        levels = column.spellings.cat.categories
-        yes = labels.yes_level(levels) if len(levels) == 2 else None
-    else:
-        yes = None
+        forms[Kind.TIMESTAMP] = compose("{}::TIMESTAMP", date)
+    is_category = column.spellings.dtype == "category"
+    yes = labels.yes_level(column.spellings.cat.categories) if is_category else None
     if yes is None:
         return forms
     truth = truth_term(compose("({} = {})", text, string(yes))).forms
-    return {**truth, **forms} if column.value_labels else {**truth, Kind.TEXT: text}
+    return truth | forms if column.value_labels else truth  # A labelled yes keeps its own number.
+
+
+def _is_zero_or_one(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _spellings(column: TypedColumn) -> Spellings:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from equipoise.prepare.rules.sql import ExpressionError
 
-_QUOTED_OR_COMMENT = re.compile(r"""('[^']*')+|("[^"]*")+|--.*|(?s:/\*.*?\*/)""")
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*')+|("[^"]*")+|(?<![\w)])--.*|(?s:/\*.*?\*/)""")
 _INNERMOST_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _BETWEEN_CLAUSES = re.compile(r"(?i),|\b(?:and|or|not|case|when|then|else|between)\b")
 _OPERAND = r"\s*[\w.]+(\s*_)?(\s*::\s*\w+)?\s*"
@@ -22,6 +22,8 @@ _PITFALLS = {
     rf"^(?=.*{_BITWISE})(?=.*([<>=]|(?i:\b(in|is|i?like)\b)))": (
         "SQL computes & and | before it compares. Join conditions with AND or OR."
     ),
+    r"\|.*&": "SQL reads a | b & c as (a | b) & c. Join conditions with AND or OR.",
+    r"\w--\w": "-- begins a comment. Write a - (-b), or put a space before a comment.",
     r"(?<![\w.])((19|20)\d\d([-/])\d\d?\3\d\d?|\d\d?([-/])\d\d?\4(19|20)\d\d)(?![\w.])": (
         "A date without quotes is read as arithmetic. Write it as '2020-01-31'."
     ),

@@ -1,6 +1,7 @@
 """The distinct texts of a column, and which of them a literal in an expression means."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,18 +26,22 @@ class Spellings:
     def distinct(self) -> pd.Series:
         return pd.Series(self.read().dropna().unique()).astype("str")
 
-    def matching(self, text: str) -> list[str]:
-        """Return the spellings that equal `text`, in any case unless the column heeds it."""
-        candidates = self.distinct
+    def matching(self, texts: Collection[str]) -> dict[str, list[str]]:
+        """List the spellings that equal each text, in any case unless the column heeds it."""
         if self.heeds_case:
-            return list(candidates[candidates == text])
-        key = labels.normalised(text)
+            present = set(self.distinct[self.distinct.isin(texts)])
+            return {text: [text] if text in present else [] for text in texts}
+        candidates, keys = self.distinct, {text: labels.normalised(text) for text in texts}
         if len(candidates) > limits.LEVELS:  # This spares a Python call for each of many texts.
-            candidates = candidates[candidates.str.lower().isin([text.lower(), key, f"{key}."])]
-        matches = [spelling for spelling in candidates if labels.normalised(spelling) == key]
-        if not matches and text.lstrip("-").isdigit() and self._are_written_as_floats:
-            return list(self.distinct[self.distinct.str[:-2] == text])
-        return matches
+            wanted = [text.lower().removesuffix(".") for text in texts]
+            candidates = candidates[candidates.str.lower().str.removesuffix(".").isin(wanted)]
+        by_key = defaultdict(list)
+        for spelling in candidates:
+            by_key[labels.normalised(spelling)].append(spelling)
+        if self.are_numbers and self._are_written_as_floats:
+            for spelling in self.distinct[self.distinct.str[:-2].isin(texts)]:
+                by_key[spelling[:-2]].append(spelling)
+        return {text: by_key[key] for text, key in keys.items()}
 
     @cached_property
     def _are_written_as_floats(self) -> bool:

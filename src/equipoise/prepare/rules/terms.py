@@ -53,6 +53,11 @@ class Term:
         return self.literal is not None and self.literal.kind == "null"
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it is NULL or a column without values, and so fits any kind."""
+        return len(self.forms) == len(Kind)
+
+    @property
     def string(self) -> str | None:
         """Its text, if it is a literal in quotes."""
         return self.literal.text if self.literal and self.literal.kind == "text" else None
@@ -143,14 +148,14 @@ def _forms_of_string(text: str) -> dict[Kind, Sql]:
 
 def shared_kinds(terms: Sequence[Term], ordered: bool = False) -> list[Kind]:
     """List the kinds that all these terms have, the one to use first. `ordered` is for < and >."""
-    own_kinds = [term.kind for term in terms if not term.literal]
+    own_kinds = [term.kind for term in terms if not (term.literal or term.is_empty)]
     strings = [term for term in terms if term.string is not None]
     has_words = any(not column.are_numbers for term in terms for column in term.spellings)
     preferred = []
     has_dates = Kind.DATE in own_kinds or Kind.TIMESTAMP in own_kinds
     if has_dates:
         preferred += [Kind.DATE, Kind.TIMESTAMP]
-    if Kind.TRUTH in own_kinds:
+    if Kind.TRUTH in own_kinds or (strings and Kind.NUMBER in own_kinds):
         preferred.append(Kind.TRUTH)
     if ordered and strings and Kind.TIMESTAMP in strings[0].forms:
         preferred.append(Kind.TIMESTAMP)
@@ -158,7 +163,7 @@ def shared_kinds(terms: Sequence[Term], ordered: bool = False) -> list[Kind]:
         preferred.append(Kind.TEXT)
     if Kind.NUMBER in own_kinds or (ordered and not strings and _all_hold_numbers(terms)):
         preferred.append(Kind.NUMBER)
-    preferred += [*own_kinds, *(term.kind for term in terms if not term.is_null), *Kind]
+    preferred += [*own_kinds, *(term.kind for term in terms if not term.is_empty), *Kind]
     shared = [kind for kind in dict.fromkeys(preferred) if all(kind in t.forms for t in terms)]
     if has_dates and Kind.TEXT in shared and (ordered or any(map(_has_digits, strings))):
         shared.remove(Kind.TEXT)  # A date's spelling serves only to find a word such as "never".

@@ -24,6 +24,8 @@ def concatenated(left: Term, right: Term) -> Term:
     """Translate ||, which between two conditions is R's OR."""
     if left.kind is right.kind is Kind.TRUTH and not (left.spellings or right.spellings):
         return choices.connective("OR", left, right)
+    if left.constant is not None or right.constant is not None:
+        raise ExpressionError("|| joins texts, which go in single quotes. Join conditions with OR.")
     joined_text = compose("({} || {})", as_text(left), as_text(right))
     return text_term(joined_text, left.max_length + right.max_length)
 
@@ -92,6 +94,16 @@ def trim(text: Term, characters: Term | None = None) -> Term:
     return replace(trimmed, spellings=text.spellings)
 
 
+def like(operator: str, text: Term, pattern: Term) -> Term:
+    """Translate LIKE or ILIKE, or their negation, which DuckDB spells ~~, ~~*, !~~ and !~~*."""
+    if re.search(r"^[^%_]*\*[^%_]*$|\[\w[\w-]+\].*%", pattern.string or ""):
+        raise ExpressionError(
+            "LIKE knows only the wildcards % and _. Write x LIKE 'E11%', or a regular expression "
+            "such as regexp_matches(x, '^E1[01]')."
+        )
+    return truth_term(call(operator, [as_text(text), as_text(pattern)]))
+
+
 def collated(text: Term, collation: Term) -> Term:
     if not re.fullmatch(r"[\w.]+", collation.string or ""):
         raise ExpressionError("COLLATE needs the name of a collation, such as nocase.")
@@ -115,7 +127,7 @@ def sliced(text: Term, start: Term, stop: Term) -> Term:
 def list_of(*terms: Term) -> Term:
     kind = shared_kinds(terms)[0]
     elements = compose("[{}]", joined(", ", (term.forms[kind] for term in terms)))
-    max_length = sum(term.max_length + 4 for term in terms)  # Quotes and a comma surround each.
+    max_length = sum(term.max_length + 4 for term in terms)  # Each has quotes, a comma and a space.
     return Term({Kind.LIST: elements}, max_length=max_length, element=kind)
 
 

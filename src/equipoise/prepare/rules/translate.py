@@ -25,6 +25,7 @@ from equipoise.spec.expressions import Call, Cast, Column, Literal, Node
 
 # A computed text may have this many characters, beyond twice those of the columns that it is from.
 _MOST_ADDED_CHARACTERS = 20_000
+_LENGTH_OF_HASH = 64  # No function with a signature lengthens a text beyond that of sha256.
 
 
 def translate(node: Node, columns: Mapping[str, Term], stored_length: int) -> Term:
@@ -43,7 +44,7 @@ def translate(node: Node, columns: Mapping[str, Term], stored_length: int) -> Te
                 return casts.cast(cast, term_of(operand))
             case Call(name, arguments):
                 term = _apply(name, list(map(term_of, arguments)))
-        if term.kind is Kind.TEXT and term.max_length > _MOST_ADDED_CHARACTERS + 2 * stored_length:
+        if term.max_length > _MOST_ADDED_CHARACTERS + 2 * stored_length:
             raise ExpressionError(
                 f"{name} could give a text of {term.max_length:,} characters in each row, which is "
                 "too long. To recode labels, use CASE."
@@ -79,7 +80,7 @@ def _by_signature(name: str, arguments: Sequence[Term]) -> Term:
     result = call(name, map(_argument, parameters, arguments))
     if signature.result == "number":
         return computed_number(result) if parameters[0] == "number" else number_term(result)
-    max_length = max([term.max_length for term in arguments] + [64])  # A hash has 64 characters.
+    max_length = max([term.max_length for term in arguments[:1]] + [_LENGTH_OF_HASH])
     return term_of_kind(Kind[signature.result.upper()], result, max_length)
 
 
@@ -175,6 +176,7 @@ TRANSLATIONS: dict[str, Callable[..., Term]] = {
     "format": partial(texts.formatted, "format"),
     "strftime": texts.strftime,
     "trim": texts.trim,
+    **{operator: partial(texts.like, operator) for operator in ("~~", "!~~", "~~*", "!~~*")},
     "collate": texts.collated,
     "substring": texts.substring,
     "slice": texts.sliced,
