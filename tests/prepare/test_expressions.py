@@ -296,6 +296,7 @@ REFUSED = {
     "regexp_replace(" * 9 + "dx" + r", '.*', '\0\0\0\0\0\0\0\0')" * 9 + " > ''": "too long",
     "age" + " % 7" * 40 + " > 0": "nested too deeply",
     "sign(age, 2) > 1": "cannot take 2",
+    "least() > 1": "",
     "sqrt(age, 2) > 1": "No function matches",
 }
 

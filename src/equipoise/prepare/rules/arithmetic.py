@@ -21,7 +21,7 @@ def operand(term: Term) -> Sql:
 
 def plus_or_minus(sign: str, left: Term, right: Term | None = None) -> Term:
     if right is None:
-        return _like(left, compose(f"({sign} {{}})", _amount(left)))
+        return _in_unit_of(left, compose(f"({sign} {{}})", _amount(left)))
     if left.is_empty or right.is_empty:
         return null_term()
     if calendar.is_date(right) and sign == "-":
@@ -35,15 +35,15 @@ def plus_or_minus(sign: str, left: Term, right: Term | None = None) -> Term:
     ):
         return calendar.shifted(left, sign, right)
     if left.kind is right.kind is Kind.MONTHS:
-        return _like(left, compose(f"({{}} {sign} {{}})", _amount(left), _amount(right)))
+        return _in_unit_of(left, compose(f"({{}} {sign} {{}})", _amount(left), _amount(right)))
     total = compose(f"({{}} {sign} {{}})", operand(left), operand(right))
-    return _like(left, total) if left.kind is right.kind else computed_number(total)
+    return _in_unit_of(left, total) if left.kind is right.kind else computed_number(total)
 
 
 def times(left: Term, right: Term) -> Term:
     if right.kind in (Kind.DAYS, Kind.MONTHS):
         left, right = right, left
-    return _like(left, compose("({} * {})", _amount(left), operand(right)))
+    return _in_unit_of(left, compose("({} * {})", _amount(left), operand(right)))
 
 
 def divided(left: Term, right: Term) -> Term:
@@ -91,10 +91,11 @@ def logarithm(first: Term, second: Term | None = None) -> Term:
 
 
 def _amount(term: Term) -> Sql:
+    """Return a number, or the length of a duration in its own unit."""
     return term.forms[Kind.MONTHS] if term.kind is Kind.MONTHS else operand(term)
 
 
-def _like(term: Term, amount: Sql) -> Term:
+def _in_unit_of(term: Term, amount: Sql) -> Term:
     """Return the amount in the unit of `term`, if that is a duration."""
     if term.kind in (Kind.DAYS, Kind.MONTHS):
         return Term({term.kind: amount})

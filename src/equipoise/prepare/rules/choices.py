@@ -42,6 +42,7 @@ def case(*terms: Term) -> Term:
 
 
 def _case(conditions: Sequence[Sql], results: Sequence[Sql]) -> Sql:
+    """Write a CASE whose last result is the ELSE. Each part is checked only where it is reached."""
     branches, passed = [], list[Sql]()
     for condition, result in zip(conditions, results, strict=False):
         taken = result.guarded([*passed, condition])
@@ -51,6 +52,7 @@ def _case(conditions: Sequence[Sql], results: Sequence[Sql]) -> Sql:
 
 
 def _checked_case(conditions: Sequence[Sql], results: Sequence[Sql]) -> Sql:
+    """Write a CASE that is refused if its ELSE would give a value to an unknown condition."""
     any_holds = compose("({})", joined(" OR ", conditions))
     # An ELSE after several conditions that cover every recorded row is meant for the missing ones.
     is_reached_by_recorded = compose("(NOT {})", any_holds) if len(conditions) > 1 else None
@@ -97,10 +99,11 @@ def extreme(function: str, *terms: Term) -> Term:
             f"{function} would skip a missing value. If that is meant, write {skipping}([a, b]). "
             f"If not, write CASE WHEN a + b IS NOT NULL THEN {function}(a, b) END.",
         )
-    return term_of_kind(kind, result, max(term.max_length for term in terms))
+    return term_of_kind(kind, result, max((term.max_length for term in terms), default=0))
 
 
 def unless_partly_missing(result: Sql, values: Sequence[Sql], problem: str) -> Sql:
+    """Refuse a result that is not null although one of its values is."""
     any_missing = joined(" OR ", (compose("{} IS NULL", value) for value in values))
     return result.unless(compose("(({}) AND {} IS NOT NULL)", any_missing, result), problem)
 

@@ -177,6 +177,7 @@ def _with_checks_on_digits(equal: Sql, subject: Term, literals: Sequence[Term]) 
 
 
 def _unless_codes(equal: Sql, term: Term) -> Sql:
+    """Refuse the equality if it holds for a number that the column spells in two ways."""
     twins = [text for column in term.spellings for text in column.same_number_twice]
     if not twins or Kind.TEXT not in term.forms:
         return equal

@@ -38,8 +38,9 @@ class _Derived:
 
 
 class Evaluator:
-    """A column is derived when it is first needed, so a rule `cost > 0` guards `ln(cost)`.
+    """Applies rules one after another, and derives each column when it is first needed.
 
+    A rule `cost > 0` therefore guards a later `ln(cost)`.
     If `lenient`, a value that cannot be computed is null, and nothing is checked.
     """
 
@@ -64,7 +65,9 @@ class Evaluator:
         removed = self.rows[~met & ~not_recorded], self.rows[not_recorded]
         self.rows, selection = self.rows[met], pa.array(met)
         for derived in self._derived.values():
-            derived.arrays = {kind: x.filter(selection) for kind, x in derived.arrays.items()}
+            derived.arrays = {
+                kind: array.filter(selection) for kind, array in derived.arrays.items()
+            }
             derived.not_recorded = derived.not_recorded[met]
         return removed
 
@@ -77,7 +80,7 @@ class Evaluator:
         return cells.from_arrow(values)
 
     def close(self) -> None:
-        """Free the memory now, which the derived terms' references back to this would delay."""
+        """Free the memory now. The derived terms refer back here, so Python would be slow to."""
         self._connection.close()
         self._derived.clear()
 
@@ -103,6 +106,7 @@ class Evaluator:
             return self._table.type_cells(name, self._table.raw(name).where(is_eligible))
 
     def _eligible(self, values: pa.Array) -> pa.Array:
+        """Take the eligible rows from an array that has every row of the table."""
         return values if len(self.rows) == len(values) else values.take(self.rows)
 
     def _in_whole_table(self, among_eligible: Mask) -> Mask:
@@ -111,17 +115,19 @@ class Evaluator:
         return mask
 
     def _stored_length(self, columns: Mapping[str, Term]) -> int:
-        lengths = [
-            self._derived[fold(name)].stored_length if fold(name) in self._derived else x.max_length
-            for name, x in columns.items()
-        ]
-        return max(lengths, default=0)
+        """Return the length of the longest stored text on which these columns rest."""
+        lengths = [0]
+        for name, term in columns.items():
+            derived = self._derived.get(fold(name))
+            lengths.append(derived.stored_length if derived else term.max_length)
+        return max(lengths)
 
     def _translate(self, key: str, text: str, columns: Mapping[str, Term]) -> Term:
         refuse_misleading(text)
         return translate(parse(key, text), columns, len(columns) * self._stored_length(columns))
 
     def _evaluate(self, key: str, sql: Sql) -> pa.ChunkedArray:
+        """Run the SQL's checks, keep its notes, and compute it for the eligible rows."""
         if self._lenient:
             return self._values(compose("TRY({})", sql))
         for check in sql.checks:
@@ -164,6 +170,7 @@ class Evaluator:
         return _Derived(reference, kind, {kind: values}, not_recorded, self._stored_length(columns))
 
     def _derived_values(self, key: str, term: Term, kind: Kind) -> pa.ChunkedArray:
+        """Compute one form of a derived column, unless it has impossible dates or is too big."""
         sql = term.forms[kind]
         if kind in (Kind.DATE, Kind.TIMESTAMP):
             sql = sql.unless(
@@ -209,6 +216,7 @@ class Evaluator:
 
 
 def _stored_kind(term: Term) -> Kind:
+    """Choose the form in which the analysis reads a derived column."""
     if term.kind is Kind.MONTHS:
         raise ExpressionError("Months and years have no fixed number of days. Add them to a date.")
     # Digits that are passed on from a text file stay as they are spelt, for their role to read.

@@ -184,6 +184,7 @@ def _all_hold_numbers(terms: Sequence[Term]) -> bool:
 
 
 def _mismatch(terms: Sequence[Term]) -> str:
+    """Write the message for terms that have no kind in common."""
     kinds = dict.fromkeys(term.kind for term in terms if not term.is_null)
     names = dict.fromkeys(
         term.kind.value if term.string is None else f"the text {quoted(term.string)}"
@@ -209,6 +210,7 @@ def as_number(term: Term) -> Sql:
 
 
 def as_integer(term: Term) -> Sql:
+    """Return a whole number. A fraction is refused, since SQL rounds where others truncate."""
     number = as_number(term)
     whole = number.unless(
         compose("({} % 1 <> 0)", number),

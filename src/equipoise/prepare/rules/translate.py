@@ -75,6 +75,7 @@ def _apply(name: str, arguments: Sequence[Term]) -> Term:
 
 
 def _by_signature(name: str, arguments: Sequence[Term]) -> Term:
+    """Call DuckDB's own function, with each argument in the form that its parameter needs."""
     signature = functions.SIGNATURES[name]
     parameters = signature.parameters + signature.parameters[-1:] * len(arguments)
     result = call(name, map(_argument, parameters, arguments))
