@@ -58,7 +58,7 @@ def test_a_new_scale_and_a_new_table_are_each_one_file_and_one_entry(study, exte
     assert list(sizes.Kept) == [metrics["n_treated_kept"], metrics["n_control_kept"]]
     assert "The size of each group" in study.report()
     assert "!/reports/tables/sizes.csv" in (study / ".dvcignore").read_text()
-    study.equipoise("export", **extended)
+    study.equipoise("export", "paper", **extended)
     [manuscript] = study.folder.rglob("manuscript.docx")
     captions = [paragraph.text for paragraph in docx.Document(manuscript).paragraphs]
     assert any(re.match(r"Table S\d+\. The size of each group", text) for text in captions)
