@@ -38,7 +38,7 @@ def measure(name, path, rows, width):
     os.environ["EQUIPOISE_MEMORY"] = f"{need + 1:.0f}B"
     start = time.perf_counter()
     equipoise.analyze(path, params).units  # noqa: B018
-    seconds, where = time.perf_counter() - start, memory.partitioned(rows, len(used))
+    seconds, where = time.perf_counter() - start, memory.stays_on_disk(rows, len(used))
     figures = f"{need / 1e9:.2f} | {peak_bytes() / 1e9:.2f} | {seconds:.0f}"
     return f"| {name} | {'on disk' if where else 'in memory'} | {figures} |"
 

@@ -8,7 +8,7 @@ import docx
 import pandas as pd
 import pytest
 
-from equipoise.study.environment import PACKAGE
+from equipoise.numerics.environment import PACKAGE
 from tests.support.study import ROOT
 
 GUIDE = (ROOT / "docs/development.md").read_text(encoding="utf-8")

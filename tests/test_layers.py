@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
-from equipoise.study.environment import PACKAGE
+from equipoise.numerics.environment import PACKAGE
 
 STEPS = {"simulate", "prepare", "propensity", "adjust", "balance", "estimate"}
 # A part imports only from earlier layers. The steps share a layer, so none imports another.

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import norm
 
-from equipoise.montecarlo.plan import jobs, read_simulation
+from equipoise.montecarlo.plan import plan_jobs, read_simulation
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.run import write_results
 from equipoise.numerics.folds import assign_folds
@@ -135,7 +135,9 @@ def test_a_study_judges_subgroups_and_controls_by_their_own_truths(tmp_path):
         "replications": 2,
         "methods": {"m": {"method": "full"}},
     }
-    rows = pd.DataFrame([row for job in jobs(read_simulation(study)) for row in replicate(job)])
+    rows = pd.DataFrame(
+        [row for job in plan_jobs(read_simulation(study)) for row in replicate(job)]
+    )
     assert len(write_results(rows, tmp_path)) == 6
     truths = rows.groupby(["design", "method"]).truth.first()
     assert truths[("subgroups", "m subgroup.group.b")] == 2

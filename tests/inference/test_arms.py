@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equipoise import InputError
-from equipoise.simulate import several
+from equipoise.simulate import arms_and_dose
 from tests.support.tables import analyze, planted, public, released, simulated
 
 ROLES = {
     "treatment": "t",
     "outcome": "y",
-    "covariates": several.COVARIATES,
-    "arms": [*several.ARMS],
+    "covariates": arms_and_dose.COVARIATES,
+    "arms": [*arms_and_dose.ARMS],
 }
 PARAMS = {"method": "flexible", "data": ROLES}
 
@@ -32,11 +32,11 @@ def test_two_listed_arms_are_the_two_arm_analysis(method):
 
 
 @settings(max_examples=6)
-@given(seed=st.integers(0, 99), order=st.permutations([*several.ARMS]))
+@given(seed=st.integers(0, 99), order=st.permutations([*arms_and_dose.ARMS]))
 def test_weights_and_balance_are_the_multinomial_logits_in_any_order(seed, order):
     table = simulated("three_arms", 900, seed)
     result = released(table, PARAMS, method="ipw", data__arms=order)
-    codes, terms = table.t.map(order.index), sm.add_constant(table[several.COVARIATES])
+    codes, terms = table.t.map(order.index), sm.add_constant(table[arms_and_dose.COVARIATES])
     score = sm.MNLogit(codes, terms).fit(disp=0).predict()[np.arange(900), codes]
     assert result.units.weight.to_numpy() == pytest.approx(1 / score, rel=1e-5)
     assert list(result.units.arm) == list(table.t)
@@ -57,7 +57,7 @@ def test_the_default_finds_every_contrast_where_equal_means_do_not():
     errors = [
         max(
             abs(own[f"{key}.estimate"] - truth) / own[f"{key}.se"]
-            for key, truth in several.CONTRASTS.items()
+            for key, truth in arms_and_dose.CONTRASTS.items()
         )
         for own in (found, plain)
     ]
@@ -71,7 +71,7 @@ def test_the_default_finds_every_contrast_where_equal_means_do_not():
 def test_the_joint_test_of_a_trial_is_walds():
     table = simulated("three_arms", 3000)
     table = table.assign(
-        t=np.resize([*several.ARMS], 3000), noise=np.resize([0, 0, 0, 1, 1, 1], 3000)
+        t=np.resize([*arms_and_dose.ARMS], 3000), noise=np.resize([0, 0, 0, 1, 1, 1], 3000)
     )
     options = {"method": "ipw", "data__covariates": ["noise"], "estimate__outcome_model": "none"}
     fit = sm.OLS.from_formula("y ~ t", table).fit(cov_type="HC1")
@@ -111,7 +111,7 @@ def test_subgroups_controls_gaps_and_further_analyses_have_every_contrast(tmp_pa
     options |= {"data__negative_controls": ["before"], "estimate__outcome_model": "linear"}
     result = released(table, PARAMS, analyses={"other": {"method": "overlap"}}, **options)
     for prefix in ("subgroup.half.0", "negative_control.before", "analysis.other"):
-        assert {f"{prefix}.{key}.se" for key in several.CONTRASTS} < set(result.metrics)
+        assert {f"{prefix}.{key}.se" for key in arms_and_dose.CONTRASTS} < set(result.metrics)
     assert result.metrics["interaction_p.half.contrast.high_vs_low"] > 0.001
     assert "high vs low" in result.save_report(tmp_path / "a.html").read_text(encoding="utf-8")
 

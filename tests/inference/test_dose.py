@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from equipoise import DesignError, InputError
 from equipoise.inference.segments import Segments
-from equipoise.simulate import several
+from equipoise.simulate import arms_and_dose
 from tests.support.tables import analyze, planted, public, released, simulated
 
-ROLES = {"treatment": "t", "outcome": "y", "covariates": several.COVARIATES, "dose": True}
+ROLES = {"treatment": "t", "outcome": "y", "covariates": arms_and_dose.COVARIATES, "dose": True}
 PARAMS = {"method": "flexible", "data": ROLES}
 
 
@@ -23,7 +23,7 @@ def test_entropy_weights_free_the_dose_and_the_slope_is_their_regression(seed, u
     options = {"method": "entropy", "estimate__outcome_model": "none", "data__weights": "s"}
     result = released(table, PARAMS, **options)
     weight = result.units.weight
-    for name in several.COVARIATES:
+    for name in arms_and_dose.COVARIATES:
         moments = np.cov(table[name], table.t, aweights=weight)
         assert moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1]) == pytest.approx(0, abs=1e-6)
     assert np.average(table.t, weights=weight) == pytest.approx(
@@ -45,7 +45,7 @@ def test_the_default_finds_the_planted_curve(changes):
     found = analyze(table, PARAMS, estimate__doses=[7, 10, 13.5, 40], **changes).metrics
     for dose in (7, 10, 13.5):
         assert (
-            abs(found[f"dose.{dose}.estimate"] - several.response(dose))
+            abs(found[f"dose.{dose}.estimate"] - arms_and_dose.response(dose))
             < 3 * found[f"dose.{dose}.se"]
         )
     assert "dose.40.estimate" not in found

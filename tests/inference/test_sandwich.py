@@ -18,10 +18,10 @@ def nudged_se(table, spec, step):
     cohort = prepared.cohort[MAIN]
 
     def moved(unit, by):
-        sampling = cohort.sampling.copy()
+        sampling = cohort.sampling_weight.copy()
         sampling[unit] *= 1 + by
         chain = Chain(spec, {"outcomes": lambda: prepared.outcomes})
-        chain.cohort = Shared.of(MAIN, replace(cohort, sampling=sampling))
+        chain.cohort = Shared.of(MAIN, replace(cohort, sampling_weight=sampling))
         return chain.run("propensity", "estimate").effect.main.only.effect.estimate
 
     return np.linalg.norm(

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from equipoise import InputError
-from equipoise.montecarlo.plan import jobs, read_simulation
+from equipoise.montecarlo.plan import plan_jobs, read_simulation
 from equipoise.montecarlo.summary import summarise
 from tests.support.study import Study, call, environment
 
@@ -96,7 +96,7 @@ def test_measures_and_their_errors_on_known_noise():
 )
 def test_a_bad_file_is_refused_before_any_work(change, message):
     with pytest.raises(InputError, match=message):
-        jobs(
+        plan_jobs(
             read_simulation(
                 {"designs": ["loyalty"], "sizes": [100], "methods": {"m": {}}, **change}
             )

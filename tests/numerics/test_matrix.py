@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 
 from equipoise.numerics.generated import Generated, Piece, extended
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import independent, solve
+from equipoise.numerics.solve import independent_columns, solve
 from equipoise.numerics.sparse import Sparse
-from equipoise.numerics.stored import kept
+from equipoise.numerics.stored import as_column
 from tests.support.study import call
 from tests.support.tables import released, simulated
 
@@ -28,22 +28,22 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
     raw[0] = 2  # a flag that all hold
     whole = np.vstack([dense, raw - shift[:, None]])[stored]
     generated, on_disk = (
-        Generated.of([Piece(1, np.copyto, (kept(own, disk),)) for own in whole], 60)
+        Generated.of([Piece(1, np.copyto, (as_column(own, disk),)) for own in whole], 60)
         for disk in (False, True)
     )
     units, terms = rng.permutation(60)[:40], rng.permutation(10)[:7]
     weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
 
     def everything(matrix):
-        matrix = extended(matrix.beside(extra[0]), [Piece(1, np.copyto, (extra[1],))])
+        matrix = extended(matrix.with_columns(extra[0]), [Piece(1, np.copyto, (extra[1],))])
         matrix = matrix.columns(terms).rows(units)
-        yield matrix.rows(slice(3, 30, 2)).rows(np.array([7, 1])).less(b[1]).gram()
-        yield matrix.times_by(np.array([b, -b]), units % 2)
+        yield matrix.rows(slice(3, 30, 2)).rows(np.array([7, 1])).centred(b[1]).gram()
+        yield matrix.times_by_group(np.array([b, -b]), units % 2)
         yield from (matrix.block(), matrix.block(slice(5, 9)), matrix.column(2), matrix.times(b))
         yield from (
             matrix.times_keeping_ties(b[0]),
-            matrix.cross(weights),
-            matrix.quadratic(square),
+            matrix.transpose_times(weights),
+            matrix.quadratic_forms(square),
         )
         yield from (matrix.gram(), matrix.gram(weights), matrix.gram(weights - 0.5))
 
@@ -74,7 +74,7 @@ def test_a_wide_singular_system_is_solved():
     assert_allclose(
         x @ solve(x.T @ x, right), x @ np.linalg.pinv(x.T @ x, 1e-10) @ right, atol=1e-8
     )
-    assert set(range(200)) - set(independent(x.T @ x)) == {70, 130}
+    assert set(range(200)) - set(independent_columns(x.T @ x)) == {70, 130}
 
 
 @pytest.mark.parametrize("method", ["flexible", "entropy", "nearest"])

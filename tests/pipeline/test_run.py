@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 import equipoise
+from equipoise.numerics import environment
 from equipoise.spec.file import read_yaml
-from equipoise.study import environment, files
+from equipoise.study import files
 from equipoise.study.steps import STEPS
 from tests.support.network import assert_no_connection, without_network
 from tests.support.study import Study, call

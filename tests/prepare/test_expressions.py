@@ -118,7 +118,7 @@ def eligibility(source, *rules, derive=None, **data):
     return apply_rules(source if is_typed else typed_table(read_input(source, spec), spec), spec)
 
 
-def kept(source, *rules, **options):
+def as_column(source, *rules, **options):
     return (eligibility(source, *rules, **options).by_rule.reason_of_row == 0).tolist()
 
 
@@ -305,14 +305,14 @@ REFUSED = {
 def test_a_rule_selects_the_same_rows_from_every_format(tables, rule):
     expected = true_in(MEANT[rule])
     assert 0 < sum(expected) < SIZE
-    assert [name for name, table in tables.items() if kept(table, rule) != expected] == []
+    assert [name for name, table in tables.items() if as_column(table, rule) != expected] == []
 
 
 @pytest.mark.parametrize("rule", REFUSED, ids=lambda rule: rule[:50])
 def test_an_unclear_rule_is_refused_with_a_clear_spelling(tables, rule):
     for table in tables.values():
         with pytest.raises(InputError, match=rf"cohort\.include\.r0.*{REFUSED[rule]}"):
-            kept(table, rule)
+            as_column(table, rule)
 
 
 @pytest.mark.parametrize(
@@ -361,13 +361,13 @@ def test_a_derived_column_is_refused(text, message):
 )
 def test_a_derived_column_keeps_its_type_and_spelling(tables, derive, rule, expected):
     for table in tables.values():
-        assert kept(table, rule, derive=derive) == true_in(expected)
+        assert as_column(table, rule, derive=derive) == true_in(expected)
 
 
 def test_derived_text_cannot_grow_without_bound(tables, monkeypatch):
     doubling = {"d0": "dx"} | {f"d{n + 1}": f"d{n} || d{n}" for n in range(40)}
     with pytest.raises(InputError, match="too long"):
-        kept(t, "d40 > ''", derive=doubling)
+        as_column(t, "d40 > ''", derive=doubling)
     monkeypatch.setattr("equipoise.numerics.memory.budget", lambda: 20e6)
     with pytest.raises(InputError, match="memory budget"):
         derived(tables["frame"], "rpad(severity, 19000, 'x')")
@@ -380,48 +380,48 @@ def test_a_long_key_keeps_every_digit(tmp_path, ending, first_key):
     stored = keys.astype("UInt64" if first_key < 2**64 else "str")
     getattr(t.assign(key=stored), f"to_{ending}")(path := tmp_path / f"t.{ending}")
     for rule in (f"key = {first_key + 1}", f"key in ('{first_key + 1}')", f"k = {first_key + 1}"):
-        assert np.flatnonzero(kept(path, rule, derive={"k": "key"})).tolist() == [1]
+        assert np.flatnonzero(as_column(path, rule, derive={"k": "key"})).tolist() == [1]
 
 
 def test_a_long_key_that_the_file_has_rounded_is_refused():
     with pytest.raises(InputError, match="lost its last digits"):
-        kept(t.assign(key=float(KEY) + t.age), f"key = {KEY}")
+        as_column(t.assign(key=float(KEY) + t.age), f"key = {KEY}")
 
 
 def test_long_lists_and_sums():
     codes = ", ".join(f"'e{n}.9'" for n in range(1500))
-    assert kept(t, f"icd10 in ({codes})") == true_in(t.icd10 == "E11.9")
-    assert kept(t, " or ".join(f"age = {n}" for n in range(50, 1000))) == true_in(t.age >= 50)
-    assert kept(t, " + ".join(["smoker"] * 150) + " > 0") == true_in(t.smoker == 1)
+    assert as_column(t, f"icd10 in ({codes})") == true_in(t.icd10 == "E11.9")
+    assert as_column(t, " or ".join(f"age = {n}" for n in range(50, 1000))) == true_in(t.age >= 50)
+    assert as_column(t, " + ".join(["smoker"] * 150) + " > 0") == true_in(t.smoker == 1)
 
 
 def test_a_column_without_values_fits_any_type():
     table = t.assign(blank=np.nan)
-    assert kept(table, "coalesce(blank, sex) = 'Male'") == true_in(t.sex == "male")
-    assert kept(table, "coalesce(blank - seen, later - seen) > 364") == true_in(days > 364)
+    assert as_column(table, "coalesce(blank, sex) = 'Male'") == true_in(t.sex == "male")
+    assert as_column(table, "coalesce(blank - seen, later - seen) > 364") == true_in(days > 364)
 
 
 def test_columns_whose_names_differ_only_in_case():
     table = t.assign(T=t.wt, t=t.age)
-    assert kept(table, '"T" - "t" > 30') == true_in(t.wt - t.age > 30)
+    assert as_column(table, '"T" - "t" > 30') == true_in(t.wt - t.age > 30)
 
 
 def test_infinity_in_a_file_is_larger_than_any_number_and_nan_is_missing(tmp_path):
     table = t.assign(z=np.resize([1.5, np.inf, -np.inf, np.nan], SIZE))
     table.to_csv(tmp_path / "t.csv", na_rep="NaN")
     for source in (table, tmp_path / "t.csv"):
-        assert kept(source, "z > 0") == true_in(table.z > 0)
-        assert kept(source, "z * 0 >= 0 and isfinite(z)") == true_in(table.z == 1.5)
+        assert as_column(source, "z > 0") == true_in(table.z > 0)
+        assert as_column(source, "z * 0 >= 0 and isfinite(z)") == true_in(table.z == 1.5)
 
 
 def test_codes_that_may_or_may_not_differ_by_case_are_refused():
     table = t.assign(code=np.resize(["E11", "e11", "I10"], SIZE))
     with pytest.raises(InputError, match=r"upper\(x\) = 'E11'.*x LIKE 'E11'"):
-        kept(table, "code = 'E11'")
-    assert kept(table, "upper(code) = 'E11'") == kept(table, "code in ('E11', 'e11')")
-    assert kept(table, "code like 'E11'") == true_in(table.code == "E11")
+        as_column(table, "code = 'E11'")
+    assert as_column(table, "upper(code) = 'E11'") == as_column(table, "code in ('E11', 'e11')")
+    assert as_column(table, "code like 'E11'") == true_in(table.code == "E11")
     genotypes = t.assign(gene=np.resize(["AA", "Aa", "aa"], SIZE))
-    assert kept(genotypes, "coalesce(gene, '') = 'aa'") == true_in(genotypes.gene == "aa")
+    assert as_column(genotypes, "coalesce(gene, '') = 'aa'") == true_in(genotypes.gene == "aa")
 
 
 @pytest.mark.parametrize("bad_cell", ["not done", "#DIV/0!"])
@@ -431,17 +431,17 @@ def test_a_bad_cell_counts_only_in_a_row_that_is_reached(tmp_path, bad_cell, old
     lab, day = t.wt.astype(str), t.seen.dt.strftime("%d/%m/%Y")
     t.assign(lab=lab.where(tested, bad_cell), day=day.where(tested, bad_cell)).to_csv(path)
     guard = f"age > {oldest_without}"
-    assert kept(path, guard, "lab > 80") == true_in(tested & (t.wt > 80))
-    assert kept(path, guard, "day > '2015-01-01'") == true_in(tested & (t.seen > "2015-01-01"))
+    assert as_column(path, guard, "lab > 80") == true_in(tested & (t.wt > 80))
+    assert as_column(path, guard, "day > '2015-01-01'") == true_in(tested & (t.seen > "2015-01-01"))
     with pytest.raises(InputError, match=rf"{bad_cell}.*{(~tested).sum()} rows"):
-        kept(path, "lab > 80")
+        as_column(path, "lab > 80")
     if bad_cell == "not done":
         for rule in (
             "lab <> 'not done' and lab > 80",
             "nullif(lab, 'not done')::double > 80",
             "try_cast(lab as double) > 80",
         ):
-            assert kept(path, rule) == true_in(tested & (t.wt > 80))
+            assert as_column(path, rule) == true_in(tested & (t.wt > 80))
 
 
 def test_rows_that_lack_a_value_are_counted_apart_from_the_ineligible(tables):

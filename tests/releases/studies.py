@@ -12,7 +12,7 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from equipoise.study.environment import PACKAGE
+from equipoise.numerics.environment import PACKAGE
 from tests.releases import mixes
 from tests.support.study import ROOT, Study, call, isolate
 

@@ -7,9 +7,9 @@ import pytest
 
 import equipoise
 from equipoise import InputError
+from equipoise.numerics.environment import PACKAGE
 from equipoise.pipeline.create import EXAMPLE
 from equipoise.review.sweep import grid
-from equipoise.study.environment import PACKAGE
 from tests.support.server import mlflow_server
 from tests.support.study import Study, free_port
 from tests.support.tables import simulated

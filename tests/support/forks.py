@@ -74,7 +74,7 @@ def prepare_for_forks():
         with suppress(ImportError):  # another version of the library; that only costs time
             import_module(name)
     import_module("sqlalchemy.orm").configure_mappers()
-    import_module("equipoise.study.environment").installed()
+    import_module("equipoise.numerics.environment").installed()
     import_module("dvc.dvcfile").modify_yaml = modify_with_libyaml
     gc.freeze()
     gc.enable()

@@ -38,7 +38,7 @@ def as_lists(table):
 @pytest.mark.parametrize("on_disk", [False, True])
 @pytest.mark.parametrize("ending", WRITERS)
 def test_two_inputs_are_read_without_a_study(ending, on_disk, monkeypatch, tmp_path):
-    monkeypatch.setattr("equipoise.numerics.memory.partitioned", lambda rows, width: on_disk)
+    monkeypatch.setattr("equipoise.numerics.memory.stays_on_disk", lambda rows, width: on_disk)
     persons = saved(PERSONS, tmp_path / f"persons.{ending}")
     fills = saved(FILLS, tmp_path / f"fills.{ending}")
     persons = read_table(persons, request("data", "person", "sex"))

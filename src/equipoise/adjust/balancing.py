@@ -37,7 +37,7 @@ class _BalancingFit(Fit):
         rows = matrix.rows(units)
         hessian = rows.gram(sample.design.weight[units] * np.abs(slope))
         hessian += np.diag(np.r_[0, np.full(matrix.width - 1, self.ridge * sample.target.sum())])
-        return matrix.times(solve(hessian, rows.cross(gradient[units] * slope)))
+        return matrix.times(solve(hessian, rows.transpose_times(gradient[units] * slope)))
 
 
 class EntropyFit(_BalancingFit):
@@ -70,7 +70,7 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     target, weight = estimand.target(cohort, base), base.copy()
     for ridge in (0.0, FALLBACK_RIDGE):
         matrix, ridge_needed = _balanced_terms(terms, score, ridge), ridge
-        target_means = matrix.cross(target) / target.sum()
+        target_means = matrix.transpose_times(target) / target.sum()
         for arm in reweighted_arms(cohort, estimand):
             units = units_with_weight(base, arm)
             share, added = entropy_shares(matrix.rows(units), base[units], target_means, ridge)
@@ -119,7 +119,7 @@ def _balanced_terms(terms: Terms, score: Score, ridge: float) -> Matrix:
     if not np.ptp(finite):
         return matrix
     logit = score.logit.clip(finite.min(), finite.max())
-    return matrix.beside((logit - logit.mean()) / logit.std())
+    return matrix.with_columns((logit - logit.mean()) / logit.std())
 
 
 def _cbps_loss(share: Floats, sign: Floats, logit: Floats) -> tuple[float, Floats, Floats]:

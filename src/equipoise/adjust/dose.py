@@ -37,7 +37,7 @@ class DoseFit(PenalisedFit):
 
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Keep the means of the dose and of each term, and leave the two uncorrelated."""
-    base = cohort.sampling
+    base = cohort.sampling_weight
     matrix = dose_features(cohort, terms, base, flexible=False).features.matrix
     share, added = entropy_shares(matrix, base, _means_under_independence(matrix.width))
     fit = DoseFit([np.r_[0, np.full(matrix.width - 1, added)]], flexible=False)
@@ -46,7 +46,9 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Also free the dose from curves and products of the covariates, as far as a ridge allows."""
-    base, regions = restrict_to_support(cohort, cohort.sampling, ESTIMANDS[spec.estimand], None, [])
+    base, regions = restrict_to_support(
+        cohort, cohort.sampling_weight, ESTIMANDS[spec.estimand], None, []
+    )
     crossed = dose_features(cohort, terms, base, flexible=True)
     precision = prior_precisions(terms, base, slice(None))[crossed.covariate_column]
     precision[crossed.dose_function > 1] = CURVE_PRECISION
@@ -56,8 +58,10 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     share, added = penalised_shares(rows, base[units], means, ridge)
     weight[units] = share * base.sum()
     fit = DoseFit([np.r_[0, ridge[1:] + added]], flexible=True)
-    design = weighted_design(cohort, cohort.sampling, weight, fit, spec)
-    return noting_infeasibility(noting_support(design, cohort.sampling, base, regions), added)
+    design = weighted_design(cohort, cohort.sampling_weight, weight, fit, spec)
+    return noting_infeasibility(
+        noting_support(design, cohort.sampling_weight, base, regions), added
+    )
 
 
 def _means_under_independence(width: int) -> Floats:

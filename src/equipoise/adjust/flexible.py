@@ -48,7 +48,7 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     base, regions = restrict_to_support(cohort, trimmed, estimand, score, learned_logits)
     matrix = _balanced_columns(cohort, terms, score, learned_logits)
     target = estimand.target(cohort, base)
-    target_means = matrix.cross(target) / target.sum()
+    target_means = matrix.transpose_times(target) / target.sum()
     weight, ridges, fallback_ridge = base.copy(), [], 0.0
     for arm in reweighted_arms(cohort, estimand):
         units, precision = units_with_weight(base, arm), prior_precisions(terms, base, arm)
@@ -65,7 +65,7 @@ def restrict_to_support(
     cohort: Cohort, base: Floats, estimand: Estimand, score: Score | None, logits: list[Floats]
 ) -> tuple[Floats, list[Region]]:
     """Return the base weights with 0 outside common support, and the regions that lie outside."""
-    if cohort.supported:
+    if cohort.support_is_fixed:
         return base, []
     regions = outside_support(cohort, score, logits) + unbalanceable_levels(cohort, estimand.arm)
     base = base.copy()
@@ -102,7 +102,7 @@ def prior_precisions(terms: Terms, base: Floats, arm: slice) -> Floats:
 
 def _balanced_columns(cohort: Cohort, terms: Terms, score: Score, logits: list[Floats]) -> Matrix:
     """Return the features, the learned logits, and the codes that the score selected."""
-    matrix = flexible_features(terms).matrix.beside(*logits)
+    matrix = flexible_features(terms).matrix.with_columns(*logits)
     if cohort.codes is None or not len(score.codes()):
         return matrix
     from equipoise.encode.codes import with_codes
@@ -117,7 +117,7 @@ def _learned_logits(cohort: Cohort, terms: Terms, score: Score) -> list[Floats]:
     """
     bins, folds = flexible_features(terms).bins, assign_folds(len(cohort), cohort.cluster)
     units = np.arange(0, len(cohort), 1 + len(cohort) // MAX_TRAINING_UNITS)
-    weight, logits = cohort.sampling[units], []
+    weight, logits = cohort.sampling_weight[units], []
     # Of two arms, the second's logit says what the first's does.
     probabilities = score.probabilities[:1] if len(cohort.groups) == 2 else score.probabilities
     for arm, probability in enumerate(probabilities):

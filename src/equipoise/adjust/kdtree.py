@@ -14,7 +14,7 @@ import pandas as pd
 from equipoise.adjust.line import Line, Pairs, share_ties
 from equipoise.numerics.arrays import Floats, Ints, run_starts, stable_order
 from equipoise.numerics.kernel import kernel
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.threads import parallel_map
 
 _LEAF_SIZE = 16
 _FEW_AXES = 6  # With more, a tree prunes so little that BLAS measures a whole window sooner.
@@ -114,7 +114,7 @@ def _shortlists_by_tree(queries: Floats, tree: Tree) -> Ints:
         shortlists[batch[matched], 0] = slots
 
     # In the line's order, one search leaves in the processor's cache what the next one needs.
-    in_parallel(fill, np.array_split(stable_order(queries[:, 0]), 8), 4 * len(queries))
+    parallel_map(fill, np.array_split(stable_order(queries[:, 0]), 8), 4 * len(queries))
     return shortlists
 
 
@@ -138,7 +138,7 @@ def _shortlists_by_brute_force(queries: Floats, tree: Tree) -> Ints:
         shortlists[batch] = np.where(nearest < 0, -1, slots[nearest])
 
     batches = np.array_split(stable_order(queries[:, 0]), 1 + len(queries) // 256)
-    in_parallel(fill, batches, 4 * shortlists.size)
+    parallel_map(fill, batches, 4 * shortlists.size)
     return shortlists
 
 

@@ -55,7 +55,7 @@ class PenalisedFit(Fit, ABC):
         for conditions, units, rows, inverse_hessian, leverage in self._sandwiches:
             if not gradient[units].any():
                 continue
-            slopes = inverse_hessian @ rows.cross(gradient[units])
+            slopes = inverse_hessian @ rows.transpose_times(gradient[units])
             both_slopes = np.array([slopes, slopes * conditions.follows_target])
             fitted, through_target = conditions.matrix.times(both_slopes)
             influence += target * through_target
@@ -100,9 +100,9 @@ def _leverage(rows: Matrix, weight: Floats, inverse: Floats, cluster: Ints | Non
     """Return each unit's leverage, or that of its cluster's mean if this is larger."""
     if len(weight) > _MANY_UNITS and cluster is None:
         leverage, heavy = np.zeros(len(weight)), np.flatnonzero(weight > 1e-4 * weight.sum())
-        leverage[heavy] = weight[heavy] * rows.rows(heavy).quadratic(inverse)
+        leverage[heavy] = weight[heavy] * rows.rows(heavy).quadratic_forms(inverse)
     else:
-        leverage = weight * rows.quadratic(inverse)
+        leverage = weight * rows.quadratic_forms(inverse)
     if cluster is not None:
         sums = np.zeros((rows.width, cluster.max() + 1))
         for units in np.array_split(np.arange(len(weight)), 1 + len(weight) // 10_000):

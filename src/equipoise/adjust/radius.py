@@ -16,7 +16,7 @@ from equipoise.spec.model import Spec
 def radius(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Share each target unit's weight among its neighbours, in proportion to sampling weight."""
     line = lay_out(cohort, terms, score, spec)
-    neighbours, sampling = _Neighbours(line), cohort.sampling[line.unit]
+    neighbours, sampling = _Neighbours(line), cohort.sampling_weight[line.unit]
     in_target, is_partner = line.focal, ~line.focal
     if spec.estimand == "ATE":
         in_target = is_partner = np.ones(len(line), dtype=bool)

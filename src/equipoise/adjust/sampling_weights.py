@@ -18,8 +18,8 @@ def with_sampling_weights(
     cohort: Cohort, matching_weight: Floats, sets: Ints, logit: Floats, estimand: Estimand
 ) -> Floats:
     """Multiply the two weights, and scale each arm to the target's total within each band."""
-    weight = matching_weight * cohort.sampling
-    if not np.ptp(cohort.sampling):
+    weight = matching_weight * cohort.sampling_weight
+    if not np.ptp(cohort.sampling_weight):
         return weight
     target, set_number = estimand.target(cohort, weight), sets + 1
     mean_logit = sum_by(set_number, logit.clip(-30, 30)) / np.bincount(set_number).clip(1)

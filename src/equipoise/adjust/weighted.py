@@ -12,8 +12,8 @@ def base_weights(cohort: Cohort, score: Score, spec: Spec) -> Floats:
     """Return the sampling weights, with 0 for the units that `weight.trim` leaves out."""
     trim = spec.weight.trim
     if not trim:
-        return cohort.sampling
-    base = cohort.sampling * (score.probabilities.min(axis=0) >= trim)
+        return cohort.sampling_weight
+    base = cohort.sampling_weight * (score.probabilities.min(axis=0) >= trim)
     if not all(base[group].any() for group in cohort.groups):
         raise DesignError(f"weight.trim ({trim:g}) leaves an arm empty. Lower it.")
     return base
@@ -46,7 +46,7 @@ def units_with_weight(weight: Floats, arm: slice) -> slice | Ints:
 
 def _capped(cohort: Cohort, weight: Floats, quantile: float) -> Floats:
     """Winsorise the design's factor of each weight. The sampling weights stay as they are."""
-    factor = weight / cohort.sampling
+    factor = weight / cohort.sampling_weight
     for arm in cohort.treatment.samples.values():
         factor[arm] = factor[arm].clip(max=np.quantile(factor[arm][factor[arm] > 0], quantile))
-    return factor * cohort.sampling
+    return factor * cohort.sampling_weight

@@ -167,7 +167,7 @@ class Chain:
 
     def _find_submodel_groups(self, name: str) -> None:
         """This looks at the outcome, so a study refuses it and only `analyze` allows it."""
-        from equipoise.propensity.auto_groups import NOTE, find_groups
+        from equipoise.propensity.auto_groups import NOT_BLIND_NOTE, find_groups
 
         spec = self.specs[name]
         cohort, terms = self._designer.encoded(Analysis(name=name))
@@ -175,7 +175,7 @@ class Chain:
         filled = outcome.values + ~outcome.observed * outcome.values[outcome.observed].mean()
         self.specs[name] = spec.replace("propensity", groups=find_groups(cohort, terms, filled))
         if name == MAIN:
-            cohort.notes.append(NOTE)
+            cohort.notes.append(NOT_BLIND_NOTE)
 
     def _estimate(self, name: str) -> Estimates:
         """Estimate a secondary analysis, or the main one with its controls and subgroups."""
@@ -222,7 +222,7 @@ class Chain:
         analyses = [analysis for analysis in self._designer.analyses if analysis.name == name]
         designs = [self.designs[analysis.design] for analysis in analyses]
         keeps_all = all(design.weight.all() for design in designs if isinstance(design, Design))
-        cohort = replace(cohort, supported=keeps_all)
+        cohort = replace(cohort, support_is_fixed=keeps_all)
         for number in range(1, spec.data.imputations + 1):
             imputed = impute(cohort, self.outcomes[name].by_name.values(), [spec.seed, number])
             designer = Designer({name: spec}, Shared.of(name, imputed))

@@ -13,10 +13,11 @@ import pandas as pd
 from equipoise.analysis.chain import Chain
 from equipoise.core import MAIN
 from equipoise.errors import InputError
+from equipoise.numerics import environment
 from equipoise.report import advice, words
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve
-from equipoise.study import environment, files
+from equipoise.study import files
 from equipoise.study.steps import between
 from equipoise.tables.read import Source
 from equipoise.terminal.busy import busy
@@ -59,8 +60,8 @@ class Result:
             files.write_bytes(target, self._report["report.html"])
             return target
         if target.suffix.lower() == ".docx":
+            from equipoise.report.docx_writer import untouched
             from equipoise.report.export import MANUSCRIPT, export_files
-            from equipoise.report.word import untouched
 
             if target.exists() and not untouched(target):
                 raise InputError(f"{target} is edited, or not a manuscript. Choose another name.")

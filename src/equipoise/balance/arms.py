@@ -35,7 +35,7 @@ class ArmBalance(BalanceChecks):
                 levels = levels_of[term.sources] if term.binary and not term.extra else 0
                 is_small_level = levels >= MANY_LEVELS and term.mean * smallest_arm < _SMALL_LEVEL
                 described = f"{row.term} ({published_row.after.smd:+.3f}{_worst_pair(row.after)})"
-                z = abs(row.after.smd) / max(chance[term.by_cluster])
+                z = abs(row.after.smd) / max(chance[term.cluster_level])
                 if is_small_level and z < NormalDist().inv_cdf(1 - 0.005 / levels):
                     within_chance.append(described)
                 else:
@@ -43,7 +43,7 @@ class ArmBalance(BalanceChecks):
             if row.binary:
                 continue
             distances = _ks_by_pair(row.after), _ks_by_pair(published_row.after)
-            for ks, published_ks, error in zip(*distances, chance[term.by_cluster], strict=True):
+            for ks, published_ks, error in zip(*distances, chance[term.cluster_level], strict=True):
                 limit = self.rules.max_ks + _KS_ALLOWANCE * error
                 if ks > limit:
                     unequal_shapes.append(f"{row.term} ({published_ks:.2f}, over {limit:.2f})")

@@ -23,7 +23,7 @@ def code_balance(
     if codes is None:
         return None, []
     # The four columns are the treated and the controls before adjustment, and then after it.
-    arms, stages = (cohort.treated, ~cohort.treated), (cohort.sampling, sample.design.weight)
+    arms, stages = (cohort.treated, ~cohort.treated), (cohort.sampling_weight, sample.design.weight)
     weights = np.array([weight * arm for weight in stages for arm in arms]).T
     totals = codes.matrix() @ np.c_[weights / weights.sum(axis=0), weights > 0]
     prevalence, holders = np.split(totals.T, 2)

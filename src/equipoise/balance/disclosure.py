@@ -53,7 +53,7 @@ class Disclosure:
         return any(suppression.smd_step for suppression in self._suppression.values())
 
     def table(self) -> list[TermBalance]:
-        small_before = self._has_small_group(self._sample.cohort.sampling)
+        small_before = self._has_small_group(self._sample.cohort.sampling_weight)
         small_after = self._has_small_group(self._sample.design.weight)
         return [
             row.model_copy(
@@ -106,7 +106,7 @@ class Disclosure:
         else:
             outliers = find_outliers(values)
             cells = [] if outliers is None else [outliers]
-        recorded = np.logical_and.reduce([cohort.known(name) for name in term.sources])
+        recorded = np.logical_and.reduce([cohort.recorded(name) for name in term.sources])
         if row.missing:
             cells.append(recorded)
         for group in cohort.groups:

@@ -50,8 +50,10 @@ class DoseBalance(BalanceChecks):
         share = weight / weight.sum()
         dose = cohort.dose - share @ cohort.dose
         dose /= np.sqrt(share @ dose**2) or 1
-        largest = np.abs(flexible_features(self.sample.terms).matrix.cross(share * dose)).max()
-        if cohort.cluster is not None and cohort.by_cluster(cohort.dose):
+        largest = np.abs(
+            flexible_features(self.sample.terms).matrix.transpose_times(share * dose)
+        ).max()
+        if cohort.cluster is not None and cohort.constant_within_clusters(cohort.dose):
             share = sum_by(cohort.cluster, share)
         limit = self.rules.max_ks + _BY_CHANCE / sqrt(effective_size(share))
         if not largest > limit:

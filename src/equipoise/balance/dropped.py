@@ -8,8 +8,8 @@ from equipoise.numerics.arrays import Mask
 def describe_dropped(terms: Terms, kept: Mask, dropped: Mask) -> list[Dropped]:
     if not (dropped.any() and kept.any()):
         return []
-    kept_means = terms.matrix.cross(kept / kept.sum())
-    dropped_means = terms.matrix.cross(dropped / dropped.sum())
+    kept_means = terms.matrix.transpose_times(kept / kept.sum())
+    dropped_means = terms.matrix.transpose_times(dropped / dropped.sum())
     rows = [
         Dropped(
             term=term.name,

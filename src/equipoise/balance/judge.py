@@ -76,7 +76,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         group_labels=dict(zip(names, treatment.labels, strict=True)),
         contrasts={name: (names[a], names[b]) for name, (a, b) in treatment.contrasts.items()},
         target_arm=target_arm,
-        dated=cohort.dated,
+        dated=cohort.date_columns,
         flow=[
             *cohort.flow,
             *design.excluded.flow(treatment.group_of_unit, names),

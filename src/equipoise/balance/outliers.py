@@ -8,7 +8,7 @@ import numpy as np
 from equipoise.balance.checks import chance_smds
 from equipoise.core import Sample
 from equipoise.core.verdict import Failure, TermBalance
-from equipoise.inference.outliers import usual_range
+from equipoise.inference.outliers import inlier_range
 from equipoise.numerics.arrays import Floats, Mask
 
 
@@ -52,6 +52,6 @@ def find_outliers(standardised: Floats) -> Mask | None:
         return None
     if np.count_nonzero(standardised == extreme) * extreme**2 >= len(standardised) / 2:
         return standardised == extreme
-    if abs(extreme) > 7 and (usual := usual_range(standardised)):
+    if abs(extreme) > 7 and (usual := inlier_range(standardised)):
         return (standardised < usual[0]) | (standardised > usual[1])
     return None

@@ -82,7 +82,8 @@ def overlap_share(sample: Sample) -> float:
                 logit[group] <= logit[other].max()
             )
     shares = [
-        float(np.average(inside[group], weights=cohort.sampling[group])) for group in cohort.groups
+        float(np.average(inside[group], weights=cohort.sampling_weight[group]))
+        for group in cohort.groups
     ]
     if estimand.arm is not None:
         return shares[estimand.arm]
@@ -93,7 +94,9 @@ def check_overlap(sample: Sample, overlap: float, rules: Balance) -> list[Failur
     if overlap >= rules.min_overlap:
         return []
     target = sample.design.estimand.members(sample.cohort)
-    kept = np.average(sample.design.weight[target] > 0, weights=sample.cohort.sampling[target])
+    kept = np.average(
+        sample.design.weight[target] > 0, weights=sample.cohort.sampling_weight[target]
+    )
     problem = f"Only {overlap:.0%} of the target have a score within the other arm's range"
     if kept < rules.min_overlap:
         problem = f"The design keeps only {kept:.0%} of the target"

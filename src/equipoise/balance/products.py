@@ -52,7 +52,8 @@ def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[T
 def _most_different(cohort: Cohort, terms: Terms, candidates: list[Term]) -> list[Term]:
     """Order these terms by how far the groups' means differ before adjustment."""
     means = [
-        terms.matrix.rows(group).cross(cohort.sampling[group]) / cohort.sampling[group].sum()
+        terms.matrix.rows(group).transpose_times(cohort.sampling_weight[group])
+        / cohort.sampling_weight[group].sum()
         for group in cohort.groups
     ]
     ranges = np.ptp(means, axis=0)

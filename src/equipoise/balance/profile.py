@@ -22,7 +22,7 @@ def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
                 for group, units in cohort.treatment.named_groups.items()
             }
 
-        before, after = shares(cohort.sampling), shares(weight_after)
+        before, after = shares(cohort.sampling_weight), shares(weight_after)
         return Histogram(name=name, edges=edges.tolist(), before=before, after=after)
 
     terms = {term.name: term for term in sample.terms.terms}

@@ -10,7 +10,7 @@ from equipoise.core import Cohort, Term
 from equipoise.core.terms import Factor
 from equipoise.core.verdict import Comparison, PairBalance, TermBalance
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.threads import by_column
+from equipoise.numerics.threads import map_columns
 from equipoise.treatments import Treatment
 
 _MAX_SKEWNESS = 1.0  # Beyond this, a term is described by its quartiles.
@@ -18,7 +18,7 @@ _MAX_SKEWNESS = 1.0  # Beyond this, a term is described by its quartiles.
 
 def balance_table(checks: BalanceChecks) -> list[TermBalance]:
     cohort, terms, design = checks.sample.cohort, checks.sample.terms, checks.sample.design
-    weights = {"before": cohort.sampling, "after": design.weight}
+    weights = {"before": cohort.sampling_weight, "after": design.weight}
     groups = {
         when: [WeightedGroup.of(weight, group) for group in cohort.groups]
         for when, weight in weights.items()
@@ -56,7 +56,7 @@ def balance_table(checks: BalanceChecks) -> list[TermBalance]:
                 return balance.model_copy(update={"higher": f"{np.nanmax(column):.12g}"})
         return balance
 
-    return by_column(row, terms.terms, len(cohort))
+    return map_columns(row, terms.terms, len(cohort))
 
 
 def _describe(values: Floats, groups: list[WeightedGroup], binary: bool) -> list[Distribution]:
@@ -100,7 +100,7 @@ def _is_skewed(values: Floats, term: Term, cohort: Cohort) -> bool:
     sampled = slice(None, None, 1 + len(values) // 20_000)
     values = values[sampled]
     if term.sources[0] in cohort.missing:
-        values = values[cohort.known(term.sources[0])[sampled]]
+        values = values[cohort.recorded(term.sources[0])[sampled]]
     if not len(values):
         return False
     centred = values - values.mean()
@@ -111,7 +111,7 @@ def _with_recorded_values(
     row: TermBalance, values: Floats, term: Term, cohort: Cohort, weights: dict[str, Floats]
 ) -> TermBalance:
     """Balance is judged on what the models saw, but a mean or an SD describes recorded values."""
-    recorded = np.logical_and.reduce([cohort.known(name) for name in term.sources])
+    recorded = np.logical_and.reduce([cohort.recorded(name) for name in term.sources])
     distinct = np.unique(values[recorded])
     if len(distinct) < 2:  # This is so for the indicator of a missing value itself.
         return row

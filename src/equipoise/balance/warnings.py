@@ -50,7 +50,7 @@ def shape_warnings(
     warnings = [
         f"{problem}: {listing(names, 4)}." for problem, names in unbalanced.items() if names
     ]
-    relative_weight = sample.design.weight / sample.cohort.sampling
+    relative_weight = sample.design.weight / sample.cohort.sampling_weight
     if all(np.ptp(relative_weight[group]) < 1e-12 for group in sample.cohort.groups):
         warnings.append("The design keeps everyone at equal weight, so it adjusts nothing.")
     return warnings

@@ -129,7 +129,7 @@ def _effects_text(run: _ComparedRun) -> str:
 
 def _forest_plot_svg(runs: list[_ComparedRun]) -> bytes:
     """Draw a panel for each outcome and scale, with a row for each run and contrast."""
-    from equipoise.report.effect_plots import forest_plot
+    from equipoise.report.forest import forest_plot
     from equipoise.report.style import drawing, rendered
 
     rows_by_panel = defaultdict(list)

@@ -3,8 +3,13 @@
 import math
 from pathlib import Path
 
-from equipoise.montecarlo.plan import jobs, read_simulation
-from equipoise.montecarlo.run import log_simulation, require_room, run_jobs, write_results
+from equipoise.montecarlo.plan import plan_jobs, read_simulation
+from equipoise.montecarlo.run import (
+    log_simulation,
+    refuse_to_overwrite,
+    run_simulation,
+    write_results,
+)
 from equipoise.spec.file import read_yaml
 from equipoise.terminal.output import say, show_table
 
@@ -24,9 +29,9 @@ def compare_methods(
 ) -> None:
     simulation = read_simulation(read_yaml(path))
     folder = out or path.with_name(f"{path.stem}-results")
-    require_room(folder)
-    all_jobs = jobs(simulation)
-    replications = run_jobs(all_jobs, workers, scheduler)
+    refuse_to_overwrite(folder)
+    all_jobs = plan_jobs(simulation)
+    replications = run_simulation(all_jobs, workers, scheduler)
     summary = write_results(replications, folder)
     rows = []
     for cell in summary.to_dict("records"):

@@ -5,9 +5,9 @@ import socket
 import sys
 
 from equipoise.errors import InputError
+from equipoise.numerics.environment import PACKAGE
 from equipoise.pipeline import dvc
 from equipoise.record import location
-from equipoise.study.environment import PACKAGE
 from equipoise.terminal.output import say
 
 

@@ -11,7 +11,7 @@ from equipoise.core.attrition import Attrition, FlowStep
 from equipoise.core.codes import Codes
 from equipoise.errors import where
 from equipoise.numerics.arrays import Floats, Ints, Mask
-from equipoise.numerics.stored import Columns, selecting
+from equipoise.numerics.stored import Columns, row_selector
 from equipoise.outcomes import OUTCOMES, OutcomeKind
 from equipoise.treatments import Arms, Dose, Treatment
 
@@ -41,7 +41,7 @@ class Cohort:
 
     row: Ints  # Each unit's position in the input.
     treatment: Treatment
-    sampling: Floats  # Each unit's sampling weight.
+    sampling_weight: Floats
     columns: Columns[Floats]  # A category holds the position of its level. NaN is missing.
     covariates: list[str]
     levels: dict[str, list[str]]  # The labels of each column that is a category.
@@ -56,8 +56,8 @@ class Cohort:
     imputed: dict[str, Ints] = field(default_factory=dict)  # The units imputed in each covariate.
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # Each column's rare labels.
-    dated: list[str] = field(default_factory=list)  # The columns that hold days since 1970.
-    supported: bool = False  # The blind design settled common support, and no refit may change it.
+    date_columns: list[str] = field(default_factory=list)  # The columns that hold days since 1970.
+    support_is_fixed: bool = False  # The blind design settled it, and no refit may change it.
 
     def __len__(self) -> int:
         return len(self.row)
@@ -82,7 +82,7 @@ class Cohort:
         assert isinstance(self.treatment, Dose)
         return self.treatment.values
 
-    def by_cluster(self, values: Floats) -> bool:
+    def constant_within_clusters(self, values: Floats) -> bool:
         """Say whether these values are constant within every cluster, where they are known."""
         if self.cluster is None:
             return False
@@ -97,13 +97,13 @@ class Cohort:
             return self.levels[column][int(value)]
         return self.aliases.get(column, {}).get(f"{value:.12g}", f"{value:.12g}")
 
-    def known(self, covariate: str) -> Mask:
+    def recorded(self, covariate: str) -> Mask:
         """Mark the units whose value was recorded, and so is neither missing nor imputed."""
         recorded = ~np.isnan(self.columns[covariate])
         recorded[self.imputed.get(covariate, [])] = False
         return recorded
 
-    def where(self, units: Mask) -> str:
+    def describe_rows(self, units: Mask) -> str:
         """Say, for a message, which rows of the input these units are."""
         rows = np.zeros(self.row.max() + 1, dtype=bool)
         rows[self.row] = units
@@ -122,12 +122,12 @@ class Cohort:
     def take(self, units: Ints) -> "Cohort":
         """Return these units, which must be listed group by group, as a cohort of their own."""
         sizes = np.bincount(self.treatment.group_of_unit[units], minlength=len(self.groups))
-        select = selecting(units)
+        select = row_selector(units)
         return replace(
             self,
             row=self.row[units],
             treatment=self.treatment.select(np.split(units, np.cumsum(sizes)[:-1])),
-            sampling=self.sampling[units],
+            sampling_weight=self.sampling_weight[units],
             columns=Columns(
                 {name: select(column) for name, column in self.columns.entries.items()}
             ),

@@ -32,7 +32,11 @@ class Estimand:
 
     def target(self, cohort: Cohort, weight: Floats) -> Floats:
         """Return each unit's weight in the population, under a design with these weights."""
-        return weight if self.tilted else cohort.sampling * ((weight > 0) & self.members(cohort))
+        return (
+            weight
+            if self.tilted
+            else cohort.sampling_weight * ((weight > 0) & self.members(cohort))
+        )
 
 
 _OVERLAP = "units, weighted towards those who could have been in any arm"

@@ -28,7 +28,7 @@ class Term:
     mean: float
     sd: float
     binary: bool
-    by_cluster: bool = False  # Whether it is constant within every cluster.
+    cluster_level: bool = False  # Whether it is constant within every cluster.
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
@@ -42,11 +42,11 @@ class Terms:
 
     matrix: Matrix
     terms: list[Term]  # They are in the order of the balance table.
-    square: Floats  # The Gram matrix X'X of the basis.
+    gram: Floats  # The matrix X'X of the basis.
 
     @property
     def rank(self) -> int:
-        return len(self.square)
+        return len(self.gram)
 
     @cached_property
     def basis(self) -> Matrix:

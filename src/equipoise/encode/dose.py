@@ -12,7 +12,7 @@ from equipoise.learners.spline import Spline
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.generated import Generated, Piece
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.stored import kept
+from equipoise.numerics.stored import as_column
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def dose_features(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) 
     """Cross the dose with every term, and if `flexible` also with curves and products."""
     spline_basis = Spline.fit(cohort.dose, target).basis(cohort.dose)
     covariates = flexible_features(terms) if flexible else _linear_features(terms)
-    means = np.r_[0, covariates.matrix.cross(target)[1:] / target.sum()]
+    means = np.r_[0, covariates.matrix.transpose_times(target)[1:] / target.sum()]
     blocks = _blocks(covariates, len(spline_basis) if flexible else 2)
     dose_function = np.concatenate([np.full(len(b.columns), b.dose_function) for b in blocks])
     covariate_column = np.concatenate([block.columns for block in blocks])
@@ -60,9 +60,9 @@ def dose_features(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) 
                 product *= functions[block.dose_function]
             start += len(block.columns)
 
-    functions = [kept(function, covariates.matrix.on_disk) for function in spline_basis]
+    functions = [as_column(function, covariates.matrix.on_disk) for function in spline_basis]
     piece = Piece(len(family), fill, (covariates.matrix, *functions))
-    matrix = Generated.of([piece], len(cohort)).held_if_small()
+    matrix = Generated.of([piece], len(cohort)).in_memory_if_small()
     features = Features(matrix, family, group, covariates.bins)
     return DoseFeatures(features, dose_function, covariate_column, covariates.matrix, means)
 

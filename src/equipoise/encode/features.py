@@ -38,7 +38,7 @@ class CohortTerms(Terms):
                 position=term.column,
                 variable=variables.setdefault((term.sources, term.extra), len(variables) + 1),
                 prevalence=term.mean if term.binary else None,
-                stays_linear=not term.sd or term.extra or term.by_cluster,
+                stays_linear=not term.sd or term.extra or term.cluster_level,
                 is_redundant=term.column >= self.rank,
             )
             columns.append(column)

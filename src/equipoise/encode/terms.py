@@ -16,8 +16,8 @@ from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.generated import Generated, Piece
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import independent
-from equipoise.numerics.threads import by_column
+from equipoise.numerics.solve import independent_columns
+from equipoise.numerics.threads import map_columns
 from equipoise.spec import limits
 
 _ADVICE = "Use fewer covariates or terms, or group rare levels."
@@ -45,14 +45,16 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
     columns = 1 + np.argsort(order)
     moments = [moments[column - 1] for column in columns]
     gram = matrix.gram()
-    basis = independent(gram)
+    basis = independent_columns(gram)
     if basis[-1] >= len(basis):
         basis_first = np.r_[basis, np.setdiff1d(np.arange(matrix.width), basis)]
         matrix, columns = matrix.columns(basis_first), np.argsort(basis_first)[columns]
 
     terms, names = [], _distinct_names(recipes)
     for name, recipe, column, summary in zip(names, recipes, columns, moments, strict=True):
-        by_cluster = cohort.cluster is not None and cohort.by_cluster(matrix.column(column))
+        by_cluster = cohort.cluster is not None and cohort.constant_within_clusters(
+            matrix.column(column)
+        )
         terms.append(Term(name, recipe.factors, recipe.is_extra, int(column), *summary, by_cluster))
     return CohortTerms(matrix, terms, gram[np.ix_(basis, basis)], cohort.groups)
 
@@ -86,10 +88,10 @@ def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix,
         inputs = tuple(cohort.columns.entries[factor.column] for factor in recipe.factors)
         return reported, Piece(1, partial(_standardise, recipe.compute, mean, sd), inputs)
 
-    moments, columns = zip(*by_column(prepare, range(len(recipes)), n_units), strict=True)
+    moments, columns = zip(*map_columns(prepare, range(len(recipes)), n_units), strict=True)
     intercept = Piece(1, lambda out: out.fill(1), ())
     matrix: Matrix = Generated.of([intercept, *compress(columns, ~is_sparse)], n_units)
-    if not (cohort.columns.on_disk or memory.partitioned(n_units, matrix.width)):
+    if not (cohort.columns.on_disk or memory.stays_on_disk(n_units, matrix.width)):
         matrix = Matrix(matrix.block())
     if is_sparse.any():
         matrix = _with_sparse_columns(matrix, list(compress(columns, is_sparse)), is_sparse)

@@ -132,7 +132,7 @@ def _event_counts(estimator: Estimator, blind: Sample) -> dict[str, Counts]:
 
 def _without_adjustment(estimator: Estimator) -> Estimator:
     """Return the same estimator on all units with a known outcome, with no design and no model."""
-    weight = estimator.sample.cohort.sampling * estimator.outcome.observed
+    weight = estimator.sample.cohort.sampling_weight * estimator.outcome.observed
     design = replace(estimator.sample.design, weight=weight, fit=Fit(), normalised=True)
     spec = estimator.spec.replace("estimate", outcome_model="none", censoring="independent")
     return replace(estimator, sample=replace(estimator.sample, design=design), spec=spec)

@@ -17,8 +17,8 @@ from equipoise.inference.interval import Measurement, pooled, wald_p
 from equipoise.inference.segments import Segments
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import independent, solve
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.solve import independent_columns, solve
+from equipoise.numerics.threads import parallel_map
 from equipoise.spec.model import Spec
 
 _MAX_RANGES, _MIN_UNITS_PER_RANGE = 4, 50
@@ -87,9 +87,9 @@ def _segments(blind: Sample, column: str) -> Segments:
     cohort = blind.cohort
     if column in cohort.levels:
         return Segments(column, cohort.levels[column], None)
-    values = cohort.columns[column][(blind.target > 0) & cohort.known(column)]
+    values = cohort.columns[column][(blind.target > 0) & cohort.recorded(column)]
     count = int(np.clip(len(values) // _MIN_UNITS_PER_RANGE, 2, _MAX_RANGES))
-    return Segments.cut(column, values, count, column in cohort.dated)
+    return Segments.cut(column, values, count, column in cohort.date_columns)
 
 
 def _reference_level(blind: Sample, category: Segments) -> int:
@@ -111,7 +111,7 @@ def project(estimator: Estimator, layout: Layout) -> Projection:
         modifier = None if name in cohort.levels else values[name]
         return _Segmented(segment, sizes, scores.by_segment(segment, sizes, modifier))
 
-    segmented = dict(zip(values, in_parallel(by_segment, values, len(scores.units)), strict=True))
+    segmented = dict(zip(values, parallel_map(by_segment, values, len(scores.units)), strict=True))
     # The first row is the intercept, and each other is a regressor centred in the target.
     rows, centres = np.ones((1 + len(layout.regressors), len(scores.units))), {}
     for row, regressor in zip(rows[1:], layout.regressors, strict=True):
@@ -130,7 +130,7 @@ def project(estimator: Estimator, layout: Layout) -> Projection:
         row[:] = (row - centre) * known if len(in_target) and np.ptp(in_target) else 0
         if regressor.segment is None:
             centres[regressor.column] = centre
-    identified = independent(Matrix(rows).gram(scores.target))
+    identified = independent_columns(Matrix(rows).gram(scores.target))
     coefficients, covariance, degrees = scores.regress(rows[identified])
     slopes = {}
     for index, position in enumerate(identified[1:], start=1):

@@ -13,7 +13,7 @@ from equipoise.core.estimate import Curves, Details, Words
 from equipoise.errors import DesignError, quoted
 from equipoise.inference.interval import Measurement, influence, measure
 from equipoise.inference.means import Scores
-from equipoise.inference.outliers import OUTCOME_RANGES, usual_outcomes
+from equipoise.inference.outliers import OUTCOME_RANGES, outcome_inlier_range
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.scales import SCALES, Phrases, Scale, Summary
@@ -89,9 +89,9 @@ class Estimator(ABC):
         if self.spec.balance.override or not self.weight.any():
             return
         values = np.where(self.outcome.observed, self.outcome.values, np.nan)
-        if usual_range := usual_outcomes(values):
-            low, high = usual_range
-            rows = self.sample.cohort.where((values < low) | (values > high))
+        if inlier_range := outcome_inlier_range(values):
+            low, high = inlier_range
+            rows = self.sample.cohort.describe_rows((values < low) | (values > high))
             raise DesignError(
                 f"In {rows}, {quoted(self.outcome.name)} lies over {OUTCOME_RANGES} times the "
                 "range of the other values beyond them. Such an outlier would decide the result. "

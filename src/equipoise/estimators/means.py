@@ -29,7 +29,7 @@ class Means(ArmEstimator):
 
     def contrast(self, name: str, scale: Scale) -> Statistic:
         if scale.needs_nonnegative_outcome and self.outcome.values.min() < 0:
-            rows = self.sample.cohort.where(self.outcome.values < 0)
+            rows = self.sample.cohort.describe_rows(self.outcome.values < 0)
             raise InputError(
                 f"estimate.scale {scale.label} needs an outcome that is never negative, but "
                 f"{quoted(self.outcome.name)} is in {rows}. Set the scale to difference."

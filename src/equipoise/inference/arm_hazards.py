@@ -81,7 +81,7 @@ def fit_arm_hazards(
             term = hazard_term(cause.intervals_at_risk, cause.ended, observed, sample, arm)
             features = features.with_term(term)
     training = replace(features, matrix=Matrix(features.matrix.block(units)))
-    models = [_fit(cause, training, units, cohort.sampling, folds) for cause in causes]
+    models = [_fit(cause, training, units, cohort.sampling_weight, folds) for cause in causes]
     relatives, hazards = relative_hazards(models, features, folds), []
     for cause, model, relative in zip(causes, models, relatives, strict=True):
         baseline = _baseline(table, cause, weight[arm], relative[arm], arm)

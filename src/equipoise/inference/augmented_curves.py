@@ -23,7 +23,7 @@ from equipoise.inference.life_table import LifeTable
 from equipoise.inference.means import Scores, augmented_mean
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.threads import parallel_map
 from equipoise.outcomes.time_to_event import CENSORED, EVENT
 from equipoise.treatments import Pair
 
@@ -107,7 +107,7 @@ class AugmentedCurves:
         flexible_features(sample.terms)  # They are made once, before the threads ask for them.
         causes = list_causes(table, self._horizon, model, censoring)
         fit = partial(fit_arm_hazards, sample, table, causes, self._weight, outcome.observed)
-        return in_parallel(fit, sample.cohort.arms, len(sample.cohort))
+        return parallel_map(fit, sample.cohort.arms, len(sample.cohort))
 
     def _standard_summaries(self, times: Floats) -> Floats:
         """Return the risk at the horizon, minus the time lost by then, and the risks at `times`."""
@@ -150,7 +150,7 @@ class AugmentedCurves:
             for units in (np.flatnonzero(arm_share), rest_of_target)
             for start in range(0, len(units), _UNITS_PER_BLOCK)
         ]
-        curves = np.sum(in_parallel(estimate_block, blocks, len(target)), axis=0)
+        curves = np.sum(parallel_map(estimate_block, blocks, len(target)), axis=0)
         return curves, list(map(Scores, predicted, residual))
 
     def _mean(self, arm: int, scores: Scores) -> Statistic:

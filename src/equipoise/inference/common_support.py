@@ -74,7 +74,7 @@ def unbalanceable_levels(cohort: Cohort, target_arm: int | None) -> list[Region]
     """Find the target's rare levels that another arm lacks, if one alone would fail the verdict."""
     regions = []
     for name in cohort.covariates:
-        values, known = cohort.columns[name], cohort.known(name)
+        values, known = cohort.columns[name], cohort.recorded(name)
         too_many = MANY_LEVELS if name in cohort.levels else 3
         if len(np.unique(values[:1_000][known[:1_000]])) >= too_many:
             continue
@@ -130,7 +130,7 @@ class _Search:
             for group in cohort.groups
         ]
         # Where the treatment was given to whole clusters, chance works on those.
-        by_cluster = cohort.by_cluster(cohort.treatment.group_of_unit.astype(float))
+        by_cluster = cohort.constant_within_clusters(cohort.treatment.group_of_unit.astype(float))
         self._cluster = cohort.cluster if by_cluster else None
 
     def compare(

@@ -26,7 +26,7 @@ def groups_exposing_a_few(sample: Sample, min_cell: int) -> list[str]:
 
     The group's figures before and after the design would then give theirs by subtraction.
     """
-    factor, names = sample.design.weight / sample.cohort.sampling, []
+    factor, names = sample.design.weight / sample.cohort.sampling_weight, []
     for name, group in sample.cohort.treatment.named_groups.items():
         is_typical = np.isclose(factor[group], np.median(factor[group]), rtol=1e-9, atol=0)
         if 0 < np.count_nonzero(~is_typical) < min_cell:

@@ -84,8 +84,8 @@ class ResponseCurve:
     def _smoother_moments(self) -> tuple[Floats, Floats, Floats, Floats]:
         basis, terms = Matrix(self._basis), self._sample.terms.basis
         inverse_gram = solve(basis.gram(self._share), np.eye(basis.width))
-        terms_by_basis = terms.cross((self._basis * self._share).T)
-        target_means = terms.cross(self._target_share)
+        terms_by_basis = terms.transpose_times((self._basis * self._share).T)
+        target_means = terms.transpose_times(self._target_share)
         return inverse_gram, basis.gram(self._share**2), terms_by_basis, target_means
 
     @cached_property
@@ -132,19 +132,19 @@ class ResponseCurve:
 
             is_kept, limit = self._share > 0, MAX_TRAINING_UNITS // len(cohort.groups)
             units = np.concatenate([training_units(is_kept, band, limit) for band in cohort.groups])
-            weight = cohort.sampling[units]
+            weight = cohort.sampling_weight[units]
             stack = fit_stack(features.rows(units), outcome[units], weight, folds[units])
             prediction, coefficients = stack.predict(features, folds), stack.coefficients
             predicted, self._by_trees = prediction.outcome, prediction.by_trees
         else:
             matrix = features.matrix
-            fit = solve(matrix.gram(self._share), matrix.cross(self._share * outcome))
+            fit = solve(matrix.gram(self._share), matrix.transpose_times(self._share * outcome))
             predicted, coefficients = matrix.times(fit), np.tile(fit, (FOLDS, 1))
             self._n_parameters = len(fit)
         by_function = np.zeros((len(self._basis), FOLDS, crossed.covariates.width))
         by_function[crossed.dose_function, :, crossed.covariate_column] = coefficients.T
         curves, by_function = self._unit_curves, by_function[1:]
-        curves[1:] = crossed.covariates.times_by(by_function, folds)
+        curves[1:] = crossed.covariates.times_by_group(by_function, folds)
         curves[1:] -= (by_function @ crossed.covariate_means)[:, folds]
         # The constant takes the rest of the prediction, which includes what the trees add.
         curves[0] = predicted - np.einsum("ij,ij->j", curves[1:], self._basis[1:])

@@ -54,7 +54,7 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
             _require_donors(values[arm], name, label)
         variables = {name: _Variable(columns[name][arm], name in cohort.levels) for name in columns}
         auxiliary = [values for outcome in outcomes for values in _as_predictors(outcome, arm)]
-        auxiliary.append(cohort.sampling[arm])
+        auxiliary.append(cohort.sampling_weight[arm])
         auxiliary += [dose[arm] for dose in cohort.treatment.within_groups.values()]
         cluster = None if cohort.cluster is None else cohort.cluster[arm]
         _chained_equations([*variables.values(), *map(_Variable, auxiliary)], cluster, rng)
@@ -125,7 +125,9 @@ def _draw_donors(
     ridge = np.diag(np.r_[0, np.full(predictors.width - 1, _RIDGE)])
 
     def fit(weight: Floats) -> Floats:
-        return np.linalg.solve(donors.gram(weight) + ridge, donors.cross((response * weight).T)).T
+        return np.linalg.solve(
+            donors.gram(weight) + ridge, donors.transpose_times((response * weight).T)
+        ).T
 
     of_recipients = predictors.rows(variable.missing).times(fit(rng.exponential(size=n_donors)))
     if variable.is_category:  # Draw a level by its predicted probability, and take a unit with it.
@@ -158,7 +160,7 @@ def _keep_constant_in_clusters(cohort: Cohort, values: Floats, imputed: Ints) ->
     """Give a cluster-level covariate one value in each cluster: the known one, if there is one."""
     recorded = values.copy()
     recorded[imputed] = np.nan
-    if cohort.cluster is None or not cohort.by_cluster(recorded):
+    if cohort.cluster is None or not cohort.constant_within_clusters(recorded):
         return
     known = np.flatnonzero(~np.isnan(recorded))
     # With about one known value in each cluster, any covariate would seem constant.

@@ -19,7 +19,7 @@ def predict_from_codes(outcome: Floats, observed: Mask, sample: Sample, arm: sli
     folds = assign_folds(len(cohort), cohort.cluster)
     if len(np.unique(folds[units])) < FOLDS:
         return np.zeros(len(cohort))
-    columns, weight = lasso_columns(cohort, sample.terms), cohort.sampling[units]
+    columns, weight = lasso_columns(cohort, sample.terms), cohort.sampling_weight[units]
     training = columns[:, units]
     lasso = fit_lasso(training, outcome[units], weight, folds[units], logistic=False)
     means = training @ np.full(len(units), 1 / len(units))

@@ -130,7 +130,9 @@ def _cross_fitted_aipw(
 
     cohort, features = sample.cohort, flexible_features(sample.terms)
     units, folds = training_units(weight > 0, arm), assign_folds(len(cohort), cohort.cluster)
-    stack = fit_stack(features.rows(units), outcome[units], cohort.sampling[units], folds[units])
+    stack = fit_stack(
+        features.rows(units), outcome[units], cohort.sampling_weight[units], folds[units]
+    )
     prediction = stack.predict(features, folds)
     predicted = prediction.outcome.clip(*bounds)
     mean = augmented_mean(predicted, outcome - predicted, weight, sample, arm)
@@ -149,16 +151,18 @@ def _standardised_regression(outcome: Floats, weight: Floats, sample: Sample, ar
     share, target_share = weight[units] / weight[units].sum(), sample.target / sample.target.sum()
     covariates = terms.basis.columns(slice(1, None))
     in_arm = covariates.rows(units)
-    arm_means = in_arm.cross(share)
+    arm_means = in_arm.transpose_times(share)
     # Once centred, a term that is constant in the arm drops out and leaves the intercept alone.
-    in_arm = in_arm.less(arm_means)
+    in_arm = in_arm.centred(arm_means)
     covariance, mean_outcome = in_arm.gram(share), share @ outcome[units]
     varies = np.diag(covariance) > 1e-24
     # `extrapolation` gives the weight that each residual gains on the way to the target's means.
     slopes, extrapolation = np.zeros((2, terms.rank - 1))
     if varies.any():
-        with_outcome = in_arm.cross(share * (outcome[units] - mean_outcome))
-        right_sides = np.c_[with_outcome, covariates.cross(target_share) - arm_means][varies]
+        with_outcome = in_arm.transpose_times(share * (outcome[units] - mean_outcome))
+        right_sides = np.c_[with_outcome, covariates.transpose_times(target_share) - arm_means][
+            varies
+        ]
         solutions = solve(covariance[np.ix_(varies, varies)], right_sides)
         slopes[varies], extrapolation[varies] = solutions.T
     predicted = covariates.times(slopes) + (mean_outcome - slopes @ arm_means)

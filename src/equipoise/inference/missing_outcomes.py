@@ -32,7 +32,7 @@ def nonresponse_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Flo
             if not rules.override:
                 _require_positivity(sample, outcome, arm, name)
             total = design_weight[arm].sum()
-            means = features.matrix.rows(arm).cross(design_weight[arm]) / total
+            means = features.matrix.rows(arm).transpose_times(design_weight[arm]) / total
             ridge = precision / effective_size(weight[observed])
             share, _ = entropy_shares(
                 features.matrix.rows(observed), weight[observed], means, ridge

@@ -8,7 +8,7 @@ _MIN_GAP_IN_SDS = 10
 OUTCOME_RANGES = 20  # An outcome's gap must be so wide that no natural long tail has it.
 
 
-def usual_range(values: Floats, ranges: float = 1.0) -> tuple[float, float] | None:
+def inlier_range(values: Floats, ranges: float = 1.0) -> tuple[float, float] | None:
     """Return the range without the outliers, or None if there are none.
 
     Outliers are up to 1% of the values, beyond a gap of over `ranges` times the others' range.
@@ -34,7 +34,7 @@ def usual_range(values: Floats, ranges: float = 1.0) -> tuple[float, float] | No
     return None if (usual_low, usual_high) == (low, high) else (usual_low, usual_high)
 
 
-def usual_outcomes(values: Floats) -> tuple[float, float] | None:
+def outcome_inlier_range(values: Floats) -> tuple[float, float] | None:
     """Return an outcome's range without the outliers, or None if there are none.
 
     An extreme value that up to a fifth share may be a marker for unknown, and so counts once.
@@ -42,4 +42,4 @@ def usual_outcomes(values: Floats) -> tuple[float, float] | None:
     for extreme in (np.nanmin(values), np.nanmax(values)):
         if len(values) / 100 < np.count_nonzero(values == extreme) < len(values) / 5:
             values = np.r_[values[values != extreme], extreme]
-    return usual_range(values, OUTCOME_RANGES)
+    return inlier_range(values, OUTCOME_RANGES)

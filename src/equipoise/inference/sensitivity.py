@@ -150,7 +150,7 @@ def _with_normal_scores(matrix: Matrix, columns: list[int]) -> Matrix:
     order = np.arange(matrix.width)
     order[columns] = matrix.width + np.arange(len(columns))
     scores = [normal_scores(matrix.column(column)) for column in columns]
-    return matrix.beside(*scores).columns(order)
+    return matrix.with_columns(*scores).columns(order)
 
 
 def _regressions(
@@ -159,12 +159,12 @@ def _regressions(
     """Regress the treatment on the terms, and the outcome on both. An exact fit gives None."""
     cohort, terms, treatment = sample.cohort, sample.terms, sample.cohort.treatment.regressor
     assert treatment is not None
-    weight = (cohort.sampling * outcome.observed)[units]
+    weight = (cohort.sampling_weight * outcome.observed)[units]
     responses = treatment[units], outcome.values[units] - outcome.values[outcome.observed].mean()
     weighted = [response * weight for response in responses]
-    with_terms = np.array([matrix.cross(values) for values in weighted]).T
+    with_terms = np.array([matrix.transpose_times(values) for values in weighted]).T
     with_each_other = np.array([[first @ second for first in responses] for second in weighted])
-    gram = terms.square if matrix is terms.basis and (weight == 1).all() else matrix.gram(weight)
+    gram = terms.gram if matrix is terms.basis and (weight == 1).all() else matrix.gram(weight)
     cross_products = np.block([[gram, with_terms], [with_terms.T, with_each_other]])
     of_treatment = _regress_last(cross_products[:-1, :-1], cohort.covariates, terms)
     of_outcome = _regress_last(cross_products, cohort.covariates, terms)

@@ -14,11 +14,11 @@ import numpy as np
 from equipoise.learners.features import CURVE, INTERCEPT, PRODUCT, TERM, Features
 from equipoise.learners.ranks import Cells, Ranks
 from equipoise.numerics.arrays import Floats, Ints
-from equipoise.numerics.generated import Piece, extended
+from equipoise.numerics.generated import Piece, with_pieces
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import WIDE
-from equipoise.numerics.stored import Column, kept
-from equipoise.numerics.threads import by_column
+from equipoise.numerics.stored import Column, as_column
+from equipoise.numerics.threads import map_columns
 
 _MAX_CURVES = 60
 _MAX_FACTORS = 300  # The columns among which products are sought.
@@ -96,9 +96,11 @@ class Expansion:
         """Expand any rows that have the fitted columns. Long tables are expanded on demand."""
 
         def locate(column: InputColumn) -> Column:
-            return kept(self.ranks[column].cells(matrix.column(column.position)), matrix.on_disk)
+            return as_column(
+                self.ranks[column].cells(matrix.column(column.position)), matrix.on_disk
+            )
 
-        cells = dict(zip(self.ranks, by_column(locate, self.ranks, matrix.height), strict=True))
+        cells = dict(zip(self.ranks, map_columns(locate, self.ranks, matrix.height), strict=True))
         pieces = [
             Piece(len(curve.table), partial(_fill_curve, curve.table), (cells[curve.column],))
             for curve in self.curves
@@ -111,7 +113,7 @@ class Expansion:
         bins = np.empty((matrix.height, len(self.tree_columns)), dtype=np.uint8)
         for position, column in enumerate(self.tree_columns):
             bins[:, position] = self.ranks[column].bins()[cells[column][:]]
-        return Features(extended(matrix, pieces), *self._families_and_groups(), bins)
+        return Features(with_pieces(matrix, pieces), *self._families_and_groups(), bins)
 
     def _families_and_groups(self) -> tuple[Ints, Ints]:
         curve_widths = [len(curve.table) for curve in self.curves]
@@ -149,10 +151,12 @@ def _fit_ranks(
 
     def fit(column: InputColumn) -> tuple[Ranks, list[Column]]:
         ranks, cells = Ranks.fit(matrix.column(column.position)[rows], weight)
-        return ranks, [kept(part, matrix.on_disk) for part in np.split(cells, sizes.cumsum()[:-1])]
+        return ranks, [
+            as_column(part, matrix.on_disk) for part in np.split(cells, sizes.cumsum()[:-1])
+        ]
 
     ranks, cells = {}, {}
-    for column, fitted in zip(columns, by_column(fit, columns, matrix.height), strict=True):
+    for column, fitted in zip(columns, map_columns(fit, columns, matrix.height), strict=True):
         ranks[column], cells[column] = fitted
     return ranks, cells
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.boosting import Bins
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.trees import Bins
 
 INTERCEPT, TERM, CURVE, PRODUCT = range(4)
 
@@ -35,4 +35,4 @@ class Features:
     def with_term(self, values: Floats) -> "Features":
         """Append a standardised column, as a term with a penalty of its own."""
         family, group = np.r_[self.family, TERM], np.r_[self.group, self.group.max() + 1]
-        return Features(self.matrix.beside(values), family, group, self.bins)
+        return Features(self.matrix.with_columns(values), family, group, self.bins)

@@ -29,7 +29,7 @@ def relative_hazards(
 ) -> list[Floats]:
     """Predict each row's relative hazard under each model, in one pass over the features."""
     coefficients = np.array([model.coefficients for model in models])
-    return [np.exp(_bounded(row)) for row in features.matrix.times_by(coefficients, folds)]
+    return [np.exp(_bounded(row)) for row in features.matrix.times_by_group(coefficients, folds)]
 
 
 def fit_hazard(

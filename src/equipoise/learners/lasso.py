@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from equipoise.numerics.arrays import Floats, Ints, expit
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.kernel import kernel
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.threads import parallel_map
 
 _PENALTY_RATIO = 0.65  # Each penalty on the path is this multiple of the last.
 _MAX_PENALTIES = 20
@@ -61,7 +61,7 @@ def fit_lasso(
     for step in range(1, _MAX_PENALTIES):
         penalties = largest_penalty * _PENALTY_RATIO**step * sds
         descend = partial(_Path.descend, penalties=penalties, tolerance=tolerance)
-        in_parallel(descend, paths, columns.nnz)
+        parallel_map(descend, paths, columns.nnz)
         loss = held_out_loss()
         if loss < least_loss:
             best, least_loss, steps_since_best = current_model(), loss, 0

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.trees import BINS, Bins
+from equipoise.numerics.boosting import BINS, Bins
 
 Cells = NDArray[np.uint8]
 

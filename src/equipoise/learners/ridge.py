@@ -6,7 +6,7 @@ from equipoise.learners.features import INTERCEPT, TERM
 from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import definite_solve
+from equipoise.numerics.solve import solve_positive_definite
 
 # A group borrows this many coefficients' worth of evidence from the rest of its family.
 _BORROWED = 0.5
@@ -44,7 +44,9 @@ def learn_penalties(
     gram, with_response = cross_products[:-1, :-1], cross_products[:-1, -1]
     n_rows = cross_products[0, 0]
     for _ in range(rounds):
-        fit, variances = definite_solve(gram + np.diag(penalty), with_response, variances=True)
+        fit, variances = solve_positive_definite(
+            gram + np.diag(penalty), with_response, variances=True
+        )
         degrees_of_freedom = (1 - penalty * variances).clip(1e-9)
         noise_variance = 1.0
         if not unit_variance:

@@ -6,7 +6,7 @@ import numpy as np
 
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import independent
+from equipoise.numerics.solve import independent_columns
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Spline:
         knots = np.unique(np.quantile(unheaped, quantiles, method="lower"))
         spline = cls(knots, heaps, log_origin, np.empty(0))
         gram = Matrix(spline._truncated_powers(dose)).gram(weight / weight.sum())
-        used = independent(gram)
+        used = independent_columns(gram)
         whitening = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(used, used)]))
         return replace(spline, orthonormaliser=whitening @ np.eye(len(gram))[used])
 

@@ -11,7 +11,7 @@ from equipoise.learners.features import Features
 from equipoise.learners.trees import BoostedTrees, fit_trees, improves
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS
-from equipoise.numerics.solve import definite_solve
+from equipoise.numerics.solve import solve_positive_definite
 
 _PENALTIES = 10.0 ** np.arange(-1, 4.1, 0.5)
 _WIDE = 400  # From this many columns, the penalties are sought less finely.
@@ -34,10 +34,10 @@ class Stack:
 
     def predict(self, features: Features, folds: Ints) -> Prediction:
         if not self.trees:
-            [linear] = features.matrix.times_by(self.coefficients[None], folds)
+            [linear] = features.matrix.times_by_group(self.coefficients[None], folds)
             return Prediction(self.mean + linear, np.zeros(len(folds)))
         both = np.array([self.coefficients, self.better_ridge])
-        stacked, without_trees = features.matrix.times_by(both, folds)
+        stacked, without_trees = features.matrix.times_by_group(both, folds)
         for weight, trees in self.trees:
             if weight:
                 stacked += weight * trees.predict(features.bins, folds)
@@ -57,10 +57,10 @@ def fit_stack(features: Features, outcome: Floats, weight: Floats, folds: Ints) 
         return Stack(mean, zeros, zeros, [])
     response, weight = (outcome - mean) / sd, ridge.as_counts(weight)
 
-    by_fold = ridge.cross_products_by_fold(features.matrix.beside(response), weight, folds)
+    by_fold = ridge.cross_products_by_fold(features.matrix.with_columns(response), weight, folds)
     n_linear = int(features.is_linear.sum())
     ridges = np.array([_ridge_on_terms(by_fold, n_linear), _ridge_on_features(by_fold, features)])
-    held_out = list(features.matrix.times_by(ridges, folds))
+    held_out = list(features.matrix.times_by_group(ridges, folds))
     better = int(np.argmin([weight @ (response - predicted) ** 2 for predicted in held_out]))
 
     trees, offsets = [], features.matrix.times(ridges[better])
@@ -103,7 +103,7 @@ def _ridge_on_terms(by_fold: Floats, width: int) -> Floats:
         grams[:, slopes, slopes] = training[:, slopes, slopes] + penalty
         fits = np.zeros(by_fold.shape[:2])
         for fold in range(FOLDS):
-            fits[fold, :width] = definite_solve(grams[fold], training[fold, :width, -1])[0]
+            fits[fold, :width] = solve_positive_definite(grams[fold], training[fold, :width, -1])[0]
         fits[:, -1] = -1  # With this entry, the quadratic form is the residual sum of squares.
         error = sum(fit @ held_out @ fit for fit, held_out in zip(fits, by_fold, strict=True))
         if error < least_error:

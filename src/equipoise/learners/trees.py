@@ -6,9 +6,9 @@ import numpy as np
 
 from equipoise.learners.ridge import as_counts
 from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.boosting import Bins, Trees, boost, predict
 from equipoise.numerics.folds import FOLDS
-from equipoise.numerics.threads import in_parallel
-from equipoise.numerics.trees import Bins, Trees, boost, predict
+from equipoise.numerics.threads import parallel_map
 
 _MIN_ROWS = 100
 
@@ -24,7 +24,7 @@ class BoostedTrees:
         def predict_fold(fold: int) -> None:
             added[folds == fold] = predict(bins[folds == fold], self.without_fold[fold])
 
-        in_parallel(predict_fold, range(len(self.without_fold)), 10 * bins.size)
+        parallel_map(predict_fold, range(len(self.without_fold)), 10 * bins.size)
         return added
 
 
@@ -46,7 +46,7 @@ def fit_trees(
         n_train, offset = int(np.sum(folds != fold)), offsets[fold, order]
         return boost(bins[order], response[order], counts[order], offset, n_train, logistic)
 
-    return BoostedTrees(in_parallel(fit_without, range(FOLDS), 10 * bins.size))
+    return BoostedTrees(parallel_map(fit_without, range(FOLDS), 10 * bins.size))
 
 
 def improves(residual_before: Floats, residual_after: Floats, weight: Floats) -> bool:

@@ -43,7 +43,7 @@ def read_simulation(content: Any) -> Simulation:
     return validate(Simulation, content, list(Simulation.model_fields))
 
 
-def jobs(simulation: Simulation) -> list[Job]:
+def plan_jobs(simulation: Simulation) -> list[Job]:
     """Divide the simulation into jobs. Every parameter is checked here, before any work."""
     designs, sizes = _labelled(_designs(simulation)), dict.fromkeys(simulation.sizes)
     planned = []

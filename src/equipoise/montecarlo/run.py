@@ -11,17 +11,18 @@ from equipoise.montecarlo.plan import Job, Simulation
 from equipoise.montecarlo.plots import MEASURES, measure_plot
 from equipoise.montecarlo.replicate import replicate
 from equipoise.montecarlo.summary import CELL, summarise
-from equipoise.numerics.workers import completed
+from equipoise.numerics import environment
+from equipoise.numerics.workers import run_jobs
 from equipoise.record.entry import FINGERPRINT, metric_key
 from equipoise.report.spreadsheet import csv_text
 from equipoise.report.style import drawing, rendered
-from equipoise.study import environment, files
+from equipoise.study import files
 from equipoise.terminal.output import progress
 
 _PLOTS = [f"{measure}.svg" for measure in MEASURES]
 
 
-def run_jobs(jobs: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
+def run_simulation(jobs: list[Job], workers: int | None, scheduler: str | None) -> pd.DataFrame:
     """Run the jobs that have no saved result, and return the rows of all of them."""
     software = environment.installed()
     folder = files.home() / files.STATE / "montecarlo"
@@ -36,7 +37,7 @@ def run_jobs(jobs: list[Job], workers: int | None, scheduler: str | None) -> pd.
         total = sum(len(job.replications) for job in jobs)
         with progress("Replications", total) as advance:
             advance(total - sum(len(job.replications) for job in pending))
-            for job, rows in completed(replicate, pending, workers, scheduler):
+            for job, rows in run_jobs(replicate, pending, workers, scheduler):
                 files.write_json(result_path(job), {"rows": rows})
                 advance(len(job.replications))
     table = pd.DataFrame([row for job in jobs for row in files.read_json(result_path(job))["rows"]])
@@ -47,7 +48,7 @@ def run_jobs(jobs: list[Job], workers: int | None, scheduler: str | None) -> pd.
     return table
 
 
-def require_room(folder: Path) -> None:
+def refuse_to_overwrite(folder: Path) -> None:
     """Refuse to overwrite files, unless they are the results of an earlier simulation."""
     replications = folder / "replications.csv"
     header = b"design,n,method,replication,"

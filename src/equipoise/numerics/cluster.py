@@ -10,7 +10,7 @@ from math import inf
 from typing import Any, TypeVar
 
 from equipoise.errors import ResourceError
-from equipoise.study import environment
+from equipoise.numerics import environment
 
 PATIENCE = 20  # seconds to wait for a scheduler that has no workers
 IN_TASK = ContextVar("in a task", default=False)

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from equipoise.numerics.arrays import Ints
-from equipoise.numerics.threads import in_parallel
+from equipoise.numerics.threads import parallel_map
 
 FOLDS = 5
 
@@ -31,4 +31,4 @@ def each_fold(fit: Callable[[int], None], size: int) -> None:
             fit(fold)
 
     with pools.limit(limits=1):
-        in_parallel(fit_on_one_thread, range(FOLDS), 10 * size)
+        parallel_map(fit_on_one_thread, range(FOLDS), 10 * size)

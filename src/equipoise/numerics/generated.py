@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.numerics.arrays import Floats, Ints, Positions
 from equipoise.numerics.matrix import PARTITION, Matrix
-from equipoise.numerics.stored import Column, selecting
+from equipoise.numerics.stored import Column, row_selector
 
 _MAX_CELLS_IN_MEMORY = 20_000_000
 
@@ -46,7 +46,7 @@ class Generated(Matrix):
     def on_disk(self) -> bool:
         return any(_is_on_disk(source) for piece in self._pieces for source in piece.inputs)
 
-    def held_if_small(self) -> Matrix:
+    def in_memory_if_small(self) -> Matrix:
         """Compute a small matrix once and keep it in memory. On disk, only a sample is small."""
         too_long = self.on_disk and self.height > 2 * PARTITION
         if too_long or self.height * self.width > _MAX_CELLS_IN_MEMORY:
@@ -56,14 +56,16 @@ class Generated(Matrix):
     def times(self, coefficients: Floats) -> Floats:
         return self._join_blocks(lambda block: block.times(coefficients))
 
-    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
-        return self._join_blocks(lambda block, groups: block.times_by(coefficients, groups), group)
+    def times_by_group(self, coefficients: Floats, group: Ints) -> Floats:
+        return self._join_blocks(
+            lambda block, groups: block.times_by_group(coefficients, groups), group
+        )
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         return self._join_blocks(lambda block: block.times_keeping_ties(coefficients))
 
-    def cross(self, values: Floats) -> Floats:
-        return self._sum_blocks(Matrix.cross, values)
+    def transpose_times(self, values: Floats) -> Floats:
+        return self._sum_blocks(Matrix.transpose_times, values)
 
     def column(self, term: int) -> Floats:
         return self.columns(np.array([term])).block()[0]
@@ -77,7 +79,7 @@ class Generated(Matrix):
         return values
 
     def rows(self, units: Positions) -> Matrix:
-        return self._lazy_rows(units).held_if_small()
+        return self._lazy_rows(units).in_memory_if_small()
 
     def columns(self, terms: Positions) -> Matrix:
         positions = np.arange(self.width)[terms]
@@ -89,17 +91,17 @@ class Generated(Matrix):
 
         return Generated.of([Piece(len(positions), fill, (self,))], self.height)
 
-    def beside(self, *columns: Floats) -> Matrix:
-        return extended(self, [Piece(1, np.copyto, (column,)) for column in columns])
+    def with_columns(self, *columns: Floats) -> Matrix:
+        return with_pieces(self, [Piece(1, np.copyto, (column,)) for column in columns])
 
-    def less(self, centre: Floats) -> Matrix:
+    def centred(self, centre: Floats) -> Matrix:
         def fill(out: Floats, values: Floats) -> None:
             np.subtract(values, centre[:, None], out=out)
 
         return Generated.of([Piece(self.width, fill, (self,))], self.height)
 
     def _lazy_rows(self, units: Positions) -> "Generated":
-        select_rows = selecting(units)
+        select_rows = row_selector(units)
 
         def select(source: Input) -> Input:
             return source._lazy_rows(units) if isinstance(source, Matrix) else select_rows(source)
@@ -123,14 +125,16 @@ class Generated(Matrix):
         return Generated.of(pieces, height)
 
 
-def extended(matrix: Matrix, pieces: Sequence[Piece]) -> Matrix:
+def with_pieces(matrix: Matrix, pieces: Sequence[Piece]) -> Matrix:
     """Append the pieces' columns. They are computed on demand, unless they add little memory."""
 
     def extend(dense: Matrix) -> Matrix:
         if isinstance(dense, Generated):
             return Generated.of([*dense._pieces, *pieces], dense.height)
         wider = Generated.of([Piece(dense.width, np.copyto, (dense,)), *pieces], dense.height)
-        return Matrix(wider.block()) if wider.width < 1.5 * dense.width else wider.held_if_small()
+        return (
+            Matrix(wider.block()) if wider.width < 1.5 * dense.width else wider.in_memory_if_small()
+        )
 
     return matrix.extend_dense(extend)
 

@@ -12,7 +12,7 @@ import numpy as np
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Positions, slices
 from equipoise.numerics.cluster import on_cluster
-from equipoise.numerics.solve import WIDE, independent
+from equipoise.numerics.solve import WIDE, independent_columns
 from equipoise.numerics.threads import run_in_order
 
 PARTITION = 32_768  # the most rows that one thread or Dask worker reads at a time
@@ -45,7 +45,7 @@ class Matrix:
         """Return Xb, or a row of Xb for each row of `coefficients`."""
         return coefficients @ self._columns
 
-    def times_by(self, coefficients: Floats, group: Ints) -> Floats:
+    def times_by_group(self, coefficients: Floats, group: Ints) -> Floats:
         """Return Xb for each model, with each unit's b taken from `coefficients[model, group]`."""
         products = self.times(coefficients.reshape(-1, self.width))
         return products.reshape(*coefficients.shape[:2], -1)[:, group, np.arange(len(group))]
@@ -58,7 +58,7 @@ class Matrix:
                 result[units] += coefficient * term
         return result
 
-    def cross(self, values: Floats) -> Floats:
+    def transpose_times(self, values: Floats) -> Floats:
         """Return X'v."""
         return self._columns @ values
 
@@ -68,7 +68,7 @@ class Matrix:
             return self._sum_blocks(lambda block: block._columns @ block._columns.T)
         return self._sum_blocks(partial(_weighted_gram, rough=rough), weights)
 
-    def quadratic(self, square: Floats) -> Floats:
+    def quadratic_forms(self, square: Floats) -> Floats:
         """Return x'Ax for each row x, to about five digits if there are many columns."""
         square = square.astype(np.float32 if self.width > WIDE else np.float64)
         return self._join_blocks(partial(_quadratic_forms, square=square))
@@ -88,11 +88,11 @@ class Matrix:
     def columns(self, terms: Positions) -> "Matrix":
         return Matrix(self._columns[terms])
 
-    def beside(self, *columns: Floats) -> "Matrix":
+    def with_columns(self, *columns: Floats) -> "Matrix":
         """Return the matrix with these columns appended."""
         return Matrix(np.vstack([self._columns, *columns])) if columns else self
 
-    def less(self, centre: Floats) -> "Matrix":
+    def centred(self, centre: Floats) -> "Matrix":
         """Return the matrix with `centre` subtracted from every row."""
         return Matrix(self._columns - centre[:, None])
 
@@ -102,7 +102,7 @@ class Matrix:
 
     def full_rank(self) -> "Matrix":
         """Drop the columns that are linear combinations of earlier ones."""
-        return self.columns(independent(self.gram()))
+        return self.columns(independent_columns(self.gram()))
 
     def _sum_blocks(self, function: BlockFunction, *arrays: np.ndarray) -> Floats:
         """Add up `function(block, *its rows of the arrays)` over all blocks of rows."""

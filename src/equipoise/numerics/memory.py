@@ -34,7 +34,7 @@ def scheduler() -> str | None:
     return None if IN_TASK.get() else os.environ.get("EQUIPOISE_SCHEDULER") or None
 
 
-def partitioned(rows: int, width: int) -> bool:
+def stays_on_disk(rows: int, width: int) -> bool:
     """Say whether a table of this shape stays on disk."""
     needed = rows * (_PER_ROW + _PER_CELL * width) + min(rows, 50_000) * _PER_SAMPLED_ROW
     return bool(scheduler()) or LIBRARIES + needed > budget()

@@ -17,7 +17,7 @@ class Operator(Protocol):
     """The products of a model matrix that Newton's method needs: Xb, X'v and X'WX."""
 
     def times(self, coefficients: Floats, /) -> Floats: ...
-    def cross(self, values: Floats, /) -> Floats: ...
+    def transpose_times(self, values: Floats, /) -> Floats: ...
     def gram(self, weights: Floats, /, rough: bool = False) -> Floats: ...
 
 
@@ -63,7 +63,7 @@ def newton(
         objective, slope, curvature = evaluate(coefficients, predictor)
     largest_change, previous_norm = np.inf, 0.0
     for _ in range(max_steps):
-        gradient = matrix.cross(slope) - linear_term + ridge * coefficients
+        gradient = matrix.transpose_times(slope) - linear_term + ridge * coefficients
         gradient_norm = np.abs(gradient).max()
         # The last Hessian is reused after a short step, which changes it by a few parts in a
         # thousand. A rough one is also reused for as long as the gradient falls quickly.

@@ -42,7 +42,7 @@ def solver(square: Floats) -> Callable[[Floats], Floats]:
     return solve_by_cholesky
 
 
-def definite_solve(
+def solve_positive_definite(
     square: Floats, right_side: Floats, variances: bool = False
 ) -> tuple[Floats, Floats]:
     """Solve a positive definite system. With `variances`, also return its inverse's diagonal."""
@@ -59,7 +59,7 @@ def definite_solve(
     return solution, np.einsum("ij,ij->j", inverse_factor, inverse_factor)
 
 
-def independent(gram: Floats) -> Ints:
+def independent_columns(gram: Floats) -> Ints:
     """Return the columns that are not linear combinations of earlier ones, from their Gram matrix.
 
     This is Cholesky's factorisation without pivoting. A column's pivot is its residual sum of

@@ -61,14 +61,14 @@ class Sparse(Matrix):
         dense_part, sparse_part = self._split(coefficients)
         return self.dense.times_keeping_ties(dense_part) + self._sparse_times(sparse_part)
 
-    def cross(self, values: Floats) -> Floats:
+    def transpose_times(self, values: Floats) -> Floats:
         sparse_part = self.sparse @ values - np.multiply.outer(self.centres, values.sum(axis=0))
-        return np.concatenate([self.dense.cross(values), sparse_part])[self.order]
+        return np.concatenate([self.dense.transpose_times(values), sparse_part])[self.order]
 
     def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
         weights = np.ones(self.height) if weights is None else weights
         weighted = self.sparse.multiply(weights).tocsr()
-        mixed = -np.outer(self.centres, self.dense.cross(weights))  # becomes (S - 1c')'WD
+        mixed = -np.outer(self.centres, self.dense.transpose_times(weights))  # becomes (S - 1c')'WD
         for units in slices(self.height, 50_000):
             mixed += weighted[:, units] @ self.dense.block(units).T
         centring = np.outer(self.centres, self.sparse @ weights - self.centres * weights.sum() / 2)
@@ -76,12 +76,12 @@ class Sparse(Matrix):
         as_stored = np.block([[self.dense.gram(weights, rough), mixed.T], [mixed, sparse_gram]])
         return as_stored[np.ix_(self.order, self.order)]
 
-    def quadratic(self, square: Floats) -> Floats:
+    def quadratic_forms(self, square: Floats) -> Floats:
         as_stored, n_dense = np.argsort(self.order), self.dense.width
         square = square[np.ix_(as_stored, as_stored)]
         # With x = (d, s - c), first come the terms in d alone and those in c.
         by_centres = square[:, n_dense:] @ self.centres
-        forms = self.dense.quadratic(square[:n_dense, :n_dense])
+        forms = self.dense.quadratic_forms(square[:n_dense, :n_dense])
         forms -= 2 * self.dense.times(by_centres[:n_dense])
         forms += self.centres @ by_centres[n_dense:] - 2 * (self.sparse.T @ by_centres[n_dense:])
         # The terms 2s'Ad and s'As follow, for a block of rows at a time.
@@ -115,17 +115,17 @@ class Sparse(Matrix):
         order = np.searchsorted(positions, self.order[terms])
         return Sparse.of(dense, self.sparse[sparse_terms], self.centres[sparse_terms], order)
 
-    def beside(self, *columns: Floats) -> Matrix:
-        return self.extend_dense(lambda dense: dense.beside(*columns))
+    def with_columns(self, *columns: Floats) -> Matrix:
+        return self.extend_dense(lambda dense: dense.with_columns(*columns))
 
-    def less(self, centre: Floats) -> Matrix:
+    def centred(self, centre: Floats) -> Matrix:
         dense_part, sparse_part = self._split(centre)
         # A constant column moves into its centre. Otherwise rounding would make it seem to vary.
         minimum = self.sparse.min(axis=1).toarray()
         constant = minimum == self.sparse.max(axis=1).toarray()
         sparse, centres = self.sparse.copy(), self.centres + sparse_part - minimum * constant
         sparse.data[np.repeat(constant, np.diff(sparse.indptr))] = 0
-        return replace(self, dense=self.dense.less(dense_part), sparse=sparse, centres=centres)
+        return replace(self, dense=self.dense.centred(dense_part), sparse=sparse, centres=centres)
 
     def extend_dense(self, extend: Callable[[Matrix], Matrix]) -> Matrix:
         dense = extend(self.dense)

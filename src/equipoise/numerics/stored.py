@@ -60,12 +60,12 @@ class Stored:
 Column: TypeAlias = NDArray | Stored
 
 
-def kept(values: NDArray, on_disk: bool) -> Column:
+def as_column(values: NDArray, on_disk: bool) -> Column:
     """Return the values as a column in a scratch file if `on_disk`, and otherwise as they are."""
     return Stored.of(values) if on_disk else values
 
 
-def selecting(units: Positions) -> Callable[[Column], Column]:
+def row_selector(units: Positions) -> Callable[[Column], Column]:
     """Return a function that selects these rows of a column.
 
     Columns on disk are not read. They only get a new index of rows, which they share.

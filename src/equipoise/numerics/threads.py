@@ -45,12 +45,14 @@ def serial_blas() -> AbstractContextManager[object]:
     return _controller().limit(limits=1)
 
 
-def in_parallel(function: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
+def parallel_map(
+    function: Callable[[Item], Value], items: Iterable[Item], rows: int
+) -> list[Value]:
     """Map the function over the items, on all cores if the work involves enough rows."""
     return list(run_in_order((partial(function, item) for item in items), rows))
 
 
-def by_column(function: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
+def map_columns(function: Callable[[Item], Value], items: Iterable[Item], rows: int) -> list[Value]:
     """Map a function that holds a few whole columns, on as many cores as have the memory."""
     max_threads = memory.room_for(_BYTES_PER_ROW * rows) if rows >= _MIN_ROWS else 1
     return list(run_in_order((partial(function, item) for item in items), rows, max_threads))

@@ -18,7 +18,7 @@ Job = TypeVar("Job")
 Value = TypeVar("Value")
 
 
-def completed(
+def run_jobs(
     function: Callable[[Job], Value],
     jobs: Sequence[Job],
     workers: int | None,

@@ -109,7 +109,7 @@ def _decode(tree: Any, arrays: NpzFile) -> Any:
         return dict(_decode(content, arrays))
     if type_name == "columns":
         rows, columns = content
-        if memory.partitioned(rows, len(columns)):  # Only one column is in memory at a time.
+        if memory.stays_on_disk(rows, len(columns)):  # Only one column is in memory at a time.
             return Columns({name: Stored.of(_decode(column, arrays)) for name, column in columns})
         return Columns(dict(_decode(columns, arrays)))
     if type_name == "series":

@@ -7,6 +7,7 @@ from equipoise.core import Estimates, Findings, Metrics, Profile, Titles, Verdic
 from equipoise.core.attrition import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
 from equipoise.migrations.records import added_defaults
+from equipoise.numerics import environment
 from equipoise.pipeline import git, history, lineage, params, results, source, stamp
 from equipoise.record import ledger, location, outbox, protocol
 from equipoise.record.entry import PLAN, Entry
@@ -15,7 +16,7 @@ from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.report.study import Plan, Study
 from equipoise.spec.model import Spec
-from equipoise.study import environment, files
+from equipoise.study import files
 
 
 def read_findings(spec: Spec, design_only: bool) -> Findings:

@@ -4,11 +4,12 @@ from functools import reduce
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError
+from equipoise.numerics import environment
 from equipoise.pipeline import results, stamp
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import SIMULATED, Spec, flatten
 from equipoise.spec.resolve import secondary_specs
-from equipoise.study import environment, files, lock
+from equipoise.study import files, lock
 from equipoise.study.steps import Step, between
 
 

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Mapping
 
 from equipoise.errors import EquipoiseError
+from equipoise.numerics import environment
 from equipoise.spec.model import Spec
-from equipoise.study import environment, files
+from equipoise.study import files
 
 
 def renew() -> None:

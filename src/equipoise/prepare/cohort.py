@@ -7,8 +7,8 @@ from equipoise.core import Cohort, Roster
 from equipoise.core.attrition import FlowStep, Milestone, Reason
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, stable_order
-from equipoise.numerics.stored import Column, Columns, kept
-from equipoise.numerics.threads import by_column, in_parallel
+from equipoise.numerics.stored import Column, Columns, as_column
+from equipoise.numerics.threads import map_columns, parallel_map
 from equipoise.prepare.columns import StudyColumns, Values
 from equipoise.spec import limits
 from equipoise.spec.model import Spec
@@ -44,7 +44,7 @@ def build_cohort(roster: Roster, study: StudyColumns, spec: Spec) -> Cohort:
     return Cohort(
         row=row,
         treatment=treatment,
-        sampling=columns[data.weights] if data.weights else np.ones(len(row)),
+        sampling_weight=columns[data.weights] if data.weights else np.ones(len(row)),
         columns=columns,
         covariates=list(data.covariates),
         levels=levels,
@@ -53,7 +53,7 @@ def build_cohort(roster: Roster, study: StudyColumns, spec: Spec) -> Cohort:
         subgroup_columns=list(spec.estimate.subgroups),
         flow=flow,
         missing=n_missing,
-        dated=study.date_columns,
+        date_columns=study.date_columns,
     )
 
 
@@ -63,12 +63,12 @@ def _take_rows(design: Columns[Values], row: Ints) -> tuple[Columns[Floats], dic
     def take(name: str) -> tuple[Column, list[str]]:
         values = design[name]
         if isinstance(values, np.ndarray):
-            return kept(values.take(row), design.on_disk), []
+            return as_column(values.take(row), design.on_disk), []
         category = values[row].remove_unused_categories()
         level_numbers = np.where(category.codes < 0, np.nan, category.codes)
-        return kept(level_numbers, design.on_disk), list(category.categories)
+        return as_column(level_numbers, design.on_disk), list(category.categories)
 
-    taken = dict(zip(design, by_column(take, design, len(row)), strict=True))
+    taken = dict(zip(design, map_columns(take, design, len(row)), strict=True))
     columns: Columns[Floats] = Columns({name: column for name, (column, _) in taken.items()})
     return columns, {name: levels for name, (_, levels) in taken.items() if levels}
 
@@ -84,4 +84,4 @@ def _seeded_order(roster: Roster, n_groups: int, seed: int) -> list[Ints]:
     hashes = pd.util.hash_array(hashes ^ salt)
     is_kept = roster.excluded.reason_of_row == 0
     groups = [np.flatnonzero(is_kept & (roster.group == number)) for number in range(n_groups)]
-    return in_parallel(lambda rows: rows[stable_order(hashes[rows])], groups, len(is_kept))
+    return parallel_map(lambda rows: rows[stable_order(hashes[rows])], groups, len(is_kept))

@@ -10,7 +10,7 @@ from equipoise.core import footprint
 from equipoise.errors import InputError, numbered_as, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.stored import Columns, Stored, kept
+from equipoise.numerics.stored import Columns, Stored, as_column
 from equipoise.prepare.eligibility import Eligibility
 from equipoise.prepare.events import event_statuses, refuse_informative_gaps
 from equipoise.prepare.roles import RoleReader
@@ -47,7 +47,7 @@ def read_columns(eligibility: Eligibility, spec: Spec) -> StudyColumns:
         assignment = assign_treatment(design_reader)
         n_rows = len(assignment.group)
         footprint.require(spec, _shape(eligibility, n_rows, spec))
-        on_disk = memory.partitioned(n_rows, eligibility.n_columns)
+        on_disk = memory.stays_on_disk(n_rows, eligibility.n_columns)
         design = _design_columns(design_reader, spec, on_disk)
         measured = _measured_columns(outcome_reader, spec)
         entries = {data.treatment: assignment.values, **design.entries}
@@ -109,7 +109,7 @@ def _design_columns(reader: RoleReader, spec: Spec, on_disk: bool) -> Columns[Va
 def _entry(values: Values, on_disk: bool) -> object:
     """Return the values, or write them to disk and return a function that reads them back."""
     if isinstance(values, np.ndarray) or not on_disk:
-        return kept(values, on_disk)
+        return as_column(values, on_disk)
     level_numbers, dtype = Stored.of(values.codes), values.dtype
     return lambda: pd.Categorical.from_codes(level_numbers(), dtype=dtype, validate=False)
 

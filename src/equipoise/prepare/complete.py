@@ -6,8 +6,8 @@ import numpy as np
 
 from equipoise.core import Cause, Cohort, footprint
 from equipoise.errors import listing, quoted
-from equipoise.inference.outliers import usual_range
-from equipoise.numerics.stored import Column, kept
+from equipoise.inference.outliers import inlier_range
+from equipoise.numerics.stored import Column, as_column
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 
@@ -52,11 +52,15 @@ def _winsorised(cohort: Cohort) -> Cohort:
         if name in cohort.levels:
             continue
         values = cohort.columns[name]
-        if bounds := usual_range(values):
+        if bounds := inlier_range(values):
             low, high = bounds
             margin = (high - low) / 10
-            columns[name] = kept(values.clip(low - margin, high + margin), cohort.columns.on_disk)
-            places.append(f"{quoted(name)} in {cohort.where((values < low) | (values > high))}")
+            columns[name] = as_column(
+                values.clip(low - margin, high + margin), cohort.columns.on_disk
+            )
+            places.append(
+                f"{quoted(name)} in {cohort.describe_rows((values < low) | (values > high))}"
+            )
     if not columns:
         return cohort
     note = (

@@ -115,7 +115,7 @@ def _covariate_reading(name: str, values: Values, cohort: Cohort) -> str:
         return f"{len(levels)} categories: {listing(map(quoted, levels), 5)}"
     if not len(distinct):
         return "no values"
-    if name in cohort.dated:
+    if name in cohort.date_columns:
         first, last = np.floor(distinct[[0, -1]]).astype("int64").astype("datetime64[D]")
         return f"dates from {first} to {last}"
     if _looks_like_an_id(name, distinct, len(recorded)):

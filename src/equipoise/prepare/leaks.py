@@ -39,7 +39,7 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
 def _values_by_group(cohort: Cohort, name: str) -> list[Floats]:
     """List a covariate's values in each treatment group. A cluster's own value counts once."""
     values = cohort.columns[name]
-    if cohort.cluster is None or not cohort.by_cluster(values):
+    if cohort.cluster is None or not cohort.constant_within_clusters(values):
         return [values[group] for group in cohort.groups]
     # If whole clusters were treated, such a value tells a unit's arm without being a leak.
     return [
@@ -71,7 +71,8 @@ def check_score(cohort: Cohort, name: str) -> None:
     if is_impossible.any():
         raise InputError(
             f"The score {quoted(name)} is 0 for a treated unit, or 1 for a control, in "
-            f"{cohort.where(is_impossible)}, which says that their own treatment could not happen."
+            f"{cohort.describe_rows(is_impossible)}, which says that their own treatment could "
+            "not happen."
         )
     treated, controls = (cohort.score[arm] for arm in cohort.arms)
     standard_error = np.sqrt(treated.var() / len(treated) + controls.var() / len(controls))

@@ -91,7 +91,7 @@ class RoleReader:
             values = labels.few_categories(words)
             if yes := labels.yes_level(values.categories):
                 indicator = np.where(values.isna(), np.nan, values == yes)
-                return cells.without_amounts(indicator, column.markers, dated=False)
+                return cells.without_parsed_markers(indicator, column.markers, dated=False)
             if len(values.categories) == 2 and not numbers.mostly_numbers(words):
                 raise InputError(
                     f"The column {quoted(column.name)} has the values "

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from equipoise.errors import InputError, listing, quoted, where
-from equipoise.inference.outliers import usual_outcomes
+from equipoise.inference.outliers import outcome_inlier_range
 from equipoise.inference.segments import Segments
 from equipoise.numerics.arrays import Floats
 from equipoise.prepare.roles import RoleReader
@@ -122,7 +122,7 @@ def _assign_dose(reader: RoleReader) -> Assignment:
         raise InputError(
             f"The dose {quoted(name)} has under three values. For two arms, set data.dose to false."
         )
-    if bounds := usual_outcomes(recorded):
+    if bounds := outcome_inlier_range(recorded):
         low, high = bounds
         raise InputError(
             f"In {where((dose < low) | (dose > high))}, the dose {quoted(name)} lies far beyond "

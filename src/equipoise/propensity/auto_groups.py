@@ -8,7 +8,7 @@ from equipoise.numerics.arrays import Floats, expit
 from equipoise.numerics.solve import solve
 from equipoise.propensity.logit import fit_logit
 
-NOTE = (
+NOT_BLIND_NOTE = (
     "propensity.groups is auto: the groups were chosen by looking at the outcomes, so this "
     "design is not blind."
 )
@@ -28,18 +28,20 @@ def find_groups(cohort: Cohort, terms: Terms, outcome: Floats) -> dict[str, tupl
 
 
 def _treatment_predictors(cohort: Cohort, terms: Terms) -> set[str]:
-    logit = fit_logit(terms.basis, cohort.treated, cohort.sampling)
+    logit = fit_logit(terms.basis, cohort.treated, cohort.sampling_weight)
     probability, finite_logit = expit(logit), np.where(np.isfinite(logit), logit, 0)
-    curvature = cohort.sampling / cohort.sampling.mean() * probability * (1 - probability)
+    curvature = (
+        cohort.sampling_weight / cohort.sampling_weight.mean() * probability * (1 - probability)
+    )
     information = terms.basis.gram(curvature)
-    coefficients = solve(information, terms.basis.cross(curvature * finite_logit))
+    coefficients = solve(information, terms.basis.transpose_times(curvature * finite_logit))
     return _significant(cohort, terms, coefficients, solve(information, np.eye(len(information))))
 
 
 def _outcome_predictors(cohort: Cohort, terms: Terms, outcome: Floats) -> set[str]:
-    matrix = terms.basis.beside(cohort.treated.astype(np.float64))
+    matrix = terms.basis.with_columns(cohort.treated.astype(np.float64))
     gram = matrix.gram()
-    coefficients = solve(gram, matrix.cross(outcome))
+    coefficients = solve(gram, matrix.transpose_times(outcome))
     # The floor keeps rounding from looking like signal where the outcome has no noise.
     variance = max(np.mean((outcome - matrix.times(coefficients)) ** 2), 1e-12 * outcome.var())
     return _significant(cohort, terms, coefficients, solve(gram, np.eye(len(gram))) * variance)

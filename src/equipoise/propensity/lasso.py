@@ -12,7 +12,7 @@ from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.newton import newton
-from equipoise.propensity.logit import deviance
+from equipoise.propensity.logit import logistic_loss
 from equipoise.spec.model import Spec
 
 _MAX_CODES = 1_000
@@ -32,20 +32,24 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     if min(len(np.unique(folds[arm])) for arm in cohort.arms) < FOLDS:
         raise DesignError(f"An arm is too small to cross-validate the lasso in {FOLDS} folds.")
     treated, n_terms = cohort.treated.astype(np.float64), terms.rank - 1
-    lasso = fit_lasso(columns, treated, cohort.sampling, folds, logistic=True)
+    lasso = fit_lasso(columns, treated, cohort.sampling_weight, folds, logistic=True)
     coefficients = lasso.coefficients[-1]
     strength = (np.abs(coefficients) * np.sqrt(np.diff(columns.indptr)))[n_terms:-1]
     codes = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MAX_CODES)]
     selected = terms.basis.columns(np.flatnonzero(np.r_[1, coefficients[:n_terms]]))
     if cohort.codes:
         count = centred_count(cohort.codes)
-        selected = with_codes(selected.beside(count / (count.std() or 1)), cohort.codes, codes)
+        selected = with_codes(
+            selected.with_columns(count / (count.std() or 1)), cohort.codes, codes
+        )
     return LassoScore(_relaxed(cohort, selected, columns.T @ coefficients)[None], codes)
 
 
 def _relaxed(cohort: Cohort, selected: Matrix, logit: Floats) -> Floats:
     """Refit the selected columns under a weak ridge, since shrinkage leaves confounding."""
-    loss = deviance(np.where(cohort.treated, 1.0, -1.0), cohort.sampling / cohort.sampling.mean())
+    loss = logistic_loss(
+        np.where(cohort.treated, 1.0, -1.0), cohort.sampling_weight / cohort.sampling_weight.mean()
+    )
     offset, start = logit - logit.mean(), np.zeros(selected.width)
     for step in newton(selected, lambda added: loss(added + offset), start, penalty=_RIDGE):
         if np.abs(step.move).max() < 1e-6:

@@ -36,7 +36,7 @@ def forest(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     return _calibrated(cohort, terms, _cross_fitted_logit(learner, cohort, terms, spec.seed))
 
 
-def own(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
+def custom_classifier(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     """Cross-fit the classifier that the analyst passed, and do not calibrate it."""
     return Score(_cross_fitted_logit(spec.propensity.model, cohort, terms, spec.seed)[None])
 
@@ -49,7 +49,7 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
     for name, value in learner.get_params().items():
         if name.endswith("random_state") and value is None:
             learner.set_params(**{name: seed})
-    weighted = np.ptp(cohort.sampling) > 0
+    weighted = np.ptp(cohort.sampling_weight) > 0
     if weighted and not has_fit_parameter(learner, "sample_weight"):
         raise InputError(
             "With data.weights, propensity.model must be a classifier whose fit takes "
@@ -65,7 +65,7 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
     def predict_fold(fold: int) -> None:
         train, options = folds != fold, {}
         if weighted:
-            options["sample_weight"] = cohort.sampling[train] / cohort.sampling.mean()
+            options["sample_weight"] = cohort.sampling_weight[train] / cohort.sampling_weight.mean()
         model = clone(learner).fit(features[train], treated[train].astype(int), **options)
         probability[~train] = model.predict_proba(features[~train])[:, 1]
 
@@ -78,5 +78,7 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
 
 def _calibrated(cohort: Cohort, terms: Terms, learner_logit: Floats) -> Score:
     """Refit with the terms, since trees shrink probabilities and leave the means unbalanced."""
-    basis = terms.basis.beside(learner_logit).full_rank()
-    return CalibratedScore(fit_logit(basis, cohort.treated, cohort.sampling)[None], learner_logit)
+    basis = terms.basis.with_columns(learner_logit).full_rank()
+    return CalibratedScore(
+        fit_logit(basis, cohort.treated, cohort.sampling_weight)[None], learner_logit
+    )

@@ -39,14 +39,14 @@ class CalibratedScore(Score):
     learner_logit: Floats
 
     def influence(self, gradient: Floats, cohort: Cohort, terms: Terms) -> Floats:
-        basis = terms.basis.beside(self.learner_logit).full_rank()
+        basis = terms.basis.with_columns(self.learner_logit).full_rank()
         return logit_influence(basis, cohort, self.logits, gradient)
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     if len(cohort.groups) > 2:
         return LogitScore(fit_multinomial(terms.basis, cohort))
-    return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling)[None])
+    return LogitScore(fit_logit(terms.basis, cohort.treated, cohort.sampling_weight)[None])
 
 
 def logit_influence(
@@ -57,13 +57,13 @@ def logit_influence(
     A unit moves the coefficients by the inverse information times its term in the likelihood
     equations, and the statistic by the product of that move with X' gradient.
     """
-    matrix = MultinomialMatrix(basis, cohort.sampling, len(logits))
+    matrix = MultinomialMatrix(basis, cohort.sampling_weight, len(logits))
     probability = softmax(logits)[:-1]
     ridge = np.tile(np.r_[0, np.full(basis.width - 1, penalty)], len(logits))
-    by_coefficient = matrix.cross(np.where(np.isfinite(logits), gradient, 0))
+    by_coefficient = matrix.transpose_times(np.where(np.isfinite(logits), gradient, 0))
     adjoint = solve(matrix.gram(probability) + np.diag(ridge), by_coefficient)
     in_arm = cohort.treatment.group_of_unit == np.arange(len(logits))[:, None]
-    return cohort.sampling * np.sum((in_arm - probability) * matrix.times(adjoint), axis=0)
+    return cohort.sampling_weight * np.sum((in_arm - probability) * matrix.times(adjoint), axis=0)
 
 
 def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
@@ -94,15 +94,15 @@ def fit_logit(basis: Matrix, treated: Mask, weights: Floats) -> Floats:
 
 def _without_redundant_terms(basis: Matrix) -> Matrix:
     """Centre the terms on these rows, and drop those that are constant or collinear there."""
-    means = basis.cross(np.ones(basis.height)) / basis.height
-    return basis.less(np.r_[0, means[1:]]).full_rank()
+    means = basis.transpose_times(np.ones(basis.height)) / basis.height
+    return basis.centred(np.r_[0, means[1:]]).full_rank()
 
 
 def _maximise_likelihood(
     basis: Matrix, sign: Floats, weights: Floats
 ) -> tuple[Floats, Mask | None]:
     """Return the coefficients and, if the likelihood has no maximum, the separated units."""
-    for step in newton(basis, deviance(sign, weights), _starting_values(basis, sign, weights)):
+    for step in newton(basis, logistic_loss(sign, weights), _starting_values(basis, sign, weights)):
         improvement = step.move * sign
         best, worst = improvement.max(), improvement.min()
         if max(best, -worst) < 1e-6:
@@ -125,10 +125,10 @@ def _starting_values(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
     start[0] = np.log(weights @ (sign > 0) / (weights @ (sign < 0)))
     rows = pilot_rows(len(sign))
     if rows is not None:
-        pilot = newton(basis.rows(rows), deviance(sign[rows], weights[rows]), start)
+        pilot = newton(basis.rows(rows), logistic_loss(sign[rows], weights[rows]), start)
         tolerance, max_steps = 1e-3, 11
     elif basis.width > WIDE:
-        pilot = newton(basis, deviance(sign, weights), start, rough=True)
+        pilot = newton(basis, logistic_loss(sign, weights), start, rough=True)
         tolerance, max_steps = 1e-7, 21
     else:
         return start
@@ -138,7 +138,7 @@ def _starting_values(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
     return start
 
 
-def deviance(sign: Floats, weights: Floats) -> Loss:
+def logistic_loss(sign: Floats, weights: Floats) -> Loss:
     """Return the negative log likelihood (half the deviance), in a form that cannot overflow."""
     signed_weights = -sign * weights
 

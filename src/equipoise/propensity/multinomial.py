@@ -25,8 +25,8 @@ class MultinomialMatrix:
     def times(self, coefficients: Floats) -> Floats:
         return self.basis.times(coefficients.reshape(self.n_logits, -1))
 
-    def cross(self, values: Floats) -> Floats:
-        return self.basis.cross(values.T).T.ravel()
+    def transpose_times(self, values: Floats) -> Floats:
+        return self.basis.transpose_times(values.T).T.ravel()
 
     def gram(self, probability: Floats, rough: bool = False) -> Floats:
         """Return the information matrix, from the probabilities of all arms but the last."""
@@ -45,7 +45,11 @@ def pilot_rows(n_rows: int) -> Ints | None:
 
 def fit_multinomial(basis: Matrix, cohort: Cohort) -> Floats:
     """Return the fitted logits. Under separation they are finite, with probabilities near 0."""
-    n_logits, arm, weights = len(cohort.groups) - 1, cohort.treatment.group_of_unit, cohort.sampling
+    n_logits, arm, weights = (
+        len(cohort.groups) - 1,
+        cohort.treatment.group_of_unit,
+        cohort.sampling_weight,
+    )
     start = np.zeros(n_logits * basis.width)
     rows = pilot_rows(len(cohort))
     if rows is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from equipoise.core import Cohort, Score, Terms
 from equipoise.numerics.arrays import Floats, expit
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import independent, solve
+from equipoise.numerics.solve import independent_columns, solve
 from equipoise.propensity.logit import fit_logit, logit_influence
 from equipoise.spec.model import Spec
 
@@ -32,9 +32,9 @@ class StackedScore(Score):
         [gradient] = gradient
         stack, names = _second_stage_basis(self.submodel_logits)
         probability = expit(self.logit)
-        residual = cohort.sampling * (cohort.treated - probability)
-        curvature = cohort.sampling * probability * (1 - probability)
-        adjoint = solve(stack.gram(curvature), stack.cross(gradient))
+        residual = cohort.sampling_weight * (cohort.treated - probability)
+        curvature = cohort.sampling_weight * probability * (1 - probability)
+        adjoint = solve(stack.gram(curvature), stack.transpose_times(gradient))
         by_residual = stack.times(adjoint)
         influence, bases = residual * by_residual, dict(_submodel_bases(terms, self.groups))
         for name, slope, multiplier in zip(names, self._slopes(stack), adjoint[1:], strict=True):
@@ -49,13 +49,19 @@ class StackedScore(Score):
     def _slopes(self, stack: Matrix) -> Floats:
         """Recover the second stage's coefficients, without the intercept, from its logits."""
         finite = np.isfinite(self.logit)
-        return solve(stack.gram(finite * 1.0), stack.cross(np.where(finite, self.logit, 0)))[1:]
+        return solve(
+            stack.gram(finite * 1.0), stack.transpose_times(np.where(finite, self.logit, 0))
+        )[1:]
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     assert isinstance(spec.propensity.groups, dict)
     groups = {name: list(members) for name, members in spec.propensity.groups.items()}
-    treated, sampling, bases = cohort.treated, cohort.sampling, _submodel_bases(terms, groups)
+    treated, sampling, bases = (
+        cohort.treated,
+        cohort.sampling_weight,
+        _submodel_bases(terms, groups),
+    )
     submodel_logits = {name: fit_logit(basis, treated, sampling) for name, basis in bases}
     # The last sub-model has all the groups, so it separates every unit that any sub-model does.
     finite = np.isfinite(list(submodel_logits.values())[-1])
@@ -75,13 +81,15 @@ def _submodel_bases(
             members = {member for name in names for member in groups[name]}
             included = [term.column for term in terms.terms if members.issuperset(term.sources)]
             columns = np.array([0, *sorted(included)])
-            columns = columns[independent(gram[np.ix_(columns, columns)])]
+            columns = columns[independent_columns(gram[np.ix_(columns, columns)])]
             yield "+".join(names), terms.matrix.columns(columns)
 
 
 def _second_stage_basis(submodel_logits: dict[str, Floats]) -> tuple[Matrix, list[str]]:
     """Return an intercept with the centred scores that are not collinear, and their names."""
     names, scores = list(submodel_logits), expit(np.array(list(submodel_logits.values())))
-    stack = Matrix(np.ones((1, scores.shape[1]))).beside(scores - scores.mean(1, keepdims=True))
-    columns = independent(stack.gram())
+    stack = Matrix(np.ones((1, scores.shape[1]))).with_columns(
+        scores - scores.mean(1, keepdims=True)
+    )
+    columns = independent_columns(stack.gram())
     return stack.columns(columns), [names[column - 1] for column in columns[1:]]

@@ -4,10 +4,10 @@ from matplotlib import rc_context
 
 from equipoise.report import words
 from equipoise.report.checklist import checklist
+from equipoise.report.docx_writer import document
 from equipoise.report.manuscript import Manuscript
 from equipoise.report.study import Study
 from equipoise.report.style import drawing
-from equipoise.report.word import document
 
 MANUSCRIPT, CHECKLIST = "manuscript.docx", "checklist.docx"
 

@@ -15,13 +15,14 @@ from pydantic import ValidationError
 from equipoise.core import Estimates
 from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.migrations import corrections, records
+from equipoise.numerics import environment
 from equipoise.pipeline.stage import run_step
 from equipoise.record.entry import RECORD_FILE, Entry, Run, mlflow_params
 from equipoise.record.store import open_store
 from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.resolve import resolve_blind
-from equipoise.study import environment, files
+from equipoise.study import files
 from equipoise.study.steps import between
 
 

@@ -14,7 +14,7 @@ from equipoise.core.results import unit_variance
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
 from equipoise.numerics.scratch import scratch_in
-from equipoise.numerics.workers import completed
+from equipoise.numerics.workers import run_jobs
 from equipoise.pipeline import artifacts
 from equipoise.spec import limits
 from equipoise.spec.file import parse_yaml
@@ -105,7 +105,7 @@ def try_designs(
     specs = [candidate.spec for candidate in candidates if candidate.spec]
     bytes_needed = max(footprint.needed(spec, shape)[0] for spec in specs)
     tried = []
-    for _, candidate in completed(_try_design, candidates, workers, need=bytes_needed):
+    for _, candidate in run_jobs(_try_design, candidates, workers, need=bytes_needed):
         tried.append(candidate)
         advance(1)
     return tried

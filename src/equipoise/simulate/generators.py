@@ -9,12 +9,12 @@ import numpy as np
 
 from equipoise.numerics.arrays import Arrays
 from equipoise.simulate import (
+    arms_and_dose,
     follow_up,
     imperfect,
     kang_schafer,
     loyalty,
     setoguchi,
-    several,
     structured,
     survival,
 )
@@ -73,17 +73,19 @@ GENERATORS = {
         scales=("difference", "ratio"),
     ),
     "three_arms": Generator(
-        several.three_arms,
-        _roles(several.COVARIATES, arms=list(several.ARMS)),
-        several.arms_truth,
-        other_truths=several.CONTRASTS,
+        arms_and_dose.three_arms,
+        _roles(arms_and_dose.COVARIATES, arms=list(arms_and_dose.ARMS)),
+        arms_and_dose.arms_truth,
+        other_truths=arms_and_dose.CONTRASTS,
     ),
     "dose": Generator(
-        several.draw_dose,
-        _roles(several.COVARIATES, dose=True),
-        several.dose_truth,
-        estimate={"doses": several.DOSE_QUARTILES},
-        other_truths={f"dose.{q:g}": float(several.response(q)) for q in several.DOSE_QUARTILES},
+        arms_and_dose.draw_dose,
+        _roles(arms_and_dose.COVARIATES, dose=True),
+        arms_and_dose.dose_truth,
+        estimate={"doses": arms_and_dose.DOSE_QUARTILES},
+        other_truths={
+            f"dose.{q:g}": float(arms_and_dose.response(q)) for q in arms_and_dose.DOSE_QUARTILES
+        },
     ),
     "setoguchi": Generator(setoguchi.draw, setoguchi.ROLES, setoguchi.truth),
     "kang_schafer": Generator(kang_schafer.draw, kang_schafer.ROLES, truth=0.0),

@@ -129,8 +129,8 @@ SCORES = {
 def score_model(model: object, is_given: bool = False) -> Registered:
     """Look up a name in SCORES, the analyst's own classifier, or a score given as a column."""
     if is_given:
-        return Registered("propensity.given:given", "a model of the analyst's own")
+        return Registered("propensity.external:from_column", "a model of the analyst's own")
     if isinstance(model, str):
         return SCORES[model]
     title = f"{type(model).__name__}, cross-fitted in five folds"
-    return Registered("propensity.learners:own", title)
+    return Registered("propensity.learners:custom_classifier", title)

@@ -29,7 +29,7 @@ def from_arrow(column: pa.ChunkedArray) -> pd.Series:
     return column.to_pandas()
 
 
-def uniform(column: pd.Series, name: str) -> pd.Series:
+def with_one_type(column: pd.Series, name: str) -> pd.Series:
     """Give all of a column's values one type, and refuse a spreadsheet's error among them."""
     if isinstance(column.dtype, pd.ArrowDtype):
         column = from_arrow(column.array.__arrow_array__())
@@ -49,7 +49,7 @@ def uniform(column: pd.Series, name: str) -> pd.Series:
     return column
 
 
-def without(
+def without_markers(
     column: pd.Series, markers: Sequence[object], value_labels: Mapping[Any, str]
 ) -> pd.Series:
     """Set to null each value that is a missing-value marker, or whose label in the file is one."""
@@ -72,7 +72,7 @@ def without(
     return column.mask(missing)
 
 
-def without_amounts(values: Floats, markers: Sequence[object], dated: bool) -> Floats:
+def without_parsed_markers(values: Floats, markers: Sequence[object], dated: bool) -> Floats:
     """Set to NaN each parsed number or date that is a missing-value marker, in any spelling."""
     if not markers:
         return values

@@ -35,7 +35,7 @@ def read_in_groups(
     step = 1 + int(cells_per_group // max(n_rows, 1))
     groups = [tuple(names[first : first + step]) for first in range(0, len(names), step)]
     columns = on_demand(read, groups)
-    return columns if memory.partitioned(n_rows, len(names)) else dict(columns)
+    return columns if memory.stays_on_disk(n_rows, len(names)) else dict(columns)
 
 
 def on_demand(read: ColumnReader, groups: Sequence[tuple[str, ...]]) -> Columns[pd.Series]:

@@ -190,7 +190,7 @@ class TypedColumn:
         if isinstance(levels.dtype, pd.IntervalDtype):
             levels = levels.astype("str")
         expanded = levels.array.take(self.stored.cat.codes.to_numpy(), allow_fill=True)
-        return cells.uniform(pd.Series(expanded), self.name)
+        return cells.with_one_type(pd.Series(expanded), self.name)
 
     def _recorded_text(self) -> pd.Series:
         return numbers.without_missing(self._cells)
@@ -203,7 +203,7 @@ class TypedColumn:
         return recorded
 
     def _without_markers(self, parsed: Parsed, dated: bool) -> Parsed:
-        return replace(parsed, values=cells.without_amounts(parsed.values, self.markers, dated))
+        return replace(parsed, values=cells.without_parsed_markers(parsed.values, self.markers, dated))
 
 
 def _all_true_or_false(text: pd.Series) -> bool:
@@ -257,7 +257,7 @@ class TypedTable:
         if name in self._typed:
             return self._typed[name]
         column = self.type_cells(name, self.raw(name))
-        is_large = memory.partitioned(len(column.stored), len(self.source.columns))
+        is_large = memory.stays_on_disk(len(column.stored), len(self.source.columns))
         if self.keeps_columns and not is_large:
             self._typed[name] = column
         return column
@@ -266,10 +266,10 @@ class TypedTable:
         """Type these cells as the column of this name."""
         markers, value_labels = self.markers(name), self.source.labels.get(name, {})
         if markers:
-            raw = cells.without(raw, markers, value_labels)
+            raw = cells.without_markers(raw, markers, value_labels)
         return TypedColumn(
             name,
-            cells.uniform(raw, name),
+            cells.with_one_type(raw, name),
             value_labels,
             markers,
             self.options,

@@ -5,7 +5,7 @@ from collections import defaultdict
 from equipoise.core import Findings
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields, p_cell
-from equipoise.report.effect_plots import forest_plot
+from equipoise.report.forest import forest_plot
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
 from equipoise.report.style import Plot

@@ -5,7 +5,7 @@ import numpy as np
 from equipoise.core import Findings
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields
-from equipoise.report.effect_plots import format_effect_axis
+from equipoise.report.forest import format_effect_axis
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
 from equipoise.report.style import BLUE, GREY, ORANGE, Plot, add_legend, fitted, new_figure

@@ -42,7 +42,7 @@ def read_delimited(opener: Opener, request: Request) -> Table:
     used_fields = list(dict.fromkeys(fields.values()))
     batches = (batch.select(used_fields) for batch in _read_batches(text.file, header))
     # Text takes about twice the memory of numbers.
-    if memory.partitioned(text.n_lines, 2 * len(used_fields)):
+    if memory.stays_on_disk(text.n_lines, 2 * len(used_fields)):
         columns, n_rows = _spool_to_disk(batches, fields)
     else:
         rows = pa.Table.from_batches(batches)

@@ -6,7 +6,7 @@ from equipoise.core import Cohort, Score, Terms
 from equipoise.spec.model import Spec
 
 
-def given(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
+def from_column(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     assert cohort.score is not None
     with np.errstate(divide="ignore"):
         return Score((np.log(cohort.score) - np.log1p(-cohort.score))[None])
