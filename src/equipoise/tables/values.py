@@ -203,7 +203,9 @@ class TypedColumn:
         return recorded
 
     def _without_markers(self, parsed: Parsed, dated: bool) -> Parsed:
-        return replace(parsed, values=cells.without_parsed_markers(parsed.values, self.markers, dated))
+        return replace(
+            parsed, values=cells.without_parsed_markers(parsed.values, self.markers, dated)
+        )
 
 
 def _all_true_or_false(text: pd.Series) -> bool:
