@@ -150,7 +150,7 @@ def test_a_code_among_the_outcomes_is_refused(binary, rows, code):
     table = simulated(n=2000)
     table["spend"] = 1.0 * (table.spend > table.spend.median()) if binary else table.spend
     table.loc[: rows - 1, "spend"] = code
-    with pytest.raises(equipoise.DesignError, match=f"In {rows} row.*'spend' is an outlier.* lies"):
+    with pytest.raises(equipoise.DesignError, match=f"In {rows} row.*'spend' lies"):
         analyze(table, method="flexible")
 
 

@@ -9,7 +9,7 @@ from equipoise.errors import InputError
 from equipoise.numerics.threads import serial_blas
 from equipoise.pipeline import git
 from equipoise.pipeline.create import EXAMPLE, RAW, create_study
-from equipoise.prepare.describe import coded_columns, describe
+from equipoise.prepare.describe import describe, zero_padded_covariates
 from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
@@ -54,7 +54,7 @@ def _inspect_table(data: Path, params: dict[str, Any]) -> dict[str, Any]:
         params = with_changes(params, {"propensity.model": spec.propensity.model})
     with busy("reading the table"), serial_blas():
         table = read_input(data, spec)
-        categorical = [*spec.data.categorical, *coded_columns(table, spec)]
+        categorical = [*spec.data.categorical, *zero_padded_covariates(table, spec)]
         params["data"]["categorical"] = list(dict.fromkeys(categorical))
         columns, notes = describe(table, resolve_blind(params))
     rows = [(name, role, read_as, f"{missing:,}") for name, role, read_as, missing in columns]

@@ -27,7 +27,7 @@ class ColumnSummary(NamedTuple):
     n_missing: int
 
 
-def coded_columns(table: Table, spec: Spec) -> list[str]:
+def zero_padded_covariates(table: Table, spec: Spec) -> list[str]:
     """List the covariates whose leading zeros show that they are categories."""
     names = []
     for name in spec.data.covariates:
