@@ -55,7 +55,7 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     if last is None and not as_json:
         last = _RUNS_SHOWN
     gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time.
-    runs = _compared(recorded_runs(sweeps, last))
+    runs = _with_differing_params(recorded_runs(sweeps, last))
     if as_json:
         print(json.dumps([run._asdict() for run in runs], indent=2))
         return
@@ -74,7 +74,7 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
         say(f"No forest plot: {files.COMPARISON} cannot be written: {error.strerror}.")
 
 
-def _compared(runs: list[Run]) -> list[_ComparedRun]:
+def _with_differing_params(runs: list[Run]) -> list[_ComparedRun]:
     settings = [dict(sorted(run.params.items())) | {"data": run.tags[DATA][:8]} for run in runs]
     values_by_key = defaultdict(set)
     for params in settings:

@@ -34,14 +34,14 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
     _show_designs(candidates)
     for candidate in candidates:
         if candidate.problem:
-            say(f"No design for {_settings(candidate)}: {candidate.problem}")
+            say(f"No design for {_shell_settings(candidate)}: {candidate.problem}")
     say(f"The outcomes were not opened. The designs are under MLflow run {parent_run}.")
     if not candidates[0].passed:
         raise Withheld("No design passes. Try other methods, terms or estimands.")
-    say(f"To use the first: equipoise run {_settings(candidates[0], '-S ')}".rstrip())
+    say(f"To use the first: equipoise run {_shell_settings(candidates[0], '-S ')}".rstrip())
 
 
-def _settings(candidate: Candidate, flag: str = "") -> str:
+def _shell_settings(candidate: Candidate, flag: str = "") -> str:
     """Return the candidate's settings as they would be typed in a shell, each after the flag."""
     settings = [f"{key}={as_text(value)}" for key, value in candidate.changes.items()]
     return " ".join(flag + shlex.quote(setting) for setting in settings)
@@ -55,7 +55,7 @@ def _show_designs(candidates: list[Candidate]) -> None:
     header += [f"ESS {key[len('ess_') :]}".strip() for key in ess_keys]
     rows = [
         [
-            _settings(candidate) or "as in params.yaml",
+            _shell_settings(candidate) or "as in params.yaml",
             candidate.spec.estimand,
             candidate.metrics["verdict"],
             f"{worst_balance(candidate.metrics):.3f}",

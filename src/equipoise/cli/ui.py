@@ -14,7 +14,7 @@ from equipoise.terminal.output import say
 def serve(port: int) -> None:
     server = location.server()
     if server.startswith("http"):
-        say(f"The runs are on the server in MLFLOW_TRACKING_URI. Open {location.describe()}")
+        say(f"The runs are on the server in MLFLOW_TRACKING_URI. Open {location.store_name()}")
         return
     if not location.has_store():
         raise InputError("No run is recorded in this folder yet. `equipoise run` records one.")

@@ -36,7 +36,7 @@ def upgraded_pipeline(text: str) -> str:
             _upgrade_stage(stage, STEPS[name])
             blocks.append((with_positions["stages"].lc.key(name), name, stage))
         else:
-            _refuse_old_artifacts(f"stage {name}", _inputs(name, stage))
+            _refuse_old_artifacts(f"stage {name}", _paths_read(name, stage))
     old_plots = pipeline.get("plots") or []
     _refuse_old_artifacts("plot", re.findall(r"[\w./]+", str(old_plots)))
     pipeline["plots"] = _merged(layout.plots(), old_plots)
@@ -92,7 +92,7 @@ def _replace_block(lines: list[str], start: int, column: int, new_block: str) ->
     lines[start:end] = indent("\n".join([*comments, new_block]), " " * column).splitlines()
 
 
-def _inputs(name: str, stage: dict[str, Any]) -> list[str]:
+def _paths_read(name: str, stage: dict[str, Any]) -> list[str]:
     """Return the paths that a user's stage reads. For a template, dvc.lock spells them out."""
     paths = list(stage.get("deps", ()))
     if "${" in str(stage):

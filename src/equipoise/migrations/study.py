@@ -11,7 +11,7 @@ from pathlib import Path
 
 from equipoise.errors import InputError, listing
 from equipoise.migrations.dvc_yaml import FORMAT_1_ARTIFACT, upgraded_pipeline
-from equipoise.spec.file import completed, edited, parse_yaml, read_text
+from equipoise.spec.file import edited, parse_yaml, read_text, with_defaults
 from equipoise.spec.model import FORMAT
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import resolve
@@ -77,7 +77,7 @@ def _format_1_changes() -> dict[Path, str]:
     settings: dict[str, object] = {"format": FORMAT}
     if "method" not in map(fold, params) and (files.PIPELINE in changes or says_format_1):
         settings["method"] = "entropy"  # This was format 1's default, so the study has used it.
-    new_text = completed(edited(text, settings), files.script("simulate").exists())
+    new_text = with_defaults(edited(text, settings), files.script("simulate").exists())
     return changes if new_text == text else {files.PARAMS: new_text, **changes}
 
 
@@ -88,7 +88,7 @@ def _upgraded_scripts(pipeline: str) -> dict[Path, str]:
         path = files.script(step.name)
         if not path.exists():
             if path.as_posix() in pipeline:
-                scripts[path] = layout.script(step)
+                scripts[path] = layout.script_text(step)
             continue
         content = path.read_bytes().replace(b"\r\n", b"\n")
         if b"equipoise.pipeline" in content:  # Only format 1's scripts import this.
@@ -97,7 +97,7 @@ def _upgraded_scripts(pipeline: str) -> dict[Path, str]:
                     f"{path} has been edited, so the study was not upgraded. Move your own code to "
                     "a stage of your own, delete this script, and run `equipoise upgrade`."
                 )
-            scripts[path] = layout.script(step)
+            scripts[path] = layout.script_text(step)
     return scripts
 
 

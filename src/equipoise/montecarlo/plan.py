@@ -40,7 +40,7 @@ class Job:
 
 
 def read_simulation(content: Any) -> Simulation:
-    return validate(Simulation, content, list(Simulation.model_fields))
+    return validate(Simulation, content)
 
 
 def plan_jobs(simulation: Simulation) -> list[Job]:
@@ -72,7 +72,7 @@ def _designs(simulation: Simulation) -> list[Simulate]:
         designs += [dict(zip(options, values, strict=True)) for values in product(*choices)]
     if not designs:
         raise InputError("designs: an option's list is empty, so there is nothing to run.")
-    return [validate(Simulate, design, list(Simulate.model_fields)) for design in designs]
+    return [validate(Simulate, design) for design in designs]
 
 
 def _labelled(designs: list[Simulate]) -> dict[str, Simulate]:

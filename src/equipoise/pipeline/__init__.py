@@ -1,1 +1,1 @@
-"""A study on disk: its files, its stages and DVC."""
+"""Creates a study on disk, and runs its stages through DVC."""

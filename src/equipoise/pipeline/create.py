@@ -32,19 +32,18 @@ _IGNORE_FILES = {
     "data/.gitignore": "# Rows of data never go to git. DVC versions them.\n"
     "*\n!*/\n!.gitignore\n!*.dvc\n",
 }
-_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
 def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
     """Create a study of the table at `data`, or of a simulated table if that is None."""
     texts = {"params.yaml": render(spec), **layout.pipeline_files(simulated=data is None)}
-    texts[".dvc/config"] = _DVC_CONFIG
+    texts[".dvc/config"] = "[core]\n    analytics = false\n    check_update = false\n"
     pointers = [f"{spec.data.path}.dvc"] if data else []
     new_files = [*texts, *pointers, files.LOCK.name]
     needs_copy = data is not None and data.resolve() != (folder / spec.data.path).resolve()
     if needs_copy:
         new_files.append(spec.data.path)
-    _require_room(folder, new_files)
+    _refuse_to_overwrite(folder, new_files)
     if not shutil.which("git"):
         raise EquipoiseError("A study needs git, which is not on the path.")
 
@@ -65,7 +64,7 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
         git.commit(folder, [*texts, *_IGNORE_FILES, *pointers], "Start the study")
 
 
-def _require_room(folder: Path, new_files: list[str]) -> None:
+def _refuse_to_overwrite(folder: Path, new_files: list[str]) -> None:
     taken = [name for name in new_files if (folder / name).exists()] + results.in_the_way(folder)
     if taken:
         raise InputError(

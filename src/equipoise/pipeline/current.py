@@ -49,7 +49,7 @@ def make_entry(spec: Spec, metrics: Metrics, rows_read: FlowStep, last_stage: st
         params=spec.model_dump(mode="json"),
         used=spec.used(),
         added_defaults=added_defaults(spec),
-        metrics=files.finite(metrics),
+        metrics=files.json_safe(metrics),
         data=lineage.input_hash(Path(spec.data.path)),
         artifacts=lineage.artifact_hashes(last_stage),
         versions=environment.versions(),

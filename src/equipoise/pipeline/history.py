@@ -37,10 +37,10 @@ def changes(entry: Entry) -> Changes | None:
     files.write_document(path, _History(runs=[*earlier[-1:], current]))
     base = os.environ.get("EQUIPOISE_BASE")
     if earlier and not base:
-        return _difference(earlier[-1], current, "the last run")
+        return _changes_between(earlier[-1], current, "the last run")
     since = f"commit {base[:12]}" if base else "the last commit"
     committed = _committed_run(base or "HEAD")
-    return _difference(committed, current, since) if committed else None
+    return _changes_between(committed, current, since) if committed else None
 
 
 def _committed_run(revision: str) -> _RunSummary | None:
@@ -61,7 +61,7 @@ def _committed_run(revision: str) -> _RunSummary | None:
     return _RunSummary(used=spec.used(), data=input_hash, metrics=metrics)
 
 
-def _difference(before: _RunSummary, after: _RunSummary, since: str) -> Changes:
+def _changes_between(before: _RunSummary, after: _RunSummary, since: str) -> Changes:
     old, new = mlflow_params(by_entry(before.used)), mlflow_params(by_entry(after.used))
     changed = [] if before.data in (None, after.data) else ["the data"]
     for key, value in new.items():

@@ -11,7 +11,7 @@ import psutil
 
 from equipoise.errors import InputError
 from equipoise.pipeline import git, results, source
-from equipoise.spec.file import completed, edited, parse_yaml, read_text
+from equipoise.spec.file import edited, parse_yaml, read_text, with_defaults
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
 from equipoise.study import files
@@ -32,7 +32,7 @@ def apply(changes: Mapping[str, Any]) -> Spec:
     source.require(spec.data.path)
     if _lacks_a_stage_key(params):
         simulated = files.script("simulate").exists()
-        files.write_text(files.PARAMS, completed(edited(text, changes), simulated))
+        files.write_text(files.PARAMS, with_defaults(edited(text, changes), simulated))
     elif changes:
         files.write_text(files.PARAMS, edited(text, changes))
     return spec

@@ -59,7 +59,11 @@ def _run_checked(step: Step) -> None:
         params.freeze()
         return
     spec = params.of_this_run()
-    stamp.require_same_environment()
+    if not stamp.check_environment():
+        raise EquipoiseError(
+            "The installed packages are not those that the earlier stages ran with. Run the study "
+            "again, and every stage is redone."
+        )
     previous = between("check", step.name)[-2]
     lineage.require_agreement(previous.name, spec)
     if step.name in ("report", "record"):

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping
 
-from equipoise.errors import EquipoiseError
 from equipoise.numerics import environment
 from equipoise.spec.model import Spec
 from equipoise.study import files
@@ -32,20 +31,12 @@ def note_order_of_rules(spec: Spec) -> None:
 
 
 def check_environment() -> bool:
-    """Return whether the stamp is this environment's. If not, DVC's next run starts at `check`."""
+    """Return whether the stamp is this environment's. If not, unlink so that `check` reruns."""
     stamp = _read()
     same = all(stamp.get(key) == value for key, value in environment.installed().items())
     if not same or files.LIBRARY.resolve() != environment.PACKAGE:
         files.LIBRARY.unlink(missing_ok=True)
     return same
-
-
-def require_same_environment() -> None:
-    if not check_environment():
-        raise EquipoiseError(
-            "The installed packages are not those that the earlier stages ran with. Run the study "
-            "again, and every stage is redone."
-        )
 
 
 def force_rerun() -> None:

@@ -70,9 +70,8 @@ def _as_lists(column: pd.Series, name: str) -> pa.Array:
         raise refusal from None
     text = pc.if_else(pc.is_in(text, pa.array(_EMPTY_CELLS, text.type)), None, text)
     for separator in _SEPARATORS:
-        if pc.any(
-            pc.match_substring(text, separator)
-        ).as_py():  # Searching is quicker than copying.
+        # Searching is quicker than copying.
+        if pc.any(pc.match_substring(text, separator)).as_py():
             text = pc.replace_substring(text, separator, " ")
     return pc.ascii_split_whitespace(text)
 

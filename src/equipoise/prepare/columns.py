@@ -86,7 +86,7 @@ def _shape(eligibility: Eligibility, n_rows: int, spec: Spec) -> footprint.Shape
 
 def _design_columns(reader: RoleReader, spec: Spec, on_disk: bool) -> Columns[Values]:
     data = spec.data
-    entries = {name: _entry(reader.covariate(name), on_disk) for name in data.covariates}
+    entries = {name: _column_entry(reader.covariate(name), on_disk) for name in data.covariates}
     for key, name in spec.roles():
         if key not in SHARED_ROLES or key == "data.baseline" or name in entries:
             continue
@@ -96,7 +96,7 @@ def _design_columns(reader: RoleReader, spec: Spec, on_disk: bool) -> Columns[Va
             values = reader.quantity(name)
         else:
             values = reader.groups(name)
-        entries[name] = _entry(values, on_disk)
+        entries[name] = _column_entry(values, on_disk)
     design: Columns[Values] = Columns(entries)
     for key, name in spec.roles():
         if key in _NUMERIC_ROLES and not isinstance(design[name], np.ndarray):
@@ -106,7 +106,7 @@ def _design_columns(reader: RoleReader, spec: Spec, on_disk: bool) -> Columns[Va
     return design
 
 
-def _entry(values: Values, on_disk: bool) -> object:
+def _column_entry(values: Values, on_disk: bool) -> object:
     """Return the values, or write them to disk and return a function that reads them back."""
     if isinstance(values, np.ndarray) or not on_disk:
         return as_column(values, on_disk)

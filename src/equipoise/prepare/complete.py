@@ -21,7 +21,7 @@ _BIAS_OF_INDICATORS = (
 )
 
 
-def completed(cohort: Cohort, spec: Spec) -> Cohort:
+def winsorise_and_impute(cohort: Cohort, spec: Spec) -> Cohort:
     """Winsorise, and then impute blind to the outcomes, or note the bias of not imputing."""
     if METHODS[spec.method].winsorises:
         cohort = _winsorised(cohort)
@@ -40,9 +40,8 @@ def completed(cohort: Cohort, spec: Spec) -> Cohort:
         biases.append(_BIAS_OF_INDICATORS)
     if not biases:
         return cohort
-    return replace(
-        cohort, notes=[*cohort.notes, f"{' '.join(biases)} Prefer data.missing: impute."]
-    )
+    note = f"{' '.join(biases)} Prefer data.missing: impute."
+    return replace(cohort, notes=[*cohort.notes, note])
 
 
 def _winsorised(cohort: Cohort) -> Cohort:
@@ -55,12 +54,10 @@ def _winsorised(cohort: Cohort) -> Cohort:
         if bounds := inlier_range(values):
             low, high = bounds
             margin = (high - low) / 10
-            columns[name] = as_column(
-                values.clip(low - margin, high + margin), cohort.columns.on_disk
-            )
-            places.append(
-                f"{quoted(name)} in {cohort.describe_rows((values < low) | (values > high))}"
-            )
+            clipped = values.clip(low - margin, high + margin)
+            columns[name] = as_column(clipped, cohort.columns.on_disk)
+            outlying_rows = cohort.describe_rows((values < low) | (values > high))
+            places.append(f"{quoted(name)} in {outlying_rows}")
     if not columns:
         return cohort
     note = (

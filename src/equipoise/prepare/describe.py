@@ -88,7 +88,7 @@ def _treatment_summary(cohort: Cohort, data: Data) -> ColumnSummary:
         group = f"{quoted(label)} ({count:,} rows)"
         groups.append(group if data.kind.treated_group is None else f"{name} is {group}")
     reading = ", ".join(groups)
-    if data.dose:
+    if data.kind.groups_are_bands:
         reading = f"a dose, in the bands {reading}"
     return ColumnSummary(data.treatment, "treatment", reading, rows_read.unknown)
 

@@ -16,10 +16,9 @@ _MOST_MISSING_IN_ONE_ARM = 0.1
 
 
 def exclusions(columns: StudyColumns, spec: Spec) -> Attrition:
-    data = spec.data
-    left_out = {} if data.missing == "error" else _for_missing_values(columns, spec)
-    if data.weights:
-        left_out[Cause.ZERO_SAMPLING_WEIGHT] = columns.by_name[data.weights] == 0
+    left_out = {} if spec.data.missing == "error" else _for_missing_values(columns, spec)
+    if spec.data.weights:
+        left_out[Cause.ZERO_SAMPLING_WEIGHT] = columns.by_name[spec.data.weights] == 0
     return Attrition.of(len(columns.ids), left_out)
 
 

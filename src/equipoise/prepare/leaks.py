@@ -49,7 +49,7 @@ def _values_by_group(cohort: Cohort, name: str) -> list[Floats]:
 
 
 def _least_separation(groups: list[Floats], cohort: Cohort, is_category: bool) -> float:
-    """Take the least of all pairs, since the verdict judges an arm apart from only some others."""
+    """Return the least separation of any two groups. If only some are apart, `balance` judges."""
     return min(_separation(groups[a], groups[b], is_category) for a, b in cohort.treatment.pairs)
 
 
@@ -130,7 +130,7 @@ def _association(values: Floats, outcome: Floats, is_category: bool) -> float:
 
 
 def _absolute_correlation(x: Floats, y: Floats) -> float:
-    """Each is first divided by its range, so that no square overflows. A constant gives 0."""
+    """Return |Pearson's r|, or 0 for a constant. Scaling by the range prevents overflow."""
     x, y = ((values - values.mean()) / (np.ptp(values) or 1) for values in (x, y))
     return float(abs(x @ y) / (np.sqrt((x @ x) * (y @ y)) or 1))
 
@@ -141,12 +141,12 @@ def check_codes(cohort: Cohort, outcome: Floats | None) -> None:
     `outcome` has a value for each row of the table.
     """
     assert cohort.codes is not None
-    _refuse_copy(cohort.codes, cohort.treated.astype(np.float64), "the treatment")
+    _refuse_correlated_code(cohort.codes, cohort.treated.astype(np.float64), "the treatment")
     if outcome is not None:
-        _refuse_copy(cohort.codes, np.nan_to_num(outcome[cohort.row]), "the outcome")
+        _refuse_correlated_code(cohort.codes, np.nan_to_num(outcome[cohort.row]), "the outcome")
 
 
-def _refuse_copy(codes: Codes, values: Floats, what: str) -> None:
+def _refuse_correlated_code(codes: Codes, values: Floats, what: str) -> None:
     prevalence, centred = np.diff(codes.starts) / codes.size, values - values.mean()
     norms = np.sqrt(codes.size * prevalence * (1 - prevalence) * (centred @ centred or 1))
     correlations = np.abs(codes.matrix() @ centred) / norms

@@ -21,7 +21,7 @@ def build_outcomes(
     outcomes, warnings = {}, []
     for name, values in columns.items():
         time = columns[data.time] if data.time and name == data.outcome else None
-        outcome = _outcome(name, values, time)
+        outcome = _build_outcome(name, values, time)
         if name == data.outcome:  # A negative control that cannot be used is withheld alone.
             outcome.check()
         if not 1e-100 < (np.abs(outcome.values).max() or 1) < 1e100:
@@ -33,11 +33,11 @@ def build_outcomes(
         if name != data.time:  # The time is checked as an outcome is, but is part of another.
             outcomes[name] = outcome
     if data.outcome and baseline is not None:
-        outcomes[data.outcome] = _change(outcomes[data.outcome], baseline)
+        outcomes[data.outcome] = _change_from_baseline(outcomes[data.outcome], baseline)
     return outcomes, warnings
 
 
-def _outcome(name: str, values: Floats, time: Floats | None) -> Outcome:
+def _build_outcome(name: str, values: Floats, time: Floats | None) -> Outcome:
     observed = ~np.isnan(values)
     if time is not None:
         observed &= ~np.isnan(time)
@@ -47,7 +47,7 @@ def _outcome(name: str, values: Floats, time: Floats | None) -> Outcome:
     return Outcome(name, kind.name, values, observed, time)
 
 
-def _change(outcome: Outcome, baseline: Floats) -> Outcome:
+def _change_from_baseline(outcome: Outcome, baseline: Floats) -> Outcome:
     observed = outcome.observed & ~np.isnan(baseline)
     change = Outcome(
         outcome.name, "change", np.where(observed, outcome.values - baseline, 0), observed

@@ -14,7 +14,7 @@ from equipoise.tables import cells, labels, numbers
 from equipoise.tables.values import ColumnType, TypedColumn, TypedTable
 
 _CATEGORIES = (ColumnType.LABELLED, ColumnType.CATEGORY, ColumnType.FREE_TEXT)
-_IF_CODES = ", or list it in data.categorical if it holds codes"
+_IF_LEVELS = ", or list it in data.categorical if it holds codes"
 
 
 @dataclass
@@ -39,17 +39,18 @@ class RoleReader:
         self._note_labelled_numbers(column)
         if column.type is ColumnType.DATE:
             return self._days(column)
-        values = _numbers(column, _IF_CODES)
+        values = _numbers(column, _IF_LEVELS)
         if column.type is ColumnType.DIGITS:
             padded = column.stored[numbers.zero_padded(column.stored)]
             if len(padded):
                 raise InputError(
                     f"The column {quoted(name)} has values with leading zeros, such as "
-                    f"{quoted(padded.iloc[0].strip())}. Remove them if it holds amounts{_IF_CODES}."
+                    f"{quoted(padded.iloc[0].strip())}. Remove them if it holds "
+                    f"amounts{_IF_LEVELS}."
                 )
             raise InputError(
                 f"The column {quoted(name)} holds numbers stored as text. Convert it to "
-                f"numbers{_IF_CODES}."
+                f"numbers{_IF_LEVELS}."
             )
         return values
 
@@ -107,7 +108,7 @@ class RoleReader:
         return column.days.values
 
     def _note_labelled_numbers(self, column: TypedColumn) -> None:
-        """A label on a few values of a numeric column often means that they are missing."""
+        """Note the labelled values of a numeric column, since they often mean missing."""
         counts = {value: (column.stored == value).sum() for value in column.value_labels}
         if not any(counts.values()):
             return

@@ -5,13 +5,12 @@ from dataclasses import replace
 from equipoise.core import Cohort, Outcomes, Roster
 from equipoise.errors import numbered_as
 from equipoise.prepare import leaks
-from equipoise.prepare.cohort import build_cohort
+from equipoise.prepare.cohort import build_cohort, with_aliases
 from equipoise.prepare.columns import StudyColumns, read_columns
-from equipoise.prepare.complete import completed
+from equipoise.prepare.complete import winsorise_and_impute
 from equipoise.prepare.eligibility import Eligibility, apply_rules, with_ineligible_rows
 from equipoise.prepare.exclusions import exclusions
 from equipoise.prepare.outcomes import build_outcomes
-from equipoise.prepare.rare import with_aliases
 from equipoise.spec.model import Spec
 from equipoise.tables.table import Table
 from equipoise.tables.values import TypedTable, ValueOptions
@@ -51,7 +50,7 @@ def split(
             leaks.check_score(cohort, data.score)
         outcomes, warnings = build_outcomes(columns.measured, cohort, data)
         cohort = with_aliases(replace(cohort, notes=notes), spec.report.min_cell)
-        cohort = completed(cohort, spec)
+        cohort = winsorise_and_impute(cohort, spec)
     roster, cohort = with_ineligible_rows(roster, cohort, eligibility, spec)
     # A simulated table's true effect is that of all its rows, and of its own columns.
     origin = table.source.origin if table is eligibility.whole else None

@@ -40,9 +40,7 @@ def design_digest(used: Mapping[str, Any], added_keys: list[str]) -> str:
 def _without_derived_outcomes(spec: Spec) -> Spec:
     """Return the parameters with only those derived columns that the design needs."""
     columns = [name for key, name in spec.roles() if key not in lineage.MEASURED_ROLES]
-    for key, names in lineage.expressions(spec):
-        if key.startswith("cohort.include"):
-            columns += names
-    needed = lineage.ancestors(columns, spec)
-    derive = {name: sql for name, sql in spec.cohort.derive.items() if fold(name) in needed}
-    return spec.replace("cohort", derive=derive)
+    for _, names in lineage.rule_columns(spec):
+        columns += names
+    needed = lineage.derived_in_order(columns, spec.cohort.derive)
+    return spec.replace("cohort", derive={name: spec.cohort.derive[name] for name in needed})

@@ -39,6 +39,6 @@ def sqlite_uri(path: Path) -> str:
     return _SQLITE + quote(path.as_posix(), safe="/:")
 
 
-def describe() -> str:
+def store_name() -> str:
     """Name the store for a message, without its password."""
     return without_secrets(tracking_uri() or database().name)

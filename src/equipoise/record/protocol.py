@@ -97,6 +97,7 @@ def standing(spec: Spec, input_hash: str | None, digests_in_mlflow: list[str]) -
 
 
 def _changed_params(plan: Plan, spec: Spec) -> list[str]:
+    """Describe each way in which the parameters differ from the plan's."""
     planned, actual = by_entry(plan.params), by_entry(planned_params(spec))
     changes = []
     shared_rules = [key for key in planned if key in actual and key.startswith("cohort.include")]

@@ -78,7 +78,7 @@ class Store:
                 matches = list({run.tags[FINGERPRINT]: run for run in marked}.values())
         if len(matches) != 1:
             raise InputError(
-                f"{len(matches) or 'No'} runs in {location.describe()} have the id "
+                f"{len(matches) or 'No'} runs in {location.store_name()} have the id "
                 f"{quoted(id_or_mark)}. `equipoise compare` lists them."
             )
         return matches[0]
@@ -215,11 +215,11 @@ def open_store(read_only: bool = False) -> Iterator[Store]:
         raise
     except Exception as error:  # Each driver and each kind of storage has its own exceptions.
         raise StoreError(
-            f"The MLflow store at {location.describe()} cannot be used: {_reason(error)}."
+            f"The MLflow store at {location.store_name()} cannot be used: {_cause_of(error)}."
         ) from None
 
 
-def _reason(error: Exception) -> str:
+def _cause_of(error: Exception) -> str:
     if isinstance(error, ImportError) and error.name:
         module = error.name.partition(".")[0]
         package = _PACKAGE_OF_MODULE.get(module, module)
@@ -231,7 +231,7 @@ def _reason(error: Exception) -> str:
 
 
 def _create_database(database: Path) -> None:
-    """Build it under another name, since MLflow cannot open one whose creation was cut short."""
+    """Create the store under another name first, since MLflow cannot open a half-made one."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     with files.replacing(database) as unfinished:

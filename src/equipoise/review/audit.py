@@ -153,9 +153,8 @@ def _compare_software(audit: Audit, entry: Entry) -> None:
     causes = []
     if environment.code_digest() != entry.code:
         now, then = map(corrections.version_numbers, (installed["equipoise"], release))
-        causes = [
-            "the method has been corrected since" if now > then else "other code is installed"
-        ]
+        cause = "the method has been corrected since" if now > then else "other code is installed"
+        causes.append(cause)
         if now == then:
             audit.notes.append("Equipoise has the same version number as then, but other code.")
     if set(changed) - {"equipoise"}:

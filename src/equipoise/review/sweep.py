@@ -18,7 +18,7 @@ from equipoise.numerics.workers import run_jobs
 from equipoise.pipeline import artifacts
 from equipoise.spec import limits
 from equipoise.spec.file import parse_yaml
-from equipoise.spec.model import Spec, every_key
+from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, validate, with_changes
 from equipoise.study import files
 
@@ -88,7 +88,7 @@ def _parse_axes(axes: list[str], params: dict[str, Any]) -> dict[str, list[objec
             )
         values_by_key[key] = parse_yaml(f"[{values}]", f"The values of {key}")
         for value in values_by_key[key]:
-            validate(Spec, with_changes(params, {key: value}), every_key())
+            validate(Spec, with_changes(params, {key: value}))
         if key.split(".")[0] not in _DESIGN_SECTIONS:
             raise InputError(
                 f"{key} is not part of a design on one cohort. "

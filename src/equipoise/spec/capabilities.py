@@ -28,7 +28,11 @@ _NAMED_WITH_VALUE = ("propensity.model", "estimate.scale")
 
 
 def check_capabilities(spec: Spec) -> None:
-    _check_method(spec)
+    if spec.method not in _methods_for(spec):
+        raise InputError(
+            f"method {spec.method} cannot go with {spec.data.kind.parameter}. "
+            f"Use {listing(_methods_for(spec))}."
+        )
     for key, setting in _changed_settings(spec):
         _check_setting(spec, key, setting)
     _check_requirements(spec)
@@ -37,6 +41,7 @@ def check_capabilities(spec: Spec) -> None:
 
 
 def resolve_estimand(spec: Spec) -> str:
+    """Return the estimand, or for `auto` the first that the treatment and the method offer."""
     kind = spec.data.kind
     offered = [name for name in kind.estimands if name in METHODS[spec.method].estimands]
     if spec.estimand == "auto":
@@ -55,14 +60,6 @@ def _methods_for(spec: Spec) -> list[str]:
     return [name for name, method in METHODS.items() if spec.data.kind.name in method.treatments]
 
 
-def _check_method(spec: Spec) -> None:
-    if spec.method not in _methods_for(spec):
-        raise InputError(
-            f"method {spec.method} cannot go with {spec.data.kind.parameter}. "
-            f"Use {listing(_methods_for(spec))}."
-        )
-
-
 def _changed_settings(spec: Spec) -> Iterator[tuple[str, str]]:
     """Yield each key that is off its default, and how a message names it."""
     for section_name in _CHECKED_SECTIONS:
@@ -76,6 +73,7 @@ def _changed_settings(spec: Spec) -> Iterator[tuple[str, str]]:
 
 
 def _check_setting(spec: Spec, key: str, setting: str) -> None:
+    """Refuse a setting that this kind of treatment or outcome does not support."""
     treatments = [kind for kind in TREATMENTS.values() if key in kind.supported_parameters]
     outcomes = [kind for kind in OUTCOMES.values() if key in kind.supported_parameters]
     if not (treatments or outcomes or key in _ALWAYS_SUPPORTED):
@@ -96,7 +94,7 @@ def _conflict(setting: str, parameter: str) -> InputError:
 
 
 def _check_scale(spec: Spec) -> None:
-    """Whether an outcome is yes or no shows only in its values, so `estimate` checks that."""
+    """Refuse a scale that the outcome cannot have. `estimate` checks what only values show."""
     parameter = spec.data.outcome_parameter
     kinds = kinds_for(parameter)
     offered = [name for name in SCALES if any(kind.name in SCALES[name].phrases for kind in kinds)]

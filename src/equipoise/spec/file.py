@@ -15,7 +15,7 @@ from ruamel.yaml.representer import RoundTripRepresenter
 from equipoise.errors import InputError, quoted
 from equipoise.spec import limits
 from equipoise.spec.fields import Section
-from equipoise.spec.model import SIMULATED, Spec, every_key
+from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import validate, with_changes
 
@@ -94,10 +94,10 @@ def edited(text: str, changes: Mapping[str, Any]) -> str:
     return re.sub(r"(?m)^( +include: +#.*\n)\n((?:    .*\n)+)", r"\1\2\n", changed)
 
 
-def completed(text: str, simulated: bool) -> str:
+def with_defaults(text: str, simulated: bool) -> str:
     """Return the file's text with every key that it lacked added at its default."""
     params = _editable(text)
-    spec = validate(Spec, parse_yaml(text, "params.yaml"), every_key())
+    spec = validate(Spec, parse_yaml(text, "params.yaml"))
     for name, value in spec.model_dump(mode="json").items():
         if not isinstance(value, dict) or name == "analyses":
             params.setdefault(name, value)
@@ -151,15 +151,15 @@ def render(spec: Spec) -> str:
         if not isinstance(value, Section):
             if name == "analyses":
                 lines.append("")
-            lines.append(_line(name, value, field.description))
+            lines.append(_commented_line(name, value, field.description))
         elif name != "simulate" or spec.data.path == SIMULATED:
             lines += ["", f"{name}:"]
             for key, inner in type(value).model_fields.items():
-                lines.append(_line(f"  {key}", getattr(value, key), inner.description))
+                lines.append(_commented_line(f"  {key}", getattr(value, key), inner.description))
     return "\n".join(lines) + "\n"
 
 
-def _line(key: str, value: object, comment: str | None) -> str:
+def _commented_line(key: str, value: object, comment: str | None) -> str:
     if value and isinstance(value, dict) and key.strip() in ("derive", "include", "analyses"):
         indent = key.removesuffix(key.strip())
         entries = (

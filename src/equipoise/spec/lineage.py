@@ -15,10 +15,9 @@ MEASURED_ROLES = (*OUTCOME_ROLES, "data.baseline")  # No design sees a column in
 Paths = dict[str, tuple[str, ...]]
 
 
-def expressions(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Yield the key of each derived column and then each rule, with the columns that it names."""
-    yield from _named_columns("cohort.derive", spec.cohort.derive)
-    yield from _named_columns("cohort.include", spec.cohort.include)
+def rule_columns(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield the key of each rule, with the columns that it names."""
+    return _named_columns("cohort.include", spec.cohort.include)
 
 
 def _named_columns(section: str, texts: Mapping[str, str]) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -29,7 +28,8 @@ def _named_columns(section: str, texts: Mapping[str, str]) -> Iterator[tuple[str
 def stored_columns(spec: Spec) -> list[tuple[str, str]]:
     """List the columns that the table itself must hold, each as (the key that names it, name)."""
     derived = set(map(fold, spec.cohort.derive))
-    in_expressions = [(key, name) for key, names in expressions(spec) for name in names]
+    expressions = [*_named_columns("cohort.derive", spec.cohort.derive), *rule_columns(spec)]
+    in_expressions = [(key, name) for key, names in expressions for name in names]
     named = [*spec.roles(), *in_expressions]
     return [(key, name) for key, name in named if fold(name) not in derived]
 
@@ -79,7 +79,7 @@ def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
         return
     exempt = (*OUTCOME_ROLES, "data.weights")
     roles = [(key, ancestors([name], spec)) for key, name in spec.roles() if key not in exempt]
-    rules = [(key, ancestors(names, spec)) for key, names in _rules(spec)]
+    rules = [(key, ancestors(names, spec)) for key, names in rule_columns(spec)]
     # A stored column may be a covariate here and an outcome elsewhere, so only its ancestors count.
     derived_roles = [
         (key, {name: path for name, path in paths.items() if len(path) > 1}) for key, paths in roles
@@ -102,7 +102,7 @@ def _refuse_outcomes(inputs: list[tuple[str, Paths]], analysis: Spec) -> None:
 
 
 def _refuse_all_sources(inputs: list[tuple[str, Paths]], analysis: Spec) -> None:
-    """The design may use some columns of a derived outcome, as baseline values, but not all."""
+    """Refuse a design that uses all the sources of a derived outcome. It may use some of them."""
     for outcome, sources in _sources_of_outcomes(analysis).items():
         uses = [(key, paths[name]) for key, paths in inputs for name in sources if name in paths]
         if sources and {fold(path[-1]) for _, path in uses} == set(sources):
@@ -118,14 +118,10 @@ def shared_with_outcomes(spec: Spec) -> list[str]:
         f"{key} uses {quoted(name)}, from which the outcome {quoted(outcome)} is derived. "
         "Unless it was known before the treatment, the design is not blind."
         for outcome, sources in _sources_of_outcomes(spec).items()
-        for key, names in _rules(spec)
+        for key, names in rule_columns(spec)
         for name in sources
         if name in ancestors(names, spec) and name not in covariates
     ]
-
-
-def _rules(spec: Spec) -> Iterator[tuple[str, tuple[str, ...]]]:
-    return _named_columns("cohort.include", spec.cohort.include)
 
 
 def _sources_of_outcomes(spec: Spec) -> dict[str, list[str]]:

@@ -34,7 +34,7 @@ class Method(Registered):
 
 
 _ANY_ARMS, _ANY_TREATMENT = ("two", "arms"), ("two", "arms", "dose")
-_ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")
+_ALL, _ONE_ARM = ("ATT", "ATC", "ATE"), ("ATT", "ATC")  # The ATO belongs to `overlap` alone.
 _STRATA = ("match.exact", "match.cutpoints")
 _CLOSE = ("match.caliper", "match.distance", "match.within", *_STRATA)
 _PAIRS = ("match.ratio", "match.replace", *_CLOSE)

@@ -32,7 +32,7 @@ GENERATORS = (
 )  # fmt: skip
 
 
-def _score_model(value: Any) -> Any:
+def _validate_score_model(value: Any) -> Any:
     if isinstance(value, str) or not hasattr(value, "fit"):
         return one_of(*SCORES).func(value)  # type: ignore[call-arg]
     if isinstance(value, type) or not (
@@ -42,7 +42,7 @@ def _score_model(value: Any) -> Any:
     return value
 
 
-def _groups(value: object) -> object:
+def _validate_groups(value: object) -> object:
     if isinstance(value, str) and fold(value) == "auto":
         return "auto"
     if value is not None and not (isinstance(value, dict) and 1 <= len(value) <= 5):
@@ -150,12 +150,11 @@ class Eligibility(Section):
 
 
 class Propensity(Section):
-    model: Annotated[Any, BeforeValidator(_score_model)] = Field(
+    model: Annotated[Any, BeforeValidator(_validate_score_model)] = Field(
         "logistic", description=" | ".join(SCORES)
     )
     terms: NameList = Field((), description='extra terms, such as "age^2" and "age:income"')
-
-    groups: Annotated[dict[Name, NameList] | str | None, BeforeValidator(_groups)] = Field(
+    groups: Annotated[dict[Name, NameList] | str | None, BeforeValidator(_validate_groups)] = Field(
         None, description="for submodels: {name: [covariates]}"
     )
 
@@ -344,9 +343,9 @@ def flatten(params: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def every_key() -> list[str]:
+def every_key(model: type[Section] = Spec) -> list[str]:
     keys = []
-    for name, field in Spec.model_fields.items():
+    for name, field in model.model_fields.items():
         section_keys = getattr(field.annotation, "model_fields", None)
         keys += [f"{name}.{key}" for key in section_keys] if section_keys else [name]
     return keys

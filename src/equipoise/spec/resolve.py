@@ -24,9 +24,8 @@ SHARED_ROLES = (
     "data.baseline", "data.score", "match.within",
 )  # fmt: skip
 
-
 # Under these keys the user chooses the names, and `-S KEY.NAME=VALUE` sets one.
-NAMED = ("cohort.derive", "cohort.include", "analyses", "report.labels", "match.within")
+_MAPPINGS = ("cohort.derive", "cohort.include", "analyses", "report.labels", "match.within")
 
 
 def resolve(params: Mapping[str, Any]) -> Spec:
@@ -56,7 +55,7 @@ def secondary_specs(resolved: Spec) -> dict[str, Spec]:
 
 
 def _resolve_one(params: Mapping[str, Any]) -> Spec:
-    spec = validate(Spec, dict(params), every_key())
+    spec = validate(Spec, dict(params))
     if spec.data.codes and "model" not in spec.propensity.model_fields_set:
         spec = spec.replace("propensity", model="lasso")
     check_roles([(key, name, name) for key, name in spec.roles()])
@@ -88,15 +87,15 @@ def resolve_blind(params: Mapping[str, Any]) -> Spec:
     return spec
 
 
-def validate(model: type[Model], written: Any, keys: list[str]) -> Model:
-    """Build the model, or explain its first few problems. `keys` serve to suggest a spelling."""
+def validate(model: type[Model], written: Any) -> Model:
+    """Build the model, or explain its first few problems."""
     try:
         return model.model_validate(written)
     except ValidationError as error:
         # A value that may have several types fails once for each; the first says enough.
         problems: dict[object, str] = {}
         for problem in error.errors():
-            problems.setdefault(problem["loc"][:2], _explain(problem, keys))
+            problems.setdefault(problem["loc"][:2], _explain(problem, every_key(model)))
         raise InputError("\n".join(list(problems.values())[:5])) from None
 
 
@@ -104,7 +103,7 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
     """Return a copy of `params` with these values set under dotted keys."""
     changed = deepcopy(params if isinstance(params, dict) else dict(params))
     for dotted_key, value in changes.items():
-        key = next((named for named in NAMED if dotted_key.startswith(f"{named}.")), dotted_key)
+        key = next((name for name in _MAPPINGS if dotted_key.startswith(f"{name}.")), dotted_key)
         if key not in every_key():
             raise InputError(f"Unknown key {quoted(key)}.{nearest(key, every_key())}")
         section_name, _, name = key.rpartition(".")
@@ -121,9 +120,8 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         entry, entries = dotted_key.removeprefix(f"{key}."), section.get(name) or {}
         analysis, _, key_of_analysis = entry.partition(".")
         if key == "analyses" and key_of_analysis in every_key():
-            entries[analysis] = secondary.dotted(entries.get(analysis) or {}) | {
-                key_of_analysis: value
-            }
+            earlier_changes = secondary.dotted(entries.get(analysis) or {})
+            entries[analysis] = earlier_changes | {key_of_analysis: value}
         elif value is None:
             entries.pop(entry, None)
         else:

@@ -1,1 +1,1 @@
-"""What a study consists of: its files, its steps and the software that runs them."""
+"""What a study consists of: its files and its steps."""

@@ -126,7 +126,7 @@ def remove(*paths: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def finite(content: Mapping[str, Any]) -> dict[str, Any]:
+def json_safe(content: Mapping[str, Any]) -> dict[str, Any]:
     """Replace each infinite or NaN value by None, since JSON has neither."""
     return {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -135,7 +135,7 @@ def finite(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(finite(content), indent=2, ensure_ascii=False) + "\n")
+    write_text(path, json.dumps(json_safe(content), indent=2, ensure_ascii=False) + "\n")
 
 
 def read_json(path: Path) -> Any:

@@ -25,7 +25,7 @@ def pipeline_files(simulated: bool) -> dict[str, str]:
     """Return the text of a new study's dvc.yaml and scripts, by path."""
     steps = [step for step in STEPS.values() if simulated or step.name != "simulate"]
     stages = as_yaml({"stages": {step.name: stage_definition(step) for step in steps}})
-    scripts = {files.script(step.name).as_posix(): script(step) for step in steps}
+    scripts = {files.script(step.name).as_posix(): script_text(step) for step in steps}
     return {files.PIPELINE.name: f"{HEADER}{stages}\n{as_yaml({'plots': plots()})}", **scripts}
 
 
@@ -75,9 +75,7 @@ def plots() -> list[Any]:
     ]
 
 
-def script(step: Step) -> str:
-    """Return the text of the step's script in stages/."""
-
+def script_text(step: Step) -> str:
     def sentence(verb: str, paths: Iterable[Path | None]) -> str:
         names = ", ".join(path.as_posix() for path in dict.fromkeys(paths) if path)
         return fill(f"{verb} {names.replace(str(files.INPUT), 'the table in data.path')}.", 100)

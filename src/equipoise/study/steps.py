@@ -13,7 +13,7 @@ class Step:
     purpose: str
     writes: tuple[Path, ...]
     reads: tuple[Path, ...] = ()
-    params: tuple[str, ...] = ()  # The sections and keys that it reads. None means the whole file.
+    params: tuple[str, ...] = ()  # The sections and keys that it reads, or empty for all of them.
     metrics: Path | None = None
 
     def settings(self, flat: Mapping[str, object]) -> dict[str, object]:

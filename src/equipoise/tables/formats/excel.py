@@ -78,9 +78,8 @@ def _read_xlsx(path: Path, request: Request) -> Table:
         path.open("rb") as file,
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
-        return _read_sheet(
-            {sheet.title: _XlsxSheet(path, sheet) for sheet in book.worksheets}, request
-        )
+        sheets: Sheets = {sheet.title: _XlsxSheet(path, sheet) for sheet in book.worksheets}
+        return _read_sheet(sheets, request)
 
 
 def _read_xls(path: Path, request: Request) -> Table:
@@ -103,7 +102,7 @@ def _read_sheet(sheets: Sheets, request: Request) -> Table:
             data_rows[header_row + count + 1] = row
     layout.check(list(data_rows), {name: position + 1 for name, position in positions.items()})
     columns = {
-        name: _column(name, [row[position] for row in data_rows.values()])
+        name: _cells_as_series(name, [row[position] for row in data_rows.values()])
         for name, position in positions.items()
     }
     return Table(columns, len(data_rows), typed=False)
@@ -134,7 +133,7 @@ def _find_header(sheets: Sheets, request: Request) -> tuple[str, int, list[Any]]
     return headers[best[0]]
 
 
-def _column(name: str, cells: list[Any]) -> pd.Series:
+def _cells_as_series(name: str, cells: list[Any]) -> pd.Series:
     types = set(map(type, cells))
     if types == {float}:
         return pd.Series(cells, dtype="float64")
