@@ -41,7 +41,7 @@ class _BalancingFit(Fit):
 
 
 class EntropyFit(_BalancingFit):
-    """Its equations say that each reweighted arm's means equal the target's."""
+    """The fit of weights under which each reweighted arm's means equal the target's."""
 
     def influence(self, gradient: Floats, sample: Sample) -> Floats:
         influence = np.zeros(len(gradient))
@@ -55,7 +55,7 @@ class EntropyFit(_BalancingFit):
 
 @dataclass(frozen=True)
 class CbpsFit(_BalancingFit):
-    """Its equations say that the two arms' means are equal."""
+    """The fit of a score under whose weights the two arms' means are equal."""
 
     slope: Floats
 
@@ -103,6 +103,7 @@ def cbps(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 
 def noting_infeasibility(design: Design, fallback_ridge: float) -> Design:
+    """Add the note that exact balance is infeasible, if the fallback ridge was needed."""
     return replace(design, notes=[_INFEASIBLE]) if fallback_ridge else design
 
 
@@ -123,7 +124,7 @@ def _balanced_terms(terms: Terms, score: Score, ridge: float) -> Matrix:
 
 
 def _cbps_loss(share: Floats, sign: Floats, logit: Floats) -> tuple[float, Floats, Floats]:
-    """This loss's gradient is the imbalance under inverse-probability weights.
+    """Return the loss whose gradient is the imbalance under inverse-probability weights.
 
     `sign` is -1 for the treated and 1 for the controls.
     """

@@ -46,9 +46,8 @@ def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Also free the dose from curves and products of the covariates, as far as a ridge allows."""
-    base, regions = restrict_to_support(
-        cohort, cohort.sampling_weight, ESTIMANDS[spec.estimand], None, []
-    )
+    estimand = ESTIMANDS[spec.estimand]
+    base, regions = restrict_to_support(cohort, cohort.sampling_weight, estimand, None, [])
     crossed = dose_features(cohort, terms, base, flexible=True)
     precision = prior_precisions(terms, base, slice(None))[crossed.covariate_column]
     precision[crossed.dose_function > 1] = CURVE_PRECISION
@@ -59,9 +58,8 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     weight[units] = share * base.sum()
     fit = DoseFit([np.r_[0, ridge[1:] + added]], flexible=True)
     design = weighted_design(cohort, cohort.sampling_weight, weight, fit, spec)
-    return noting_infeasibility(
-        noting_support(design, cohort.sampling_weight, base, regions), added
-    )
+    design = noting_support(design, cohort.sampling_weight, base, regions)
+    return noting_infeasibility(design, added)
 
 
 def _means_under_independence(width: int) -> Floats:

@@ -43,6 +43,7 @@ class FlexibleFit(PenalisedFit):
 
 
 def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
+    """Restrict to common support, and weight each arm to the target's means of the features."""
     estimand, trimmed = Estimand.of(spec.estimand, cohort), base_weights(cohort, score, spec)
     learned_logits = _learned_logits(cohort, terms, score)
     base, regions = restrict_to_support(cohort, trimmed, estimand, score, learned_logits)

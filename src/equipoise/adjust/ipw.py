@@ -35,7 +35,9 @@ def score_weights(logits: Floats, arm: np.ndarray, estimand: Estimand) -> Floats
 
     h is 1 for the ATE, the target arm's score for the ATT, and 1 / sum(1 / e) for the ATO.
     """
-    log_odds = _log_odds_against_own_arm(logits, arm)
+    against_last = np.vstack([logits.clip(-_MAX_LOGIT, _MAX_LOGIT), np.zeros(len(arm))])
+    # Each arm's log odds are taken against the arm that the unit is in.
+    log_odds = (against_last - against_last[arm, np.arange(len(arm))]).clip(-_MAX_LOGIT, _MAX_LOGIT)
     if estimand.tilted:
         return 1 / np.exp(-log_odds).sum(axis=0) * (log_odds.min(axis=0) > -_MAX_LOGIT)
     if estimand.arm is None:
@@ -49,8 +51,3 @@ def log_weight_slopes(logits: Floats, arm: np.ndarray, estimand: Estimand) -> Fl
     if estimand.arm is not None:
         return (arm_of_logit == estimand.arm).astype(np.float64) - (arm_of_logit == arm)
     return softmax(-logits if estimand.tilted else logits)[:-1] - (arm_of_logit == arm)
-
-
-def _log_odds_against_own_arm(logits: Floats, arm: np.ndarray) -> Floats:
-    against_last = np.vstack([logits.clip(-_MAX_LOGIT, _MAX_LOGIT), np.zeros(len(arm))])
-    return (against_last - against_last[arm, np.arange(len(arm))]).clip(-_MAX_LOGIT, _MAX_LOGIT)

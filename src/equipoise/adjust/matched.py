@@ -63,13 +63,9 @@ def exclusions(line: Line, weight: Floats, both_arms: bool) -> Attrition:
     on_line, focal = np.zeros((2, len(weight)), dtype=bool)
     on_line[line.unit], focal[line.unit] = True, line.focal
     left_out = weight == 0
-    if both_arms:
-        return Attrition.of(len(weight), {Cause.NO_OVERLAP: ~on_line, Cause.NO_MATCH: left_out})
-    causes = {
-        Cause.NO_OVERLAP: ~on_line,
-        Cause.NO_MATCH: focal & left_out,
-        Cause.NOT_NEEDED: left_out,
-    }
+    causes = {Cause.NO_OVERLAP: ~on_line, Cause.NO_MATCH: left_out}
+    if not both_arms:
+        causes |= {Cause.NO_MATCH: focal & left_out, Cause.NOT_NEEDED: left_out}
     return Attrition.of(len(weight), causes)
 
 

@@ -10,7 +10,7 @@ from equipoise.core import Fit, Sample
 from equipoise.learners.entropy import entropy_shares
 from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import solve
+from equipoise.numerics.solve import invert
 
 # A residual is divided by this power of one minus its leverage. Under heavy weights HC2's 0.5 is
 # too little, and HC3's 1 is too much.
@@ -93,7 +93,7 @@ def penalised_shares(
 
 
 def _inverse_hessian(rows: Matrix, weight: Floats, ridge: Floats) -> Floats:
-    return solve(rows.gram(weight) + np.diag(ridge * weight.sum()), np.eye(rows.width))
+    return invert(rows.gram(weight) + np.diag(ridge * weight.sum()))
 
 
 def _leverage(rows: Matrix, weight: Floats, inverse: Floats, cluster: Ints | None) -> Floats:

@@ -48,11 +48,10 @@ class _Neighbours:
         """Sum non-negative values over each wanted point's neighbours. Other points get 0."""
         focal, (start, stop) = self._line.focal, self._windows
         if self._line.within is None:
-            of_focal = np.r_[0, np.cumsum(values * focal)]
-            of_others = np.r_[0, np.cumsum(values * ~focal)]
-            sums = np.where(
-                focal, of_others[stop] - of_others[start], of_focal[stop] - of_focal[start]
-            )
+            focal_total = np.r_[0, np.cumsum(values * focal)]
+            other_total = np.r_[0, np.cumsum(values * ~focal)]
+            other_sums = other_total[stop] - other_total[start]
+            sums = np.where(focal, other_sums, focal_total[stop] - focal_total[start])
         else:
             sums = _sums_within(values, wanted, focal.astype(np.int64), self._windows, self._ranks)
         # A sum that is less than half of the smallest value is an empty one, with rounding error.

@@ -40,7 +40,7 @@ def reweighted_arms(cohort: Cohort, estimand: Estimand) -> list[slice]:
 
 
 def units_with_weight(weight: Floats, arm: slice) -> slice | Ints:
-    """A whole arm stays a slice, so that selecting it copies nothing."""
+    """Select the arm's units that have weight: by a slice if all do, which copies nothing."""
     return arm if weight[arm].all() else arm.start + np.flatnonzero(weight[arm])
 
 

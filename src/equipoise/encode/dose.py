@@ -73,7 +73,7 @@ def _linear_features(terms: Terms) -> Features:
 
 
 def _blocks(covariates: Features, n_functions: int) -> list[_Block]:
-    """Function 0 is the constant, 1 is the dose itself, and the later ones are its curvature."""
+    """List the products. Function 0 is the constant, 1 the dose, and later ones its curvature."""
     linear, curved = np.flatnonzero(covariates.is_linear), np.flatnonzero(~covariates.is_linear)
     intercept, terms, family = linear[:1], linear[1:], covariates.family
     blocks = [

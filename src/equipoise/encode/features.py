@@ -31,7 +31,7 @@ class CohortTerms(Terms):
         return Expansion.fit(self.matrix, self._input_columns(), samples).apply(self.matrix)
 
     def _input_columns(self) -> list[InputColumn]:
-        """A cluster's covariate stays linear, since it has only as many values as clusters."""
+        """Describe the terms for `Expansion`. One with a single value per cluster stays linear."""
         columns, variables = [], dict[object, int]()
         for term in sorted(self.terms, key=lambda term: term.column):
             column = InputColumn(

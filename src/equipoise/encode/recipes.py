@@ -86,7 +86,7 @@ def _share_of_ones(values: Floats) -> float:
 
 
 def _dummies(name: str, levels: list[str], values: Floats) -> list[Recipe]:
-    """Levels of equal size are ranked by where they first occur."""
+    """Return an indicator for each level. Levels of equal size rank by where they first occur."""
     level_of_unit = values[~np.isnan(values)].astype(np.int64)
     first_unit = np.full(len(levels), len(level_of_unit))
     first_unit[level_of_unit[::-1]] = np.arange(len(level_of_unit))[::-1]

@@ -77,7 +77,7 @@ def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix,
     limits.enforce(n_cells, limits.CELLS, "cells (rows times terms)", _ADVICE)
 
     def prepare(position: int) -> tuple[_Moments, Piece | Ints]:
-        """A sparse column is the list of its holders. A dense one is computed block by block."""
+        """Return a term's moments, and its holders if it is sparse or else how to compute it."""
         recipe = recipes[position]
         values = recipe.compute(*(cohort.columns[factor.column] for factor in recipe.factors))
         if is_sparse[position]:
@@ -99,7 +99,7 @@ def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix,
 
 
 def _sparse_columns(recipes: list[Recipe], n_units: int) -> Mask:
-    """Rare levels are stored sparse if there are many of them and the memory allows."""
+    """Mark the rare levels for sparse storage, if there are many and the memory allows."""
     shares = np.array([recipe.nonzero_share for recipe in recipes])
     is_rare = shares < _MAX_SPARSE_SHARE
     n_bytes = _BYTES_PER_SPARSE_ENTRY * n_units * shares[is_rare].sum()
@@ -145,7 +145,7 @@ def _standardise(
 
 
 def _distinct_names(recipes: list[Recipe]) -> list[str]:
-    """A numeric covariate keeps its column's name. A made-up name that clashes gets underscores."""
+    """Name the terms. A number keeps its column's name; others that clash get underscores."""
     is_column = [recipe.column == recipe.name and not recipe.is_extra for recipe in recipes]
     taken = {recipe.name for recipe in compress(recipes, is_column)}
     names = []

@@ -45,7 +45,7 @@ class Estimator(ABC):
     @property
     @abstractmethod
     def contrast_names(self) -> list[str]:
-        """A contrast that is the only one has the empty name."""
+        """The contrasts' names. A contrast that is the only one has the empty name."""
 
     @abstractmethod
     def contrast(self, name: str, scale: Scale) -> Statistic:
@@ -77,7 +77,7 @@ class Estimator(ABC):
         return None
 
     def measure(self, statistic: Statistic, is_logarithm: bool = False) -> Measurement:
-        """A classical analysis gets R's interval. Any other allows for a small sample."""
+        """Work out the variance: R's for a classical analysis, and else a small-sample one."""
         flexible = self.spec.estimate.outcome_model == "flexible"
         measured = measure(statistic, self.sample, self.sample.design.fit.small_sample or flexible)
         return replace(measured, is_logarithm=is_logarithm)
@@ -144,12 +144,12 @@ class ArmEstimator(Estimator):
             ]
         means = self._means_with_fit[scale.summary]
         arm, reference = self.sample.cohort.treatment.contrasts[name]
-        return _linked(means[arm], scale) - _linked(means[reference], scale)
+        return _on_link_scale(means[arm], scale) - _on_link_scale(means[reference], scale)
 
     def reference_mean(self, name: str, means: list[float]) -> float:
         """Pick the mean of the arm that this contrast compares with."""
         return means[self.sample.cohort.treatment.contrasts[name][1]]
 
 
-def _linked(mean: Statistic, scale: Scale) -> Statistic:
+def _on_link_scale(mean: Statistic, scale: Scale) -> Statistic:
     return mean if scale.is_difference else mean.mapped(*scale.link(mean.value))

@@ -87,7 +87,7 @@ class DoseResponse(Estimator):
         return sorted(reported), sorted(reported | rounded(grid))
 
     def _mean_at(self, dose: float) -> Measurement | None:
-        """There is a mean only if enough units, resembling the target, took about this dose."""
+        """Measure the mean at this dose, unless too few units like the target took about it."""
         bandwidth = 0 if dose in self._curve.spline.heaps else self._bandwidth
         neighbours = (self.weight > 0) & (np.abs(self.sample.cohort.dose - dose) <= bandwidth)
         rounding = self._bandwidth / 100
@@ -109,8 +109,8 @@ class DoseResponse(Estimator):
         return self.measure(mean)
 
     def _violates_positivity(self, dose: float, neighbours: Mask) -> bool:
-        """At a step the curve borrows nothing from other doses, so every profile must occur."""
-        if dose not in self._curve.spline.heaps:
+        """Say whether part of the target never took this dose, where the curve has a step."""
+        if dose not in self._curve.spline.heaps:  # The curve then borrows from nearby doses.
             return False
         target = self.sample.target
         regions = unobserved_regions(self.sample.cohort, np.flatnonzero(target), neighbours)
@@ -161,6 +161,5 @@ class DoseResponse(Estimator):
 
 def _clipped_to_a_risk(mean: Effect) -> Effect:
     figures = mean.model_dump(include={"estimate", "ci_low", "ci_high"})
-    return mean.model_copy(
-        update={key: min(max(value, 0.0), 1.0) for key, value in figures.items()}
-    )
+    clipped = {key: min(max(value, 0.0), 1.0) for key, value in figures.items()}
+    return mean.model_copy(update=clipped)

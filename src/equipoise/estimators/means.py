@@ -67,7 +67,7 @@ class Means(ArmEstimator):
         return None
 
     def _rosenbaum_bound(self) -> Rosenbaum | None:
-        """The bound needs pairs that are independent, fixed and fully observed."""
+        """Return Rosenbaum's bound, if the pairs are independent, fixed and fully observed."""
         cohort, design = self.sample.cohort, self.sample.design
         if cohort.cluster is not None or cohort.imputed or self.weight is not design.weight:
             return None
@@ -90,10 +90,8 @@ class Risks(Means):
     prediction_bounds: ClassVar = (0, 1)
 
     def means(self, scale: Scale) -> list[Statistic]:
-        risks = super().means(scale)
-        return allow_for_few_events(
-            risks, self.outcome.values, self.weight, self.sample.cohort.arms
-        )
+        risks, arms = super().means(scale), self.sample.cohort.arms
+        return allow_for_few_events(risks, self.outcome.values, self.weight, arms)
 
     def e_value(self, effect: Effect, control_mean: float) -> EValue | None:
         return sensitivity.e_value_of_risks(effect, self.spec.scale, control_mean)

@@ -113,7 +113,7 @@ class Survival(ArmEstimator):
         return allow_for_few_events(means, events_by_horizon, self.weight, arms, cost_of_an_event)
 
     def _require_follow_up(self, arm: slice, horizon: float) -> None:
-        """A curve is unknown after its last unit is censored."""
+        """Refuse a horizon that comes after the arm's last unit was censored."""
         time, kept = self._time[arm], self.weight[arm] > 0
         last_time = time[kept].max()
         last_endings = self.outcome.values[arm][kept & (time == last_time)]
@@ -159,7 +159,12 @@ class Survival(ArmEstimator):
             else:
                 event_free = self._weighted_curves[position].event_free(published_times)
                 risks = [self._weighted_curves[position].risk(knot) for knot in axis.knots]
-            at_knots = [self._measure_for_band(risk) for risk in risks]
+            if len(self.weight) > MAX_UNITS_FOR_FULL_BAND:
+                # Taking the weights as known saves a pass over the table for each knot.
+                risks = [replace(risk, gradient=np.zeros(0)) for risk in risks]
+                at_knots = [measure(risk, self.sample) for risk in risks]
+            else:
+                at_knots = [self.measure(risk) for risk in risks]
             survival[name] = event_free.tolist()
             errors[name] = axis.standard_errors(1 - event_free, at_knots).tolist()
             at_risk[name] = axis.numbers_at_risk(time[kept], min_cell)
@@ -170,12 +175,6 @@ class Survival(ArmEstimator):
             ticks=axis.ticks.tolist(),
             at_risk=at_risk,
         )
-
-    def _measure_for_band(self, risk: Statistic) -> Measurement:
-        """Allowing for the weights' fit takes a pass over the table, and matters in small ones."""
-        if len(risk.gradient) > MAX_UNITS_FOR_FULL_BAND:
-            return measure(replace(risk, gradient=np.zeros(0)), self.sample)
-        return self.measure(risk)
 
     def details(
         self, name: str, effect: Effect, means: list[float], auxiliary: dict[str, Effect]

@@ -8,14 +8,13 @@ import numpy as np
 from equipoise.core import Sample
 from equipoise.encode.features import flexible_features, training_units
 from equipoise.inference.life_table import LifeTable
-from equipoise.learners.features import Features
-from equipoise.learners.hazards import HazardModel, fit_hazard, relative_hazards
+from equipoise.learners.hazards import fit_hazard, relative_hazards
 from equipoise.numerics.arrays import Floats, Ints, Mask
-from equipoise.numerics.folds import assign_folds
+from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix
 from equipoise.outcomes.time_to_event import CENSORED, COMPETING_EVENT, EVENT
 
-_MAX_TRAINING_UNITS = 25_000  # This is fewer than for a number, since a fit takes a dozen passes.
+_MAX_TRAINING_UNITS = 25_000  # A hazard gets fewer than a mean, as its fit takes a dozen passes.
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Hazard:
 
 
 class ArmHazards(NamedTuple):
-    """Early censoring tends to be dropout, and late censoring the close of the study."""
+    """Censoring has two hazards: early is mostly dropout, and late the close of the study."""
 
     event: Hazard
     competing: Hazard
@@ -71,6 +70,7 @@ def fit_arm_hazards(
     observed: Mask,
     arm: slice,
 ) -> ArmHazards:
+    """Cross-fit a Cox model of each cause in this arm, and predict it for the units of all arms."""
     cohort, features = sample.cohort, flexible_features(sample.terms)
     folds = assign_folds(len(cohort), cohort.cluster)
     units = training_units(weight > 0, arm, _MAX_TRAINING_UNITS)
@@ -81,23 +81,23 @@ def fit_arm_hazards(
             term = hazard_term(cause.intervals_at_risk, cause.ended, observed, sample, arm)
             features = features.with_term(term)
     training = replace(features, matrix=Matrix(features.matrix.block(units)))
-    models = [_fit(cause, training, units, cohort.sampling_weight, folds) for cause in causes]
+
+    def cox_coefficients(cause: Cause) -> Floats:
+        if cause.model == "none":
+            return np.zeros((FOLDS, training.matrix.width))
+        intervals, ended = cause.intervals_at_risk[units], cause.ended[units]
+        sampling, linear = cohort.sampling_weight[units], cause.model == "linear"
+        return fit_hazard(training, intervals, ended, sampling, folds[units], linear)
+
+    models = [cox_coefficients(cause) for cause in causes]
     relatives, hazards = relative_hazards(models, features, folds), []
     for cause, model, relative in zip(causes, models, relatives, strict=True):
-        baseline = _baseline(table, cause, weight[arm], relative[arm], arm)
-        hazards.append(Hazard(baseline, relative, bool(model.coefficients.any())))
+        baseline = _baseline_hazard(table, cause, weight[arm], relative[arm], arm)
+        hazards.append(Hazard(baseline, relative, bool(model.any())))
     return ArmHazards(*hazards)
 
 
-def _fit(cause: Cause, training: Features, units: Ints, weight: Floats, folds: Ints) -> HazardModel:
-    if cause.model == "none":
-        return HazardModel.without_covariates(training)
-    intervals, ended = cause.intervals_at_risk[units], cause.ended[units]
-    linear = cause.model == "linear"
-    return fit_hazard(training, intervals, ended, weight[units], folds[units], linear)
-
-
-def _baseline(
+def _baseline_hazard(
     table: LifeTable, cause: Cause, weight: Floats, relative: Floats, arm: slice
 ) -> Floats:
     """Return the baseline under which, without covariates, the curves are Aalen and Johansen's."""

@@ -48,7 +48,10 @@ class AugmentedCurves:
         """Fit the curves. `risks` will give their values at `times`, with the influences."""
         self._sample, self._weight, self._horizon = sample, weight, horizon or 0
         self._table = LifeTable.of(outcome, weight > 0, sample.cohort.arms, horizon)
-        self._hazards = self._fit_hazards(outcome, model, models_censoring)
+        flexible_features(sample.terms)  # They are made once, before the threads ask for them.
+        causes = list_causes(self._table, horizon, model, models_censoring)
+        fit = partial(fit_arm_hazards, sample, self._table, causes, weight, outcome.observed)
+        self._hazards = parallel_map(fit, sample.cohort.arms, len(sample.cohort))
         summaries = self._standard_summaries(times)
         estimates = [self._estimate(arm, summaries) for arm in range(len(self._hazards))]
         self._curves = [curves for curves, _ in estimates]
@@ -102,21 +105,14 @@ class AugmentedCurves:
             for pair, fit in fits.items()
         }
 
-    def _fit_hazards(self, outcome: Outcome, model: str, censoring: bool) -> list[ArmHazards]:
-        sample, table = self._sample, self._table
-        flexible_features(sample.terms)  # They are made once, before the threads ask for them.
-        causes = list_causes(table, self._horizon, model, censoring)
-        fit = partial(fit_arm_hazards, sample, table, causes, self._weight, outcome.observed)
-        return parallel_map(fit, sample.cohort.arms, len(sample.cohort))
-
     def _standard_summaries(self, times: Floats) -> Floats:
         """Return the risk at the horizon, minus the time lost by then, and the risks at `times`."""
         table = self._table
         lost_by_an_event = (table.ends <= self._horizon) * (self._horizon - table.mean_times)
         minus_time_lost = np.diff(np.r_[lost_by_an_event, 0])
         at_times = np.array([table.interpolate(step, times) for step in np.eye(len(table))]).T
-        of_incidence = np.vstack([table.ends == self._horizon, minus_time_lost, at_times])
-        return np.c_[of_incidence, np.zeros_like(of_incidence)]
+        on_incidence = np.vstack([table.ends == self._horizon, minus_time_lost, at_times])
+        return np.c_[on_incidence, np.zeros_like(on_incidence)]
 
     def _expected_counts(self, arm: int) -> ExpectedCounts:
         """Apply the arm's overall rate of censoring to its curves, as in a randomised trial."""
@@ -154,10 +150,8 @@ class AugmentedCurves:
         return curves, list(map(Scores, predicted, residual))
 
     def _mean(self, arm: int, scores: Scores) -> Statistic:
-        members = self._sample.cohort.arms[arm]
-        return augmented_mean(
-            scores.predicted, scores.residual, self._weight, self._sample, members
-        )
+        units = self._sample.cohort.arms[arm]
+        return augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, units)
 
 
 def _unit_curves(

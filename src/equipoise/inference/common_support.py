@@ -36,7 +36,7 @@ def outside_support(
 
     The score is not enough: when all above a threshold are treated, a logit's scores still overlap.
     """
-    search, regions = _Search(cohort), []
+    sorter, regions = _ArmSorter(cohort), []
     # The units of one level share an extreme score, and imputed values repeat their donors'. Either
     # would make a long run out of one observation, so the search of the scores skips them.
     skipped = np.zeros(len(cohort), dtype=bool)
@@ -46,7 +46,7 @@ def outside_support(
         if name in cohort.imputed:
             recorded = values.copy()
             recorded[cohort.imputed[name]], skipped[cohort.imputed[name]] = np.nan, True
-        for arm, holder, other in search.compare(recorded, all_pairs):
+        for arm, holder, other in sorter.sorted_pairs(recorded, all_pairs):
             if levels := cohort.levels.get(name):
                 skipped |= np.isin(values, np.setdiff1d(holder.values, other.values))
                 for level in _exclusive_levels(holder, other):
@@ -57,7 +57,7 @@ def outside_support(
                     regions.append(Region(arm, _between(values, low, high), description))
 
     def search_score(logit: Floats, pairs: list[Pair]) -> None:
-        for arm, holder, other in search.compare(np.where(skipped, np.nan, logit), pairs):
+        for arm, holder, other in sorter.sorted_pairs(np.where(skipped, np.nan, logit), pairs):
             for low, high in _exclusive_ranges(holder, other):
                 inside = _between(logit, low, high)
                 regions.append(Region(arm, inside, "an extreme propensity score"))
@@ -123,7 +123,7 @@ class _SortedArm:
         return self.count(int(start), int(stop))
 
 
-class _Search:
+class _ArmSorter:
     def __init__(self, cohort: Cohort) -> None:
         self._samples = [
             slice(group.start, min(group.stop, group.start + _MAX_UNITS_SEARCHED))
@@ -133,7 +133,7 @@ class _Search:
         by_cluster = cohort.constant_within_clusters(cohort.treatment.group_of_unit.astype(float))
         self._cluster = cohort.cluster if by_cluster else None
 
-    def compare(
+    def sorted_pairs(
         self, values: Floats, pairs: list[Pair]
     ) -> list[tuple[int, _SortedArm, _SortedArm]]:
         """For each ordered pair of arms, return the first's number and the values of both."""
@@ -205,7 +205,7 @@ def _between(values: Floats, low: float, high: float) -> Mask:
 
 
 def _describe_range(name: str, low: float, high: float, holder: _SortedArm) -> str:
-    """The bounds are rounded, since each is one person's value."""
+    """Put a range into words. Its bounds are rounded, since each is one person's value."""
     spread = np.ptp(np.quantile(holder.values, [0.1, 0.9])) or np.ptp(holder.values) or 1
     decimals = -int(np.floor(np.log10(spread / 10)))
     low, high = round(float(low), decimals), round(float(high), decimals)

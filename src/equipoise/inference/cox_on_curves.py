@@ -20,9 +20,10 @@ class ExpectedCounts:
 
     @classmethod
     def of(cls, incidence: Floats, survival: Floats, uncensored: Floats) -> "ExpectedCounts":
-        """Under a constant hazard, the share at risk is the logarithmic mean of the two ends.
+        """Compute the counts, taking the hazard as constant within each interval.
 
-        The arithmetic mean would draw the ratio towards 1 when times are coarse.
+        The share at risk is then the logarithmic mean of the survival at the two ends. The
+        arithmetic mean would draw the ratio towards 1 when times are coarse.
         """
         survival = np.r_[1, survival].clip(1e-4)
         hazard = -np.diff(np.log(survival)).clip(-3, 3)
@@ -36,14 +37,14 @@ class ExpectedCounts:
             slope_by_end=(mean_over_start * np.exp(hazard) - 1) / hazard,
         )
 
-    def by_curves(self, by_events: Floats, by_log_at_risk: Floats) -> Floats:
-        """Turn rows of derivatives by the counts into derivatives by incidence and survival."""
-        by_incidence = -np.diff(by_events * self.uncensored, append=0)
-        by_share_at_risk = by_log_at_risk * self.uncensored / self.at_risk
+    def chain_to_curves(self, d_events: Floats, d_log_at_risk: Floats) -> Floats:
+        """Apply the chain rule, from the counts to the curves. `d_x` is a derivative by x."""
+        d_incidence = -np.diff(d_events * self.uncensored, append=0)
+        d_share_at_risk = d_log_at_risk * self.uncensored / self.at_risk
         # The end of one interval is the start of the next.
-        by_survival = by_share_at_risk * self.slope_by_end
-        by_survival[:, :-1] += (by_share_at_risk * self.slope_by_start)[:, 1:]
-        return np.c_[by_incidence, by_survival]
+        d_survival = d_share_at_risk * self.slope_by_end
+        d_survival[:, :-1] += (d_share_at_risk * self.slope_by_start)[:, 1:]
+        return np.c_[d_incidence, d_survival]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def cox_on_curves(treated: ExpectedCounts, control: ExpectedCounts) -> CurveCox:
     # Both figures move as a weighted sum of the intervals' terms in the score.
     weights = np.array([np.full(len(events), 1 / information.sum()), clock])
     derivatives = (
-        treated.by_curves(weights * (1 - p_treated), -weights * information),
-        control.by_curves(weights * p_treated, -weights * information),
+        treated.chain_to_curves(weights * (1 - p_treated), -weights * information),
+        control.chain_to_curves(weights * p_treated, -weights * information),
     )
     return CurveCox(log_ratio, trend_score, derivatives)

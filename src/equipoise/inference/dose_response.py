@@ -20,7 +20,7 @@ from equipoise.learners.spline import Spline
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import solve
+from equipoise.numerics.solve import invert, solve
 
 
 class _SplineFit(NamedTuple):
@@ -40,14 +40,14 @@ class ResponseCurve:
         self._basis = self.spline.basis(sample.cohort.dose)
         # Each unit's predicted curve is a column of the spline's coefficients.
         self._unit_curves = np.zeros_like(self._basis)
-        self._by_trees, self._n_parameters = np.zeros(0), 2
+        self._tree_shift, self._n_parameters = np.zeros(0), 2
         if model != "none":
             self._fit_unit_curves(outcome, flexible=model == "flexible")
         self._residual = outcome - np.einsum("ij,ij->j", self._unit_curves, self._basis)
 
     @property
     def has_trees(self) -> bool:
-        return bool(self._by_trees.any())
+        return bool(self._tree_shift.any())
 
     def slope(self) -> Statistic:
         """Return the slope of the curve's best linear approximation over the target's doses."""
@@ -59,14 +59,16 @@ class ResponseCurve:
             slope, influence=slope.influence + through_doses, parameters=self._n_parameters
         )
         if self.has_trees:
-            slope = replace(slope, bias_allowance=bias_allowance(self._shifts_by_trees(line)[1]))
+            _, shift = self._tree_shift_coefficients(line)
+            slope = replace(slope, bias_allowance=bias_allowance(shift))
         return slope.mapped(slope.value * self.spline.slope_per_unit, self.spline.slope_per_unit)
 
     def mean_at(self, dose: float) -> Statistic:
         basis = self.spline.basis(np.array([dose]))[:, 0]
-        mean = replace(self._curve.evaluate(basis), parameters=self._n_parameters)
+        mean = replace(self._mean_curve.evaluate(basis), parameters=self._n_parameters)
         if self.has_trees:
-            return replace(mean, bias_allowance=bias_allowance(self._shift.evaluate(basis)))
+            shift = self._tree_shift_curve.evaluate(basis)
+            return replace(mean, bias_allowance=bias_allowance(shift))
         return mean
 
     def support(self, dose: float) -> tuple[float, float]:
@@ -83,13 +85,13 @@ class ResponseCurve:
     @cached_property
     def _smoother_moments(self) -> tuple[Floats, Floats, Floats, Floats]:
         basis, terms = Matrix(self._basis), self._sample.terms.basis
-        inverse_gram = solve(basis.gram(self._share), np.eye(basis.width))
+        inverse_gram = invert(basis.gram(self._share))
         terms_by_basis = terms.transpose_times((self._basis * self._share).T)
         target_means = terms.transpose_times(self._target_share)
         return inverse_gram, basis.gram(self._share**2), terms_by_basis, target_means
 
     @cached_property
-    def _curve(self) -> _SplineFit:
+    def _mean_curve(self) -> _SplineFit:
         coefficients = self._coefficients(self._unit_curves, self._residual, self._basis)
         if len(self._share) <= MAX_UNITS_FOR_FULL_BAND:
             influences = [influence(coefficient, self._sample) for coefficient in coefficients]
@@ -98,19 +100,21 @@ class ResponseCurve:
         return _SplineFit(np.array([each.value for each in coefficients]), np.array(influences))
 
     @cached_property
-    def _shift(self) -> _SplineFit:
-        shifts = self._shifts_by_trees(self._basis)
+    def _tree_shift_curve(self) -> _SplineFit:
+        shifts = self._tree_shift_coefficients(self._basis)
         values = np.array([shift.value for shift in shifts])
         return _SplineFit(values, np.array([shift.influence for shift in shifts]))
 
-    def _shifts_by_trees(self, basis: Floats) -> list[Statistic]:
-        return self._coefficients(np.eye(len(basis), 1) * self._by_trees, -self._by_trees, basis)
+    def _tree_shift_coefficients(self, basis: Floats) -> list[Statistic]:
+        """Return how far the boosted trees moved each coefficient of the curve."""
+        shift = self._tree_shift
+        return self._coefficients(np.eye(len(basis), 1) * shift, -shift, basis)
 
     def _coefficients(
         self, unit_curves: Floats, residual: Floats, basis: Floats
     ) -> list[Statistic]:
         """Add the target's mean curve and the residuals' regression on `basis`, with HC3 errors."""
-        inverse_gram = solve(Matrix(basis).gram(self._share), np.eye(len(basis)))
+        inverse_gram = invert(Matrix(basis).gram(self._share))
         projection = inverse_gram @ (basis * self._share)
         corrections, means = projection @ residual, unit_curves @ self._target_share
         leverage = np.einsum("ij,ij->j", projection, basis).clip(0, 0.9)
@@ -135,7 +139,7 @@ class ResponseCurve:
             weight = cohort.sampling_weight[units]
             stack = fit_stack(features.rows(units), outcome[units], weight, folds[units])
             prediction, coefficients = stack.predict(features, folds), stack.coefficients
-            predicted, self._by_trees = prediction.outcome, prediction.by_trees
+            predicted, self._tree_shift = prediction.outcome, prediction.by_trees
         else:
             matrix = features.matrix
             fit = solve(matrix.gram(self._share), matrix.transpose_times(self._share * outcome))

@@ -12,7 +12,7 @@ import numpy as np
 from equipoise.core import Cohort, Outcome
 from equipoise.errors import InputError, quoted
 from equipoise.learners.ranks import normal_scores
-from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, nelson_aalen, sum_by
 from equipoise.numerics.matrix import Matrix
 from equipoise.outcomes.time_to_event import COMPETING_EVENT, EVENT
 
@@ -51,7 +51,12 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
     rng, outcomes = np.random.default_rng(seed), list(outcomes)
     for arm, label in zip(cohort.groups, cohort.treatment.plurals, strict=True):
         for name, values in incomplete.items():
-            _require_donors(values[arm], name, label)
+            n_known = np.count_nonzero(~np.isnan(values[arm]))
+            if n_known < min(_DONORS, len(values[arm])):
+                raise InputError(
+                    f"Only {n_known} of the {label} have a value of {quoted(name)}, too few to "
+                    "impute the others from. Remove it from data.covariates."
+                )
         variables = {name: _Variable(columns[name][arm], name in cohort.levels) for name in columns}
         auxiliary = [values for outcome in outcomes for values in _as_predictors(outcome, arm)]
         auxiliary.append(cohort.sampling_weight[arm])
@@ -65,15 +70,6 @@ def impute(cohort: Cohort, outcomes: Iterable[Outcome], seed: list[int]) -> Coho
     return replace(cohort, columns=cohort.columns | incomplete)
 
 
-def _require_donors(values: Floats, name: str, arm_label: str) -> None:
-    n_known = np.count_nonzero(~np.isnan(values))
-    if n_known < min(_DONORS, len(values)):
-        raise InputError(
-            f"Only {n_known} of the {arm_label} have a value of {quoted(name)}, too few to "
-            "impute the others from. Remove it from data.covariates."
-        )
-
-
 def _as_predictors(outcome: Outcome, arm: slice) -> list[Floats]:
     """Return the outcome, or for a time to an event its indicators and the Nelson-Aalen hazard."""
     values, observed = outcome.values[arm], outcome.observed[arm]
@@ -82,9 +78,8 @@ def _as_predictors(outcome: Outcome, arm: slice) -> list[Floats]:
     predictors = [values]
     if outcome.time is not None:
         exit_time = np.unique(outcome.time[arm], return_inverse=True)[1]
-        events = sum_by(exit_time, observed * (values == EVENT))
-        nelson_aalen = np.cumsum(events / at_risk(exit_time, observed.astype(float)).clip(1))
-        predictors = [values == EVENT, values == COMPETING_EVENT, nelson_aalen[exit_time]]
+        hazard = nelson_aalen(exit_time, values == EVENT, observed.astype(float))
+        predictors = [values == EVENT, values == COMPETING_EVENT, hazard]
     return [np.where(observed, predictor, np.nan) for predictor in predictors]
 
 
@@ -92,7 +87,7 @@ def _chained_equations(
     variables: list[_Variable], cluster: Ints | None, rng: np.random.Generator
 ) -> None:
     """Fill the gaps at random, and then redraw each variable in turn from all the others."""
-    incomplete = [each for each in variables if each.missing.any() and not each.missing.all()]
+    incomplete = [variable for variable in variables if 0 < variable.missing.mean() < 1]
     for variable in incomplete:
         missing = variable.missing
         variable.values[missing] = rng.choice(variable.values[~missing], missing.sum())
@@ -125,20 +120,19 @@ def _draw_donors(
     ridge = np.diag(np.r_[0, np.full(predictors.width - 1, _RIDGE)])
 
     def fit(weight: Floats) -> Floats:
-        return np.linalg.solve(
-            donors.gram(weight) + ridge, donors.transpose_times((response * weight).T)
-        ).T
+        cross_products = donors.transpose_times((response * weight).T)
+        return np.linalg.solve(donors.gram(weight) + ridge, cross_products).T
 
-    of_recipients = predictors.rows(variable.missing).times(fit(rng.exponential(size=n_donors)))
+    recipient_fit = predictors.rows(variable.missing).times(fit(rng.exponential(size=n_donors)))
     if variable.is_category:  # Draw a level by its predicted probability, and take a unit with it.
-        cumulative = np.cumsum(of_recipients.clip(1e-6), axis=0)
+        cumulative = np.cumsum(recipient_fit.clip(1e-6), axis=0)
         levels = (cumulative < rng.random(n_missing) * cumulative[-1]).sum(axis=0)
         return response.argmax(axis=1)[levels]
-    of_donors = donors.times(fit(np.ones(n_donors)))[0]
-    order = np.lexsort((rng.random(n_donors), of_donors.round(9)))
+    donor_fit = donors.times(fit(np.ones(n_donors)))[0]
+    order = np.lexsort((rng.random(n_donors), donor_fit.round(9)))
     # Among equal predictions, any place is as near as another.
-    low = np.searchsorted(of_donors[order], of_recipients[0] - 1e-3)
-    high = np.searchsorted(of_donors[order], of_recipients[0] + 1e-3)
+    low = np.searchsorted(donor_fit[order], recipient_fit[0] - 1e-3)
+    high = np.searchsorted(donor_fit[order], recipient_fit[0] + 1e-3)
     first_neighbour = (rng.integers(low, high + 1) - _DONORS // 2).clip(0, n_donors - _DONORS)
     return order[first_neighbour + rng.integers(_DONORS, size=n_missing)]
 

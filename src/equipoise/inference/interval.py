@@ -36,10 +36,10 @@ class Measurement:
         se = math.sqrt(self.variance)
         if se:
             t = self.value / se
-            distance = min(abs(t), max(0, _hall_transform(t, self.skew) * math.copysign(1, t)))
+            abs_t = min(abs(t), max(0, _hall_transform(t, self.skew) * math.copysign(1, t)))
         else:
-            distance = math.inf if self.value else 0.0
-        critical, p_value = _critical_value_and_p(distance, self.degrees_of_freedom)
+            abs_t = math.inf if self.value else 0.0
+        critical, p_value = _critical_value_and_p(abs_t, self.degrees_of_freedom)
         below = max(critical, _hall_inverse(critical, self.skew))
         above = max(critical, -_hall_inverse(-critical, self.skew))
         figures = [self.value - below * se, self.value, self.value + above * se]
@@ -57,13 +57,13 @@ def _hall_inverse(t: float, skew: float) -> float:
     return 3 / skew * (math.cbrt(1 + skew * (t - skew / 6)) - 1) if skew else t
 
 
-def _critical_value_and_p(distance: float, degrees_of_freedom: float) -> tuple[float, float]:
+def _critical_value_and_p(abs_t: float, degrees_of_freedom: float) -> tuple[float, float]:
     """Return Student's two-sided 5% point, and the p-value of a statistic this far from 0."""
     if math.isinf(degrees_of_freedom):
-        return NormalDist().inv_cdf(0.975), math.erfc(distance / math.sqrt(2))
+        return NormalDist().inv_cdf(0.975), math.erfc(abs_t / math.sqrt(2))
     from scipy.special import stdtr, stdtrit
 
-    return stdtrit(degrees_of_freedom, 0.975), 2 * stdtr(degrees_of_freedom, -distance)
+    return stdtrit(degrees_of_freedom, 0.975), 2 * stdtr(degrees_of_freedom, -abs_t)
 
 
 def pooled(imputations: Sequence[Measurement]) -> Measurement:
@@ -71,17 +71,17 @@ def pooled(imputations: Sequence[Measurement]) -> Measurement:
     count = len(imputations)
     if count == 1:
         return imputations[0]
-    between = (1 + 1 / count) * variance([float(each.value) for each in imputations])
-    total = fmean(each.variance for each in imputations) + between
+    between = (1 + 1 / count) * variance([float(imputed.value) for imputed in imputations])
+    total = fmean(imputed.variance for imputed in imputations) + between
     missing_information = between / total if total else 0.0
-    complete_df = fmean(each.degrees_of_freedom for each in imputations)
+    complete_df = fmean(imputed.degrees_of_freedom for imputed in imputations)
     observed_df = complete_df * (1 - 2 / (complete_df + 3)) * max(1 - missing_information, 1e-9)
     inverse_df = missing_information**2 / (count - 1) + 1 / observed_df
     return Measurement(
-        value=fmean(each.value for each in imputations),
+        value=fmean(imputed.value for imputed in imputations),
         variance=total,
         degrees_of_freedom=1 / inverse_df if inverse_df else math.inf,
-        skew=fmean(each.skew for each in imputations) * (1 - missing_information) ** 1.5,
+        skew=fmean(imputed.skew for imputed in imputations) * (1 - missing_information) ** 1.5,
         is_logarithm=imputations[0].is_logarithm,
     )
 

@@ -6,7 +6,7 @@ from equipoise.core import Sample
 from equipoise.encode.codes import lasso_columns
 from equipoise.encode.features import training_units
 from equipoise.learners.lasso import Lasso, fit_lasso
-from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
+from equipoise.numerics.arrays import Floats, Ints, Mask, nelson_aalen
 from equipoise.numerics.folds import FOLDS, assign_folds
 
 
@@ -29,10 +29,10 @@ def predict_from_codes(outcome: Floats, observed: Mask, sample: Sample, arm: sli
         return Lasso(-coefficients @ means, coefficients).predict(columns, folds)
 
     is_term = np.arange(len(means)) < sample.terms.rank - 1
-    by_terms, by_codes = centred_prediction(is_term), centred_prediction(~is_term)
+    terms_part, codes_part = centred_prediction(is_term), centred_prediction(~is_term)
     # Out of fold, the outcome's slope on the prediction shows how far the lasso shrank it.
-    covariance = np.cov([by_codes[units], (outcome - by_terms)[units]], aweights=weight)
-    return by_codes * np.clip(covariance[0, 1] / (covariance[0, 0] or 1), 1, 2)
+    covariance = np.cov([codes_part[units], (outcome - terms_part)[units]], aweights=weight)
+    return codes_part * np.clip(covariance[0, 1] / (covariance[0, 0] or 1), 1, 2)
 
 
 def hazard_term(
@@ -41,7 +41,6 @@ def hazard_term(
     """Return a standardised term for a hazard model: the codes' part of the martingale residual."""
     is_counted = np.zeros(len(observed))
     is_counted[arm] = observed[arm]
-    events = sum_by(intervals_at_risk, is_counted * ended)
-    nelson_aalen = np.cumsum(events / at_risk(intervals_at_risk, is_counted).clip(1))
-    predicted = predict_from_codes(ended - nelson_aalen[intervals_at_risk], observed, sample, arm)
+    martingale_residual = ended - nelson_aalen(intervals_at_risk, ended, is_counted)
+    predicted = predict_from_codes(martingale_residual, observed, sample, arm)
     return predicted / (predicted.std() or 1)

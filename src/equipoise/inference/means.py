@@ -13,9 +13,9 @@ from equipoise.numerics.folds import assign_folds
 from equipoise.numerics.solve import solve
 
 # On Kang and Schafer's design the bias that remains is about twice what trees remove.
-_DOUBT = 2.0
+_BIAS_PER_TREE_SHIFT = 2.0
 # Codes too weak for the score's lasso leave about this share of what the outcome's lasso removes.
-_DOUBT_OF_CODES = 1 / 3
+_BIAS_PER_CODE_SHIFT = 1 / 3
 _UNBOUNDED = (-np.inf, np.inf)
 OUTCOME_MODELS = {
     "none": "without an outcome model",
@@ -55,9 +55,7 @@ def fit_arms(
     design, values = sample.design, outcome.values
 
     def fit(position: int, arm: slice) -> ArmFit:
-        is_target = position == design.estimand.arm and np.array_equal(
-            weight[arm], design.weight[arm]
-        )
+        is_target = position == design.estimand.arm and (weight[arm] == design.weight[arm]).all()
         if is_target or (model == "none" and design.normalised):
             return ArmFit(weighted_mean(values, weight, arm))
         if model == "none":  # This is Horvitz and Thompson's mean.
@@ -75,13 +73,13 @@ def fit_arms(
         """Model what a lasso on the codes leaves, and add back the target's mean of the lasso."""
         from equipoise.inference.lasso_on_codes import predict_from_codes
 
-        by_codes = predict_from_codes(values, outcome.observed, sample, arm)
-        remainder = fit_model(values - by_codes, arm, _UNBOUNDED)
+        codes_part = predict_from_codes(values, outcome.observed, sample, arm)
+        remainder = fit_model(values - codes_part, arm, _UNBOUNDED)
         assert remainder.predicted is not None
-        minus_mean = augmented_mean(-by_codes, np.zeros(len(values)), weight, sample, arm)
-        shift = augmented_mean(by_codes, -by_codes, weight, sample, arm).value
-        minus_mean = replace(minus_mean, bias_allowance=(_DOUBT_OF_CODES * shift) ** 2)
-        return ArmFit(remainder.mean - minus_mean, remainder.predicted + by_codes)
+        minus_mean = augmented_mean(-codes_part, np.zeros(len(values)), weight, sample, arm)
+        shift = augmented_mean(codes_part, -codes_part, weight, sample, arm).value
+        minus_mean = replace(minus_mean, bias_allowance=(_BIAS_PER_CODE_SHIFT * shift) ** 2)
+        return ArmFit(remainder.mean - minus_mean, remainder.predicted + codes_part)
 
     return [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
 
@@ -115,12 +113,12 @@ def augmented_mean(
 
 
 def bias_allowance(shift: Statistic) -> float:
-    """Where trees shift an estimate, there is confounding that the smooth features miss.
+    """Return the squared bias to allow for, given how far boosted trees shifted an estimate.
 
-    Trees never find all of it, so a multiple of their shift counts as uncertain.
+    A shift shows confounding that the smooth features miss, and trees never find all of it.
     """
     square = shift.value**2 + shift.influence @ shift.influence  # It may be small by chance.
-    return _DOUBT**2 * float(square)
+    return _BIAS_PER_TREE_SHIFT**2 * float(square)
 
 
 def _cross_fitted_aipw(
@@ -130,9 +128,8 @@ def _cross_fitted_aipw(
 
     cohort, features = sample.cohort, flexible_features(sample.terms)
     units, folds = training_units(weight > 0, arm), assign_folds(len(cohort), cohort.cluster)
-    stack = fit_stack(
-        features.rows(units), outcome[units], cohort.sampling_weight[units], folds[units]
-    )
+    sampling = cohort.sampling_weight[units]
+    stack = fit_stack(features.rows(units), outcome[units], sampling, folds[units])
     prediction = stack.predict(features, folds)
     predicted = prediction.outcome.clip(*bounds)
     mean = augmented_mean(predicted, outcome - predicted, weight, sample, arm)
@@ -159,10 +156,9 @@ def _standardised_regression(outcome: Floats, weight: Floats, sample: Sample, ar
     # `extrapolation` gives the weight that each residual gains on the way to the target's means.
     slopes, extrapolation = np.zeros((2, terms.rank - 1))
     if varies.any():
-        with_outcome = in_arm.transpose_times(share * (outcome[units] - mean_outcome))
-        right_sides = np.c_[with_outcome, covariates.transpose_times(target_share) - arm_means][
-            varies
-        ]
+        outcome_covariance = in_arm.transpose_times(share * (outcome[units] - mean_outcome))
+        gap_to_target = covariates.transpose_times(target_share) - arm_means
+        right_sides = np.c_[outcome_covariance, gap_to_target][varies]
         solutions = solve(covariance[np.ix_(varies, varies)], right_sides)
         slopes[varies], extrapolation[varies] = solutions.T
     predicted = covariates.times(slopes) + (mean_outcome - slopes @ arm_means)

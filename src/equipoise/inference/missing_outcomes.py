@@ -34,9 +34,8 @@ def nonresponse_weights(sample: Sample, outcome: Outcome, rules: Balance) -> Flo
             total = design_weight[arm].sum()
             means = features.matrix.rows(arm).transpose_times(design_weight[arm]) / total
             ridge = precision / effective_size(weight[observed])
-            share, _ = entropy_shares(
-                features.matrix.rows(observed), weight[observed], means, ridge
-            )
+            rows = features.matrix.rows(observed)
+            share, _ = entropy_shares(rows, weight[observed], means, ridge)
             weight[observed], size = share * total, effective_size(share)
         if size < (2 if rules.override else max(rules.min_ess, 2)):
             raise DesignError(
@@ -50,9 +49,8 @@ def _require_positivity(sample: Sample, outcome: Outcome, arm: slice, name: str)
     """Refuse if a sizeable range or level of a covariate, or of the dose, has no outcome."""
     weight, cohort = sample.design.weight, sample.cohort
     doses = cohort.treatment.within_groups
-    cohort = replace(
-        cohort, columns=cohort.columns | doses, covariates=[*cohort.covariates, *doses]
-    )
+    covariates = [*cohort.covariates, *doses]
+    cohort = replace(cohort, columns=cohort.columns | doses, covariates=covariates)
     regions = unobserved_regions(cohort, arm.start + np.flatnonzero(weight[arm]), outcome.observed)
     limit = _MAX_EXTRAPOLATED_SHARE * weight[arm].sum()
     if sizeable := [region.description for region in regions if weight @ region.inside > limit]:

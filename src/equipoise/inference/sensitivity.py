@@ -11,7 +11,7 @@ from equipoise.core.estimate import Effect, EValue, Robustness, Rosenbaum
 from equipoise.learners.ranks import normal_scores
 from equipoise.numerics.arrays import Floats, run_starts, stable_order
 from equipoise.numerics.matrix import Matrix
-from equipoise.numerics.solve import solve
+from equipoise.numerics.solve import invert, solve
 from equipoise.scales import Scale
 
 _MAX_RANKED_UNITS = 50_000
@@ -21,12 +21,12 @@ _GAMMAS = (1, 1.25, 1.5, 2, 3, 4, 5)
 def e_value(risk_ratio: float, low: float, high: float, basis: str) -> EValue:
     """Return VanderWeele and Ding's (2017) E-values of a risk ratio and of its interval."""
 
-    def of_ratio(ratio: float) -> float:
+    def e_value_at(ratio: float) -> float:
         ratio = max(ratio, 1 / ratio)
         return ratio + math.sqrt(ratio) * math.sqrt(ratio - 1)
 
-    limit = 1 if low <= 1 <= high else of_ratio(low if low > 1 else high)
-    return EValue(point=of_ratio(risk_ratio), limit=limit, basis=basis)
+    limit = 1 if low <= 1 <= high else e_value_at(low if low > 1 else high)
+    return EValue(point=e_value_at(risk_ratio), limit=limit, basis=basis)
 
 
 def e_value_of_risks(effect: Effect, scale: Scale, control_risk: float) -> EValue | None:
@@ -42,7 +42,7 @@ def e_value_of_risks(effect: Effect, scale: Scale, control_risk: float) -> EValu
 
 
 def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
-    """A rare event's hazard ratio is its risk ratio. VanderWeele (2020) converts a common one."""
+    """Return the E-values of a hazard ratio, by VanderWeele (2020) if the event is common."""
     hazards = np.array([ratio.estimate, ratio.ci_low, ratio.ci_high]).clip(1e-12, 1e12)
     converted = (1 - 0.5 ** np.sqrt(hazards)) / (1 - 0.5 ** np.sqrt(1 / hazards))
     point, low, high = hazards if share_with_event < 0.15 else converted
@@ -50,12 +50,11 @@ def e_value_of_hazards(ratio: Effect, share_with_event: float) -> EValue | None:
 
 
 def e_value_of_difference(effect: Effect, sd: float) -> EValue:
-    """A standardised difference d is about a risk ratio of exp(0.91 d)."""
+    """Return the E-values of a difference of d SDs, taken as a risk ratio of exp(0.91 d)."""
     log_ratios = 0.91 / sd * np.array([effect.estimate, effect.ci_low, effect.ci_high])
     point, low, high = np.exp(log_ratios.clip(-700, 700))
-    return e_value(
-        point, low, high, "a risk ratio approximated from the effect in SDs of the outcome"
-    )
+    basis = "a risk ratio approximated from the effect in SDs of the outcome"
+    return e_value(point, low, high, basis)
 
 
 def rosenbaum(differences: Floats) -> Rosenbaum | None:
@@ -81,9 +80,8 @@ def rosenbaum(differences: Floats) -> Rosenbaum | None:
     # The deviate equals the critical value where this quadratic in sqrt(gamma) is zero.
     critical = NormalDist().inv_cdf(0.975) * rank_norm
     root = 2 * observed / (critical + math.sqrt(critical**2 + 4 * (total - observed) * observed))
-    return Rosenbaum(
-        gamma=max(1.0, float(root) ** 2), bounds=[(gamma, p_value(gamma)) for gamma in _GAMMAS]
-    )
+    bounds = [(gamma, p_value(gamma)) for gamma in _GAMMAS]
+    return Rosenbaum(gamma=max(1.0, float(root) ** 2), bounds=bounds)
 
 
 class _Regression(NamedTuple):
@@ -101,19 +99,19 @@ def robustness(effect: Effect, outcome: Outcome, sample: Sample) -> Robustness |
     if sample.cohort.treatment.regressor is None:
         return None
     plain = ranked = _regressions(terms.basis, all_units, outcome, sample)
-    numbers = [
+    numeric_columns = [
         term.column
         for term in terms.terms
         if term.column < terms.rank and not (term.binary or term.extra)
     ]
-    if numbers:
+    if numeric_columns:
         units = slice(None, None, 1 + len(sample.cohort) // _MAX_RANKED_UNITS)
-        scored = _with_normal_scores(terms.basis.rows(units), numbers)
+        scored = _with_normal_scores(terms.basis.rows(units), numeric_columns)
         ranked = _regressions(scored, units, outcome, sample)
     if plain is None or ranked is None:
         return None
-    of_treatment, of_outcome = plain
-    sd_ratio = math.sqrt(of_outcome.residual_sum / of_treatment.residual_sum)
+    treatment_fit, outcome_fit = plain
+    sd_ratio = math.sqrt(outcome_fit.residual_sum / treatment_fit.residual_sum)
     r2_treatment, r2_outcome = (regression.partial_r2 for regression in ranked)
     biases = {
         name: sd_ratio * bias_factor(r2_treatment[name], r2_outcome[name]) for name in r2_treatment
@@ -166,17 +164,17 @@ def _regressions(
     with_each_other = np.array([[first @ second for first in responses] for second in weighted])
     gram = terms.gram if matrix is terms.basis and (weight == 1).all() else matrix.gram(weight)
     cross_products = np.block([[gram, with_terms], [with_terms.T, with_each_other]])
-    of_treatment = _regress_last(cross_products[:-1, :-1], cohort.covariates, terms)
-    of_outcome = _regress_last(cross_products, cohort.covariates, terms)
-    residual_sums = np.array([of_treatment.residual_sum, of_outcome.residual_sum])
-    if (residual_sums < 1e-9 * np.diag(with_each_other)).any() or not of_treatment.partial_r2:
+    treatment_fit = _regress_last(cross_products[:-1, :-1], cohort.covariates, terms)
+    outcome_fit = _regress_last(cross_products, cohort.covariates, terms)
+    residual_sums = np.array([treatment_fit.residual_sum, outcome_fit.residual_sum])
+    if (residual_sums < 1e-9 * np.diag(with_each_other)).any() or not treatment_fit.partial_r2:
         return None
-    return of_treatment, of_outcome
+    return treatment_fit, outcome_fit
 
 
 def _regress_last(cross_products: Floats, covariates: list[str], terms: Terms) -> _Regression:
     """Regress the last variable on the others."""
-    inverse = solve(cross_products[:-1, :-1], np.eye(len(cross_products) - 1))
+    inverse = invert(cross_products[:-1, :-1])
     fit = inverse @ cross_products[:-1, -1]
     residual_sum = max(float(cross_products[-1, -1] - fit @ cross_products[:-1, -1]), 0)
     partial_r2 = {}

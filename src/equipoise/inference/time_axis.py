@@ -18,7 +18,7 @@ class TimeAxis:
 
     @classmethod
     def of(cls, follow_up: list[Floats], horizon: float | None) -> "TimeAxis":
-        """The axis ends at the horizon, or later while every arm has 5% of its units left."""
+        """Lay out the axis to the horizon, or later while every arm has 5% of its units left."""
         end = max(horizon or 0, min(float(np.quantile(times, 0.95)) for times in follow_up)) or 1
         round_steps = 10 ** np.floor(np.log10(end / 6)) * np.array([1, 2, 2.5, 5, 10])
         tick_step = round_steps[round_steps >= end / 6][0]

@@ -51,7 +51,7 @@ def minimise_dual(
     for step in newton(matrix, loss, start, target_means, ridge, max_steps=60, rough=rough):
         if np.abs(step.gradient).max() < 1e-9:
             return step.coefficients, 0.0
-        if np.abs(step.move).max() < 1e-12 or step.value < lower_bound - 1e-6:
+        if np.abs(step.predictor_change).max() < 1e-12 or step.objective < lower_bound - 1e-6:
             break
     for step in newton(matrix, loss, start, target_means, ridge + FALLBACK_RIDGE, max_steps=1_000):
         if np.abs(step.gradient).max() < 1e-9:

@@ -96,9 +96,8 @@ class Expansion:
         """Expand any rows that have the fitted columns. Long tables are expanded on demand."""
 
         def locate(column: InputColumn) -> Column:
-            return as_column(
-                self.ranks[column].cells(matrix.column(column.position)), matrix.on_disk
-            )
+            values = matrix.column(column.position)
+            return as_column(self.ranks[column].cells(values), matrix.on_disk)
 
         cells = dict(zip(self.ranks, map_columns(locate, self.ranks, matrix.height), strict=True))
         pieces = [
@@ -125,7 +124,7 @@ class Expansion:
 
 
 def _candidates(columns: Sequence[InputColumn]) -> list[InputColumn]:
-    """Among many columns, the very rare flags are not worth ranking: nothing would use them."""
+    """List the columns to rank. Among many, nothing would use the very rare flags."""
     candidates = [column for column in columns if not column.stays_linear]
     if len(candidates) <= WIDE:
         return candidates
@@ -137,7 +136,7 @@ def _candidates(columns: Sequence[InputColumn]) -> list[InputColumn]:
 
 
 def _can_be_a_factor(column: InputColumn) -> bool:
-    """A product with a rare level would rest on a handful of rows."""
+    """Say whether a column may enter products. A rare level's would rest on a few rows."""
     is_common = column.prevalence is None or 0.08 <= column.prevalence <= 0.92
     return is_common and not column.is_redundant
 
@@ -151,9 +150,8 @@ def _fit_ranks(
 
     def fit(column: InputColumn) -> tuple[Ranks, list[Column]]:
         ranks, cells = Ranks.fit(matrix.column(column.position)[rows], weight)
-        return ranks, [
-            as_column(part, matrix.on_disk) for part in np.split(cells, sizes.cumsum()[:-1])
-        ]
+        by_sample = np.split(cells, sizes.cumsum()[:-1])
+        return ranks, [as_column(part, matrix.on_disk) for part in by_sample]
 
     ranks, cells = {}, {}
     for column, fitted in zip(columns, map_columns(fit, columns, matrix.height), strict=True):
@@ -187,7 +185,7 @@ def _plain_products(
 def _curved_products(
     factors: list[_Function], ranks: Mapping[InputColumn, Ranks]
 ) -> list[tuple[_Function, _Function]]:
-    """A plain product makes one slope linear in another column. These let it level off or turn."""
+    """List products that let one column's slope level off or turn along another column."""
     products = []
     numbers = [factor for factor in factors if not factor.column.is_binary]
     for number in numbers[:_MAX_WITH_CURVED_PRODUCTS]:

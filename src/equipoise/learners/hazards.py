@@ -1,7 +1,6 @@
 """Cross-fitted proportional-hazards models on a grid of intervals, with learned ridge penalties."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,21 +14,10 @@ _MIN_EVENTS = 10
 _MAX_LOG_HAZARD = 6.0  # This distance from the median keeps an extrapolation from overflowing.
 
 
-@dataclass(frozen=True)
-class HazardModel:
-    coefficients: Floats  # There is a row for each fold that was left out.
-
-    @classmethod
-    def without_covariates(cls, features: Features) -> "HazardModel":
-        return cls(np.zeros((FOLDS, features.matrix.width)))
-
-
-def relative_hazards(
-    models: Sequence[HazardModel], features: Features, folds: Ints
-) -> list[Floats]:
+def relative_hazards(models: Sequence[Floats], features: Features, folds: Ints) -> list[Floats]:
     """Predict each row's relative hazard under each model, in one pass over the features."""
-    coefficients = np.array([model.coefficients for model in models])
-    return [np.exp(_bounded(row)) for row in features.matrix.times_by_group(coefficients, folds)]
+    log_hazards = features.matrix.times_by_group(np.array(models), folds)
+    return [np.exp(_clip_log_hazard(row)) for row in log_hazards]
 
 
 def fit_hazard(
@@ -39,14 +27,14 @@ def fit_hazard(
     weight: Floats,
     folds: Ints,
     linear: bool = False,
-) -> HazardModel:
-    """Fit a Cox model on all the features, or if `linear` on the terms alone.
+) -> Floats:
+    """Return a Cox model's coefficients without each fold. A `linear` one uses the terms alone.
 
     A row was at risk in its first `n_intervals`, and `ended` says whether the last of them ended
     in the event. Given Breslow's baseline hazard, Cox's likelihood is a Poisson one, which is
     maximised by iteratively reweighted least squares.
     """
-    model = HazardModel.without_covariates(features)
+    model = np.zeros((FOLDS, features.matrix.width))
     all_end_at_once = ended[n_intervals > 0].all() and n_intervals.max() == 1
     if np.count_nonzero(ended) < _MIN_EVENTS or all_end_at_once:
         return model
@@ -68,11 +56,11 @@ def fit_hazard(
             break
         step_size = min(1, 3 / np.quantile(np.abs(change), 0.999).clip(1e-9))
         coefficients += (fit - coefficients) * step_size
-        predictor = _bounded(coefficients @ columns)
+        predictor = _clip_log_hazard(coefficients @ columns)
     # One Newton step from the fit to all rows comes close to the fit without a fold.
     for fold, training in enumerate(total - by_fold):
         fit, _ = ridge.learn_penalties(training, family, group, penalty, 2, unit_variance=True)
-        model.coefficients[fold, used] = fit
+        model[fold, used] = fit
     return model
 
 
@@ -83,6 +71,6 @@ def _expected_events(relative: Floats, n_intervals: Ints, ended: Mask, weight: F
     return (relative * np.cumsum(baseline)[n_intervals]).clip(1e-9)
 
 
-def _bounded(log_hazard: Floats) -> Floats:
+def _clip_log_hazard(log_hazard: Floats) -> Floats:
     median = np.median(log_hazard[:: 1 + len(log_hazard) // 10_000])
     return log_hazard.clip(median - _MAX_LOG_HAZARD, median + _MAX_LOG_HAZARD)

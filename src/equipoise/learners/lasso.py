@@ -22,7 +22,7 @@ _TOLERANCE = 1e-6  # Descent ends when no step explains this share of the respon
 
 @dataclass(frozen=True)
 class Lasso:
-    """There is a fit without each fold, and last comes the fit to all rows."""
+    """The lasso's fits: one without each fold, and last the fit to all rows."""
 
     intercepts: Floats
     coefficients: Floats

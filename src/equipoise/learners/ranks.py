@@ -79,7 +79,7 @@ def normal_scores(values: Floats) -> Floats:
 
 
 def _locate(values: Floats, cuts: Floats) -> Cells:
-    """Cell 2k lies just below cut k, and cell 2k + 1 is the cut itself."""
+    """Return each value's cell: 2k just below cut k, and 2k + 1 on the cut itself."""
     cuts_below = np.searchsorted(cuts, values)
     is_on_cut = np.r_[cuts, np.inf][cuts_below] == values
     return 2 * cuts_below.astype(np.uint8) + is_on_cut

@@ -20,7 +20,7 @@ class Spline:
 
     @classmethod
     def fit(cls, dose: Floats, weight: Floats) -> "Spline":
-        """A larger sample gets more knots, so that the bias stays under the standard error."""
+        """Place the knots. A larger sample gets more, to keep the bias under the error."""
         n_inner_knots = int(np.clip(1.3 * effective_size(weight) ** 0.2, 4, 12))
         sample = dose[weight > 0]
         distinct, counts = np.unique(sample, return_counts=True)

@@ -68,6 +68,12 @@ def at_risk(exit_time: Ints, weight: Floats, size: int = 0) -> Floats:
     return sum_by(exit_time, weight, size)[::-1].cumsum()[::-1]
 
 
+def nelson_aalen(exit_time: Ints, event: Mask, counted: Floats) -> Floats:
+    """Return the cumulative hazard at each unit's exit, among the units where `counted` is 1."""
+    hazard = sum_by(exit_time, counted * event) / at_risk(exit_time, counted).clip(1)
+    return np.cumsum(hazard)[exit_time]
+
+
 def as_date(days: float) -> str:
     """Write a number of days since 1970 as an ISO date."""
     return str(np.datetime64(round(days), "D"))

@@ -132,9 +132,9 @@ def with_pieces(matrix: Matrix, pieces: Sequence[Piece]) -> Matrix:
         if isinstance(dense, Generated):
             return Generated.of([*dense._pieces, *pieces], dense.height)
         wider = Generated.of([Piece(dense.width, np.copyto, (dense,)), *pieces], dense.height)
-        return (
-            Matrix(wider.block()) if wider.width < 1.5 * dense.width else wider.in_memory_if_small()
-        )
+        if wider.width < 1.5 * dense.width:
+            return Matrix(wider.block())
+        return wider.in_memory_if_small()
 
     return matrix.extend_dense(extend)
 

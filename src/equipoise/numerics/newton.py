@@ -26,10 +26,10 @@ class Step:
     """An iterate, and the full Newton step from it."""
 
     coefficients: Floats
-    value: float  # of the objective
+    objective: float
     gradient: Floats
     direction: Floats  # what the step adds to the coefficients
-    move: Floats  # what the step adds to each unit's linear predictor
+    predictor_change: Floats  # what it adds to each unit's linear predictor
 
 
 def newton(

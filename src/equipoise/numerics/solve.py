@@ -14,6 +14,11 @@ def solve(square: Floats, right_side: Floats) -> Floats:
     return solver(square)(right_side)
 
 
+def invert(square: Floats) -> Floats:
+    """Return a generalised inverse of a positive semi-definite matrix."""
+    return solve(square, np.eye(len(square)))
+
+
 def solver(square: Floats) -> Callable[[Floats], Floats]:
     """Factorise a system once, and return a function that does `solve` for any right side.
 
@@ -50,7 +55,7 @@ def solve_positive_definite(
 
     factor, failed = lapack.dpotrf(square.T, lower=True, clean=True)
     if failed:  # The ridge that made it definite was lost in rounding.
-        inverse = solve(square, np.eye(len(square)))
+        inverse = invert(square)
         return inverse @ right_side, np.diag(inverse)
     solution = lapack.dpotrs(factor, right_side, lower=True)[0]
     if not variances:

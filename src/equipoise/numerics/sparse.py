@@ -77,13 +77,13 @@ class Sparse(Matrix):
         return as_stored[np.ix_(self.order, self.order)]
 
     def quadratic_forms(self, square: Floats) -> Floats:
-        as_stored, n_dense = np.argsort(self.order), self.dense.width
-        square = square[np.ix_(as_stored, as_stored)]
+        stored_order, n_dense = np.argsort(self.order), self.dense.width
+        square = square[np.ix_(stored_order, stored_order)]
         # With x = (d, s - c), first come the terms in d alone and those in c.
-        by_centres = square[:, n_dense:] @ self.centres
+        dense_part, sparse_part = np.split(square[:, n_dense:] @ self.centres, [n_dense])
         forms = self.dense.quadratic_forms(square[:n_dense, :n_dense])
-        forms -= 2 * self.dense.times(by_centres[:n_dense])
-        forms += self.centres @ by_centres[n_dense:] - 2 * (self.sparse.T @ by_centres[n_dense:])
+        forms -= 2 * self.dense.times(dense_part)
+        forms += self.centres @ sparse_part - 2 * (self.sparse.T @ sparse_part)
         # The terms 2s'Ad and s'As follow, for a block of rows at a time.
         sparse_rows = self.sparse.T.tocsr()
         for units in slices(self.height, 1 + 2_000_000 // self.width):

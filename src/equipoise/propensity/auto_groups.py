@@ -1,11 +1,11 @@
 """Covariate groups for `groups: auto`. They depend on the outcomes, so no DVC stage uses them."""
 
 import numpy as np
-from scipy.special import chdtrc
 
 from equipoise.core import Cohort, Terms
+from equipoise.inference.interval import wald_p
 from equipoise.numerics.arrays import Floats, expit
-from equipoise.numerics.solve import solve
+from equipoise.numerics.solve import invert, solve
 from equipoise.propensity.logit import fit_logit
 
 NOT_BLIND_NOTE = (
@@ -16,12 +16,12 @@ NOT_BLIND_NOTE = (
 
 def find_groups(cohort: Cohort, terms: Terms, outcome: Floats) -> dict[str, tuple[str, ...]]:
     """Group the covariates by whether they predict the treatment, and also the outcome."""
-    of_treatment = _treatment_predictors(cohort, terms)
-    of_outcome = _outcome_predictors(cohort, terms, outcome)
+    predict_treatment = _treatment_predictors(cohort, terms)
+    predict_outcome = _outcome_predictors(cohort, terms, outcome)
     groups = {
-        "confounders": of_treatment & of_outcome,
-        "treatment": of_treatment - of_outcome,
-        "outcome": set(cohort.covariates) - of_treatment,
+        "confounders": predict_treatment & predict_outcome,
+        "treatment": predict_treatment - predict_outcome,
+        "outcome": set(cohort.covariates) - predict_treatment,
     }
     order = cohort.covariates.index
     return {name: tuple(sorted(members, key=order)) for name, members in groups.items() if members}
@@ -30,12 +30,11 @@ def find_groups(cohort: Cohort, terms: Terms, outcome: Floats) -> dict[str, tupl
 def _treatment_predictors(cohort: Cohort, terms: Terms) -> set[str]:
     logit = fit_logit(terms.basis, cohort.treated, cohort.sampling_weight)
     probability, finite_logit = expit(logit), np.where(np.isfinite(logit), logit, 0)
-    curvature = (
-        cohort.sampling_weight / cohort.sampling_weight.mean() * probability * (1 - probability)
-    )
+    weight = cohort.sampling_weight / cohort.sampling_weight.mean()
+    curvature = weight * probability * (1 - probability)
     information = terms.basis.gram(curvature)
     coefficients = solve(information, terms.basis.transpose_times(curvature * finite_logit))
-    return _significant(cohort, terms, coefficients, solve(information, np.eye(len(information))))
+    return _significant(cohort, terms, coefficients, invert(information))
 
 
 def _outcome_predictors(cohort: Cohort, terms: Terms, outcome: Floats) -> set[str]:
@@ -44,7 +43,7 @@ def _outcome_predictors(cohort: Cohort, terms: Terms, outcome: Floats) -> set[st
     coefficients = solve(gram, matrix.transpose_times(outcome))
     # The floor keeps rounding from looking like signal where the outcome has no noise.
     variance = max(np.mean((outcome - matrix.times(coefficients)) ** 2), 1e-12 * outcome.var())
-    return _significant(cohort, terms, coefficients, solve(gram, np.eye(len(gram))) * variance)
+    return _significant(cohort, terms, coefficients, invert(gram) * variance)
 
 
 def _significant(
@@ -53,9 +52,8 @@ def _significant(
     """Return the covariates whose terms are jointly significant in a Wald test at 5%."""
     significant = set()
     for name in cohort.covariates:
-        if columns := terms.columns_of(name):
-            tested = coefficients[columns]
-            wald = tested @ solve(covariance[np.ix_(columns, columns)], tested)
-            if chdtrc(len(columns), wald) < 0.05:
-                significant.add(name)
+        columns = terms.columns_of(name)
+        block = np.ix_(columns, columns)
+        if columns and wald_p(coefficients[columns], covariance[block], np.inf) < 0.05:
+            significant.add(name)
     return significant

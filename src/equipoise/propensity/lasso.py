@@ -16,18 +16,19 @@ from equipoise.propensity.logit import logistic_loss
 from equipoise.spec.model import Spec
 
 _MAX_CODES = 1_000
-_RIDGE = 35.0  # This is the prior precision of what each standardised coefficient gets back.
+_RIDGE = 35.0  # This is the prior precision of the change in each standardised coefficient.
 
 
 @dataclass(frozen=True)
 class LassoScore(Score):
-    selected: Ints  # The strongest codes among those with a coefficient.
+    selected: Ints  # The codes that have a coefficient, the strongest first.
 
     def codes(self) -> Ints:
         return self.selected
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
+    """Select terms and codes by a cross-validated lasso logit, and then relax their shrinkage."""
     folds, columns = assign_folds(len(cohort), cohort.cluster), lasso_columns(cohort, terms)
     if min(len(np.unique(folds[arm])) for arm in cohort.arms) < FOLDS:
         raise DesignError(f"An arm is too small to cross-validate the lasso in {FOLDS} folds.")
@@ -36,22 +37,19 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
     coefficients = lasso.coefficients[-1]
     strength = (np.abs(coefficients) * np.sqrt(np.diff(columns.indptr)))[n_terms:-1]
     codes = np.argsort(-strength, kind="stable")[: min(np.count_nonzero(strength), _MAX_CODES)]
-    selected = terms.basis.columns(np.flatnonzero(np.r_[1, coefficients[:n_terms]]))
+    matrix = terms.basis.columns(np.flatnonzero(np.r_[1, coefficients[:n_terms]]))
     if cohort.codes:
         count = centred_count(cohort.codes)
-        selected = with_codes(
-            selected.with_columns(count / (count.std() or 1)), cohort.codes, codes
-        )
-    return LassoScore(_relaxed(cohort, selected, columns.T @ coefficients)[None], codes)
+        matrix = with_codes(matrix.with_columns(count / (count.std() or 1)), cohort.codes, codes)
+    return LassoScore(_relaxed_logit(cohort, matrix, columns.T @ coefficients)[None], codes)
 
 
-def _relaxed(cohort: Cohort, selected: Matrix, logit: Floats) -> Floats:
+def _relaxed_logit(cohort: Cohort, selected: Matrix, logit: Floats) -> Floats:
     """Refit the selected columns under a weak ridge, since shrinkage leaves confounding."""
-    loss = logistic_loss(
-        np.where(cohort.treated, 1.0, -1.0), cohort.sampling_weight / cohort.sampling_weight.mean()
-    )
+    sign = np.where(cohort.treated, 1.0, -1.0)
+    loss = logistic_loss(sign, cohort.sampling_weight / cohort.sampling_weight.mean())
     offset, start = logit - logit.mean(), np.zeros(selected.width)
     for step in newton(selected, lambda added: loss(added + offset), start, penalty=_RIDGE):
-        if np.abs(step.move).max() < 1e-6:
+        if np.abs(step.predictor_change).max() < 1e-6:
             break
     return offset + selected.times_keeping_ties(step.coefficients + step.direction)

@@ -4,11 +4,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import ThreadpoolController
 
 from equipoise.core import Cohort, Score, Terms
 from equipoise.errors import DesignError, InputError
 from equipoise.numerics.arrays import Floats
-from equipoise.numerics.folds import FOLDS, assign_folds, each_fold
+from equipoise.numerics.folds import FOLDS, assign_folds
+from equipoise.numerics.threads import parallel_map
 from equipoise.propensity.logit import CalibratedScore, fit_logit
 from equipoise.spec.model import Spec
 
@@ -60,16 +62,18 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
             f"An arm is too small to cross-fit a score in {FOLDS} folds. Set propensity.model to "
             "logistic."
         )
-    probability = np.empty(len(cohort))
+    probability, pools = np.empty(len(cohort)), ThreadpoolController()
 
     def predict_fold(fold: int) -> None:
         train, options = folds != fold, {}
         if weighted:
             options["sample_weight"] = cohort.sampling_weight[train] / cohort.sampling_weight.mean()
-        model = clone(learner).fit(features[train], treated[train].astype(int), **options)
-        probability[~train] = model.predict_proba(features[~train])[:, 1]
+        with pools.select(user_api="openmp").limit(limits=1):
+            model = clone(learner).fit(features[train], treated[train].astype(int), **options)
+            probability[~train] = model.predict_proba(features[~train])[:, 1]
 
-    each_fold(predict_fold, len(cohort))
+    with pools.limit(limits=1):  # Each fold gets one thread, so that its sums never vary.
+        parallel_map(predict_fold, range(FOLDS), 10 * len(cohort))
     # A probability of 0 or 1 comes from a leaf that happens to hold one arm, and is no certainty.
     prevalence = treated.mean()
     probability = probability.clip(prevalence / 100, 1 - (1 - prevalence) / 100)
@@ -79,6 +83,5 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
 def _calibrated(cohort: Cohort, terms: Terms, learner_logit: Floats) -> Score:
     """Refit with the terms, since trees shrink probabilities and leave the means unbalanced."""
     basis = terms.basis.with_columns(learner_logit).full_rank()
-    return CalibratedScore(
-        fit_logit(basis, cohort.treated, cohort.sampling_weight)[None], learner_logit
-    )
+    logit = fit_logit(basis, cohort.treated, cohort.sampling_weight)
+    return CalibratedScore(logit[None], learner_logit)

@@ -60,8 +60,8 @@ def logit_influence(
     matrix = MultinomialMatrix(basis, cohort.sampling_weight, len(logits))
     probability = softmax(logits)[:-1]
     ridge = np.tile(np.r_[0, np.full(basis.width - 1, penalty)], len(logits))
-    by_coefficient = matrix.transpose_times(np.where(np.isfinite(logits), gradient, 0))
-    adjoint = solve(matrix.gram(probability) + np.diag(ridge), by_coefficient)
+    coefficient_gradient = matrix.transpose_times(np.where(np.isfinite(logits), gradient, 0))
+    adjoint = solve(matrix.gram(probability) + np.diag(ridge), coefficient_gradient)
     in_arm = cohort.treatment.group_of_unit == np.arange(len(logits))[:, None]
     return cohort.sampling_weight * np.sum((in_arm - probability) * matrix.times(adjoint), axis=0)
 
@@ -103,7 +103,7 @@ def _maximise_likelihood(
 ) -> tuple[Floats, Mask | None]:
     """Return the coefficients and, if the likelihood has no maximum, the separated units."""
     for step in newton(basis, logistic_loss(sign, weights), _starting_values(basis, sign, weights)):
-        improvement = step.move * sign
+        improvement = step.predictor_change * sign
         best, worst = improvement.max(), improvement.min()
         if max(best, -worst) < 1e-6:
             return step.coefficients + step.direction, None
@@ -133,7 +133,7 @@ def _starting_values(basis: Matrix, sign: Floats, weights: Floats) -> Floats:
     else:
         return start
     for step in islice(pilot, max_steps):
-        if np.abs(step.move).max() < tolerance:
+        if np.abs(step.predictor_change).max() < tolerance:
             return step.coefficients
     return start
 

@@ -45,11 +45,8 @@ def pilot_rows(n_rows: int) -> Ints | None:
 
 def fit_multinomial(basis: Matrix, cohort: Cohort) -> Floats:
     """Return the fitted logits. Under separation they are finite, with probabilities near 0."""
-    n_logits, arm, weights = (
-        len(cohort.groups) - 1,
-        cohort.treatment.group_of_unit,
-        cohort.sampling_weight,
-    )
+    arm, weights = cohort.treatment.group_of_unit, cohort.sampling_weight
+    n_logits = len(cohort.groups) - 1
     start = np.zeros(n_logits * basis.width)
     rows = pilot_rows(len(cohort))
     if rows is not None:

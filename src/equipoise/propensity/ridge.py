@@ -22,9 +22,8 @@ def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
 
     def objective(coefficients: Floats) -> tuple[float, Floats]:
         total, slope, _ = loss(basis.times(coefficients))
-        return total + ridge @ coefficients**2 / 2, basis.transpose_times(
-            slope
-        ) + ridge * coefficients
+        gradient = basis.transpose_times(slope) + ridge * coefficients
+        return total + ridge @ coefficients**2 / 2, gradient
 
     start = np.zeros(basis.width)
     result = minimize(objective, start, method="L-BFGS-B", jac=True, options=_OPTIONS)

@@ -35,33 +35,31 @@ class StackedScore(Score):
         residual = cohort.sampling_weight * (cohort.treated - probability)
         curvature = cohort.sampling_weight * probability * (1 - probability)
         adjoint = solve(stack.gram(curvature), stack.transpose_times(gradient))
-        by_residual = stack.times(adjoint)
-        influence, bases = residual * by_residual, dict(_submodel_bases(terms, self.groups))
+        residual_multiplier = stack.times(adjoint)
+        influence, bases = residual * residual_multiplier, dict(_submodel_bases(terms, self.groups))
         for name, slope, multiplier in zip(names, self._slopes(stack), adjoint[1:], strict=True):
             # A sub-model's score moves the final logit, and also the second stage's equations.
-            by_score = slope * (gradient - curvature * by_residual) + multiplier * residual
+            score_gradient = slope * (gradient - curvature * residual_multiplier)
+            score_gradient += multiplier * residual
             logit = self.submodel_logits[name]
             score = expit(logit)
-            by_logit = by_score * score * (1 - score)
-            influence += logit_influence(bases[name], cohort, logit[None], by_logit[None])
+            logit_gradient = score_gradient * score * (1 - score)
+            influence += logit_influence(bases[name], cohort, logit[None], logit_gradient[None])
         return influence
 
     def _slopes(self, stack: Matrix) -> Floats:
         """Recover the second stage's coefficients, without the intercept, from its logits."""
         finite = np.isfinite(self.logit)
-        return solve(
-            stack.gram(finite * 1.0), stack.transpose_times(np.where(finite, self.logit, 0))
-        )[1:]
+        cross_products = stack.transpose_times(np.where(finite, self.logit, 0))
+        return solve(stack.gram(finite * 1.0), cross_products)[1:]
 
 
 def fit(cohort: Cohort, terms: Terms, spec: Spec) -> Score:
+    """Fit a logit on each union of groups, and then a logit on the scores that those give."""
     assert isinstance(spec.propensity.groups, dict)
     groups = {name: list(members) for name, members in spec.propensity.groups.items()}
-    treated, sampling, bases = (
-        cohort.treated,
-        cohort.sampling_weight,
-        _submodel_bases(terms, groups),
-    )
+    treated, sampling = cohort.treated, cohort.sampling_weight
+    bases = _submodel_bases(terms, groups)
     submodel_logits = {name: fit_logit(basis, treated, sampling) for name, basis in bases}
     # The last sub-model has all the groups, so it separates every unit that any sub-model does.
     finite = np.isfinite(list(submodel_logits.values())[-1])
@@ -88,8 +86,7 @@ def _submodel_bases(
 def _second_stage_basis(submodel_logits: dict[str, Floats]) -> tuple[Matrix, list[str]]:
     """Return an intercept with the centred scores that are not collinear, and their names."""
     names, scores = list(submodel_logits), expit(np.array(list(submodel_logits.values())))
-    stack = Matrix(np.ones((1, scores.shape[1]))).with_columns(
-        scores - scores.mean(1, keepdims=True)
-    )
+    intercept = Matrix(np.ones((1, scores.shape[1])))
+    stack = intercept.with_columns(scores - scores.mean(1, keepdims=True))
     columns = independent_columns(stack.gram())
     return stack.columns(columns), [names[column - 1] for column in columns[1:]]
