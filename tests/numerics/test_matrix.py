@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from equipoise.numerics.generated import Generated, Piece, extended
+from equipoise.numerics.generated import Generated, Piece, with_pieces
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent_columns, solve
 from equipoise.numerics.sparse import Sparse
@@ -35,7 +35,7 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
     weights, b, square = rng.random(40), rng.normal(size=(2, 7)), np.cov(rng.normal(size=(7, 9)))
 
     def everything(matrix):
-        matrix = extended(matrix.with_columns(extra[0]), [Piece(1, np.copyto, (extra[1],))])
+        matrix = with_pieces(matrix.with_columns(extra[0]), [Piece(1, np.copyto, (extra[1],))])
         matrix = matrix.columns(terms).rows(units)
         yield matrix.rows(slice(3, 30, 2)).rows(np.array([7, 1])).centred(b[1]).gram()
         yield matrix.times_by_group(np.array([b, -b]), units % 2)
