@@ -109,7 +109,7 @@ def as_failure(error: BaseException) -> EquipoiseError:
     """Turn a refusal of the system, such as a full disk, into a one-line failure."""
     if isinstance(error, EquipoiseError):
         return error
-    cause = (
-        "The memory ran out" if isinstance(error, MemoryError) else f"The system refused: {error}"
-    )
+    cause = f"The system refused: {error}"
+    if isinstance(error, MemoryError):
+        cause = "The memory ran out"
     return EquipoiseError(f"{cause}. Mend that and run again; finished stages are kept.")

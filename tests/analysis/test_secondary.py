@@ -118,3 +118,13 @@ def test_lists_of_the_main_analysis_follow_a_change_and_one_key_can_be_set(table
     found = analyze(table, analyses=changes, analyses__few__method="entropy", **options).metrics
     alone = analyze(table, method="entropy", data__covariates=["age"], data__outcome="y0").metrics
     assert found["analysis.few.estimate"] == alone["estimate"]
+
+
+def test_a_bad_input_in_the_search_for_submodels_names_its_analysis(table, monkeypatch):
+    def refuse(*_):
+        raise InputError("No groups.")
+
+    monkeypatch.setattr("equipoise.propensity.auto_groups.find_groups", refuse)
+    searched = {"propensity": {"model": "submodels", "groups": "auto"}}
+    with pytest.raises(InputError, match=r"^analyses\.searched: No groups"):
+        analyze(table, analyses={"searched": searched})

@@ -8,7 +8,6 @@ import docx
 import numpy as np
 import pytest
 
-from equipoise.report import contents
 from equipoise.report.assemble import terminal_tables
 from equipoise.report.blocks import Table
 from equipoise.report.contents import AS_PRINTED, CONTENTS, Section, TableEntry, file_names
@@ -46,13 +45,15 @@ def test_one_entry_puts_a_table_everywhere(new_table, tmp_path):
 
 def test_existing_studies_keep_their_list_of_files():
     names = file_names()
-    assert names[files.TABLES] == [f"{name}.csv" for name in contents._TABLE_ORDER.split()]
-    assert names[files.FIGURES][:4] == [
-        "balance.svg",
-        "balance.pdf",
-        "balance_[2-4].svg",
-        "balance_[2-4].pdf",
-    ]
+    tables = """flow balance products dropped overlap weights distributions subgroups
+        subgroup_balance negative_controls effect survival_effects rosenbaum survival at_risk
+        analyses table1 events modifiers segments calibration dose_response codes"""
+    figures = """balance balance_[2-4] overlap weights distributions effect subgroups survival
+        analyses flow modifiers calibration dose_response codes"""
+    assert sorted(names[files.TABLES]) == sorted(f"{name}.csv" for name in tables.split())
+    assert sorted(names[files.FIGURES]) == sorted(
+        f"{name}.{suffix}" for name in figures.split() for suffix in ("svg", "pdf")
+    )
     assert names[files.PLOTS] == ["balance.json", "overlap.json", "survival.json"]
 
 

@@ -103,7 +103,8 @@ class Chain:
     def propensity(self) -> None:
         for name, spec in self.specs.items():
             if spec.propensity.model == "submodels" and spec.propensity.groups == "auto":
-                self._find_submodel_groups(name)
+                with naming_errors(name):
+                    self._find_submodel_groups(name)
         self.scores = self._designer.fit_scores()
 
     def adjust(self) -> None:
@@ -166,7 +167,7 @@ class Chain:
         return Designer(self.specs, self.cohort)
 
     def _find_submodel_groups(self, name: str) -> None:
-        """This looks at the outcome, so a study refuses it and only `analyze` allows it."""
+        """Choose the sub-models' covariates by the outcome, which only `analyze` allows."""
         from equipoise.propensity.auto_groups import NOT_BLIND_NOTE, find_groups
 
         spec = self.specs[name]
@@ -186,17 +187,14 @@ class Chain:
 
             analyses = [lead]
             if name == MAIN:
-                analyses += [
-                    Analysis(negative_control=control) for control in spec.data.negative_controls
-                ]
+                controls = spec.data.negative_controls
+                analyses += [Analysis(negative_control=control) for control in controls]
                 analyses += [brief.analysis for brief in self.verdict.subgroups]
             refusals = {analysis: self.verdict.refusal(analysis) for analysis in analyses}
             try:
                 with naming_errors(name):
-                    imputations = self._imputations(name)
-                    return estimate(
-                        refusals, self.sample(lead), imputations, self.outcomes[name], spec
-                    )
+                    blind, imputations = self.sample(lead), self._imputations(name)
+                    return estimate(refusals, blind, imputations, self.outcomes[name], spec)
             except DesignError as error:
                 if name == MAIN:
                     raise
@@ -204,9 +202,8 @@ class Chain:
         estimates = Estimates(estimand=spec.estimand)
         if name == MAIN and not spec.data.outcome:
             estimates = Estimates.of_design(spec.estimand, self.sample().metrics())
-        return estimates.model_copy(
-            update={"results": [Result.planned(lead, spec).refused(refusal)]}
-        )
+        result = Result.planned(lead, spec).refused(refusal)
+        return estimates.model_copy(update={"results": [result]})
 
     def _imputations(self, name: str) -> Iterator[Callable[[Analysis], Sample]]:
         """Yield the samples of each imputation. Without missing covariates there is one.

@@ -14,7 +14,7 @@ from equipoise.spec.model import Spec, flatten
 from equipoise.spec.secondary import naming_errors
 from equipoise.study.steps import STEPS
 
-Made = TypeVar("Made")
+StepResult = TypeVar("StepResult")
 Scores = Shared[Score | Refusal]
 Designs = Shared[Design | Refusal]
 
@@ -105,14 +105,14 @@ class Designer:
         return len(self._members[analysis] if analysis.subgroup else self.cohorts[analysis.name])
 
     def _run(
-        self, step: str, compute: Callable[..., Made], *earlier: Shared[Any]
-    ) -> Shared[Made | Refusal]:
+        self, step: str, compute: Callable[..., StepResult], *earlier: Shared[Any]
+    ) -> Shared[StepResult | Refusal]:
         """Call `compute(cohort, terms, *earlier results, spec)` once for each distinct input."""
         settings = {
             name: STEPS[step].settings(flatten(spec.model_dump()))
             for name, spec in self.specs.items()
         }
-        results: Shared[Made | Refusal] = Shared()
+        results: Shared[StepResult | Refusal] = Shared()
         input_of: dict[str, object] = {}
         for analysis in self.analyses:
             design, name = analysis.design, analysis.name
@@ -128,9 +128,13 @@ class Designer:
         return results
 
     def _attempt(
-        self, step: str, analysis: Analysis, compute: Callable[..., Made], earlier: list[object]
-    ) -> Made | Refusal:
-        """If a design does not exist, the main analysis raises, and any other is refused alone."""
+        self,
+        step: str,
+        analysis: Analysis,
+        compute: Callable[..., StepResult],
+        earlier: list[object],
+    ) -> StepResult | Refusal:
+        """Compute one analysis's result, or its refusal. The main analysis raises instead."""
         for result in earlier:
             if isinstance(result, Refusal):
                 return result

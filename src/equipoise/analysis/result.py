@@ -46,7 +46,7 @@ class Result:
     def balance(self) -> pd.DataFrame:
         table, measure = self.findings.verdict.table, self.findings.verdict.kind.balance_measure
         return pd.DataFrame(
-            [row.row(measure) | {"term": self._revealed(row.term)} for row in table]
+            [row.as_csv_row(measure) | {"term": self._revealed(row.term)} for row in table]
         )
 
     @property
@@ -60,10 +60,10 @@ class Result:
             files.write_bytes(target, self._report["report.html"])
             return target
         if target.suffix.lower() == ".docx":
-            from equipoise.report.docx_writer import untouched
+            from equipoise.report.docx_writer import is_unedited
             from equipoise.report.export import MANUSCRIPT, export_files
 
-            if target.exists() and not untouched(target):
+            if target.exists() and not is_unedited(target):
                 raise InputError(f"{target} is edited, or not a manuscript. Choose another name.")
             files.write_bytes(target, export_files(self._study, ("png",))[MANUSCRIPT])
             return target

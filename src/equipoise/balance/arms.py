@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import NormalDist
 
-from equipoise.balance.checks import BalanceChecks, chance_smds
+from equipoise.balance.checks import BalanceChecks, smd_standard_errors
 from equipoise.core import Score
 from equipoise.core.verdict import Comparison, Failure, TermBalance
 from equipoise.errors import listing
@@ -23,8 +23,10 @@ class ArmBalance(BalanceChecks):
         self, exact: list[TermBalance], published: list[TermBalance]
     ) -> tuple[list[Failure], list[str]]:
         terms, max_smd = self.sample.terms.terms, self.rules.max_smd
-        chance = {by_cluster: chance_smds(self.sample, by_cluster) for by_cluster in (False, True)}
-        levels_of = Counter(term.sources for term in terms if term.binary and not term.extra)
+        errors = {
+            by_cluster: smd_standard_errors(self.sample, by_cluster) for by_cluster in (False, True)
+        }
+        level_counts = Counter(term.sources for term in terms if term.binary and not term.extra)
         weight = self.sample.design.weight
         smallest_arm = min(effective_size(weight[arm]) for arm in self.sample.cohort.arms)
 
@@ -32,10 +34,10 @@ class ArmBalance(BalanceChecks):
         rows = zip(terms, exact, published, strict=True)
         for term, row, published_row in sorted(rows, key=lambda entry: -abs(entry[1].after.smd)):
             if not abs(row.after.smd) <= max_smd:
-                levels = levels_of[term.sources] if term.binary and not term.extra else 0
+                levels = level_counts[term.sources] if term.binary and not term.extra else 0
                 is_small_level = levels >= MANY_LEVELS and term.mean * smallest_arm < _SMALL_LEVEL
                 described = f"{row.term} ({published_row.after.smd:+.3f}{_worst_pair(row.after)})"
-                z = abs(row.after.smd) / max(chance[term.cluster_level])
+                z = abs(row.after.smd) / max(errors[term.cluster_level])
                 if is_small_level and z < NormalDist().inv_cdf(1 - 0.005 / levels):
                     within_chance.append(described)
                 else:
@@ -43,7 +45,7 @@ class ArmBalance(BalanceChecks):
             if row.binary:
                 continue
             distances = _ks_by_pair(row.after), _ks_by_pair(published_row.after)
-            for ks, published_ks, error in zip(*distances, chance[term.cluster_level], strict=True):
+            for ks, published_ks, error in zip(*distances, errors[term.cluster_level], strict=True):
                 limit = self.rules.max_ks + _KS_ALLOWANCE * error
                 if ks > limit:
                     unequal_shapes.append(f"{row.term} ({published_ks:.2f}, over {limit:.2f})")

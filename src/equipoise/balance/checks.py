@@ -31,7 +31,7 @@ class BalanceChecks(ABC):
         return None
 
 
-def chance_smds(sample: Sample, by_cluster: bool = False) -> list[float]:
+def smd_standard_errors(sample: Sample, by_cluster: bool = False) -> list[float]:
     """Return, for each pair of groups, the standard error of an SMD that is due to chance alone.
 
     For a term that is constant within clusters, chance works on whole clusters.

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from equipoise.balance.checks import chance_smds
+from equipoise.balance.checks import smd_standard_errors
 from equipoise.core import Sample
 from equipoise.core.verdict import CodeBalance, CodeRow, Failure
 from equipoise.errors import listing
@@ -18,7 +18,7 @@ _PLOT_GRID = 0.005
 def code_balance(
     sample: Sample, limit: float, min_cell: int
 ) -> tuple[CodeBalance | None, list[Failure]]:
-    """A code fails if its SMD is significantly over the limit, at 5% over all the codes."""
+    """Compute each code's SMD, and fail any significantly over the limit, at 5% over all codes."""
     cohort, codes = sample.cohort, sample.cohort.codes
     if codes is None:
         return None, []
@@ -31,7 +31,7 @@ def code_balance(
     sd = np.sqrt(np.mean(prevalence[:2] * (1 - prevalence[:2]), axis=0).clip(1e-12))
     before, after = (prevalence[::2] - prevalence[1::2]) / sd
     critical_value = NormalDist().inv_cdf(1 - 0.025 / len(after))
-    fails = np.abs(after) > limit + critical_value * max(chance_smds(sample))
+    fails = np.abs(after) > limit + critical_value * max(smd_standard_errors(sample))
 
     # A code is not listed if few hold it, few lack it, or few of its holders were left out.
     arm_sizes = np.count_nonzero(weights, axis=0)[:, None]

@@ -52,28 +52,31 @@ class Disclosure:
     def suppresses_any(self) -> bool:
         return any(suppression.smd_step for suppression in self._suppression.values())
 
-    def table(self) -> list[TermBalance]:
+    def published_table(self) -> list[TermBalance]:
         small_before = self._has_small_group(self._sample.cohort.sampling_weight)
         small_after = self._has_small_group(self._sample.design.weight)
         return [
             row.model_copy(
                 update={
-                    "before": self._comparison(row.before, row, small_before, is_before=True),
-                    "after": self._comparison(row.after, row, small_after, is_before=False),
+                    "before": self._published(row.before, row, small_before, is_before=True),
+                    "after": self._published(row.after, row, small_after, is_before=False),
                     "higher": None if self._suppression[row.term].hides_means else row.higher,
                 }
             )
             for row in self._exact
         ]
 
-    def products(self, products: list[tuple[Term, Term, float]]) -> list[tuple[str, str, float]]:
+    def published_products(
+        self, products: list[tuple[Term, Term, float]]
+    ) -> list[tuple[str, str, float]]:
         step = {term: suppression.smd_step for term, suppression in self._suppression.items()}
         return [
             (first.name, second.name, rounded(smd, max(step[first.name], step[second.name])))
             for first, second, smd in products
         ]
 
-    def dropped(self, rows: list[Dropped], kept: Mask, dropped: Mask) -> list[Dropped]:
+    def published_dropped(self, rows: list[Dropped], kept: Mask, dropped: Mask) -> list[Dropped]:
+        """Round the rows, and leave out each term in which a few kept or dropped units show."""
         if min(kept.sum(), dropped.sum()) < self._min_cell:
             return []
         terms = zip(self._sample.terms.terms, self._exact, strict=True)
@@ -136,7 +139,7 @@ class Disclosure:
         smd_step = min(round_step(mean_step / term.sd), _COARSEST_SMD)
         return mean_step, step(row.before.sds, row.after.sds), smd_step
 
-    def _comparison(
+    def _published(
         self, exact: Comparison, row: TermBalance, has_small_group: bool, is_before: bool
     ) -> Comparison:
         suppression = self._suppression[row.term]
@@ -181,7 +184,7 @@ class Disclosure:
     def _quartiles(
         self, exact: Comparison, row: TermBalance, mean_step: float
     ) -> dict[str, list[float]]:
-        """A quartile is a person's value, so it is rounded and needs `min_cell` beyond it."""
+        """Round the quartiles, which are people's values. Each needs `min_cell` beyond it."""
         if self._min_cell < 2 or not exact.quartiles:
             return exact.quartiles
         for group, kept in self._sample.cohort.treatment.count(self._kept).items():

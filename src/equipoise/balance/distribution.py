@@ -44,9 +44,8 @@ class Distribution:
         mean = float(group.shares @ deviations)
         variance = max(float(group.shares @ np.square(deviations, out=deviations)) - mean**2, 0)
         correction = 1 - group.sum_of_squared_shares
-        return cls(
-            values, group, float(origin + mean), variance / correction if correction > 0 else 0.0
-        )
+        unbiased_variance = variance / correction if correction > 0 else 0.0
+        return cls(values, group, float(origin + mean), unbiased_variance)
 
     @classmethod
     def of_binary(
@@ -59,7 +58,7 @@ class Distribution:
         return cls(values, group, low + share * (high - low), variance, count)
 
     def quartiles(self) -> list[float]:
-        """Where the weight splits evenly, a quartile lies between two values (R's type 2)."""
+        """Return the weighted quartiles, averaging two values at an even split (R's type 2)."""
         order = self.group.kept[stable_order(self.values[self.group.kept])]
         just_below_and_above = np.array([[-1e-12], [1e-12]]) + np.array([0.25, 0.5, 0.75])
         ranks = np.searchsorted(np.cumsum(self.group.shares[order]), just_below_and_above)

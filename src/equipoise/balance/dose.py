@@ -45,14 +45,13 @@ class DoseBalance(BalanceChecks):
         return [*failures, *self._check_curves_and_products()], []
 
     def _check_curves_and_products(self) -> list[Failure]:
-        """A dose can follow a square or a product closely, and be uncorrelated with every term."""
+        """Fail a dose that follows a curve or a product, as it can though every term passes."""
         cohort, weight = self.sample.cohort, self.sample.design.weight
         share = weight / weight.sum()
         dose = cohort.dose - share @ cohort.dose
         dose /= np.sqrt(share @ dose**2) or 1
-        largest = np.abs(
-            flexible_features(self.sample.terms).matrix.transpose_times(share * dose)
-        ).max()
+        features = flexible_features(self.sample.terms).matrix
+        largest = np.abs(features.transpose_times(share * dose)).max()
         if cohort.cluster is not None and cohort.constant_within_clusters(cohort.dose):
             share = sum_by(cohort.cluster, share)
         limit = self.rules.max_ks + _BY_CHANCE / sqrt(effective_size(share))

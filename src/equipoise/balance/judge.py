@@ -4,15 +4,15 @@ from equipoise.balance import positivity
 from equipoise.balance.checks import BalanceChecks
 from equipoise.balance.codes import code_balance
 from equipoise.balance.disclosure import Disclosure
-from equipoise.balance.dropped import describe_dropped
 from equipoise.balance.outliers import check_outliers
 from equipoise.balance.products import worst_products
 from equipoise.balance.table import balance_table
 from equipoise.balance.warnings import sample_warnings, shape_warnings
-from equipoise.core import Sample
+from equipoise.core import Sample, Terms
 from equipoise.core.attrition import BY_MISSING_VALUE, FlowStep, Milestone
-from equipoise.core.verdict import Ruling, Verdict
+from equipoise.core.verdict import Dropped, Ruling, Verdict
 from equipoise.inference.disclosure import without_rows
+from equipoise.numerics.arrays import Mask
 from equipoise.spec.methods import load
 from equipoise.spec.model import Balance
 
@@ -22,13 +22,13 @@ _SUPPRESSED = (
 
 
 def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
-    """The ruling rests on exact figures. Those that it hands on keep to `min_cell`."""
+    """Run every check on the exact figures, and publish them under small-cell suppression."""
     cohort, design, treatment = sample.cohort, sample.design, sample.cohort.treatment
     checks: BalanceChecks = load(treatment.balance_checks)(sample, rules)
     exact_table = balance_table(checks)
     disclosure = Disclosure(sample, exact_table, min_cell)
-    table = disclosure.table()
-    products = disclosure.products(worst_products(cohort, sample.terms, design.weight))
+    table = disclosure.published_table()
+    products = disclosure.published_products(worst_products(cohort, sample.terms, design.weight))
     overlap = positivity.overlap_share(sample)
     weight_share = positivity.largest_weight_share(sample)
 
@@ -61,7 +61,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     names, target, kept = treatment.names, design.estimand.members(cohort), design.weight > 0
     target_arm = None if design.estimand.arm is None else names[design.estimand.arm]
     kept_target, dropped_target = target & kept, target & ~kept
-    dropped = describe_dropped(sample.terms, kept_target, dropped_target)
+    dropped = _describe_dropped(sample.terms, kept_target, dropped_target)
     unsupported = design.unsupported
     if unsupported and dropped_target.sum() < min_cell:
         unsupported = ["a rare value"]
@@ -86,10 +86,28 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         target_kept=int(kept_target.sum()),
         unsupported=unsupported,
         dropped_size=int(dropped_target.sum()),
-        dropped=disclosure.dropped(dropped, kept_target, dropped_target),
+        dropped=disclosure.published_dropped(dropped, kept_target, dropped_target),
         overlap=overlap,
         weight_share=weight_share,
     )
+
+
+def _describe_dropped(terms: Terms, kept: Mask, dropped: Mask) -> list[Dropped]:
+    """Compare each term's mean in the dropped and the kept units, the most different first."""
+    if not (dropped.any() and kept.any()):
+        return []
+    kept_means = terms.matrix.transpose_times(kept / kept.sum())
+    dropped_means = terms.matrix.transpose_times(dropped / dropped.sum())
+    rows = [
+        Dropped(
+            term=term.name,
+            mean_kept=term.mean + term.sd * kept_means[term.column],
+            mean_dropped=term.mean + term.sd * dropped_means[term.column],
+            smd=dropped_means[term.column] - kept_means[term.column] if term.sd else 0.0,
+        )
+        for term in terms.terms
+    ]
+    return sorted(rows, key=lambda row: -abs(row.smd))
 
 
 def _lost_to_missing_values(flow: list[FlowStep], target_arm: str | None) -> int:

@@ -5,7 +5,7 @@ An outlier can supply an arm's whole mean, or so inflate the SD that any differe
 
 import numpy as np
 
-from equipoise.balance.checks import chance_smds
+from equipoise.balance.checks import smd_standard_errors
 from equipoise.core import Sample
 from equipoise.core.verdict import Failure, TermBalance
 from equipoise.inference.outliers import inlier_range
@@ -39,7 +39,9 @@ def check_outliers(
         if abs(smd) > max_smd:
             message = f"Without its most extreme value, {term.name} has an SMD of {smd:+.2f}."
             failures.append(Failure(check="extreme", message=message))
-        elif np.abs(group_means(values, weight) - means).max() > max(chance_smds(sample)) / 2:
+        elif (
+            np.abs(group_means(values, weight) - means).max() > max(smd_standard_errors(sample)) / 2
+        ):
             message = f"An extreme value moves an arm's mean of {term.name} beyond chance."
             failures.append(Failure(check="extreme", message=message))
     return failures, warnings

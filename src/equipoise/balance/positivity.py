@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equipoise.balance.checks import chance_smds
+from equipoise.balance.checks import smd_standard_errors
 from equipoise.core import Sample, Score
 from equipoise.core.verdict import Failure
 from equipoise.errors import listing
@@ -12,10 +12,10 @@ from equipoise.spec.model import Balance
 
 
 def check_common_support(sample: Sample, score: Score | None) -> list[Failure]:
-    """Weight outside common support fails once the bias from it could rival the standard error."""
+    """Fail a group whose weight outside common support could rival the standard error."""
     cohort, weight, failures = sample.cohort, sample.design.weight, []
     all_regions, treatment = outside_support(cohort, score), cohort.treatment
-    max_share = np.clip(max(chance_smds(sample)) / 2, 0.01, 0.05)
+    max_share = np.clip(max(smd_standard_errors(sample)) / 2, 0.01, 0.05)
     for position, (name, group) in enumerate(zip(treatment.plurals, cohort.groups, strict=True)):
         regions = [
             region
@@ -78,9 +78,8 @@ def overlap_share(sample: Sample) -> float:
     for first, second in cohort.treatment.pairs:
         logit, groups = sample.score.between(first, second), cohort.groups
         for group, other in ((groups[first], groups[second]), (groups[second], groups[first])):
-            inside[group] &= (logit[group] >= logit[other].min()) & (
-                logit[group] <= logit[other].max()
-            )
+            low, high = logit[other].min(), logit[other].max()
+            inside[group] &= (logit[group] >= low) & (logit[group] <= high)
     shares = [
         float(np.average(inside[group], weights=cohort.sampling_weight[group]))
         for group in cohort.groups
@@ -94,9 +93,8 @@ def check_overlap(sample: Sample, overlap: float, rules: Balance) -> list[Failur
     if overlap >= rules.min_overlap:
         return []
     target = sample.design.estimand.members(sample.cohort)
-    kept = np.average(
-        sample.design.weight[target] > 0, weights=sample.cohort.sampling_weight[target]
-    )
+    is_kept = sample.design.weight[target] > 0
+    kept = np.average(is_kept, weights=sample.cohort.sampling_weight[target])
     problem = f"Only {overlap:.0%} of the target have a score within the other arm's range"
     if kept < rules.min_overlap:
         problem = f"The design keeps only {kept:.0%} of the target"

@@ -39,11 +39,10 @@ def worst_products(cohort: Cohort, terms: Terms, weight: Floats) -> list[tuple[T
         is_larger = np.abs(difference) > np.abs(largest_difference)
         largest_difference[is_larger] = difference[is_larger]
     smd = np.where(varies, largest_difference, 0) / np.sqrt(np.maximum(variance, 1e-12))
+    pairs = combinations_with_replacement(zip(columns, factors, strict=True), 2)
     products = [
         (first, second, float(smd[i, j]))
-        for (i, first), (j, second) in combinations_with_replacement(
-            zip(columns, factors, strict=True), 2
-        )
+        for (i, first), (j, second) in pairs
         if first.sources != second.sources or (first is second and not first.binary)
     ]
     return sorted(products, key=lambda product: -abs(product[2]))

@@ -11,6 +11,7 @@ _PLOTTED_TERMS = 4
 
 
 def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
+    """Bin the least balanced terms, the score and the weights, in each treatment group."""
     cohort, weight = sample.cohort, sample.design.weight
 
     def histogram(name: str, values: Floats, edges: Floats, weight_after: Floats) -> Histogram:
@@ -34,9 +35,8 @@ def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
         if term.sd and not is_suppressed and len(term_histograms) < _PLOTTED_TERMS:
             values = term.mean + term.sd * sample.terms.matrix.column(term.column)
             values = values.round(9 - int(np.log10(term.sd)))
-            term_histograms.append(
-                histogram(row.term, values, _round_edges(values, min_cell), weight)
-            )
+            edges = _round_edges(values, min_cell)
+            term_histograms.append(histogram(row.term, values, edges, weight))
 
     scores = dict(zip(cohort.treatment.names, sample.score.probabilities, strict=True))
     if cohort.treatment.treated_group is not None:
@@ -58,7 +58,7 @@ def profile(sample: Sample, verdict: Verdict, min_cell: int) -> Profile:
 
 
 def _published_shares(bins: Ints, weight: Floats, size: int, min_cell: int) -> list[float]:
-    """A bin with few people joins its nearest, and shares move in steps of `min_cell` people."""
+    """Return each bin's share, in steps of `min_cell` people. A small bin joins its nearest."""
     shares = sum_by(bins, weight, size) / weight.sum()
     if min_cell < 2:
         return shares.tolist()

@@ -35,9 +35,8 @@ def balance_table(checks: BalanceChecks) -> list[TermBalance]:
             if checks.rules.denominator == "adjusted":
                 sd = _smd_denominator(distributions[when], None)
             compared = _compare(term, cohort.treatment, distributions[when], sd, is_skewed)
-            return compared.model_copy(
-                update={"correlation": checks.correlation(values, weights[when])}
-            )
+            correlation = checks.correlation(values, weights[when])
+            return compared.model_copy(update={"correlation": correlation})
 
         balance = TermBalance(
             term=term.name,
@@ -110,7 +109,7 @@ def _is_skewed(values: Floats, term: Term, cohort: Cohort) -> bool:
 def _with_recorded_values(
     row: TermBalance, values: Floats, term: Term, cohort: Cohort, weights: dict[str, Floats]
 ) -> TermBalance:
-    """Balance is judged on what the models saw, but a mean or an SD describes recorded values."""
+    """Recompute the descriptive figures on recorded values. The SMDs keep the filled-in ones."""
     recorded = np.logical_and.reduce([cohort.recorded(name) for name in term.sources])
     distinct = np.unique(values[recorded])
     if len(distinct) < 2:  # This is so for the indicator of a missing value itself.

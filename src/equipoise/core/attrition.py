@@ -91,7 +91,7 @@ class Attrition:
 
     @classmethod
     def of(cls, size: int, left_out: Mapping[Cause, Mask]) -> "Attrition":
-        """A row to which several causes apply is counted under the first."""
+        """Give each of `size` rows the first cause that applies to it, if any does."""
         reason_of_row = np.zeros(size, dtype=np.int16)
         for number, rows in reversed(list(enumerate(left_out.values(), start=1))):
             reason_of_row[rows] = number

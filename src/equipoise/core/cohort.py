@@ -50,9 +50,7 @@ class Cohort:
     score: Floats | None = None  # A propensity score that was fitted elsewhere.
     subgroup_columns: list[str] = field(default_factory=list)
     flow: list[FlowStep] = field(default_factory=list)  # It leads from the rows read to the units.
-    missing: dict[str, int] = field(
-        default_factory=dict
-    )  # The input rows that lack each covariate.
+    missing: dict[str, int] = field(default_factory=dict)  # The rows read that lack each covariate.
     imputed: dict[str, Ints] = field(default_factory=dict)  # The units imputed in each covariate.
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # Each column's rare labels.
@@ -123,14 +121,13 @@ class Cohort:
         """Return these units, which must be listed group by group, as a cohort of their own."""
         sizes = np.bincount(self.treatment.group_of_unit[units], minlength=len(self.groups))
         select = row_selector(units)
+        columns = {name: select(column) for name, column in self.columns.entries.items()}
         return replace(
             self,
             row=self.row[units],
             treatment=self.treatment.select(np.split(units, np.cumsum(sizes)[:-1])),
             sampling_weight=self.sampling_weight[units],
-            columns=Columns(
-                {name: select(column) for name, column in self.columns.entries.items()}
-            ),
+            columns=Columns(columns),
             cluster=None if self.cluster is None else self.cluster[units],
             codes=None if self.codes is None else self.codes.take(units),
             score=None if self.score is None else self.score[units],

@@ -26,17 +26,16 @@ class Estimand:
         return ESTIMANDS[name]
 
     def members(self, cohort: Cohort) -> Mask:
+        """Mark the units of the target population, whether or not the design keeps them."""
         if self.arm is None:
             return np.ones(len(cohort), dtype=bool)
         return cohort.treatment.group_of_unit == self.arm
 
     def target(self, cohort: Cohort, weight: Floats) -> Floats:
         """Return each unit's weight in the population, under a design with these weights."""
-        return (
-            weight
-            if self.tilted
-            else cohort.sampling_weight * ((weight > 0) & self.members(cohort))
-        )
+        if self.tilted:
+            return weight
+        return cohort.sampling_weight * ((weight > 0) & self.members(cohort))
 
 
 _OVERLAP = "units, weighted towards those who could have been in any arm"

@@ -183,9 +183,8 @@ class Estimate(Document):
         metrics = self.only.metrics() if self.only else {}
         for name, contrast in self.contrasts.items():
             if name:
-                metrics |= {
-                    f"contrast.{name}.{key}": value for key, value in contrast.metrics().items()
-                }
+                for key, value in contrast.metrics().items():
+                    metrics[f"contrast.{name}.{key}"] = value
         metrics |= {group_metric("mean", arm): mean for arm, mean in self.means.items()}
         for arm, counts in self.counts.items():
             published = counts.model_dump(exclude={"units"}, exclude_none=True)

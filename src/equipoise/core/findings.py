@@ -40,7 +40,7 @@ class Findings:
         results = {name: Result.planned(Analysis(name=name), spec) for name, spec in specs.items()}
         results[MAIN] = results[MAIN].refused(self.verdicts.refusal(Analysis()))
         results |= {
-            result.analysis.name: result for result in self.estimates.of("main", "secondary")
+            result.analysis.name: result for result in self.estimates.with_role("main", "secondary")
         }
         return {name: (verdicts[name], results[name]) for name in verdicts}
 
@@ -52,8 +52,3 @@ class Findings:
     def group_size(self, key: str, group: str) -> float:
         """Return a treatment group's `n`, `n_kept` or `ess`."""
         return self.design[group_metric(key, group)]
-
-    def submodel_weights(self) -> dict[str, float]:
-        prefix = "submodel_weight."
-        weights = {key: value for key, value in self.design.items() if key.startswith(prefix)}
-        return {key.removeprefix(prefix): weight for key, weight in weights.items()}

@@ -37,13 +37,9 @@ class Result(Document):
         return cls(analysis=analysis, outcome=outcome, scale=scale, estimand=spec.estimand)
 
     def refused(self, refusal: Refusal | None) -> Self:
-        nothing: dict[str, object] = {
-            "effects": {},
-            "p_value": None,
-            "smallest_arm": 0,
-            "warnings": [],
-        }
-        return self.model_copy(update={**nothing, "refusal": refusal})
+        """Return it with this refusal, and without any figure that came from the outcomes."""
+        blank: dict[str, Any] = {"effects": {}, "p_value": None, "smallest_arm": 0, "warnings": []}
+        return self.model_copy(update={**blank, "refusal": refusal})
 
     @property
     def status(self) -> str:
@@ -77,12 +73,12 @@ class Estimates(Document):
         standard_error = unit_variance(design_metrics) ** 0.5
         return cls(estimand=estimand, detectable=_DETECTABLE_STANDARD_ERRORS * standard_error)
 
-    def of(self, *roles: Role) -> list[Result]:
+    def with_role(self, *roles: Role) -> list[Result]:
         return [result for result in self.results if result.analysis.role in roles]
 
     @property
     def secondary(self) -> dict[str, Result]:
-        return {result.analysis.name: result for result in self.of("secondary")}
+        return {result.analysis.name: result for result in self.with_role("secondary")}
 
     @property
     def opened(self) -> bool:
@@ -91,7 +87,7 @@ class Estimates(Document):
 
     @property
     def p_value(self) -> float | None:
-        return next((result.p_value for result in self.of("main")), None)
+        return next((result.p_value for result in self.with_role("main")), None)
 
     @property
     def p_holm(self) -> dict[str, float]:
@@ -100,7 +96,7 @@ class Estimates(Document):
         An analysis that is withheld still counts among the tests, since it was planned.
         """
         first_of_outcome: dict[str, Result] = {}
-        for result in self.of("main", "secondary"):
+        for result in self.with_role("main", "secondary"):
             if result.outcome.column:
                 # The change from a baseline is no new outcome.
                 outcome = repr(result.outcome._replace(baseline=None)).casefold()
@@ -117,7 +113,7 @@ class Estimates(Document):
 
     def biased_controls(self) -> list[str]:
         """Name the negative controls that show an effect, under Bonferroni's correction."""
-        controls = self.of("negative_control")
+        controls = self.with_role("negative_control")
         return [
             str(control.outcome.column)
             for control in controls
@@ -130,7 +126,7 @@ class Estimates(Document):
             metrics |= {"status": "design", "detectable_effect": self.detectable}
         elif self.main:
             metrics |= {"status": "released", **self._main_metrics(self.main)}
-        for result in self.of("secondary"):
+        for result in self.with_role("secondary"):
             metrics |= result.metrics()
             metrics[f"{result.analysis.metric_prefix}.status"] = result.status
         for name, p_value in self.p_holm.items():
@@ -145,14 +141,14 @@ class Estimates(Document):
                 metrics |= {"truth": self.truth, "error": main.only.effect.estimate - self.truth}
         if "" not in main.contrasts and self.p_value is not None:
             metrics["any_difference_p"] = self.p_value
-        for result in self.of("negative_control", "subgroup"):
+        for result in self.with_role("negative_control", "subgroup"):
             metrics |= result.metrics()
-        for result in self.of("subgroup"):
+        for result in self.with_role("subgroup"):
             metrics[f"{result.analysis.metric_prefix}.status"] = result.status
         for column, tests in self.interactions.items():
             for contrast, p_value in tests.items():
                 metrics[_contrast_key(f"interaction_p.{column}", contrast)] = p_value
-        if self.of("negative_control"):
+        if self.with_role("negative_control"):
             metrics["residual_bias"] = int(bool(self.biased_controls()))
         return metrics
 

@@ -59,12 +59,13 @@ class Terms:
 
     def columns_of(self, covariate: str) -> list[int]:
         """List the basis's columns that this covariate is part of."""
-        return self._by_covariate.get(covariate, [])
+        return self._columns_by_covariate.get(covariate, [])
 
     @cached_property
-    def _by_covariate(self) -> dict[str, list[int]]:
+    def _columns_by_covariate(self) -> dict[str, list[int]]:
         columns: dict[str, list[int]] = {}
-        for term in (term for term in self.terms if term.column < self.rank):
-            for source in dict.fromkeys(term.sources):
-                columns.setdefault(source, []).append(term.column)
+        for term in self.terms:
+            if term.column < self.rank:
+                for source in dict.fromkeys(term.sources):
+                    columns.setdefault(source, []).append(term.column)
         return columns

@@ -50,7 +50,7 @@ class TermBalance(Document):
     before: Comparison
     after: Comparison
 
-    def row(self, measure: str) -> dict[str, object]:
+    def as_csv_row(self, measure: str) -> dict[str, object]:
         """Flatten it for the balance table, whose header calls the imbalance `measure`."""
         row = self.model_dump(include={"term", "binary", "missing"})
         for when, comparison in (("before", self.before), ("after", self.after)):
@@ -175,7 +175,7 @@ class Verdict(Document):
         return {**metrics, **self._losses_by_rule()}
 
     def _losses_by_rule(self) -> Counter[str]:
-        """`excluded` counts every row that a rule removed, and `not_recorded` some of those."""
+        """Count the rows that each rule `excluded`, and of those the ones `not_recorded`."""
         losses = Counter[str]()
         for step in self.flow:
             if step.kind in BY_RULE:

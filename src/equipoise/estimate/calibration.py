@@ -93,14 +93,13 @@ def calibrate(
             f"the log scale. Over {_MAX_SYSTEMATIC_ERROR} is commonly taken as too biased to "
             "report, calibrated or not."
         )
+    standard_error = math.sqrt(main.variance + bias_variance)
     calibration = Calibration(
         controls={name: control.effect() for name, control in controls.items()},
         mean=bias,
         sd=math.sqrt(bias_variance),
         systematic_error=mean_absolute_error,
-        effect=calibrated.effect().model_copy(
-            update={"se": math.sqrt(main.variance + bias_variance)}
-        ),
+        effect=calibrated.effect().model_copy(update={"se": standard_error}),
     )
     return calibration, notes
 

@@ -18,14 +18,14 @@ def disclosed(estimates: Estimates, sample: Sample, min_cell: int) -> Estimates:
     """Return the estimates without any figure that describes fewer than `min_cell` people."""
     if min_cell < 2:
         return estimates
-    results = [_result(result, min_cell) for result in estimates.results]
+    results = [_published_result(result, min_cell) for result in estimates.results]
     main = estimates.main
     if main:
-        main = _main(main, estimates, sample, min_cell)
+        main = _published_main(main, estimates, sample, min_cell)
     return estimates.model_copy(update={"main": main, "results": results})
 
 
-def _result(result: Result, min_cell: int) -> Result:
+def _published_result(result: Result, min_cell: int) -> Result:
     if result.effects and result.smallest_arm < min_cell:
         return result.refused(Refusal(step="estimate", reason=_TOO_FEW.format(min_cell)))
     if refusal := result.refusal:
@@ -33,13 +33,15 @@ def _result(result: Result, min_cell: int) -> Result:
     return result.model_copy(update={"warnings": list(map(without_rows, result.warnings))})
 
 
-def _main(main: Estimate, estimates: Estimates, sample: Sample, min_cell: int) -> Estimate:
-    [result] = estimates.of("main")
+def _published_main(
+    main: Estimate, estimates: Estimates, sample: Sample, min_cell: int
+) -> Estimate:
+    [result] = estimates.with_role("main")
     if result.smallest_arm < min_cell:
         raise DesignError(_TOO_FEW.format(min_cell))
     published: dict[str, object] = {
         "warnings": list(map(without_rows, main.warnings)),
-        "counts": {arm: _counts(counts, min_cell) for arm, counts in main.counts.items()},
+        "counts": {arm: _published_counts(counts, min_cell) for arm, counts in main.counts.items()},
     }
     # If the design left out a few, their outcomes would follow from the unadjusted effect.
     if groups_exposing_a_few(sample, min_cell):
@@ -51,11 +53,11 @@ def _main(main: Estimate, estimates: Estimates, sample: Sample, min_cell: int) -
             for name, contrast in main.contrasts.items()
         }
     if main.heterogeneity:
-        published["heterogeneity"] = _heterogeneity(main.heterogeneity, min_cell)
+        published["heterogeneity"] = _published_heterogeneity(main.heterogeneity, min_cell)
     if main.calibration:
         sizes = {
             control.outcome.column: control.smallest_arm
-            for control in estimates.of("negative_control")
+            for control in estimates.with_role("negative_control")
         }
         controls = main.calibration.controls.items()
         large_enough = {name: effect for name, effect in controls if sizes[name] >= min_cell}
@@ -63,14 +65,14 @@ def _main(main: Estimate, estimates: Estimates, sample: Sample, min_cell: int) -
     return main.model_copy(update=published)
 
 
-def _counts(counts: Counts, min_cell: int) -> Counts:
+def _published_counts(counts: Counts, min_cell: int) -> Counts:
     events = counts.events or 0
     if 0 < events < min_cell or 0 < counts.units - events < min_cell:
         return counts.model_copy(update={"events": None})
     return counts
 
 
-def _heterogeneity(exact: Heterogeneity, min_cell: int) -> Heterogeneity:
+def _published_heterogeneity(exact: Heterogeneity, min_cell: int) -> Heterogeneity:
     slopes = [slope for slope in exact.slopes if slope.smallest_arm >= min_cell]
     segments = [segment for segment in exact.segments if segment.smallest_arm >= min_cell]
     # A modifier's only published segment would give away the one that is suppressed.

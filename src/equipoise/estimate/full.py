@@ -52,6 +52,7 @@ class ByImputation:
 def in_full(
     estimator: Estimator, measured: ByImputation, blind: Sample, notes: list[str]
 ) -> Estimate:
+    """Pool the lead analysis's contrasts, means and curves, and add its counts and warnings."""
     spec, scale = estimator.spec, estimator.spec.scale
     means = np.mean(measured.means, axis=0).tolist()
     unadjusted = _without_adjustment(estimator)
@@ -78,11 +79,12 @@ def in_full(
         )
 
     contrasts = {name: contrast(name) for name in estimator.contrast_names}
-    warnings = [*notes, *(note for made in contrasts.values() for note in made.details.notes)]
+    warnings = [*notes, *(note for pair in contrasts.values() for note in pair.details.notes)]
     if scale.is_difference and any(mean.extra_variance for mean in estimator.means(scale)):
         warnings.append(_FEW_EVENTS)
     if blind.cohort.codes and spec.estimate.outcome_model == "none":
         warnings.append(_CODES_WITHOUT_MODEL)
+    unobserved_weights = estimator.sample.design.weight[~estimator.outcome.observed]
     return Estimate(
         contrasts=contrasts,
         means=dict(zip(blind.cohort.treatment.names, means, strict=False)),
@@ -91,9 +93,7 @@ def in_full(
         population=population,
         counts=_event_counts(estimator, blind),
         curves=_pooled_curves(measured.curves),
-        unobserved=int(
-            np.count_nonzero(estimator.sample.design.weight[~estimator.outcome.observed])
-        ),
+        unobserved=int(np.count_nonzero(unobserved_weights)),
         imputations=len(measured.means),
         warnings=warnings,
     )

@@ -101,6 +101,7 @@ def _reference_level(blind: Sample, category: Segments) -> int:
 
 
 def project(estimator: Estimator, layout: Layout) -> Projection:
+    """Regress the doubly robust scores on the modifiers, and average them in each segment."""
     assert isinstance(estimator, ArmEstimator)
     scores, cohort = DoublyRobustScores(estimator), estimator.sample.cohort
     values = {name: cohort.columns[name][scores.units] for name in layout.segments}
@@ -116,15 +117,11 @@ def project(estimator: Estimator, layout: Layout) -> Projection:
     rows, centres = np.ones((1 + len(layout.regressors), len(scores.units))), {}
     for row, regressor in zip(rows[1:], layout.regressors, strict=True):
         if regressor.segment is None:
-            row[:], known = (
-                np.nan_to_num(values[regressor.column]),
-                ~np.isnan(values[regressor.column]),
-            )
+            row[:] = np.nan_to_num(values[regressor.column])
+            known = ~np.isnan(values[regressor.column])
         else:
-            row[:], known = (
-                segmented[regressor.column].segment == regressor.segment,
-                np.ones(len(row), bool),
-            )
+            row[:] = segmented[regressor.column].segment == regressor.segment
+            known = np.ones(len(row), bool)
         centre = float(row @ scores.target / max(scores.target @ known, 1e-300))
         in_target = row[known & (scores.target > 0)]
         row[:] = (row - centre) * known if len(in_target) and np.ptp(in_target) else 0
@@ -144,10 +141,8 @@ def project(estimator: Estimator, layout: Layout) -> Projection:
         for name in values
         for number, effect in segmented[name].effects.items()
     }
-    average = float(coefficients[0])
-    return Projection(
-        slopes, covariance[1:, 1:], float(np.median(degrees)), segments, centres, average
-    )
+    average, median_degrees = float(coefficients[0]), float(np.median(degrees))
+    return Projection(slopes, covariance[1:, 1:], median_degrees, segments, centres, average)
 
 
 def summarise(

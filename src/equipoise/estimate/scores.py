@@ -114,26 +114,22 @@ class DoublyRobustScores:
             counts = self._counts(segment, count, arm)
             if without_figure := counts.sum() - counts[estimable].sum():
                 smallest_arm[smallest] = min(smallest_arm[smallest], without_figure)
-        means = (
-            None
-            if modifier is None
-            else sum_by(segment, self.target * modifier, count) / target_share
-        )
+        means = None
+        if modifier is not None:
+            means = sum_by(segment, self.target * modifier, count) / target_share
         extra_variance = self._allowance_for_few_events(segment, count)
         if self.cluster is not None:
             cells, cell = np.unique(self.cluster * count + segment, return_inverse=True)
             segment, influence = cells % count, sum_by(cell, influence)
         squares = influence * influence
-        variance, fourth = (
-            sum_by(segment, squares, count),
-            sum_by(segment, squares * squares, count),
-        )
+        variance = sum_by(segment, squares, count)
+        fourth_powers = sum_by(segment, squares * squares, count)
         return {
             number: PartialEffect(
                 Measurement(
                     effects[number],
                     variance[number] + extra_variance[number],
-                    self._satterthwaite(variance[number], fourth[number]),
+                    self._satterthwaite(variance[number], fourth_powers[number]),
                 ),
                 int(smallest_arm[number]),
                 int(members[number]),
@@ -144,9 +140,8 @@ class DoublyRobustScores:
 
     def sizes(self, segment: Ints, count: int) -> Ints:
         """Count each segment's observed units, or its clusters, in the arm that has fewest."""
-        return np.min(
-            [self._counts(segment, count, arm, self.cluster) for arm in self.arms], axis=0
-        )
+        by_arm = [self._counts(segment, count, arm, self.cluster) for arm in self.arms]
+        return np.min(by_arm, axis=0)
 
     def _counts(self, segment: Ints, count: int, arm: slice, cluster: Ints | None = None) -> Ints:
         observed = self.share[arm] > 0
@@ -162,12 +157,9 @@ class DoublyRobustScores:
         for arm in self.arms:
             in_arm, share = segment[arm], self.share[arm]
             events = np.bincount(in_arm[(share > 0) & self.events[arm]], minlength=count)
-            effective = sum_by(in_arm, share, count) ** 2 / sum_by(in_arm, share**2, count).clip(
-                1e-200
-            )
-            variance += unseen_variance(
-                events, self._counts(segment, count, arm), effective.clip(1)
-            )
+            sum_of_squares = sum_by(in_arm, share**2, count).clip(1e-200)
+            effective_sizes = (sum_by(in_arm, share, count) ** 2 / sum_of_squares).clip(1)
+            variance += unseen_variance(events, self._counts(segment, count, arm), effective_sizes)
         return variance
 
     def _leverage(

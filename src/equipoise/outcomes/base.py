@@ -44,6 +44,7 @@ class OutcomeKind:
         return survival
 
     def fits(self, values: "Floats") -> bool:
+        """Say whether an outcome with these values can be of this kind."""
         return True
 
     def check(self, column: str, observed_values: "Floats") -> None:

@@ -79,7 +79,7 @@ def warnings(findings: Findings) -> list[str]:
 
 
 def _about_other_analyses(findings: Findings) -> Iterator[str]:
-    for result in findings.estimates.of("negative_control", "subgroup"):
+    for result in findings.estimates.with_role("negative_control", "subgroup"):
         if result.refusal:
             subgroup, outcome = result.analysis.subgroup, result.outcome.column
             name = f"Subgroup {subgroup}" if subgroup else f"Negative control {outcome}"
@@ -102,7 +102,7 @@ def _about_other_analyses(findings: Findings) -> Iterator[str]:
 
 
 def _about_ignored_parameters(spec: Spec) -> Iterator[str]:
-    """A label for a column that is not used is no fault, unless it nearly names one that is."""
+    """Warn of a data.treated without effect, and of a label that nearly names a used column."""
     only_names_target = spec.data.treated is not None and spec.data.kind.treated_group is None
     if only_names_target and spec.estimand != "ATT":
         yield f"data.treated has no part in the {spec.estimand}. For its arm, set estimand to ATT."

@@ -57,15 +57,12 @@ def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
     findings, table, figure = study.findings, manuscript.table, manuscript.figure
     spec, main, paragraphs = findings.spec, findings.estimates.main, methods.paragraphs(findings)
 
-    def under(*headings: str) -> str:
+    def cite_methods(*headings: str) -> str:
         return _join(*(f"Methods: {heading}" for heading in headings if heading in paragraphs))
 
-    cohort, design, missing = (
-        under("Cohort and variables"),
-        under("Design"),
-        under("Missing values"),
-    )
-    further, statistics = under("Further analyses"), under("Design", "Estimation")
+    cohort, design = cite_methods("Cohort and variables"), cite_methods("Design")
+    missing, further = cite_methods("Missing values"), cite_methods("Further analyses")
+    statistics = cite_methods("Design", "Estimation")
     registration = "Methods: Registration" if study.plan else ""
     matching = (
         _join(design, figure("flow")) if spec.matches else "Does not apply: units were weighted"
@@ -96,7 +93,7 @@ def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
         [
             "9",
             "What was done about bias",
-            under("Design", "Checks of the design"),
+            cite_methods("Design", "Checks of the design"),
             "Biases of selection and measurement.",
         ],
         [
@@ -121,7 +118,7 @@ def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
         [
             "12d",
             "What was done about loss to follow-up",
-            under("Estimation") if followed_up else "",
+            cite_methods("Estimation") if followed_up else "",
             "Why people were lost."
             if followed_up
             else "Whether anyone was lost before the table was made.",

@@ -142,28 +142,14 @@ CONTENTS: list[Entry] = [
     Entry("rosenbaum", Section.SENSITIVITY, maker=None, csv="topics.sensitivity:rosenbaum_rows"),
 ]  # fmt: skip
 
-# Existing studies have these names in .dvcignore in this order, which is kept so that the file
-# does not change. A new name needs no place here: it follows them.
-_TABLE_ORDER = """flow balance products dropped overlap weights distributions subgroups
-    subgroup_balance negative_controls effect survival_effects rosenbaum survival at_risk analyses
-    table1 events modifiers segments calibration dose_response codes"""
-_FIGURE_ORDER = """balance balance_[2-4] overlap weights distributions effect subgroups survival
-    analyses flow modifiers calibration dose_response codes"""
-
 
 def file_names() -> dict[Path, list[str]]:
     """List the files that a report may write in each folder. Any other file is the user's."""
-    tables = _ordered([entry.name for entry in CONTENTS if entry.csv], _TABLE_ORDER)
     entries = [entry for entry in CONTENTS if isinstance(entry, FigureEntry)]
     later_pages = [f"{entry.name}_[2-{entry.pages}]" for entry in entries if entry.pages > 1]
-    figures = _ordered([entry.name for entry in entries] + later_pages, _FIGURE_ORDER)
+    figures = [entry.name for entry in entries] + later_pages
     return {
-        files.TABLES: [f"{name}.csv" for name in tables],
+        files.TABLES: [f"{entry.name}.csv" for entry in CONTENTS if entry.csv],
         files.FIGURES: [f"{name}.{suffix}" for name in figures for suffix in ("svg", "pdf")],
         files.PLOTS: [f"{entry.name}.json" for entry in CONTENTS if entry.dvc_plot],
     }
-
-
-def _ordered(names: list[str], order: str) -> list[str]:
-    rank = {name: position for position, name in enumerate(order.split())}
-    return sorted(names, key=lambda name: rank.get(name, len(rank)))

@@ -65,7 +65,7 @@ def document(title: str, blocks: Iterable[Block]) -> bytes:
     return output.getvalue()
 
 
-def untouched(path: Path) -> bool:
+def is_unedited(path: Path) -> bool:
     """Tell whether `document` wrote this file, and no program has saved it since."""
     if not is_zipfile(path):
         return False
@@ -114,10 +114,8 @@ def _add_picture(paper: Document, picture: Picture) -> None:
     paragraph.paragraph_format.keep_with_next = True
     shape = paragraph.add_run().add_picture(io.BytesIO(picture.images["png"]))
     factor = min(1, _WIDTH / shape.width.inches, _MAX_HEIGHT / shape.height.inches)
-    shape.width, shape.height = (
-        Length(int(shape.width * factor)),
-        Length(int(shape.height * factor)),
-    )
+    shape.width = Length(int(shape.width * factor))
+    shape.height = Length(int(shape.height * factor))
     shape._inline.docPr.set("descr", _xml_safe(picture.title))
     caption = paper.add_paragraph(_xml_safe(f"{picture.title}. "), "Caption")
     caption.add_run(_xml_safe(picture.note)).bold = False

@@ -150,7 +150,7 @@ class Manuscript:
     def _variation(self) -> list[str]:
         estimates, labels = self._findings.estimates, self._labels
         sentences = [self._cite(words.for_whom(self._findings), "modifiers", "segments")]
-        if subgroups := estimates.of("subgroup"):
+        if subgroups := estimates.with_role("subgroup"):
             released = sum(bool(result.effects) for result in subgroups)
             sentence = f"The effect was estimated in {released} of {len(subgroups)} subgroups."
             sentences.append(self._cite(sentence, "subgroups"))

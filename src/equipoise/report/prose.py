@@ -116,7 +116,7 @@ def hazards(findings: Findings) -> str:
 
 
 def controls(findings: Findings) -> str:
-    estimates, count = findings.estimates, len(findings.estimates.of("negative_control"))
+    estimates, count = findings.estimates, len(findings.estimates.with_role("negative_control"))
     if not (estimates.main and count):
         return ""
     biased = listing(map(Labels(findings).column, estimates.biased_controls()))

@@ -46,5 +46,5 @@ class RestrictedMeanDifference(Scale):
     }
 
     def as_risk_ratio(self, effect: float, control_risk: float) -> float:
-        """The time that the controls lose to the event stands in the place of their risk."""
+        """Return the ratio of the times lost to the event. `control_risk` is the controls'."""
         return 1 - effect / control_risk

@@ -78,10 +78,8 @@ class Treatment(ABC):
     @classmethod
     def group_titles(cls, labels: dict[str, str], treatment: str) -> dict[str, str]:
         """Title each group for the report, with the treatment's name if needed and short."""
-        needs_name = cls.groups_are_bands or any(
-            map(UNINFORMATIVE_LABEL.fullmatch, labels.values())
-        )
-        if needs_name and len(treatment) < 19:
+        is_unclear = any(map(UNINFORMATIVE_LABEL.fullmatch, labels.values()))
+        if (cls.groups_are_bands or is_unclear) and len(treatment) < 19:
             return {group: f"{treatment} {label}" for group, label in labels.items()}
         return labels
 

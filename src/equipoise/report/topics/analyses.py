@@ -28,15 +28,8 @@ def table(findings: Findings) -> Table | None:
             figures = ["", "", ""] if result.status == "design" else effect_cells(effect)
             lines.append([label, measure, brief.verdict, largest, kept, *figures, holm])
     imbalance = f"Max |{findings.verdict.kind.words.imbalance}|"
-    header = [
-        "Analysis",
-        "Measure",
-        "Verdict",
-        imbalance,
-        "Target kept",
-        *EFFECT_HEADER,
-        "Holm's p",
-    ]
+    design_header = ["Verdict", imbalance, "Target kept"]
+    header = ["Analysis", "Measure", *design_header, *EFFECT_HEADER, "Holm's p"]
     note = (
         "Each is judged alone. Holm's adjustment is across outcomes, for the first analysis of "
         "each."

@@ -52,7 +52,7 @@ def _term_table(findings: Findings, heading: str, terms: list[TermBalance]) -> T
 def rows(study: Study) -> Rows:
     labels, verdict = Labels(study.findings), study.findings.verdict
     measure = verdict.kind.balance_measure
-    return [{**row.row(measure), "label": labels.term(row.term)} for row in verdict.table]
+    return [{**row.as_csv_row(measure), "label": labels.term(row.term)} for row in verdict.table]
 
 
 def dvc_plot(study: Study) -> Rows:

@@ -15,7 +15,7 @@ def table(findings: Findings) -> Table:
     labels = Labels(findings)
     lines = [
         [label, *effect_cells(effect)]
-        for result in findings.estimates.of("negative_control")
+        for result in findings.estimates.with_role("negative_control")
         for label, effect in labels.effects(labels.column(result.outcome.column), result)
     ]
     title = "Differences in outcomes that the treatment cannot affect"
@@ -27,7 +27,7 @@ def rows(study: Study) -> Rows:
     labels = Labels(study.findings)
     return [
         {"outcome": result.outcome.column, **effect_fields(effect), "label": label}
-        for result in study.findings.estimates.of("negative_control")
+        for result in study.findings.estimates.with_role("negative_control")
         for label, effect in labels.effects(labels.column(result.outcome.column), result)
     ]
 

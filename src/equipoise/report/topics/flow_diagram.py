@@ -162,9 +162,8 @@ def _column_edges(count: int) -> list[_Point]:
     for column in range(count):
         left_gutter = 0.1 if column > 0 else 0
         right_gutter = 0.1 if column < count - 1 else 0
-        edges.append(
-            (width * column + 0.02 + left_gutter, width * (column + 1) - 0.02 - right_gutter)
-        )
+        left, right = width * column + 0.02, width * (column + 1) - 0.02
+        edges.append((left + left_gutter, right - right_gutter))
     return edges
 
 

@@ -44,7 +44,7 @@ def table(findings: Findings) -> Table | None:
         return None
     lines = [
         [label, *effect_cells(effect)]
-        for result in estimates.of("subgroup")
+        for result in estimates.with_role("subgroup")
         for label, effect in labels.effects(labels.subgroup(result.analysis.subgroup), result)
     ]
     lines += [
@@ -60,7 +60,7 @@ def rows(study: Study) -> Rows:
     labels = Labels(study.findings)
     return [
         {"subgroup": str(result.analysis.subgroup), **effect_fields(effect), "label": label}
-        for result in study.findings.estimates.of("subgroup")
+        for result in study.findings.estimates.with_role("subgroup")
         for label, effect in labels.effects(labels.subgroup(result.analysis.subgroup), result)
     ]
 

@@ -115,7 +115,7 @@ def _statistic(term: TermBalance) -> str:
 
 
 def _has_useful_quartiles(term: TermBalance) -> bool:
-    """Quartiles say nothing about a column in which three quarters share one value."""
+    """Say whether quartiles are published, and differ from each other in any group."""
     is_spread = any(low < high for low, _, high in term.before.quartiles.values())
     return is_spread and bool(term.after.quartiles)
 
