@@ -4,7 +4,6 @@ from collections import Counter
 from statistics import NormalDist
 
 from equipoise.balance.checks import BalanceChecks, smd_standard_errors
-from equipoise.core import Score
 from equipoise.core.verdict import Comparison, Failure, TermBalance
 from equipoise.errors import listing
 from equipoise.inference.common_support import MANY_LEVELS
@@ -15,10 +14,6 @@ _KS_ALLOWANCE = 1.25  # The KS limit is raised by this many standard errors of a
 
 
 class ArmBalance(BalanceChecks):
-    @property
-    def score_for_support(self) -> Score:
-        return self.sample.score
-
     def check_terms(
         self, exact: list[TermBalance], published: list[TermBalance]
     ) -> tuple[list[Failure], list[str]]:

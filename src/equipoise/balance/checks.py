@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import sqrt
 
-from equipoise.core import Sample, Score
+from equipoise.core import Sample
 from equipoise.core.verdict import Failure, TermBalance
 from equipoise.numerics.arrays import Floats, effective_size, sum_by
 from equipoise.spec.model import Balance
@@ -14,11 +14,6 @@ from equipoise.spec.model import Balance
 class BalanceChecks(ABC):
     sample: Sample
     rules: Balance
-
-    @property
-    @abstractmethod
-    def score_for_support(self) -> Score | None:
-        """The score, if common support is to be judged on it as well as on the covariates."""
 
     @abstractmethod
     def check_terms(

@@ -14,11 +14,6 @@ _BY_CHANCE = 3.0  # The largest of a hundred correlations reaches about so many 
 
 
 class DoseBalance(BalanceChecks):
-    @property
-    def score_for_support(self) -> None:
-        """The bands are arbitrary, so their scores may part where the dose is well supported."""
-        return None
-
     def correlation(self, values: Floats, weight: Floats) -> float:
         share, dose = weight / weight.sum(), self.sample.cohort.dose
         values, dose = values - share @ values, dose - share @ dose

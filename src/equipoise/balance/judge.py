@@ -38,7 +38,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     failures = [
         *term_failures,
         *code_failures,
-        *positivity.check_common_support(sample, checks.score_for_support),
+        *positivity.check_common_support(sample),
         *positivity.check_effective_sizes(sample, rules),
         *positivity.check_weight_share(weight_share, rules),
         *positivity.check_overlap(sample, overlap, rules),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from equipoise.balance.checks import smd_standard_errors
-from equipoise.core import Sample, Score
+from equipoise.core import Sample
 from equipoise.core.verdict import Failure
 from equipoise.errors import listing
 from equipoise.inference.common_support import outside_support
@@ -11,9 +11,11 @@ from equipoise.numerics.arrays import effective_size
 from equipoise.spec.model import Balance
 
 
-def check_common_support(sample: Sample, score: Score | None) -> list[Failure]:
+def check_common_support(sample: Sample) -> list[Failure]:
     """Fail a group whose weight outside common support could rival the standard error."""
     cohort, weight, failures = sample.cohort, sample.design.weight, []
+    # The bands of a dose are arbitrary, so their scores may part where it is well supported.
+    score = None if cohort.treatment.groups_are_bands else sample.score
     all_regions, treatment = outside_support(cohort, score), cohort.treatment
     max_share = np.clip(max(smd_standard_errors(sample)) / 2, 0.01, 0.05)
     for position, (name, group) in enumerate(zip(treatment.plurals, cohort.groups, strict=True)):

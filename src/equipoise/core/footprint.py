@@ -39,7 +39,8 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
         270  # These are the scores, weights, outcomes and influences of one analysis.
         + (width + shape.levels) * max(bytes_per_cell.values(), default=0)
         + kinds_for(data.outcome_parameter)[0].bytes_per_row
-        + data.kind.bytes_per_row(len(data.arms or ()))
+        + data.kind.bytes_per_row
+        + data.kind.bytes_per_row_and_arm * len(data.arms or ())
         + (300 if spec.estimate.modifiers else 0)
         + (100 if spec.estimate.subgroups else 0)
         + (200 if spec.cohort.derive or spec.cohort.include else 0)

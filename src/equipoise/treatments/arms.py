@@ -48,10 +48,6 @@ class TwoArms(Arms):
     )
 
     @classmethod
-    def bytes_per_row(cls, arm_count: int) -> int:
-        return 0
-
-    @classmethod
     def group_titles(cls, labels: dict[str, str], treatment: str) -> dict[str, str]:
         """Use the treatment's values, or "Treated" and "Control" if those are long or unclear."""
         if any(len(text) > 24 or UNINFORMATIVE_LABEL.fullmatch(text) for text in labels.values()):
@@ -94,6 +90,7 @@ class SeveralArms(Arms):
     parameter = "data.arms"
     supported_parameters = _FOR_ANY_ARMS | {"data.arms"}
     estimands = ("ATE", "ATT", "ATO")
+    bytes_per_row_and_arm = 100
     other_groups = "every other arm"
     words = TreatmentWords(
         values=", with the reference {first} and the arms {others}",
@@ -106,10 +103,6 @@ class SeveralArms(Arms):
         detectable_per=" between any two arms",
         later_remedies=("fewer arms, by a rule in cohort.include and a shorter data.arms",),
     )
-
-    @classmethod
-    def bytes_per_row(cls, arm_count: int) -> int:
-        return 100 * arm_count
 
     @property
     def plurals(self) -> list[str]:

@@ -59,6 +59,8 @@ class Treatment(ABC):
     balance_measure: ClassVar[str] = "smd"  # As the metrics spell it.
     treated_group: ClassVar[int | None] = None  # It exists only beside a single control group.
     square_matrices: ClassVar[int] = 1  # The memory of its models, as a multiple of two arms'.
+    bytes_per_row: ClassVar[int] = 0  # The memory that it needs beyond that of two arms.
+    bytes_per_row_and_arm: ClassVar[int] = 0
     other_groups: ClassVar[str]  # In a message, all groups but the one in hand.
     groups_are_bands: ClassVar[bool] = False  # Whether its groups are cut from a number.
     words: ClassVar[TreatmentWords]
@@ -69,11 +71,6 @@ class Treatment(ABC):
 
     labels: list[str]  # The treatment column's value, or range of values, in each group.
     sizes: list[int]
-
-    @classmethod
-    @abstractmethod
-    def bytes_per_row(cls, arm_count: int) -> int:
-        """Return the memory that an analysis needs beyond that of two arms."""
 
     @classmethod
     def group_titles(cls, labels: dict[str, str], treatment: str) -> dict[str, str]:

@@ -23,6 +23,7 @@ class Dose(Treatment):
     estimands = ("ATE",)
     balance_measure = "correlation"
     square_matrices = 2
+    bytes_per_row = 800
     other_groups = "every other band of the dose"
     balance_checks = "balance.dose:DoseBalance"
     estimator = "estimators.dose_response:DoseResponse"
@@ -45,10 +46,6 @@ class Dose(Treatment):
     )
 
     values: "Floats"  # Each unit's dose.
-
-    @classmethod
-    def bytes_per_row(cls, arm_count: int) -> int:
-        return 800
 
     @classmethod
     def describe_sizes(cls, labels: dict[str, str], size_of: Callable[[str], float]) -> str:
