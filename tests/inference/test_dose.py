@@ -91,7 +91,7 @@ def test_a_dose_that_the_covariates_decide_is_withheld(method, rule):
 def test_no_range_is_empty(values, count):
     values = np.array(values, dtype=float)
     ranges = Segments.cut("x", values, count)
-    sizes = np.bincount(ranges.codes(values))
+    sizes = np.bincount(ranges.numbers(values))
     assert min(len(set(values)), 2) <= len(sizes) == len(ranges.labels) <= count
     assert sizes.all()
 

@@ -94,7 +94,7 @@ def _segments(blind: Sample, column: str) -> Segments:
 
 def _reference_level(blind: Sample, category: Segments) -> int:
     """Find the first level that both arms have enough of."""
-    level, kept = category.codes(blind.cohort.columns[category.column]), blind.design.weight > 0
+    level, kept = category.numbers(blind.cohort.columns[category.column]), blind.design.weight > 0
     count = len(category.labels)
     sizes = [np.bincount(level[arm][kept[arm]], minlength=count + 1) for arm in blind.cohort.arms]
     return int(np.argmax(np.min(sizes, axis=0)[:count].clip(max=MIN_PER_ARM)))
@@ -107,7 +107,7 @@ def project(estimator: Estimator, layout: Layout) -> Projection:
     values = {name: cohort.columns[name][scores.units] for name in layout.segments}
 
     def by_segment(name: str) -> _Segmented:
-        segment = layout.segments[name].codes(values[name])
+        segment = layout.segments[name].numbers(values[name])
         sizes = scores.sizes(segment, len(layout.segments[name].labels) + 1)
         modifier = None if name in cohort.levels else values[name]
         return _Segmented(segment, sizes, scores.by_segment(segment, sizes, modifier))

@@ -30,7 +30,7 @@ class Segments:
             remaining = remaining[np.searchsorted(remaining, cuts[-1]) :]
         return cls(column, _range_labels(cuts, are_integers, as_text), np.array(cuts))
 
-    def codes(self, values: Floats) -> Ints:
+    def numbers(self, values: Floats) -> Ints:
         """Return each value's segment number. A missing value gets one past the last."""
         segment = values if self.cuts is None else sum(values >= cut for cut in self.cuts)
         return np.where(np.isnan(values), len(self.labels), segment).astype(np.int64)

@@ -130,10 +130,10 @@ def _assign_dose(reader: RoleReader) -> Assignment:
             "in cohort.include."
         )
     bands, min_rows = Segments.cut(name, recorded, _DOSE_BANDS), max(reader.min_cell, 2)
-    if np.bincount(bands.codes(recorded)).min() < min_rows:
+    if np.bincount(bands.numbers(recorded)).min() < min_rows:
         raise InputError(
             f"The dose {quoted(name)} cannot be cut into bands of {min_rows} rows or more. If "
             "nearly all took one of two doses, analyse those as two arms."
         )
-    band = np.where(np.isnan(dose), -1, bands.codes(dose)).astype(np.int8)
+    band = np.where(np.isnan(dose), -1, bands.numbers(dose)).astype(np.int8)
     return Assignment(Dose(bands.labels, [], dose), band, dose)
