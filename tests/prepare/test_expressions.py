@@ -156,6 +156,17 @@ MEANT = {
     "hb * 10 in (60, 65)": t.hb.isin([6, 6.5]),
     "edu = '2'": t.edu == 2,
     "age > '30'": t.age > 30,
+    # The spellings that refusals suggest
+    "left(icd10, 3) between 'E10' and 'E11'": t.icd10 != "I10",
+    "icd10::varchar <= 'E11'": t.icd10 == "E10.1",
+    "icd10 >= 'E10' and icd10 < 'E11'": t.icd10 == "E10.1",
+    "upper(sex) <> 'MALE'": t.sex == "female",
+    "left(dx, 1) = 'h'": t.dx == "h33..",
+    "icd10 similar to 'E1.*'": t.icd10 != "I10",
+    "wt between age and 80": t.wt.between(t.age, 80),
+    "strptime(seen, '%d.%m.%Y') > '2015-01-01'": t.seen > "2015-01-01",
+    "try_strptime(seen, '%d.%m.%Y') > '2015-01-01'": t.seen > "2015-01-01",
+    "(seen + interval 1 hour)::date <= '2015-01-01'": t.seen <= "2015-01-01",
     # Conditions
     "smoker and not ill": (t.smoker == 1) & (t.ill == 0),
     "smoker | ill": (t.smoker == 1) | (t.ill == 1),
@@ -231,6 +242,24 @@ MEANT = {
 }
 
 REFUSED = {
+    "icd10 between 'E10' and 'E11'": r"left\(x, 3\)",
+    "'E11' < upper(icd10)": r"left\(x, 3\)",
+    f"seen + interval 1 hour <= '{t.seen[0]:%Y-%m-%d}'": "x::date",
+    "age not between 60 and 40": "Swap them",
+    "died not between seen + 400 and seen": "Swap them",
+    "upper(sex) <> 'Male'": "letter case",
+    "left(icd10, 3) not in ('e10', 'e11')": "letter case",
+    "'sex' <> 'male'": "not a column",
+    "'hb' is not null": "not a column",
+    "edu <> 4 or edu <> 5": "NOT IN",
+    "age not in (18, 40-60)": "BETWEEN",
+    "age in (40:60)": "BETWEEN",
+    "icd10 not like '^E'": "regexp_matches",
+    "icd10 not similar to 'E%'": "no wildcard",
+    "age > '2020-01-31'": "strptime",
+    "seen > as.Date('2020-01-31')": "Write a date as",
+    "sum(hb, wt) > 80": "list_sum",
+    "len(string_split(lpad(zip, 19000, 'x'), '')) > 0": "too long",
     "log(wt) > 4": r"ln\(x\) or log10\(x\)",
     "log(wt, age) > 1": r"ln\(x\) / ln\(base\)",
     "ln(x) > 1": "Put a rule such as x > 0 before it",
@@ -386,6 +415,18 @@ def test_a_long_key_keeps_every_digit(tmp_path, ending, first_key):
 def test_a_long_key_that_the_file_has_rounded_is_refused():
     with pytest.raises(InputError, match="lost its last digits"):
         as_column(t.assign(key=float(KEY) + t.age), f"key = {KEY}")
+
+
+def test_a_derived_age_is_said_to_be_in_days():
+    result = eligibility(t, "d >= 18", derive={"d": "age(seen, born)"})
+    assert any("cohort.derive.d is in days" in note for note in result.notes)
+
+
+def test_a_number_beside_codes_is_told_to_go_in_quotes():
+    table = t.assign(site=np.resize(["1", "2", "3A"], SIZE))
+    with pytest.raises(InputError, match="single quotes"):
+        as_column(table, "site in (1, 2)")
+    assert as_column(table, "site in ('1', '2')") == true_in(table.site != "3A")
 
 
 def test_long_lists_and_sums():

@@ -82,9 +82,11 @@ _CLOCKS = ("current_date", "current_time", "current_timestamp", "localtime", "lo
 _SYNTAX_ADVICE = {
     r"[&|]": "Join conditions with AND or OR",
     r"[<>].*[<>]": "Write a < x < b as a < x AND x < b",
-    r"%in%|\bin\s+\d+:": "Write x IN (1, 2, 3)",
+    r"%in%|(?i:\bin)[\s(]+\d+:": "Write x IN (1, 2, 3), or x BETWEEN 1 AND 3",
+    r"as\.Date|\btd\(": "Write a date as '2020-01-31'",
+    r"\bas\.[a-z]": "Convert with x::double, x::int or x::varchar",
     r"(?i)is\.na|\bis (not )?(none|missing|na)\b|[=<>]\s*\.(?!\d)": "Write x IS [NOT] NULL",
-    r"(?i)\s(eq|ne|lt|le|gt|ge)\s": "Compare with =, <>, <, <=, > or >=",
+    r"(?i)\s(eq|ne|lt|le|gt|ge)\s|[≤≥≠]": "Compare with =, <>, <, <=, > or >=",
     "`": "Write a column's name in double quotes",
 }
 

@@ -20,7 +20,6 @@ _BY_SIGNATURE = {
     "date -> number": "days_in_month julian",
     "text date -> timestamp": "date_trunc datetrunc timezone",
     "text date -> number": "date_sub datesub",
-    "text -> timestamp": "strptime try_strptime",
     "text -> text": """
         lower upper lcase ucase ltrim rtrim reverse strip_accents nfc_normalize translate md5 sha1
         sha256""",
@@ -52,7 +51,7 @@ TRANSLATED = {
     *"""+ - * / // % ^ & | && || ! mod log sign isnan isinf isfinite if nullif least
     greatest age date_diff date_part epoch_ms strftime concat concat_ws lpad rpad replace
     regexp_replace printf format trim substring contains ~~ !~~ ~~* !~~*
-    list_value list_extract list_min list_max
+    list_value list_extract list_min list_max strptime try_strptime
     """.split(),  # noqa: SIM905
     *DATE_PARTS,
     *(f"to_{unit}" for unit in (*SECONDS_IN, *MONTHS_IN)),
@@ -85,7 +84,12 @@ _INSTEAD = {
     "x BETWEEN a AND b": "inrange between range",
     "greatest(a, b)": "max pmax",
     "least(a, b)": "min pmin",
+    "list_sum([a, b]), which skips missing values, or a + b": "sum rowtotal rowsums",
+    "list_avg([a, b]), which skips missing values, or (a + b) / 2": "mean avg rowmean rowmeans",
+    "coalesce(a, b)": "nvl fillna replace_na",
     "trunc(x)": "int",
+    "date_sub('year', a, b) for completed years, or b - a for days": "intck yrdif difftime",
+    "a + interval 1 year, or likewise with month or day": "years months days intnx dateadd",
     "length(x)": "nchar",
     "upper(x) or lower(x)": "toupper tolower upcase lowcase",
     "regexp_matches(x, pattern)": "grepl regexm prxmatch",
@@ -94,6 +98,7 @@ _INSTEAD = {
     "lpad(x, 5, '0') to pad a text": "repeat",
     "a space before the minus sign": "!=- ^- **- %-",
     "<>": "~= ^=",
+    "<= or >=": "=< =>",
     "a % b": "%%",
     "a // b": "%/%",
     "a = 1 AND b = 2 to compare several columns": "row",

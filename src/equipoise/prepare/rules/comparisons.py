@@ -63,6 +63,10 @@ def ordering(operator: str, left: Term, right: Term) -> Term:
     _refuse_null([left, right])
     kind, template = shared_kinds([left, right], ordered=True)[0], f"({{}} {operator} {{}})"
     holds = compose(template, left.forms[kind], right.forms[kind])
+    if operator in ("<=", ">"):
+        holds = _unless_bound_is_split(holds, kind, left, right)
+    else:
+        holds = _unless_bound_is_split(holds, kind, right, left)
     if kind is not Kind.TEXT or not _sorts_a_column([left, right]):
         return truth_term(holds)
     require_sortable([left, right])
@@ -76,9 +80,34 @@ def ordering(operator: str, left: Term, right: Term) -> Term:
     return truth_term(holds)
 
 
+def _unless_bound_is_split(holds: Sql, kind: Kind, subject: Term, bound: Term) -> Sql:
+    """Refuse an upper bound, such as 'E11' or a day, if rows that belong to it sort after it."""
+    if not bound.string or subject.sorts_as_text:
+        return holds
+    values = subject.forms[kind], bound.forms[kind]
+    if kind is Kind.TEXT:
+        return holds.unless(
+            compose("({0} > {1} AND starts_with({0}, {1}))", *values),
+            f"a longer code begins with {quoted(bound.string)}, and so sorts after it. Compare "
+            f"left(x, {len(bound.string)}), or x::varchar if that is meant.",
+        )
+    if kind is Kind.TIMESTAMP and Kind.DATE in bound.forms:
+        return holds.unless(
+            compose("({0} > {1} AND {0}::DATE = {1})", *values),
+            f"the time is after the midnight with which {quoted(bound.string)} begins. Compare "
+            f"x::date, or write '{bound.string} 00:00' if that is meant.",
+        )
+    return holds
+
+
 def between(subject: Term, low: Term, high: Term) -> Term:
-    bounds = ordering(">=", subject, low), ordering("<=", subject, high)
-    return truth_term(compose("({} AND {})", *map(as_truth, bounds)))
+    def within(lower: Term, upper: Term) -> Sql:
+        bounds = ordering(">=", subject, lower), ordering("<=", subject, upper)
+        return compose("({} AND {})", *map(as_truth, bounds))
+
+    holds = within(low, high)
+    problem = "the value is between the bounds, but the upper one is written first. Swap them."
+    return truth_term(holds.unless(within(high, low), problem, only_if_none=holds))
 
 
 def _sorts_a_column(terms: Sequence[Term]) -> bool:
@@ -121,6 +150,14 @@ def _among_literals(subject: Term, literals: Sequence[Term]) -> Sql:
         spellings, notes = _spellings_meant(texts, subject.spellings)
         values += map(string, spellings)
     among = compose("({} IN ({}))", subject.forms[kind], joined(", ", values))
+    if kind is Kind.TEXT and not subject.spellings:
+        lowered = joined(", ", (compose("lower({})", value) for value in values))
+        among = among.unless(
+            compose("(lower({}) IN ({}))", subject.forms[kind], lowered),
+            "a computed text matches but for its letter case, and no row matches exactly. Compare "
+            "lower(x) with small letters, or use LIKE if letter case counts.",
+            only_if_none=among,
+        )
     if kind is Kind.NUMBER:
         among = _with_checks_on_digits(among, subject, literals)
     if blanks:

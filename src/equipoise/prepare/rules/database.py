@@ -41,9 +41,13 @@ def failing_rows(connection: duckdb.DuckDBPyConnection, check: Check, n_rows: in
         return values_of(connection, holds, n_rows).to_numpy()
 
     failing = rows_where(check.fails)
-    if failing.any() and (check.only_if_any is None or rows_where(check.only_if_any).any()):
-        return failing
-    return None
+    if not failing.any():
+        return None
+    if check.only_if_any and not rows_where(check.only_if_any).any():
+        return None
+    if check.only_if_none and rows_where(check.only_if_none).any():
+        return None
+    return failing
 
 
 def _explained(error: Exception) -> str:

@@ -166,6 +166,8 @@ class Evaluator:
             kind = _stored_kind(term)
             values = self._derived_values(key, term, kind)
             not_recorded = self._not_recorded(values, columns)
+        if kind is Kind.DAYS and Kind.MONTHS in term.forms:  # Only age() has both.
+            self.notes.append(f"{key} is in days. For years of age, write date_sub('year', a, b).")
         reference = self._reference(name, term, columns)
         return _Derived(reference, kind, {kind: values}, not_recorded, self._stored_length(columns))
 

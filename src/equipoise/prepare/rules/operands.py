@@ -1,13 +1,14 @@
 """A typed column as a term of an expression, with each of the forms that its type has."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
 from equipoise.prepare.rules.spellings import Spellings
 from equipoise.prepare.rules.sql import Check, Sql, compose, string
 from equipoise.prepare.rules.terms import Kind, Term, date_term, null_term, truth_term
@@ -38,13 +39,17 @@ def column_term(column: TypedColumn, eligible: Eligible) -> Term:
     if column.is_text:
         not_number = read("not_number", lambda: pa.array(column.numbers.unreadable))
         not_date = read("not_date", lambda: pa.array(column.days.unreadable))
-        number = number.checked(Check(not_number, column.why_not_numbers))
+        number = number.checked(Check(not_number, partial(_why_not_numbers, column)))
         date = date.checked(Check(not_date, column.why_not_dates))
     forms = _forms(column, text, number, date)
     if not (column.is_text or column.value_labels):
         return Term(forms, is_floating=column.is_floating)
     forms[Kind.TEXT] = text
     return Term(forms, spellings=(_spellings(column),), max_length=_longest_text(column))
+
+
+def _why_not_numbers(column: TypedColumn, rows: Mask) -> str:
+    return f"{column.why_not_numbers(rows)} If they are codes, put the value in single quotes."
 
 
 def _forms(column: TypedColumn, text: Sql, number: Sql, date: Sql) -> dict[Kind, Sql]:

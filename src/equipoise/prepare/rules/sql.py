@@ -23,9 +23,16 @@ class Sql:
     checks: tuple["Check", ...] = ()
     notes: tuple[str, ...] = ()
 
-    def unless(self, fails: "Sql", problem: str, only_if_any: "Sql | None" = None) -> "Sql":
+    def unless(
+        self,
+        fails: "Sql",
+        problem: str,
+        only_if_any: "Sql | None" = None,
+        only_if_none: "Sql | None" = None,
+    ) -> "Sql":
         """Refuse the expression if `fails` is true in some row, with the rows and the problem."""
-        return self.checked(Check(fails, lambda rows: f"In {where(rows)}, {problem}", only_if_any))
+        check = Check(fails, lambda rows: f"In {where(rows)}, {problem}", only_if_any, only_if_none)
+        return self.checked(check)
 
     def checked(self, check: "Check") -> "Sql":
         return replace(self, checks=(*self.checks, check))
@@ -43,6 +50,7 @@ class Check:
     fails: Sql
     explain: Callable[[Mask], str]  # It is given the failing rows of the whole table.
     only_if_any: Sql | None = None  # The check applies only if this is true in some row.
+    only_if_none: Sql | None = None  # The check applies only if this is true in no row.
     guards: tuple[Sql, ...] = ()
 
 

@@ -167,6 +167,8 @@ def shared_kinds(terms: Sequence[Term], ordered: bool = False) -> list[Kind]:
     shared = [kind for kind in dict.fromkeys(preferred) if all(kind in t.forms for t in terms)]
     if has_dates and Kind.TEXT in shared and (ordered or any(map(_has_digits, strings))):
         shared.remove(Kind.TEXT)  # A date's spelling serves only to find a word such as "never".
+    elif Kind.NUMBER in own_kinds and any(Kind.TIMESTAMP in term.forms for term in strings):
+        shared = [kind for kind in shared if kind is not Kind.TEXT]  # 20200131 is no date.
     if not shared:
         raise ExpressionError(_mismatch(terms))
     return shared
@@ -197,6 +199,8 @@ def _mismatch(terms: Sequence[Term]) -> str:
         advice = "b - a gives days, and date_sub('year', a, b) gives completed years."
     elif Kind.DATE in kinds or Kind.TIMESTAMP in kinds:
         advice = "Write a date in single quotes, as '2020-01-31', or take its year with year(x)."
+    elif any(term.string and Kind.TIMESTAMP in term.forms for term in terms):
+        advice = "Make the number a date with strptime(x, '%Y%m%d') or date '1960-01-01' + x."
     else:
         advice = "Write a number without quotes, or make it text with x::varchar."
     return f"It mixes {' with '.join(list(names)[:3])}. {advice}"

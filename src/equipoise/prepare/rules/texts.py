@@ -86,6 +86,15 @@ def strftime(date: Term, template: Term) -> Term:
     return text_term(call("strftime", [as_date(date), as_text(template)]), max_length)
 
 
+def strptime(function: str, text: Term, template: Term) -> Term:
+    """Parse a text as it is spelt. A column that was already read as dates needs no parsing."""
+    layout = template.forms[template.kind]
+    if text.kind not in (Kind.DATE, Kind.TIMESTAMP):
+        return Term({Kind.TIMESTAMP: call(function, [as_text(text), layout])})
+    parsed = call("try_strptime", [text.forms.get(Kind.TEXT) or as_text(text), layout])
+    return Term({Kind.TIMESTAMP: compose("coalesce({}, {})", parsed, as_date(text))})
+
+
 def trim(text: Term, characters: Term | None = None) -> Term:
     """Trim a text. Without its spaces it is still the same label, so = still ignores its case."""
     if characters is not None:
@@ -96,7 +105,7 @@ def trim(text: Term, characters: Term | None = None) -> Term:
 
 def like(operator: str, text: Term, pattern: Term) -> Term:
     """Translate LIKE or ILIKE, or their negation, which DuckDB spells ~~, ~~*, !~~ and !~~*."""
-    if re.search(r"^[^%_]*\*[^%_]*$|\[\w[\w-]+\].*%", pattern.string or ""):
+    if re.search(r"^\^|^[^%_]*\*[^%_]*$|\[\w[\w-]+\].*%", pattern.string or ""):
         raise ExpressionError(
             "LIKE knows only the wildcards % and _. Write x LIKE 'E11%', or a regular expression "
             "such as regexp_matches(x, '^E1[01]')."

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from equipoise.prepare.rules import arithmetic, calendar, casts, choices, comparisons, texts
+from equipoise.prepare.rules.slips import refuse_slip
 from equipoise.prepare.rules.sql import ExpressionError, Sql, call, compose
 from equipoise.prepare.rules.terms import (
     Kind,
@@ -25,6 +26,7 @@ from equipoise.spec.expressions import Call, Cast, Column, Literal, Node
 
 # A computed text may have this many characters, beyond twice those of the columns that it is from.
 _MOST_ADDED_CHARACTERS = 20_000
+_BYTES_OF_ELEMENT = 16  # A split can make each character an element, which DuckDB stores in these.
 _LENGTH_OF_HASH = 64  # No function with a signature lengthens a text beyond that of sha256.
 
 
@@ -42,9 +44,12 @@ def translate(node: Node, columns: Mapping[str, Term], stored_length: int) -> Te
                 return literal_term(literal)
             case Cast(operand) as cast:
                 return casts.cast(cast, term_of(operand))
-            case Call(name, arguments):
+            case Call(name, arguments) as operation:
+                refuse_slip(operation)
                 term = _apply(name, list(map(term_of, arguments)))
-        if term.max_length > _MOST_ADDED_CHARACTERS + 2 * stored_length:
+        is_split = term.kind is Kind.LIST and name in functions.SIGNATURES
+        most_added = _MOST_ADDED_CHARACTERS // (_BYTES_OF_ELEMENT if is_split else 1)
+        if term.max_length > most_added + 2 * stored_length:
             raise ExpressionError(
                 f"{name} could give a text of {term.max_length:,} characters in each row, which is "
                 "too long. To recode labels, use CASE."
@@ -176,6 +181,8 @@ TRANSLATIONS: dict[str, Callable[..., Term]] = {
     "printf": partial(texts.formatted, "printf"),
     "format": partial(texts.formatted, "format"),
     "strftime": texts.strftime,
+    "strptime": partial(texts.strptime, "strptime"),
+    "try_strptime": partial(texts.strptime, "try_strptime"),
     "trim": texts.trim,
     **{operator: partial(texts.like, operator) for operator in ("~~", "!~~", "~~*", "!~~*")},
     "collate": texts.collated,
