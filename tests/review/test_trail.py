@@ -139,4 +139,4 @@ def test_a_scheduler_without_workers_is_given_up(monkeypatch):
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         pytest.raises(EquipoiseError, match="has had no workers"),
     ):
-        list(workers.completed(abs, [1], None, cluster.scheduler_address))
+        list(workers.run_jobs(abs, [1], None, cluster.scheduler_address))
