@@ -161,6 +161,8 @@ def parameters(name):
     treatment, method, outcome, option = name.split()
     settings = {"method": method, "data.id": "id", "data.covariates": COVARIATES}
     settings |= {"balance.override": "the figures themselves are under test", "match.bins": 2}
+    if method != "flexible":
+        settings["estimate.outcome_model"] = "linear"
     params = {}
     for key, value in (
         settings | TREATMENTS[treatment] | OUTCOMES[outcome] | OPTIONS[option]

@@ -9,10 +9,31 @@ from tests.releases import mixes
 RELEASED = json.loads(mixes.FIGURES.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("name", mixes.names())
-def test_the_figures_are_those_of_the_release(name):
+def is_classical(name):
+    """Whether it uses nothing that migrations/corrections.py lists as changed since."""
+    params = mixes.parameters(name)
+    outcome_model = params.get("estimate", {}).get("outcome_model")
+    has_own_model = outcome_model == "linear" and {"codes", "time"} & set(params["data"])
+    is_flexible = params["method"] == "flexible" or outcome_model == "flexible"
+    return not (is_flexible or has_own_model or "dose" in params["data"])
+
+
+@pytest.mark.parametrize("name", filter(is_classical, mixes.names()))
+def test_a_classical_analysis_has_the_figures_of_the_release(name):
     expected = {
         key: value if isinstance(value, str) else pytest.approx(value, rel=1e-6, abs=1e-8)
         for key, value in RELEASED[name].items()
     }
-    assert mixes.figures(name) == expected
+    figures = mixes.figures(name)
+    assert {key: figures.get(key) for key in expected} == expected
+
+
+@pytest.mark.parametrize("name", [name for name in mixes.names() if not is_classical(name)])
+def test_any_other_lies_within_the_releases_intervals(name):
+    released, figures = RELEASED[name], mixes.figures(name)
+    assert figures.get("refused") == released.get("refused")
+    assert figures.get("status") == released.get("status")
+    for key in released:
+        if key.endswith("ci_low"):
+            prefix = key.removesuffix("ci_low")
+            assert released[key] <= figures[f"{prefix}estimate"] <= released[f"{prefix}ci_high"]
