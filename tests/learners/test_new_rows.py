@@ -80,8 +80,8 @@ def test_the_stack_predicts_a_planted_mean_for_new_rows(truth, needs_trees):
     outcome = np.random.default_rng(2).normal(10 + truth(x))
     stack = fit_stack(training, outcome, np.ones(3000), folds)
     prediction = stack.predict(new, folds[:1000])
-    assert relative_error(prediction.outcome, 10 + truth(new_x)) < 0.25
-    assert prediction.by_trees.any() == needs_trees
+    assert relative_error(prediction, 10 + truth(new_x)) < 0.25
+    assert bool(stack.trees) == needs_trees
     rows = np.arange(5, 3000, 7)
     assert_allclose(
         stack.predict(training.rows(rows), folds[rows]).outcome,

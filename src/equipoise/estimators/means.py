@@ -79,7 +79,7 @@ class Means(ArmEstimator):
 
     def method(self) -> str:
         model = self.spec.estimate.outcome_model
-        used_trees = any(fit.mean.bias_allowance for fit in self._fits)
+        used_trees = any(fit.has_trees for fit in self._fits)
         method = OUTCOME_MODELS[model].format(trees=" and boosted trees" if used_trees else "")
         if self.spec.data.codes and model != "none":
             method += ", after a cross-fitted lasso on the codes"

@@ -14,7 +14,6 @@ from equipoise.core import Sample
 from equipoise.encode.dose import dose_features
 from equipoise.encode.features import MAX_TRAINING_UNITS, training_units
 from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, influence
-from equipoise.inference.means import bias_allowance
 from equipoise.inference.statistic import Statistic
 from equipoise.learners.spline import Spline
 from equipoise.numerics.arrays import Floats
@@ -40,14 +39,10 @@ class ResponseCurve:
         self._basis = self.spline.basis(sample.cohort.dose)
         # Each unit's predicted curve is a column of the spline's coefficients.
         self._unit_curves = np.zeros_like(self._basis)
-        self._tree_shift, self._n_parameters = np.zeros(0), 2
+        self.has_trees, self._n_parameters = False, 2
         if model != "none":
             self._fit_unit_curves(outcome, flexible=model == "flexible")
         self._residual = outcome - np.einsum("ij,ij->j", self._unit_curves, self._basis)
-
-    @property
-    def has_trees(self) -> bool:
-        return bool(self._tree_shift.any())
 
     def slope(self) -> Statistic:
         """Return the slope of the curve's best linear approximation over the target's doses."""
@@ -58,18 +53,11 @@ class ResponseCurve:
         slope = replace(
             slope, influence=slope.influence + through_doses, parameters=self._n_parameters
         )
-        if self.has_trees:
-            _, shift = self._tree_shift_coefficients(line)
-            slope = replace(slope, bias_allowance=bias_allowance(shift))
         return slope.mapped(slope.value * self.spline.slope_per_unit, self.spline.slope_per_unit)
 
     def mean_at(self, dose: float) -> Statistic:
         basis = self.spline.basis(np.array([dose]))[:, 0]
-        mean = replace(self._mean_curve.evaluate(basis), parameters=self._n_parameters)
-        if self.has_trees:
-            shift = self._tree_shift_curve.evaluate(basis)
-            return replace(mean, bias_allowance=bias_allowance(shift))
-        return mean
+        return replace(self._mean_curve.evaluate(basis), parameters=self._n_parameters)
 
     def support(self, dose: float) -> tuple[float, float]:
         """Return the effective size of the units behind the curve there, and their largest SMD.
@@ -99,17 +87,6 @@ class ResponseCurve:
             influences = [coefficient.influence for coefficient in coefficients]
         return _SplineFit(np.array([each.value for each in coefficients]), np.array(influences))
 
-    @cached_property
-    def _tree_shift_curve(self) -> _SplineFit:
-        shifts = self._tree_shift_coefficients(self._basis)
-        values = np.array([shift.value for shift in shifts])
-        return _SplineFit(values, np.array([shift.influence for shift in shifts]))
-
-    def _tree_shift_coefficients(self, basis: Floats) -> list[Statistic]:
-        """Return how far the boosted trees moved each coefficient of the curve."""
-        shift = self._tree_shift
-        return self._coefficients(np.eye(len(basis), 1) * shift, -shift, basis)
-
     def _coefficients(
         self, unit_curves: Floats, residual: Floats, basis: Floats
     ) -> list[Statistic]:
@@ -138,8 +115,8 @@ class ResponseCurve:
             units = np.concatenate([training_units(is_kept, band, limit) for band in cohort.groups])
             weight = cohort.sampling_weight[units]
             stack = fit_stack(features.rows(units), outcome[units], weight, folds[units])
-            prediction, coefficients = stack.predict(features, folds), stack.coefficients
-            predicted, self._tree_shift = prediction.outcome, prediction.by_trees
+            predicted, coefficients = stack.predict(features, folds), stack.coefficients
+            self.has_trees = bool(stack.trees)
         else:
             matrix = features.matrix
             fit = solve(matrix.gram(self._share), matrix.transpose_times(self._share * outcome))

@@ -114,7 +114,7 @@ def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) ->
     influences = influence(statistic, sample)
     sandwich = sample.design.fit.variance(influences, sample)
     total = sandwich * (n_kept - 1) / (n_kept - statistic.parameters)
-    total = total + statistic.extra_variance + statistic.bias_allowance
+    total += statistic.extra_variance
     degrees_of_freedom, skew = math.inf, 0.0
     if cohort.cluster is not None:
         influences = sum_by(cohort.cluster, influences)

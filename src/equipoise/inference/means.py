@@ -1,6 +1,6 @@
 """The target's mean outcome under each arm's treatment: by weighting, regression or both (AIPW)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,10 +12,6 @@ from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import assign_folds
 from equipoise.numerics.solve import solve
 
-# On Kang and Schafer's design the bias that remains is about twice what trees remove.
-_BIAS_PER_TREE_SHIFT = 2.0
-# Codes too weak for the score's lasso leave about this share of what the outcome's lasso removes.
-_BIAS_PER_CODE_SHIFT = 1 / 3
 _UNBOUNDED = (-np.inf, np.inf)
 OUTCOME_MODELS = {
     "none": "without an outcome model",
@@ -38,6 +34,7 @@ class Scores:
 class ArmFit:
     mean: Statistic
     predicted: Floats | None = None  # An arm without an outcome model has none.
+    has_trees: bool = False
 
     def scores(self, outcome: Floats) -> Scores:
         predicted = outcome if self.predicted is None else self.predicted
@@ -77,9 +74,9 @@ def fit_arms(
         remainder = fit_model(values - codes_part, arm, _UNBOUNDED)
         assert remainder.predicted is not None
         minus_mean = augmented_mean(-codes_part, np.zeros(len(values)), weight, sample, arm)
-        shift = augmented_mean(codes_part, -codes_part, weight, sample, arm).value
-        minus_mean = replace(minus_mean, bias_allowance=(_BIAS_PER_CODE_SHIFT * shift) ** 2)
-        return ArmFit(remainder.mean - minus_mean, remainder.predicted + codes_part)
+        return ArmFit(
+            remainder.mean - minus_mean, remainder.predicted + codes_part, remainder.has_trees
+        )
 
     return [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
 
@@ -112,15 +109,6 @@ def augmented_mean(
     return Statistic(mean_prediction + mean_residual, influence, gradient)
 
 
-def bias_allowance(shift: Statistic) -> float:
-    """Return the squared bias to allow for, given how far boosted trees shifted an estimate.
-
-    A shift shows confounding that the smooth features miss, and trees never find all of it.
-    """
-    square = shift.value**2 + shift.influence @ shift.influence  # It may be small by chance.
-    return _BIAS_PER_TREE_SHIFT**2 * float(square)
-
-
 def _cross_fitted_aipw(
     outcome: Floats, weight: Floats, sample: Sample, arm: slice, bounds: tuple[float, float]
 ) -> ArmFit:
@@ -130,11 +118,9 @@ def _cross_fitted_aipw(
     units, folds = training_units(weight > 0, arm), assign_folds(len(cohort), cohort.cluster)
     sampling = cohort.sampling_weight[units]
     stack = fit_stack(features.rows(units), outcome[units], sampling, folds[units])
-    prediction = stack.predict(features, folds)
-    predicted = prediction.outcome.clip(*bounds)
+    predicted = stack.predict(features, folds).clip(*bounds)
     mean = augmented_mean(predicted, outcome - predicted, weight, sample, arm)
-    shift = augmented_mean(prediction.by_trees, -prediction.by_trees, weight, sample, arm)
-    return ArmFit(replace(mean, bias_allowance=bias_allowance(shift)), predicted)
+    return ArmFit(mean, predicted, has_trees=bool(stack.trees))
 
 
 def _standardised_regression(outcome: Floats, weight: Floats, sample: Sample, arm: slice) -> ArmFit:

@@ -17,7 +17,6 @@ class Statistic:
     gradient: Floats  # The derivative by the logarithm of each unit's weight.
     parameters: int = 1  # The number that were fitted, for the small-sample factor.
     extra_variance: float = 0.0  # The variance that a sample with few events cannot show.
-    bias_allowance: float = 0.0  # The square of the bias that an outcome model may have left.
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return Statistic(
@@ -26,7 +25,6 @@ class Statistic:
             self.gradient - other.gradient,
             self.parameters + other.parameters,
             self.extra_variance + other.extra_variance,
-            self.bias_allowance + other.bias_allowance,
         )
 
     def mapped(self, value: float, slope: float) -> "Statistic":
@@ -35,8 +33,7 @@ class Statistic:
         The extra variance is dropped: on a logarithm, few events widen the interval by themselves.
         """
         influence, gradient = self.influence * slope, self.gradient * slope
-        allowance = self.bias_allowance * slope**2
-        return Statistic(value, influence, gradient, self.parameters, bias_allowance=allowance)
+        return Statistic(value, influence, gradient, self.parameters)
 
 
 def unseen_variance(n_events: ArrayLike, n_units: ArrayLike, effective: ArrayLike) -> Floats:

@@ -18,30 +18,18 @@ _WIDE = 400  # From this many columns, the penalties are sought less finely.
 
 
 @dataclass(frozen=True)
-class Prediction:
-    outcome: Floats
-    by_trees: Floats  # How far the trees moved it from the better ridge regression's.
-
-
-@dataclass(frozen=True)
 class Stack:
     """The prediction is the mean, plus a linear part, plus a weighted sum of boosted trees."""
 
     mean: float
     coefficients: Floats  # The linear part has a row for each fold that was left out.
-    better_ridge: Floats  # These are the coefficients of the better regression by itself.
     trees: list[tuple[float, BoostedTrees]]
 
-    def predict(self, features: Features, folds: Ints) -> Prediction:
-        if not self.trees:
-            [linear] = features.matrix.times_by_group(self.coefficients[None], folds)
-            return Prediction(self.mean + linear, np.zeros(len(folds)))
-        both = np.array([self.coefficients, self.better_ridge])
-        stacked, without_trees = features.matrix.times_by_group(both, folds)
+    def predict(self, features: Features, folds: Ints) -> Floats:
+        [predicted] = features.matrix.times_by_group(self.coefficients[None], folds)
         for weight, trees in self.trees:
-            if weight:
-                stacked += weight * trees.predict(features.bins, folds)
-        return Prediction(self.mean + stacked, stacked - without_trees)
+            predicted += weight * trees.predict(features.bins, folds)
+        return self.mean + predicted
 
 
 def fit_stack(features: Features, outcome: Floats, weight: Floats, folds: Ints) -> Stack:
@@ -54,7 +42,7 @@ def fit_stack(features: Features, outcome: Floats, weight: Floats, folds: Ints) 
     mean, sd = float(np.average(outcome, weights=weight)), outcome.std()
     if not sd:
         zeros = np.zeros((FOLDS, features.matrix.width))
-        return Stack(mean, zeros, zeros, [])
+        return Stack(mean, zeros, [])
     response, weight = (outcome - mean) / sd, ridge.as_counts(weight)
 
     by_fold = ridge.cross_products_by_fold(features.matrix.with_columns(response), weight, folds)
@@ -77,7 +65,8 @@ def fit_stack(features: Features, outcome: Floats, weight: Floats, folds: Ints) 
     coefficients = mix[0] * ridges[0] + mix[1] * ridges[1]
     if trees:
         coefficients += mix[2] * ridges[better]
-    return Stack(mean, coefficients, sd * ridges[better], list(zip(mix[2:], trees, strict=True)))
+    weighted_trees = zip(mix[2:], trees, strict=True)
+    return Stack(mean, coefficients, [(share, model) for share, model in weighted_trees if share])
 
 
 def _ridge_on_features(by_fold: Floats, features: Features) -> Floats:
