@@ -39,7 +39,11 @@ class _GroupSandwich(NamedTuple):
 
 @dataclass(frozen=True)
 class PenalisedFit(Fit, ABC):
-    standard_error: ClassVar[str] = "is a sandwich that allows for the fitting of the weights"
+    standard_error: ClassVar[str] = (
+        "is a sandwich that allows for the fitting of the weights, with each reweighted unit's "
+        f"residual divided by (1 - leverage)^{_HC_POWER}"
+    )
+    clustering: ClassVar[str] = f"{Fit.clustering}, and a cluster's leverage where that is larger"
     small_sample: ClassVar[bool] = True
     ridges: list[Floats]  # Each reweighted group has a ridge for each column.
     # The first statistic fills this in. It takes passes over the table, and is too large to store.

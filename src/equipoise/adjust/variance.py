@@ -16,6 +16,7 @@ from equipoise.numerics.arrays import Floats, Ints, Mask, sum_by
 
 class _MatchedFit(Fit, ABC):
     standard_error: ClassVar[str] = "is clustered by matched set"
+    clustering: ClassVar[str] = f"crossed with the matched sets, {Fit.clustering}"
 
     @abstractmethod
     def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
@@ -53,6 +54,10 @@ class DisjointSets(_MatchedFit):
 
 class UnevenSets(_MatchedFit):
     """The cluster jackknife, for full matching, where a heavy set has high leverage."""
+
+    standard_error: ClassVar[str] = (
+        "is clustered by matched set, with the jackknife's correction for a set's leverage"
+    )
 
     def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
         set_sums, set_weights = sum_by(sets, influence)[1:], sum_by(sets, sample.design.weight)[1:]
@@ -95,7 +100,7 @@ class Strata(_MatchedFit):
     A stratum with a single unit in an arm shows no spread there, so it counts as one cluster.
     """
 
-    standard_error: ClassVar[str] = "is robust (HC3) within strata"
+    standard_error: ClassVar[str] = "is robust (HC3) within strata, plus the spread between them"
 
     def variance_by_set(self, influence: Floats, sets: Ints, sample: Sample) -> float:
         residual, leverage, two_per_arm = _centre_within_strata(influence, sets, sample)

@@ -40,6 +40,7 @@ class Fit:
     """
 
     standard_error: ClassVar[str] = "is a sandwich that treats the weights as known"
+    clustering: ClassVar[str] = "with the factor G / (G - 1) for G clusters"
     small_sample: ClassVar[bool] = False  # Whether intervals allow for few effective units.
 
     def influence(self, gradient: Floats, sample: "Sample") -> Floats:

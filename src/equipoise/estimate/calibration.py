@@ -82,6 +82,7 @@ def calibrate(
         variance=main.variance + bias_variance + variance_of_mean,
         degrees_of_freedom=min(main.degrees_of_freedom, len(errors) - 1),
         skew=0.0,
+        under_null=None,
     )
     mean_absolute_error = _mean_absolute_value(bias, math.sqrt(bias_variance))
     notes = []

@@ -1,7 +1,7 @@
 """What every estimator provides, and what those that compare arms share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -14,7 +14,7 @@ from equipoise.errors import DesignError, quoted
 from equipoise.inference.interval import Measurement, influence, measure
 from equipoise.inference.means import Scores
 from equipoise.inference.outliers import OUTCOME_RANGES, outcome_inlier_range
-from equipoise.inference.statistic import Statistic
+from equipoise.inference.statistic import FEW_EVENTS, Statistic
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.scales import SCALES, Phrases, Scale, Summary
 from equipoise.spec.model import Spec
@@ -78,9 +78,12 @@ class Estimator(ABC):
 
     def measure(self, statistic: Statistic, is_logarithm: bool = False) -> Measurement:
         """Work out the variance: R's for a classical analysis, and else a small-sample one."""
-        flexible = self.spec.estimate.outcome_model == "flexible"
-        measured = measure(statistic, self.sample, self.sample.design.fit.small_sample or flexible)
+        measured = measure(statistic, self.sample, self._small_sample)
         return replace(measured, is_logarithm=is_logarithm)
+
+    @property
+    def _small_sample(self) -> bool:
+        return self.sample.design.fit.small_sample or self.spec.estimate.outcome_model == "flexible"
 
     def measure_contrast(self, name: str, scale: Scale) -> Measurement:
         return self.measure(self.contrast(name, scale), scale.is_ratio)
@@ -104,15 +107,55 @@ class Estimator(ABC):
             scale: Phrases(*(phrase.replace("{horizon}", horizon) for phrase in templates))
             for scale, templates in self.phrases().items()
         }
-        method = f"{self.method()}; its standard error {self.sample.design.fit.standard_error}"
-        if self.spec.data.cluster:
-            method += ", and allows for clustering by {cluster}"
+        method = ". ".join(
+            [self.method(), *self._standard_error_sentences(), *self.interval_sentences()]
+        )
         chosen = phrases[self.spec.estimate.scale]
         return Words(
             titles={scale: scale_phrases.title for scale, scale_phrases in phrases.items()},
             change=(chosen.before_figure, chosen.after_figure),
             method=method,
         )
+
+    @cached_property
+    def _reported_contrasts(self) -> list[Statistic]:
+        return [self.contrast(name, self.spec.scale) for name in self.contrast_names]
+
+    def _standard_error_sentences(self) -> Iterator[str]:
+        fit = self.sample.design.fit
+        yield f"Its standard error {fit.standard_error}"
+        if self.spec.data.cluster:
+            yield f"It allows for clustering by {{cluster}}, {fit.clustering}"
+        if additions := list(self.variance_additions()):
+            yield f"The variance allows for {'; and '.join(additions)}"
+        if self.weight is not self.sample.design.weight:
+            yield "The weights for missing outcomes count as known"
+        if any(contrast.parameters > 1 for contrast in self._reported_contrasts):
+            yield "The small-sample factor is (n - 1) / (n - k), for n units and k parameters"
+
+    def variance_additions(self) -> Iterator[str]:
+        """Name what the variance holds besides the design's own formula."""
+        if self.spec.estimate.outcome_model != "none":
+            yield "the sampling of the target's covariates"
+
+    def interval_sentences(self) -> Iterator[str]:
+        """Say how the interval follows from the standard error."""
+        is_pooled = bool(self.sample.cohort.imputed)
+        if self._small_sample:
+            degrees = "Satterthwaite's degrees of freedom"
+        elif self.spec.data.cluster:
+            degrees = "one degree of freedom fewer than the smallest group's effective clusters"
+        else:
+            degrees = ""
+        if is_pooled and degrees:
+            degrees += ", reduced for imputation by Barnard and Rubin's rule"
+        elif is_pooled:
+            degrees = "Rubin's degrees of freedom"
+        distribution = f"Student's t, with {degrees}" if degrees else "the normal distribution"
+        of_logarithm = " of the logarithm" if self.spec.scale.is_ratio else ""
+        yield f"The interval{of_logarithm} and the p-value use {distribution}"
+        if self._small_sample:
+            yield "A Cornish-Fisher term lengthens the side towards which the estimate is skewed"
 
 
 @dataclass
@@ -145,6 +188,11 @@ class ArmEstimator(Estimator):
         means = self._means_with_fit[scale.summary]
         arm, reference = self.sample.cohort.treatment.contrasts[name]
         return _on_link_scale(means[arm], scale) - _on_link_scale(means[reference], scale)
+
+    def variance_additions(self) -> Iterator[str]:
+        yield from super().variance_additions()
+        if any(contrast.extra_variance for contrast in self._reported_contrasts):
+            yield f"three unseen events in each arm with under {FEW_EVENTS} events or non-events"
 
     def reference_mean(self, name: str, means: list[float]) -> float:
         """Pick the mean of the arm that this contrast compares with."""

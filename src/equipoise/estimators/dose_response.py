@@ -1,6 +1,6 @@
 """The effect of a dose: the dose-response curve, and the slope of its best linear approximation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from equipoise.inference import sensitivity
 from equipoise.inference.common_support import unobserved_regions
 from equipoise.inference.dose_response import ResponseCurve
 from equipoise.inference.interval import Measurement
-from equipoise.inference.statistic import Statistic, unseen_variance
+from equipoise.inference.statistic import FEW_EVENTS, Statistic, unseen_variance
 from equipoise.numerics.arrays import Floats, Mask
 from equipoise.scales import Phrases, Scale
 
@@ -34,6 +34,7 @@ _METHODS = {
 
 class DoseResponse(Estimator):
     has_total = False
+    _allowed_for_few_events = False  # Whether a published mean has needed that so far.
 
     @property
     def contrast_names(self) -> list[str]:
@@ -106,6 +107,7 @@ class DoseResponse(Estimator):
             events = np.sum(neighbours & self.events)
             extra_variance = unseen_variance(events, neighbours.sum(), effective_size)
             mean = replace(mean, extra_variance=float(extra_variance))
+            self._allowed_for_few_events |= bool(extra_variance)
         return self.measure(mean)
 
     def _violates_positivity(self, dose: float, neighbours: Mask) -> bool:
@@ -157,6 +159,22 @@ class DoseResponse(Estimator):
             "as the slope of the best linear approximation to the dose-response curve, a natural "
             f"spline, {_METHODS[self.spec.estimate.outcome_model].format(trees=trees)}"
         )
+
+    def variance_additions(self) -> Iterator[str]:
+        yield from super().variance_additions()
+        yield "the sampling of the doses, with the HC3 correction for their leverage"
+        if self._curve.slope().extra_variance:
+            yield "three unseen units at the largest dose, since the doses have a long tail"
+        if self._allowed_for_few_events:
+            yield f"three unseen events near a dose with under {FEW_EVENTS} events or non-events"
+
+    def interval_sentences(self) -> Iterator[str]:
+        yield from super().interval_sentences()
+        if self._curve.spline.has_long_tail and self._small_sample:
+            yield (
+                "The slope's limit towards 0 and its p-value use a score test's variance "
+                "where that gives a shorter interval"
+            )
 
 
 def _clipped_to_a_risk(mean: Effect) -> Effect:

@@ -46,14 +46,41 @@ class ResponseCurve:
 
     def slope(self) -> Statistic:
         """Return the slope of the curve's best linear approximation over the target's doses."""
-        line, curve = self._basis[:2], self._unit_curves @ self._target_share
-        _, slope = self._coefficients(self._unit_curves[:2], self._residual, line)
-        # The approximation to a bent curve moves with the doses that were sampled.
-        through_doses = self._target_share * line[1] * (curve[2:] @ self._basis[2:])
-        slope = replace(
-            slope, influence=slope.influence + through_doses, parameters=self._n_parameters
-        )
-        return slope.mapped(slope.value * self.spline.slope_per_unit, self.spline.slope_per_unit)
+        _, slope = self._coefficients(self._unit_curves[:2], self._residual, self._basis[:2])
+        per_unit = self._over_sampled_doses(slope, n_fitted=2)
+        if not self.spline.has_long_tail:
+            return per_unit
+        # The largest doses lie far from a line through a bent curve. They leave the slope's size in
+        # doubt and yet may confirm its sign, which a score test can see.
+        under_null = self._over_sampled_doses(self._about_a_flat_line(slope.value), n_fitted=1)
+        return replace(per_unit, under_null=under_null)
+
+    def _about_a_flat_line(self, slope: float) -> Statistic:
+        """Give the slope the influence of a score test, in which no line is fitted to residuals."""
+        dose = self._basis[1] - self._share @ self._basis[1]
+        projection = self._share * dose / (self._share @ dose**2)
+        gradient = projection * (self._residual - self._share @ self._residual)
+        gradient -= self._share * gradient.sum()
+        unit_slopes = self._unit_curves[1] - self._unit_curves[1] @ self._target_share
+        return Statistic(slope, self._target_share * unit_slopes + gradient, gradient)
+
+    def _over_sampled_doses(self, slope: Statistic, n_fitted: int) -> Statistic:
+        """Add the error that comes of which doses were sampled, and convert to the dose's unit.
+
+        It arises from the part of the curve that the first `n_fitted` functions leave out.
+        """
+        dose, unit = self._basis[1], self.spline.slope_per_unit
+        curve = self._unit_curves @ self._target_share
+        scores = dose * (curve[n_fitted:] @ self._basis[n_fitted:])
+        through_doses = self._target_share * (scores - self._target_share @ scores)
+        unseen = 0.0
+        if self.spline.has_long_tail:
+            # By the rule of three, up to 3 doses in n are larger than any that was sampled.
+            largest = np.argmax(np.where(self._target_share > 0, dose, -np.inf))
+            unseen = 3 * float(through_doses[largest] * unit) ** 2
+        slope = replace(slope, influence=slope.influence + through_doses)
+        per_unit = slope.mapped(slope.value * unit, unit)
+        return replace(per_unit, parameters=self._n_parameters, extra_variance=unseen)
 
     def mean_at(self, dose: float) -> Statistic:
         basis = self.spline.basis(np.array([dose]))[:, 0]

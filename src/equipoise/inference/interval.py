@@ -1,8 +1,9 @@
 """From a statistic to its standard error, interval and p-value, under any design."""
 
 import math
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean, variance
 
 import numpy as np
@@ -15,6 +16,7 @@ from equipoise.numerics.solve import solve
 
 # With more units than this, the band around a curve treats the weights as known.
 MAX_UNITS_FOR_FULL_BAND = 100_000
+_BISECTIONS = 50  # These reach the precision of a float.
 
 
 @dataclass(frozen=True)
@@ -26,44 +28,86 @@ class Measurement:
     degrees_of_freedom: float = math.inf
     skew: float = 0.0  # The skewness of the estimate's error.
     is_logarithm: bool = False
+    # The same estimate, with the variance that it would have if the effect were 0.
+    under_null: "Measurement | None" = None
 
     def effect(self) -> Effect:
-        """Return the estimate with its 95% interval and p-value, on the scale that is reported.
-
-        Hall's (1992) cubic takes the skew out of the t statistic. It may only widen the interval,
-        since a sample shows its skew poorly.
-        """
-        se = math.sqrt(self.variance)
-        if se:
-            t = self.value / se
-            abs_t = min(abs(t), max(0, _hall_transform(t, self.skew) * math.copysign(1, t)))
-        else:
-            abs_t = math.inf if self.value else 0.0
-        critical, p_value = _critical_value_and_p(abs_t, self.degrees_of_freedom)
-        below = max(critical, _hall_inverse(critical, self.skew))
-        above = max(critical, -_hall_inverse(-critical, self.skew))
-        figures = [self.value - below * se, self.value, self.value + above * se]
+        """Return the estimate with its 95% interval and p-value, on the scale that is reported."""
+        critical = _critical_value(self.degrees_of_freedom)
+        below, above = self._margin(critical, side=-1), self._margin(critical, side=1)
+        p_value = self._p_value()
+        if self.under_null and self.value:
+            p_value = min(p_value, self.under_null._p_value())
+            if self.value > 0:
+                below = self.under_null._score_margin(below)
+            else:
+                above = self.under_null._score_margin(above)
+        figures = [self.value - below, self.value, self.value + above]
         if self.is_logarithm:
             figures = [math.exp(min(figure, 700)) for figure in figures]
         low, estimate, high = figures
+        se = math.sqrt(self.variance)
         return Effect(estimate=estimate, se=se, ci_low=low, ci_high=high, p_value=p_value)
 
+    @property
+    def _null_side(self) -> int:
+        return -1 if self.value > 0 else 1
 
-def _hall_transform(t: float, skew: float) -> float:
-    return t + skew * (t * t / 3 + 1 / 6) + skew**2 * t**3 / 27 if skew else t
+    def _margin(self, critical: float, side: int) -> float:
+        """Return the distance to the limit below (-1) or above (1), at this point of Student's t.
+
+        The side towards which the estimate is skewed gains the Cornish-Fisher term of a t
+        statistic (Johnson, 1978), which is under 1.5 standard errors at 95%. The other side loses
+        nothing, since a sample shows its skew poorly.
+        """
+        if side * self.skew > 0:
+            tail = max(_upper_tail(critical, self.degrees_of_freedom), sys.float_info.min)
+            critical += abs(self.skew) * (2 * NormalDist().inv_cdf(tail) ** 2 + 1) / 6
+        return critical * math.sqrt(self.variance)
+
+    def _p_value(self) -> float:
+        """Return the level at which the interval just reaches 0."""
+        if not self.variance:
+            return 0.0 if self.value else 1.0
+        low, high = 0.0, abs(self.value) / math.sqrt(self.variance)
+        if self._null_side * self.skew > 0:
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / 2
+                if self._margin(middle, self._null_side) < abs(self.value):
+                    low = middle
+                else:
+                    high = middle
+        return 2 * _upper_tail(high, self.degrees_of_freedom)
+
+    def _score_margin(self, wald_margin: float) -> float:
+        """Shorten the margin towards 0, if it is shorter under the null that this measures.
+
+        As in Wilson's interval for a risk, a limit is judged by the variance that would hold
+        there. It is taken to run linearly from that at the estimate to that at 0, so the interval
+        leaves out 0 just when the score test rejects it.
+        """
+        null_margin = self._margin(_critical_value(self.degrees_of_freedom), self._null_side)
+        if null_margin >= min(wald_margin, abs(self.value)):
+            return min(wald_margin, null_margin)
+        half_slope = (wald_margin**2 - null_margin**2) / (2 * abs(self.value))
+        return wald_margin**2 / (math.hypot(half_slope, wald_margin) + half_slope)
 
 
-def _hall_inverse(t: float, skew: float) -> float:
-    return 3 / skew * (math.cbrt(1 + skew * (t - skew / 6)) - 1) if skew else t
-
-
-def _critical_value_and_p(abs_t: float, degrees_of_freedom: float) -> tuple[float, float]:
-    """Return Student's two-sided 5% point, and the p-value of a statistic this far from 0."""
+def _critical_value(degrees_of_freedom: float) -> float:
+    """Return Student's two-sided 5% point."""
     if math.isinf(degrees_of_freedom):
-        return NormalDist().inv_cdf(0.975), math.erfc(abs_t / math.sqrt(2))
-    from scipy.special import stdtr, stdtrit
+        return NormalDist().inv_cdf(0.975)
+    from scipy.special import stdtrit
 
-    return stdtrit(degrees_of_freedom, 0.975), 2 * stdtr(degrees_of_freedom, -abs_t)
+    return float(stdtrit(degrees_of_freedom, 0.975))
+
+
+def _upper_tail(t: float, degrees_of_freedom: float) -> float:
+    if math.isinf(degrees_of_freedom):
+        return math.erfc(t / math.sqrt(2)) / 2
+    from scipy.special import stdtr
+
+    return float(stdtr(degrees_of_freedom, -t))
 
 
 def pooled(imputations: Sequence[Measurement]) -> Measurement:
@@ -77,12 +121,14 @@ def pooled(imputations: Sequence[Measurement]) -> Measurement:
     complete_df = fmean(imputed.degrees_of_freedom for imputed in imputations)
     observed_df = complete_df * (1 - 2 / (complete_df + 3)) * max(1 - missing_information, 1e-9)
     inverse_df = missing_information**2 / (count - 1) + 1 / observed_df
+    under_null = [imputed.under_null for imputed in imputations if imputed.under_null]
     return Measurement(
         value=fmean(imputed.value for imputed in imputations),
         variance=total,
         degrees_of_freedom=1 / inverse_df if inverse_df else math.inf,
         skew=fmean(imputed.skew for imputed in imputations) * (1 - missing_information) ** 1.5,
         is_logarithm=imputations[0].is_logarithm,
+        under_null=pooled(under_null) if under_null else None,
     )
 
 
@@ -123,7 +169,10 @@ def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) ->
         influences = influences / np.linalg.norm(influences)
         degrees_of_freedom = _satterthwaite(influences, cohort, weight)
         skew = float((influences * influences) @ influences)
-    return Measurement(statistic.value, total, max(degrees_of_freedom, 1), skew)
+    measured = Measurement(statistic.value, total, max(degrees_of_freedom, 1), skew)
+    if small_sample and statistic.under_null:
+        return replace(measured, under_null=measure(statistic.under_null, sample, small_sample))
+    return measured
 
 
 def _effective_sizes(cohort: Cohort, weight: Floats) -> Floats:

@@ -17,6 +17,7 @@ class Statistic:
     gradient: Floats  # The derivative by the logarithm of each unit's weight.
     parameters: int = 1  # The number that were fitted, for the small-sample factor.
     extra_variance: float = 0.0  # The variance that a sample with few events cannot show.
+    under_null: "Statistic | None" = None  # The same, with the influence that a score test uses.
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return Statistic(

@@ -44,6 +44,10 @@ class Spline:
         return self.orthonormaliser @ self._truncated_powers(doses)
 
     @property
+    def has_long_tail(self) -> bool:
+        return self.log_origin is not None
+
+    @property
     def slope_per_unit(self) -> float:
         """How much the second function rises with one unit of the dose."""
         low, high = self.basis(self.knots[0] + np.array([0, self._width]))[1]
