@@ -77,7 +77,10 @@ class ResponseCurve:
         if self.spline.has_long_tail:
             # By the rule of three, up to 3 doses in n are larger than any that was sampled.
             largest = np.argmax(np.where(self._target_share > 0, dose, -np.inf))
-            unseen = 3 * float(through_doses[largest] * unit) ** 2
+            gram = Matrix(self._basis).gram(self._share)
+            corrected = curve + solve(gram, self._basis @ (self._share * self._residual))
+            left_out = corrected[n_fitted:] @ self._basis[n_fitted:, largest]
+            unseen = 3 * float(self._target_share[largest] * dose[largest] * left_out * unit) ** 2
         slope = replace(slope, influence=slope.influence + through_doses)
         per_unit = slope.mapped(slope.value * unit, unit)
         return replace(per_unit, parameters=self._n_parameters, extra_variance=unseen)
