@@ -87,6 +87,13 @@ class Counts(Document):
     person_time: float | None = None
 
 
+class Censoring(Document):
+    """Unweighted figures for the same units as `Counts`."""
+
+    censored: int | None  # Before the horizon, if there is one. It is None for a small cell.
+    median_follow_up: float | None  # It is None if too few were censored to show it.
+
+
 class Slope(Document):
     """How the effect changes with one term of a modifier."""
 
@@ -167,6 +174,7 @@ class Estimate(Document):
     words: Words
     population: float  # The size of the target, over which a total is summed.
     counts: dict[str, Counts]
+    censoring: dict[str, Censoring] = {}
     curves: Curves | None
     heterogeneity: Heterogeneity | None = None
     calibration: Calibration | None = None
@@ -186,7 +194,7 @@ class Estimate(Document):
                 for key, value in contrast.metrics().items():
                     metrics[f"contrast.{name}.{key}"] = value
         metrics |= {group_metric("mean", arm): mean for arm, mean in self.means.items()}
-        for arm, counts in self.counts.items():
+        for arm, counts in [*self.counts.items(), *self.censoring.items()]:
             published = counts.model_dump(exclude={"units"}, exclude_none=True)
             metrics |= {group_metric(key, arm): count for key, count in published.items()}
         if self.heterogeneity:

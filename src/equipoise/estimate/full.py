@@ -92,10 +92,11 @@ def in_full(
         words=estimator.words(),
         population=population,
         counts=_event_counts(estimator, blind),
+        censoring=estimator.censoring(),
         curves=_pooled_curves(measured.curves),
         unobserved=int(np.count_nonzero(unobserved_weights)),
         imputations=len(measured.means),
-        warnings=warnings,
+        warnings=list(dict.fromkeys(warnings)),
     )
 
 
@@ -135,4 +136,5 @@ def _without_adjustment(estimator: Estimator) -> Estimator:
     weight = estimator.sample.cohort.sampling_weight * estimator.outcome.observed
     design = replace(estimator.sample.design, weight=weight, fit=Fit(), normalised=True)
     spec = estimator.spec.replace("estimate", outcome_model="none", censoring="independent")
+    spec = spec.replace("balance", override="The unadjusted effect is only for comparison.")
     return replace(estimator, sample=replace(estimator.sample, design=design), spec=spec)

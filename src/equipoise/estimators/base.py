@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from equipoise.core import Effect, Outcome, Sample
-from equipoise.core.estimate import Curves, Details, Words
+from equipoise.core.estimate import Censoring, Curves, Details, Words
 from equipoise.errors import DesignError, quoted
 from equipoise.inference.interval import Measurement, influence, measure
 from equipoise.inference.means import Scores
@@ -75,6 +75,9 @@ class Estimator(ABC):
 
     def curves(self) -> Curves | None:
         return None
+
+    def censoring(self) -> dict[str, Censoring]:
+        return {}
 
     def measure(self, statistic: Statistic, is_logarithm: bool = False) -> Measurement:
         """Work out the variance: R's for a classical analysis, and else a small-sample one."""

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from equipoise.core import Effect
-from equipoise.core.estimate import Curves, Details
+from equipoise.core.estimate import Censoring, Curves, Details
 from equipoise.errors import DesignError
 from equipoise.estimators.base import ArmEstimator
 from equipoise.inference import sensitivity
 from equipoise.inference.aalen_johansen import AalenJohansen
+from equipoise.inference.censoring import describe_censoring
 from equipoise.inference.cox import log_hazard_ratio
+from equipoise.inference.follow_up import FollowUp, Shortfall
 from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, Measurement, measure
 from equipoise.inference.means import Scores
 from equipoise.inference.statistic import Statistic, allow_for_few_events
@@ -102,6 +104,8 @@ class Survival(ArmEstimator):
         assert horizon is not None
         for arm in arms:
             self._require_follow_up(arm, horizon)
+        if self._refusal_of_horizon:
+            raise DesignError(self._refusal_of_horizon)
         if self._augmented_curves:
             means = self._augmented_curves.means(restricted)
         elif restricted:
@@ -122,6 +126,47 @@ class Survival(ArmEstimator):
                 f"estimate.horizon ({horizon:g}) is past the end of an arm's follow-up. Choose "
                 "an earlier one."
             )
+
+    @cached_property
+    def _follow_up(self) -> FollowUp:
+        is_modelled = self.spec.estimate.outcome_model != "none"
+        return FollowUp(self.sample, self.outcome, self.weight, is_modelled)
+
+    @cached_property
+    def _shortfall(self) -> Shortfall | None:
+        horizon = self.spec.estimate.horizon
+        return self._follow_up.shortfall(horizon) if horizon else None
+
+    @cached_property
+    def _refusal_of_horizon(self) -> str:
+        """Say why the follow-up gives no risk at the horizon, unless it does or is overridden."""
+        if self.spec.balance.override or not (self._shortfall and self._shortfall.harm):
+            return ""
+        grid, remedy = self._axis.grid[1:], "Choose an earlier horizon"
+        earlier_times = grid[grid < (self.spec.estimate.horizon or 0)]
+        if longest := self._follow_up.longest_horizon(earlier_times):
+            remedy = f"The data would serve a horizon of up to {longest:g}. Choose one"
+        return (
+            f"{self._shortfall.description} {self._shortfall.harm} {remedy}, or keep to those who "
+            "entered early enough to be followed; or give a reason in balance.override."
+        )
+
+    def _notes_on_follow_up(self) -> list[str]:
+        if not self._shortfall:
+            return []
+        if self._refusal_of_horizon:
+            return [f"No risk at the horizon is given. {self._refusal_of_horizon}"]
+        consequence = self._shortfall.harm or "Their later risk is taken from the other units'."
+        return [f"{self._shortfall.description} {consequence}"]
+
+    def censoring(self) -> dict[str, Censoring]:
+        horizon, min_cell = self.spec.estimate.horizon, self.spec.report.min_cell
+        censoring = {}
+        for name, arm in self.sample.cohort.treatment.named_groups.items():
+            kept = self.weight[arm] > 0
+            time, status = self._time[arm][kept], self.outcome.values[arm][kept]
+            censoring[name] = describe_censoring(time, status, horizon, min_cell)
+        return censoring
 
     def scores(self) -> list[Scores]:
         curves = self._augmented_curves
@@ -194,6 +239,7 @@ class Survival(ArmEstimator):
             e_value=e_value,
             summaries=summaries,
             proportional_hazards_p=trend.p_value if trend else None,
+            notes=self._notes_on_follow_up(),
         )
 
     def method(self) -> str:
@@ -209,6 +255,8 @@ class Survival(ArmEstimator):
         predictors = "the terms, their curves and their products"
         if self.spec.estimate.outcome_model == "linear":
             predictors = "the terms"
+        if self.spec.estimate.outcome_model != "none":
+            predictors += ", and with the censoring weights calibrated to the target at risk"
         return (
             "from curves by augmented inverse probability of censoring weighting, with "
             f"cross-fitted Cox models of {modelled}, on {predictors}"

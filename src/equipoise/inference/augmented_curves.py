@@ -3,7 +3,8 @@
 Follow-up is cut into intervals. In each arm, the event, competing events and censoring have a
 hazard model. A curve is the target's mean prediction plus the arm's weighted mean of martingale
 residuals, each over its probability of being uncensored. It is right if the models of the events
-are, or if the weights and the model of censoring are.
+are, or if the weights and the model of censoring are. With models of the events, the inverse
+probabilities are calibrated, so that the error of any extrapolation is in the influences.
 
 An arm's curves are one vector: the cumulative incidence at the end of each interval, and then the
 survival from any event. A summary is a linear function of that vector, given as its coefficients.
@@ -17,6 +18,11 @@ from equipoise.core import Outcome, Sample
 from equipoise.encode.features import flexible_features
 from equipoise.errors import DesignError
 from equipoise.inference.arm_hazards import ArmHazards, fit_arm_hazards, list_causes
+from equipoise.inference.censoring_weights import (
+    Calibration,
+    calibration_equations,
+    predict_intervals,
+)
 from equipoise.inference.cox import NO_HAZARD_RATIO
 from equipoise.inference.cox_on_curves import ExpectedCounts, cox_on_curves
 from equipoise.inference.life_table import LifeTable
@@ -27,8 +33,6 @@ from equipoise.numerics.threads import parallel_map
 from equipoise.outcomes.time_to_event import CENSORED, EVENT
 from equipoise.treatments import Pair
 
-# A smaller probability of being uncensored would rest the curve on a few units.
-_MIN_UNCENSORED = 0.02
 _UNITS_PER_BLOCK = 16_384
 _HAZARD_NAMES = ("the event", "competing events", "censoring", "censoring")
 _RISK, _MINUS_TIME_LOST, _FIRST_TIME = range(3)  # These are the rows of `_standard_summaries`.
@@ -52,6 +56,9 @@ class AugmentedCurves:
         causes = list_causes(self._table, horizon, model, models_censoring)
         fit = partial(fit_arm_hazards, sample, self._table, causes, weight, outcome.observed)
         self._hazards = parallel_map(fit, sample.cohort.arms, len(sample.cohort))
+        self._calibrations = [
+            None if model == "none" else self._calibrate(arm) for arm in range(len(self._hazards))
+        ]
         summaries = self._standard_summaries(times)
         estimates = [self._estimate(arm, summaries) for arm in range(len(self._hazards))]
         self._curves = [curves for curves, _ in estimates]
@@ -127,35 +134,63 @@ class AugmentedCurves:
             raise DesignError(NO_HAZARD_RATIO)
         return counts
 
+    def _shares(self, arm: int) -> tuple[Floats, Floats]:
+        """Return each unit's share of the target, and of this arm's weight."""
+        members, target = self._sample.cohort.arms[arm], self._sample.target
+        arm_share = np.zeros(len(target))
+        arm_share[members] = self._weight[members] / self._weight[members].sum()
+        return target / target.sum(), arm_share
+
+    def _calibrate(self, arm: int) -> Calibration:
+        target_share, arm_share = self._shares(arm)
+
+        def equations(units: Ints) -> Floats:
+            return calibration_equations(
+                self._hazards[arm], self._table, units, target_share[units], arm_share[units]
+            )
+
+        parts = parallel_map(equations, _blocks(target_share, arm_share), len(arm_share))
+        return Calibration.solving(np.sum(parts, axis=0), len(self._table))
+
     def _estimate(self, arm: int, summaries: Floats) -> tuple[Floats, list[Scores]]:
         """Return an arm's curves, and every unit's doubly robust score for each summary."""
-        members, target = self._sample.cohort.arms[arm], self._sample.target
-        target_share, arm_share = target / target.sum(), np.zeros(len(target))
-        arm_share[members] = self._weight[members] / self._weight[members].sum()
-        predicted, residual = np.zeros((2, len(summaries), len(target)))
+        target_share, arm_share = self._shares(arm)
+        hazards, calibration = self._hazards[arm], self._calibrations[arm]
+        predicted, residual = np.zeros((2, len(summaries), len(arm_share)))
 
         def estimate_block(units: Ints) -> Floats:
             in_arm = arm_share[units[0]] > 0
-            curves, residuals = _unit_curves(self._hazards[arm], self._table, units, in_arm)
-            predicted[:, units], residual[:, units] = summaries @ curves, summaries @ residuals
+            curves, residuals = _unit_curves(hazards, calibration, self._table, units, in_arm)
+            predicted[:, units] = summaries @ curves
+            if not in_arm:
+                return curves @ target_share[units]
+            residual[:, units] = summaries @ residuals
             return curves @ target_share[units] + residuals @ arm_share[units]
 
-        rest_of_target = np.flatnonzero((arm_share == 0) & (target > 0))
-        blocks = [
-            units[start : start + _UNITS_PER_BLOCK]
-            for units in (np.flatnonzero(arm_share), rest_of_target)
-            for start in range(0, len(units), _UNITS_PER_BLOCK)
-        ]
-        curves = np.sum(parallel_map(estimate_block, blocks, len(target)), axis=0)
-        return curves, list(map(Scores, predicted, residual))
+        parts = parallel_map(estimate_block, _blocks(target_share, arm_share), len(arm_share))
+        return np.sum(parts, axis=0), list(map(Scores, predicted, residual))
 
     def _mean(self, arm: int, scores: Scores) -> Statistic:
         units = self._sample.cohort.arms[arm]
         return augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, units)
 
 
+def _blocks(target_share: Floats, arm_share: Floats) -> list[Ints]:
+    """Cut the arm's units into blocks, and then the rest of the target."""
+    rest_of_target = np.flatnonzero((arm_share == 0) & (target_share > 0))
+    return [
+        units[start : start + _UNITS_PER_BLOCK]
+        for units in (np.flatnonzero(arm_share), rest_of_target)
+        for start in range(0, len(units), _UNITS_PER_BLOCK)
+    ]
+
+
 def _unit_curves(
-    hazards: ArmHazards, table: LifeTable, units: Ints, in_arm: bool
+    hazards: ArmHazards,
+    calibration: Calibration | None,
+    table: LifeTable,
+    units: Ints,
+    in_arm: bool,
 ) -> tuple[Floats, Floats]:
     """Return these units' predicted curves and, if they are `in_arm`, the curves' residuals.
 
@@ -164,28 +199,24 @@ def _unit_curves(
     """
     n_intervals = len(table)
     predicted, residual = np.zeros((2, 2 * n_intervals, len(units)))
-    incidence, incidence_residual, any_event_residual, censoring_hazard = np.zeros((4, len(units)))
+    incidence, incidence_residual, any_event_residual = np.zeros((3, len(units)))
     survival = np.ones(len(units))
     intervals_at_risk, status = table.intervals_at_risk[units], table.status[units]
-    event, competing, early, late = (hazard.relative[units] for hazard in hazards)
-    for k in range(n_intervals):
-        event_hazard = hazards.event.baseline[k] * event
-        total_hazard = event_hazard + hazards.competing.baseline[k] * competing
-        p_any_event = -np.expm1(-total_hazard)
-        p_event = p_any_event * event_hazard / total_hazard.clip(1e-300)
+    had_event, had_any_event = status == EVENT, status != CENSORED
+    shifts = calibration.shifts(hazards, units) if calibration else 0.0
+    intervals = predict_intervals(hazards, table, units, in_arm)
+    for k, (p_event, p_any_event, censoring_weight) in enumerate(intervals):
         incidence = incidence + survival * p_event
         survival = survival * (1 - p_any_event)
         predicted[k], predicted[n_intervals + k] = incidence, survival
         if not in_arm:
             continue
-        censoring_hazard += (
-            hazards.early_censoring.baseline[k] * early + hazards.late_censoring.baseline[k] * late
-        )
-        censoring_weight = (intervals_at_risk > k) / np.exp(-censoring_hazard).clip(_MIN_UNCENSORED)
-        ending = np.where(intervals_at_risk == k + 1, status, CENSORED)
-        incidence_residual += censoring_weight * ((ending == EVENT) - p_event)
+        if calibration:
+            censoring_weight += (intervals_at_risk > k) * (calibration.by_interval[k] + shifts)
+        ends_here = intervals_at_risk == k + 1
+        incidence_residual += censoring_weight * ((ends_here & had_event) - p_event)
         incidence_residual -= p_event * any_event_residual
         any_event_residual *= 1 - p_any_event
-        any_event_residual += censoring_weight * ((ending != CENSORED) - p_any_event)
+        any_event_residual += censoring_weight * ((ends_here & had_any_event) - p_any_event)
         residual[k], residual[n_intervals + k] = incidence_residual, -any_event_residual
     return predicted, residual

@@ -9,7 +9,9 @@ from equipoise.numerics.arrays import Floats, Ints, Mask, at_risk, sum_by
 from equipoise.outcomes.time_to_event import CENSORED
 
 _MAX_INTERVALS = 40
-_MIN_AT_RISK = 10  # Past any horizon, the table ends where an arm has only this many units left.
+# Past any horizon, the table ends where an arm has only this many units left, or this share if
+# that is fewer. Ten of a small arm would leave much of its follow-up out of the hazard ratio.
+_MIN_AT_RISK, _MIN_SHARE_AT_RISK = 10, 0.05
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,7 @@ class LifeTable:
     ) -> "LifeTable":
         time = outcome.time
         assert time is not None
-        last_times = [np.sort(time[arm][kept[arm]])[-_MIN_AT_RISK:][0] for arm in arms]
-        end = max(min(last_times), horizon or 0)
+        end = max(min(_last_time(time[arm][kept[arm]]) for arm in arms), horizon or 0)
         event_times = time[kept & (outcome.values != CENSORED)]
         event_times = np.sort(event_times[event_times <= end][:: 1 + len(event_times) // 100_000])
         ends = np.unique(event_times)
@@ -68,3 +69,8 @@ class LifeTable:
     def weight_at_risk(self, last_interval: Ints, weight: Floats) -> Floats:
         """Sum the weight of each interval's risk set. It is kept above 0, to be divided by."""
         return at_risk(last_interval, weight, len(self) + 1)[1:].clip(1e-300)
+
+
+def _last_time(follow_up: Floats) -> float:
+    n_left = min(_MIN_AT_RISK, int(np.ceil(_MIN_SHARE_AT_RISK * len(follow_up))))
+    return float(np.sort(follow_up)[-n_left])

@@ -26,7 +26,7 @@ from equipoise.report.contents import (
 from equipoise.report.digits import p_value, with_interval
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
-from equipoise.report.topics import sensitivity
+from equipoise.report.topics import arm_outcomes, sensitivity
 
 _PROMPT = (
     "Yours to write: the title, abstract, introduction, setting and discussion. The checklist "
@@ -132,7 +132,8 @@ class Manuscript:
 
     def _main_result(self, main: Estimate, answer: str) -> list[str]:
         findings = self._findings
-        sentences = [self._cite(prose.events(findings), "events"), answer]
+        sentences = [self._cite(prose.events(findings), "events")]
+        sentences += [arm_outcomes.censoring_in_words(findings), answer]
         if main.only:
             sentences.append(f"Without adjustment the figure was {with_interval(main.only.naive)}.")
             sentences.append(words.total(findings))

@@ -1,7 +1,7 @@
-"""The outcome in each arm: its events and person-time, and its adjusted mean."""
+"""The outcome in each arm: its events, person-time and censoring, and its adjusted mean."""
 
 from equipoise.core import Findings
-from equipoise.core.estimate import Counts
+from equipoise.core.estimate import Censoring, Counts
 from equipoise.report.blocks import Rows, Table, paragraph
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels, means_are_risks, outcome_kind
@@ -22,6 +22,9 @@ def table(findings: Findings) -> Table | None:
         lines.append(["Events", *events])
         lines += _person_time_and_rates(counts, labels)
         notes.append("Counts are not weighted.")
+    if main.censoring:
+        lines += _censoring_lines(findings, list(main.censoring.values()))
+        notes.append("The median follow-up is by reverse Kaplan-Meier, to two significant digits.")
     if main.means:
         lines.append(_adjusted_means(findings, list(main.means.values())))
         notes.append("The adjusted figures are the target's, under each treatment.")
@@ -32,7 +35,45 @@ def table(findings: Findings) -> Table | None:
 
 def rows(study: Study) -> Rows:
     main = study.findings.estimates.main
-    return [{"arm": arm, **dict(counts)} for arm, counts in main.counts.items()] if main else []
+    if not main:
+        return []
+    return [
+        {"arm": arm, **dict(counts), **dict(main.censoring.get(arm, {}))}
+        for arm, counts in main.counts.items()
+    ]
+
+
+def censoring_in_words(findings: Findings) -> str:
+    main, labels = findings.estimates.main, Labels(findings)
+    counts, medians, sentences = [], [], []
+    for arm, censoring in main.censoring.items() if main else []:
+        if censoring.censored is not None:
+            counts.append(f"{censoring.censored:,} ({labels.groups[arm]})")
+        if censoring.median_follow_up is not None:
+            medians.append(f"{censoring.median_follow_up:,g} ({labels.groups[arm]})")
+    if counts:
+        sentences.append(f"The number {_censored(findings)} was {' and '.join(counts)}.")
+    if medians:
+        opening = labels.fill("The median follow-up in {time}, by reverse Kaplan-Meier,")
+        sentences.append(f"{opening} was {' and '.join(medians)}.")
+    return paragraph(sentences)
+
+
+def _censored(findings: Findings) -> str:
+    horizon = findings.spec.estimate.horizon
+    return f"censored before {horizon:g}" if horizon else "censored"
+
+
+def _censoring_lines(findings: Findings, arms: list[Censoring]) -> list[list[str]]:
+    counts = ["suppressed" if arm.censored is None else f"{arm.censored:,}" for arm in arms]
+    medians = [
+        "too few censored" if arm.median_follow_up is None else f"{arm.median_follow_up:,g}"
+        for arm in arms
+    ]
+    return [
+        [_censored(findings).capitalize(), *counts],
+        [Labels(findings).fill("Median follow-up ({time})"), *medians],
+    ]
 
 
 def _person_time_and_rates(counts: list[Counts], labels: Labels) -> list[list[str]]:
