@@ -73,6 +73,8 @@ def estimate(
     )
     heterogeneity, modifier_notes = modifiers.summarise(measured[lead].projections, layout, spec)
     notes = [*outcomes.notes, *calibration_notes, *modifier_notes]
+    if lead_estimator.spec.estimate.outcome_model != spec.estimate.outcome_model:
+        notes.append("An arm is too small to cross-fit, so the outcome model is linear.")
     full = in_full(lead_estimator, measured[lead], blind, notes)
     title = full.words.titles[spec.estimate.scale]
     results[lead] = results[lead].model_copy(update={"title": title, "warnings": full.warnings})

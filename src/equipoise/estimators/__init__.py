@@ -1,11 +1,26 @@
 """An estimator turns one outcome under one design into contrasts, with their influences."""
 
+import numpy as np
+
 from equipoise.core import Outcome, Sample
 from equipoise.estimators.base import Estimator
+from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.spec.methods import load
 from equipoise.spec.model import Spec
 
 
 def estimator_for(sample: Sample, outcome: Outcome, spec: Spec) -> Estimator:
     name = sample.cohort.treatment.estimator or outcome.kind.estimator
+    is_flexible = spec.estimate.outcome_model == "flexible"
+    if spec.matches and is_flexible and not _can_cross_fit(sample, outcome):
+        spec = spec.replace("estimate", outcome_model="linear")
     return load(name)(sample, outcome, spec)
+
+
+def _can_cross_fit(sample: Sample, outcome: Outcome) -> bool:
+    """Return whether each arm keeps a unit with a known outcome in every fold."""
+    folds = assign_folds(len(sample.cohort), sample.cohort.cluster)
+    usable = (sample.design.weight > 0) & outcome.observed
+    return all(
+        np.bincount(folds[arm][usable[arm]], minlength=FOLDS).all() for arm in sample.cohort.arms
+    )

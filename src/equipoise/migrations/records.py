@@ -7,6 +7,7 @@ was added later counts only when it is not at its default.
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec, flatten
 
 FORMAT_1_RUN_TAGS = {"version.equipoise": "0.1.0"}
@@ -42,6 +43,32 @@ def as_in_format_1(used: Mapping[str, Any], added_keys: Collection[str] = ()) ->
 def params_to_rebuild(recorded_params: Mapping[str, Any]) -> dict[str, Any]:
     """Turn small-cell suppression off for a run of format 1, which had no `report` section."""
     return {"report": {"min_cell": 0}, **recorded_params}
+
+
+def by_analysis(used: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the dotted parameters of the main analysis, under "", and of each secondary one."""
+    secondary = {
+        key.removeprefix("analyses."): {**used, **changes}
+        for key, changes in used.items()
+        if key.startswith("analyses.")
+    }
+    return {"": dict(used), **secondary}
+
+
+def matches(used: Mapping[str, Any]) -> bool:
+    return used["method"] in METHODS and "match.exact" in METHODS[used["method"]].options
+
+
+def matched_with_linear_model(planned: Mapping[str, Any]) -> list[str]:
+    """Name a plan's analyses that match and then have the linear outcome model.
+
+    Until 0.3.0 that is what `auto` meant after matching, and a plan stores only what it meant.
+    """
+    return [
+        name
+        for name, used in by_analysis(planned).items()
+        if matches(used) and used["estimate.outcome_model"] == "linear"
+    ]
 
 
 def tags_absent_from(record_format: int) -> set[str]:

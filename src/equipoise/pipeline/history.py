@@ -8,6 +8,7 @@ from equipoise.core.document import Document
 from equipoise.errors import InputError
 from equipoise.pipeline import git
 from equipoise.record.entry import Entry, mlflow_params
+from equipoise.record.protocol import planned_linear
 from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.resolve import resolve
@@ -52,7 +53,7 @@ def _committed_run(revision: str) -> _RunSummary | None:
         return None
     estimate_text = git.file_at(revision, files.ESTIMATE_METRICS) or "{}"
     try:
-        spec = resolve(parse_yaml(params_text, files.PARAMS.name))
+        spec = resolve(parse_yaml(params_text, files.PARAMS.name), planned_linear())
         metrics = json.loads(balance_text) | json.loads(estimate_text)
     except (InputError, ValueError):
         return None

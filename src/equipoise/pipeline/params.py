@@ -11,6 +11,7 @@ import psutil
 
 from equipoise.errors import InputError
 from equipoise.pipeline import git, results, source
+from equipoise.record.protocol import planned_linear
 from equipoise.spec.file import edited, parse_yaml, read_text, with_defaults
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
@@ -27,7 +28,7 @@ def apply(changes: Mapping[str, Any]) -> Spec:
         git.ignore(Path(new_input), Path())  # It stays hidden even if a setting is then rejected.
     text = read_text(files.PARAMS)
     params = _parse(text) or {}
-    spec = resolve_blind(with_changes(params, changes) if isinstance(params, dict) else params)
+    spec = _resolve(with_changes(params, changes) if isinstance(params, dict) else params)
     results.refuse_to_overwrite()
     source.require(spec.data.path)
     if _lacks_a_stage_key(params):
@@ -51,7 +52,7 @@ def _lacks_a_stage_key(params: Mapping[str, Any]) -> bool:
 def freeze() -> Spec:
     """Read params.yaml, and keep a copy of it for the later stages of this run of DVC."""
     text = read_text(files.PARAMS)
-    spec = resolve_blind(_parse(text))
+    spec = _resolve(_parse(text))
     frozen = {"run": _run_identity(), "text": text, "parsed": _parse(text)}
     files.write_text(_FROZEN_PARAMS, json.dumps(frozen, default=str))
     return spec
@@ -62,7 +63,7 @@ def of_this_run() -> Spec:
     run = _run_identity()
     frozen = files.read_json(_FROZEN_PARAMS) if _FROZEN_PARAMS.exists() else {}
     if run and frozen.get("run") == run:
-        return resolve_blind(frozen["parsed"])
+        return _resolve(frozen["parsed"])
     return freeze()
 
 
@@ -72,6 +73,10 @@ def edited_during_run() -> bool:
         return frozen != current and _parse(frozen) != _parse(current)
     except InputError:
         return True
+
+
+def _resolve(params: Any) -> Spec:
+    return resolve_blind(params, planned_linear())
 
 
 @cache

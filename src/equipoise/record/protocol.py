@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from equipoise.core.document import Document
 from equipoise.errors import InputError, counted
-from equipoise.migrations.records import added_defaults
+from equipoise.migrations.records import added_defaults, matched_with_linear_model
 from equipoise.spec.model import Spec
 from equipoise.spec.secondary import by_entry
 from equipoise.study import files
@@ -76,6 +76,12 @@ def read_plans() -> list[Plan]:
 
 def plan_digests() -> list[str]:
     return [plan.digest for plan in read_plans()]
+
+
+def planned_linear() -> list[str]:
+    """Name the analyses whose `outcome_model: auto` the plan in force holds to `linear`."""
+    plans = read_plans()
+    return matched_with_linear_model(plans[-1].params) if plans else []
 
 
 def planned_params(spec: Spec) -> dict[str, Any]:

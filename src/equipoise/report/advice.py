@@ -141,5 +141,5 @@ def _about_the_effect(findings: Findings) -> Iterator[str]:
     ):
         yield (
             "Under a caliper, this way of matching leaves small differences of one sign that "
-            "bias a plain comparison. Set estimate.outcome_model to linear."
+            "bias a plain comparison. Set estimate.outcome_model to auto."
         )

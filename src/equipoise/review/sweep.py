@@ -16,6 +16,7 @@ from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
 from equipoise.numerics.scratch import scratch_in
 from equipoise.numerics.workers import run_jobs
 from equipoise.pipeline import artifacts
+from equipoise.record.protocol import planned_linear
 from equipoise.spec import limits
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.model import Spec
@@ -64,7 +65,7 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Candidate]:
     for number, values in enumerate(product(*values_by_key.values())):
         changes = dict(zip(values_by_key, values, strict=True))
         try:
-            spec = resolve_blind(with_changes(params, changes))
+            spec = resolve_blind(with_changes(params, changes), planned_linear())
         except InputError as error:
             distinct[files.digest(changes)] = Candidate(number, changes, problem=str(error))
             continue

@@ -1,6 +1,6 @@
 """From what the analyst wrote to a Spec that is valid as a whole and has no `auto` left."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from datetime import date
 from typing import Any, TypeVar
@@ -28,14 +28,18 @@ SHARED_ROLES = (
 _MAPPINGS = ("cohort.derive", "cohort.include", "analyses", "report.labels", "match.within")
 
 
-def resolve(params: Mapping[str, Any]) -> Spec:
+def resolve(params: Mapping[str, Any], planned_linear: Collection[str] = ()) -> Spec:
+    """Resolve the parameters of the main analysis, whose name is "", and of the secondary ones.
+
+    `planned_linear` names those that a registered plan has as matched, with a linear outcome model.
+    """
     if not isinstance(params, Mapping):
         raise InputError("The parameters must be keys with values, shaped like params.yaml.")
-    main, others = _resolve_one(params), {}
+    main, others = _resolve_one(params, "" in planned_linear), {}
     for name, written in main.analyses.items():
         with secondary.naming_errors(name):
             changes = secondary.with_implied_changes(secondary.dotted(written), main)
-            others[name] = _resolve_one(with_changes(params, changes))
+            others[name] = _resolve_one(with_changes(params, changes), name in planned_linear)
     for name, spec in {"": main, **others}.items():
         with secondary.naming_errors(name):
             lineage.check_blind(spec, [main, *others.values()])
@@ -54,7 +58,7 @@ def secondary_specs(resolved: Spec) -> dict[str, Spec]:
     }
 
 
-def _resolve_one(params: Mapping[str, Any]) -> Spec:
+def _resolve_one(params: Mapping[str, Any], planned_linear: bool) -> Spec:
     spec = validate(Spec, dict(params))
     if spec.data.codes and "model" not in spec.propensity.model_fields_set:
         spec = spec.replace("propensity", model="lasso")
@@ -67,17 +71,20 @@ def _resolve_one(params: Mapping[str, Any]) -> Spec:
         parse_term(term, spec.data.covariates)
     categorical = _among_covariates("data.categorical", spec.data.categorical, spec)
     modifiers = _among_covariates("estimate.modifiers", spec.estimate.modifiers, spec)
+    outcome_model = _outcome_model(spec, planned_linear)
     return (
         spec.model_copy(update={"estimand": resolve_estimand(spec), "format": FORMAT})
         .replace("propensity", groups=_submodel_groups(spec))
         .replace("data", categorical=categorical)
-        .replace("estimate", outcome_model=_outcome_model(spec), modifiers=modifiers)
+        .replace(
+            "estimate", outcome_model=outcome_model, modifiers=modifiers
+        )
     )
 
 
-def resolve_blind(params: Mapping[str, Any]) -> Spec:
+def resolve_blind(params: Mapping[str, Any], planned_linear: Collection[str] = ()) -> Spec:
     """Resolve the parameters of a study, whose design must not see the outcomes."""
-    spec = resolve(params)
+    spec = resolve(params, planned_linear)
     analyses = (spec, *secondary_specs(spec).values())
     if any(analysis.used().get("propensity.groups") == "auto" for analysis in analyses):
         raise InputError(
@@ -235,7 +242,7 @@ def _submodel_groups(spec: Spec) -> object:
     return named
 
 
-def _outcome_model(spec: Spec) -> str:
+def _outcome_model(spec: Spec, planned_linear: bool) -> str:
     if spec.estimate.outcome_model != "auto":
         return spec.estimate.outcome_model
-    return "linear" if spec.matches else "flexible"
+    return "linear" if planned_linear and spec.matches else "flexible"
