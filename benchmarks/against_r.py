@@ -53,6 +53,7 @@ def scored(rows, params):
 
 def greedy(n):
     rows, params = table(n), {"data": ROLES, "method": "nearest", "match": {"order": "data"}}
+    params["estimate"] = {"outcome_model": "linear"}
     theirs, inputs = in_r(RSCRIPT, "nearest", rows), scored(rows, params)
     compare(
         "greedy kernel, with its sort (pairs)",

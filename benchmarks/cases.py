@@ -4,7 +4,9 @@ from tables import ROLES
 
 from equipoise.spec.resolve import with_changes
 
-NEAREST, UNMODELLED = {"method": "nearest"}, {"estimate.outcome_model": "none"}
+# The peers that the classical methods are timed against have a linear outcome model, or none.
+LINEAR, UNMODELLED = {"estimate.outcome_model": "linear"}, {"estimate.outcome_model": "none"}
+NEAREST = {"method": "nearest", **LINEAR}
 RULES = {
     "cohort.derive": {f"d{at}": f"x{at} * x{at + 1} + abs(x{at + 2})" for at in range(5)},
     "cohort.include": {f"rule {at}": f"d{at} < 9 and x{at} > -3.5" for at in range(5)},
@@ -29,11 +31,11 @@ CASES = {
     "mahalanobis": ("usual", NEAREST | {"match.distance": "mahalanobis"}),
     "boosting": ("usual", NEAREST | {"propensity.model": "boosting"}),
     "lasso": ("usual", NEAREST | {"propensity.model": "lasso"}),
-    "radius": ("usual", {"method": "radius"}),
-    "optimal": ("usual", {"method": "optimal"}),
-    "full": ("usual", {"method": "full"}),
-    "subclass": ("usual", {"method": "subclass"}),
-    "exact": ("usual", {"method": "exact", "match.bins": 2}),
+    "radius": ("usual", {"method": "radius", **LINEAR}),
+    "optimal": ("usual", {"method": "optimal", **LINEAR}),
+    "full": ("usual", {"method": "full", **LINEAR}),
+    "subclass": ("usual", {"method": "subclass", **LINEAR}),
+    "exact": ("usual", {"method": "exact", "match.bins": 2, **LINEAR}),
     "ipw": ("usual", {"method": "ipw", **UNMODELLED}),
     "entropy": ("usual", {"method": "entropy", **UNMODELLED}),
     "cbps": ("usual", {"method": "cbps", "estimand": "ATE", **UNMODELLED}),

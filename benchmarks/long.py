@@ -49,4 +49,5 @@ if __name__ == "__main__":
         print("| command | seconds | peak GB | effect |\n|---|--:|--:|---|")
         measure("`init`", "equipoise", "init", ".", "--data", data, *roles, cwd=study)
         measure("`run`, the default", "equipoise", "run", cwd=study)
-        measure("`run -S method=nearest`", "equipoise", "run", "-S", "method=nearest", cwd=study)
+        classical = ["-S", "method=nearest", "-S", "estimate.outcome_model=linear"]
+        measure("`run -S method=nearest`", "equipoise", "run", *classical, cwd=study)

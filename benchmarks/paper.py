@@ -51,6 +51,8 @@ def truths(estimand, hidden=0.0):
 
 def run(table, case, data=None, **estimate):
     roles = {"treatment": "t", "outcome": "y", "covariates": COVARIATES}
+    if case == "nearest":
+        estimate = {"outcome_model": "linear", **estimate}
     params = {**CASES[case], "estimate": estimate, "balance": {"override": "a simulation"}}
     params["data"] = roles | params.get("data", {}) | (data or {})
     if case == "imputed":

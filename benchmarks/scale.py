@@ -27,6 +27,7 @@ def measure(n, shape):
         writer.join()
         roles = ["--treatment", "t", "--outcome", "y", "--covariates", ",".join(COVARIATES)]
         settings = ["-S", "method=nearest", "-S", "balance.override=a benchmark"]
+        settings += ["-S", "estimate.outcome_model=linear"]
         subprocess.run(
             ["equipoise", "init", study, "--data", data, *roles, *settings],
             check=True,

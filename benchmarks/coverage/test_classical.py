@@ -27,6 +27,29 @@ def test_intervals_of_a_matched_ate_cover(design):
     assert 89 <= sum(covers(run.metrics, 12) for run in runs) <= 99
 
 
+@pytest.mark.parametrize(
+    "design",
+    [
+        *({"method": method} for method in ("nearest", "optimal", "full", "subclass", "radius")),
+        {"method": "exact", "match__bins": 4},
+        {"match__replace": True},
+        {"match__ratio": 2},
+    ],
+    ids=str,
+)
+def test_default_intervals_after_matching_cover_under_a_curve_and_a_product(design):
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        a, b, noise = rng.normal(size=(3, 2000))
+        treated = rng.logistic(size=2000) < a / 3 + b**2 / 8 + a * b / 4 - 1.5
+        outcome = treated + a + b**2 / 2 + a * b / 2 + noise
+        table = pd.DataFrame({"a": a, "b": b, "t": treated, "y": outcome})
+        params = {"data": {"treatment": "t", "outcome": "y", "covariates": ["a", "b"]}}
+        return released(table, params, **design).metrics
+
+    assert 0.91 <= np.mean([covers(run(seed), 1) for seed in range(200)]) <= 0.98
+
+
 @pytest.mark.parametrize("method", ["entropy", "nearest", "subclass"])
 def test_intervals_cover_with_the_clusters_and_not_without(method):
     def coverage(cluster):

@@ -3,4 +3,4 @@ designs: [loyalty, kang_schafer]
 sizes: [700]
 methods:
   default: {}
-  nearest: {method: nearest}
+  nearest: {method: nearest, estimate: {outcome_model: linear}}

@@ -4,5 +4,5 @@ designs: [survey, clustered, subgroups, negative_control]
 sizes: [2000]
 methods:
   default: {}
-  nearest: {method: nearest}
-  nearest, clusters ignored: {method: nearest, data: {cluster: null}}
+  nearest: {method: nearest, estimate: {outcome_model: linear}}
+  nearest, clusters ignored: {method: nearest, data: {cluster: null}, estimate: {outcome_model: linear}}

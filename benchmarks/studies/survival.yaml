@@ -5,6 +5,6 @@ methods:
   default, hazard ratio: {estimate: {scale: hazard_ratio}}
   default, risk difference: {}
   default, rmst: {estimate: {scale: rmst}}
-  nearest, hazard ratio: {method: nearest, estimate: {scale: hazard_ratio}}
-  nearest, risk difference: {method: nearest}
-  nearest, rmst: {method: nearest, estimate: {scale: rmst}}
+  nearest, hazard ratio: {method: nearest, estimate: {outcome_model: linear, scale: hazard_ratio}}
+  nearest, risk difference: {method: nearest, estimate: {outcome_model: linear}}
+  nearest, rmst: {method: nearest, estimate: {outcome_model: linear, scale: rmst}}

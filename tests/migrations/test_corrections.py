@@ -5,17 +5,37 @@ import pytest
 from equipoise import InputError
 from equipoise.migrations import corrections
 from equipoise.pipeline.create import EXAMPLE
+from equipoise.pipeline.stage import run_step
 from equipoise.review import audit
 from equipoise.spec.resolve import resolve, with_changes
 from tests.releases.studies import FORMAT_2, unpack
 
+WITH_CODES = {"data.codes": ["dx"], "propensity.model": "lasso"}
 
-def test_the_correction_of_rules_concerns_only_earlier_runs_that_had_one():
-    assert corrections.since("0.2.0", {"cohort.derive": {"x": "log(y)"}})
-    older = {"analyses.older": {"cohort": {"include": {"old": "age // 10 > 6"}}}}
-    assert corrections.since("0.2.0", resolve(with_changes(EXAMPLE, older)).used())
-    assert not corrections.since("0.2.0", {"cohort.derive": {}, "cohort.include": {}})
-    assert not corrections.since("0.3.0", {"cohort.include": {"adults": "age >= 18"}})
+
+def corrected(changes, release="0.2.0"):
+    """The descriptions of what can change an effect of the classical example, so changed."""
+    fixes = corrections.since(release, resolve(with_changes(EXAMPLE, changes)).used())
+    return " ".join(
+        fix.description for fix in fixes if not (fix.only_withholds or fix.only_metrics)
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"cohort.derive.x": "ln(income)"}, "rules and derived columns"),
+        ({"cohort.include.old": "age // 10 > 6"}, "rules and derived columns"),
+        ({"method": "flexible"}, "flexible weights"),
+        ({"estimate.outcome_model": "flexible"}, "flexible outcome model"),
+        (WITH_CODES | {"estimate.outcome_model": "linear"}, "codes"),
+    ],
+)
+def test_a_correction_concerns_only_the_earlier_runs_that_it_can_change(changes, words):
+    assert not corrected({})
+    assert words in corrected(changes)
+    assert words in corrected({"analyses.other": changes})
+    assert not corrected(changes, "0.3.0")
 
 
 @pytest.mark.parametrize("refusing_function", ["resolve_blind", "run_step"])
@@ -30,4 +50,19 @@ def test_an_old_rule_that_is_now_refused_is_explained(refusing_function, tmp_pat
     assert "the record and its input are intact" in result.failure()
     assert "install Equipoise 0.2.0" in result.failure()
     assert "Write ln or log10." in result.failure()
-    assert result.notes[-1].startswith("Since 0.3.0, rules and derived columns")
+    assert any(note.startswith("Since 0.3.0, rules and derived") for note in result.notes)
+
+
+def test_an_old_design_that_now_fails_its_checks_is_explained(tmp_path, monkeypatch):
+    def with_a_stricter_check(step, spec):
+        run_step(step, spec.replace("balance", max_smd=0.001))
+
+    study = unpack(FORMAT_2, tmp_path)
+    monkeypatch.chdir(study.folder)
+    monkeypatch.setattr(audit, "run_step", with_a_stricter_check)
+    [run] = [run for run in study.runs() if run["params"]["method"] == "nearest"]
+    result, patterns = audit.audit_run(run["id"], print), "the verdict also judges the patterns"
+    assert "the record and its input are intact" in result.failure()
+    assert "The design now fails its checks" in result.failure()
+    assert any(patterns in note for note in result.notes)
+    assert not any("flexible weights" in note or "immortal" in note for note in result.notes)

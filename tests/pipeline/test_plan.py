@@ -1,10 +1,12 @@
 """From a raw table through `design` and `register` to a result."""
 
 import json
+from copy import deepcopy
 
 import pytest
 
 import equipoise
+from equipoise.migrations.records import matched_with_linear_model
 from equipoise.pipeline.create import EXAMPLE
 from equipoise.record import protocol
 from equipoise.review.register import register
@@ -12,6 +14,21 @@ from equipoise.spec.file import read_yaml
 from equipoise.spec.resolve import resolve, with_changes
 from tests.support.study import Study
 from tests.support.tables import simulated
+
+
+@pytest.mark.parametrize("secondary", [{}, {"analyses.paired": {"method": "full"}}], ids=len)
+@pytest.mark.parametrize("main", ["nearest", "entropy"])
+def test_auto_keeps_the_linear_model_that_a_plan_has_after_matching(main, secondary):
+    auto = with_changes(EXAMPLE, {"method": main, "estimate.outcome_model": "auto", **secondary})
+    as_registered = deepcopy(auto)
+    if main == "nearest":
+        as_registered["estimate"]["outcome_model"] = "linear"
+    elif secondary:
+        as_registered["analyses"]["paired"]["estimate.outcome_model"] = "linear"
+    plan = protocol.planned_params(resolve(as_registered))
+    assert protocol.planned_params(resolve(auto, matched_with_linear_model(plan))) == plan
+    assert resolve(auto).estimate.outcome_model == "flexible"
+    assert not matched_with_linear_model(protocol.planned_params(resolve(auto)))
 
 
 def test_a_design_a_plan_a_result_and_a_deviation(tmp_path):

@@ -38,13 +38,19 @@ PLAN = [
     "data.negative_controls=[cost_before]",
     "estimate.subgroups=[smoker]",
     "analyses={deaths: {method: entropy, data: {outcome: died}, estimate: {scale: risk_ratio}}}",
+    "analyses.matched={method: nearest, balance: {max_smd: 0.25}}",
 ]
 MAIN_ANALYSIS_ALONE = ["analyses={}", "estimate.subgroups=[]", "data.negative_controls=[]"]
+KAPLAN_MEIER = [
+    "method=entropy", "estimate.outcome_model=none", "data.outcome=died", "estimate.horizon=300",
+]  # fmt: skip
 DEVIATIONS = [
     ["method=nearest", "match.exact=[smoker]", "balance.max_smd=0.25"],
     ["data.outcome=died", "data.time=days", "estimate.horizon=300"],
     ["data.treatment=dose", "data.dose=true"],
     ["data.treatment=drug", "data.arms=[none, old, new]", "method=ipw"],
+    [*KAPLAN_MEIER, "data.time=days"],
+    [*KAPLAN_MEIER, "data.time=immortal", "cohort.derive.immortal=days + 150 * treated"],
 ]
 
 

@@ -1,9 +1,10 @@
-"""The studies of earlier releases give the same numbers today, and their runs pass an audit."""
+"""The studies of earlier releases run today, and an audit says which results are corrected."""
 
 import json
 
 import pytest
 
+from equipoise.review.audit import audit_run
 from equipoise.study.steps import STEPS
 from tests.releases.studies import DEVIATIONS, FORMAT_1, FORMAT_2, unpack
 
@@ -33,16 +34,19 @@ def test_format_1_upgrades_gives_the_same_estimate_and_its_runs_pass_their_audit
 
 
 @pytest.mark.parametrize("command", ["dvc repro", "equipoise run"])
-def test_format_2_gives_the_same_numbers_and_still_follows_its_plan(command, tmp_path):
+def test_format_2_keeps_its_classical_numbers_and_still_follows_its_plan(command, tmp_path):
     study = unpack(FORMAT_2, tmp_path)
     before, old_report = study.metrics(), study.report()
-    assert {"analysis.deaths.estimate", "subgroup.smoker.1.se", "excluded.over 30"} <= set(before)
+    assert {"analysis.matched.estimate", "subgroup.smoker.1.se", "excluded.over 30"} <= set(before)
     if command == "dvc repro":
         assert study.repro() == [stage for stage in STEPS if stage != "simulate"]
         assert not study.git("diff", "params.yaml", "dvc.yaml", "stages"), "it needs no upgrade"
     else:
         assert "This run followed the plan." in study.equipoise("run").stdout
-    assert_same_numbers(study, before)
+    # The matched analysis says `auto`, which was the linear model when the plan was registered.
+    unchanged = ("analysis.matched.", "excluded.", "naive")
+    assert_same_numbers(study, {key: before[key] for key in before if key.startswith(unchanged)})
+    assert before["ci_low"] < study.metrics()["estimate"] < before["ci_high"]
     assert study.report() != old_report
     assert "This run followed the plan." in study.report()
     assert "before any estimate" in study.report()
@@ -50,7 +54,9 @@ def test_format_2_gives_the_same_numbers_and_still_follows_its_plan(command, tmp
     assert not study.git("diff", "protocol.json")
 
 
-def test_format_2_runs_are_listed_and_pass_their_audits(tmp_path):
+def test_format_2_runs_are_listed_and_their_audits_pass_or_name_the_correction(
+    tmp_path, monkeypatch
+):
     study = unpack(FORMAT_2, tmp_path)
     runs = [run for run in study.runs() if "verdict" in run["tags"]]
     listed = json.loads(study.equipoise("compare", "--json").stdout)
@@ -60,8 +66,15 @@ def test_format_2_runs_are_listed_and_pass_their_audits(tmp_path):
     standings = ["none", *["deviated"] * len(DEVIATIONS), "followed"]
     assert [run["protocol"] for run in listed] == standings
     table = study.equipoise("compare").stdout
+    monkeypatch.chdir(study.folder)
     for run in runs:
         assert run["id"][:8] in table
-        printed = study.equipoise("audit", run["id"]).stdout
-        assert "The audit passed" in printed
-        assert "is rebuilt as" not in printed, "no figure has been corrected"
+        params, audit = run["params"], audit_run(run["id"], print)
+        failure, notes = audit.failure(), " ".join(audit.notes)
+        if "flexible" not in (params["method"], params["estimate.outcome_model"]):
+            assert not failure
+            assert not audit.corrected_metrics
+            assert ("auto after matching" in notes) == (params["method"] == "nearest")
+        elif failure:  # The search may find nothing to add.
+            assert "intact, but the method has been corrected since" in failure
+            assert "Since 0.3.0, the flexible" in notes

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from equipoise.migrations.records import by_analysis, matched_with_linear_model
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -12,7 +14,9 @@ class Correction:
     description: str
     # If the effects are unchanged, this pattern matches the only metrics that did change.
     only_metrics: str = ""
-    # This says whether a run with these dotted parameters is affected.
+    # A new check changes no estimate, but can refuse or withhold one.
+    only_withholds: bool = False
+    # This says whether an analysis with these dotted parameters is affected.
     applies: Callable[[Mapping[str, Any]], object] = lambda used: True
 
     def explains_side_metric(self, key: str) -> bool:
@@ -20,10 +24,15 @@ class Correction:
 
 
 def _has_expressions(used: Mapping[str, Any]) -> bool:
-    """Return whether the main analysis or a secondary one has a rule or a derived column."""
-    changed_keys = [key for name in used if name.startswith("analyses.") for key in used[name]]
-    in_secondary = any(key.startswith("cohort") for key in changed_keys)
-    return in_secondary or bool(used.get("cohort.include") or used.get("cohort.derive"))
+    return any(value for key, value in used.items() if key.startswith("cohort."))
+
+
+def _is_flexible(used: Mapping[str, Any]) -> bool:
+    return "flexible" in (used["method"], used["estimate.outcome_model"])
+
+
+def _is_judged(used: Mapping[str, Any]) -> bool:
+    return not used["balance.override"]
 
 
 CORRECTIONS = (
@@ -77,6 +86,64 @@ CORRECTIONS = (
         "meaning now",
         applies=_has_expressions,
     ),
+    Correction(
+        "0.3.0",
+        "the flexible weights also balance the patterns that a search finds in the treatment",
+        applies=lambda used: used["method"] == "flexible",
+    ),
+    Correction(
+        "0.3.0",
+        "the flexible outcome model includes the patterns that a search finds, and its standard "
+        "error has no allowance for bias",
+        applies=lambda used: used["estimate.outcome_model"] == "flexible",
+    ),
+    Correction(
+        "0.3.0",
+        "small-sample intervals stay in proportion under a heavy unit or a skewed dose",
+        applies=_is_flexible,
+    ),
+    Correction(
+        "0.3.0",
+        "the outcome model adjusts more fully for codes, and the standard error has no allowance "
+        "for their bias",
+        applies=lambda used: used.get("data.codes") and used["estimate.outcome_model"] != "none",
+    ),
+    Correction(
+        "0.3.0",
+        "the verdict also judges the patterns that a search finds in the treatment",
+        only_withholds=True,
+        applies=_is_judged,
+    ),
+    Correction(
+        "0.3.0",
+        "the verdict also judges the patterns that a search finds, so an override may now be used",
+        only_metrics=r"(.*\.)?verdict",
+        applies=lambda used: used["balance.override"],
+    ),
+    Correction(
+        "0.3.0",
+        "repeated rows or people are refused without data.cluster",
+        only_withholds=True,
+        applies=lambda used: _is_judged(used) and not used["data.cluster"],
+    ),
+    Correction(
+        "0.3.0",
+        "immortal time is refused",
+        only_withholds=True,
+        applies=lambda used: _is_judged(used) and used["data.time"],
+    ),
+    Correction(
+        "0.3.0",
+        "a value that does not apply is refused, where it was imputed",
+        only_withholds=True,
+        applies=lambda used: _is_judged(used) and used["data.missing"] == "impute",
+    ),
+    Correction(
+        "0.3.0",
+        "an estimate is withheld where follow-up falls short of the horizon",
+        only_withholds=True,
+        applies=lambda used: _is_judged(used) and used["estimate.horizon"],
+    ),
 )
 
 
@@ -90,5 +157,15 @@ def since(release: str, used: Mapping[str, Any]) -> list[Correction]:
         correction
         for correction in CORRECTIONS
         if version_numbers(correction.release) > version_numbers(release)
-        and correction.applies(used)
+        and any(map(correction.applies, by_analysis(used).values()))
     ]
+
+
+def changed_defaults(release: str, used: Mapping[str, Any]) -> list[str]:
+    """Say where `auto` may have meant something else to this run. A record has what it meant."""
+    if version_numbers(release) < [0, 3] and matched_with_linear_model(used):
+        return [
+            "The run is rebuilt with the linear outcome model that it recorded. Since 0.3.0, "
+            "estimate.outcome_model: auto after matching is flexible, unless a plan has linear."
+        ]
+    return []

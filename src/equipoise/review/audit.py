@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
-from equipoise.core import Estimates
+from equipoise.core import Estimates, Verdicts
 from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.migrations import corrections, records
 from equipoise.numerics import environment
@@ -35,6 +35,7 @@ class Audit:
     software_change: str = ""  # how the software differs from the run's, and which to install
     later_fixes: list[corrections.Correction] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    withheld: bool = False  # whether the rebuild lacks a result that the record has
     equal_metrics: int = 0
     corrected_metrics: int = 0  # metrics, other than effects, that a later release has corrected
     equal_artifacts: int = 0
@@ -76,7 +77,8 @@ def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
             with chdir(study):
                 _rebuild(audit, entry, spec.replace("data", path=input_path), announce)
     for fix in audit.later_fixes:
-        if audit.differences and not fix.only_metrics:
+        can_explain = audit.withheld if fix.only_withholds else not fix.only_metrics
+        if audit.differences and can_explain:
             audit.notes.append(f"Since {fix.release}, {fix.description}.")
     return audit
 
@@ -160,6 +162,7 @@ def _compare_software(audit: Audit, entry: Entry) -> None:
     if set(changed) - {"equipoise"}:
         causes.append("other package versions give other numbers")
     if causes:
+        audit.notes += corrections.changed_defaults(release, entry.used)
         audit.later_fixes = corrections.since(release, entry.used)
         audit.software_change = (
             f"{', or '.join(causes)}. To reproduce the recorded numbers, install Equipoise "
@@ -217,9 +220,13 @@ def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
             raise
         except EquipoiseError as error:
             audit.differences.append(f"The stage {step.name} now fails: {error}")
+            audit.withheld = True
             return
         if step.metrics:
             metrics |= files.read_json(step.metrics)
+    if metrics["verdict"] == "fail" and not entry.failed:
+        reason = files.read_document(files.VERDICT, Verdicts).main.reason
+        audit.differences.append(f"The design now fails its checks: {reason}")
     if entry.metrics.get("status") == "design":
         design = files.read_json(files.ADJUST_METRICS)
         metrics |= Estimates.of_design(spec.estimand, design).metrics()
@@ -252,6 +259,7 @@ def _compare_metrics(audit: Audit, entry: Entry, metrics: Mapping[str, object]) 
             )
         else:
             audit.differences.append(f"{difference}.")
+            audit.withheld |= rebuilt in ("absent", "fail")
 
 
 def _same_value(rebuilt: object, recorded: object) -> bool:

@@ -76,9 +76,7 @@ def _resolve_one(params: Mapping[str, Any], planned_linear: bool) -> Spec:
         spec.model_copy(update={"estimand": resolve_estimand(spec), "format": FORMAT})
         .replace("propensity", groups=_submodel_groups(spec))
         .replace("data", categorical=categorical)
-        .replace(
-            "estimate", outcome_model=outcome_model, modifiers=modifiers
-        )
+        .replace("estimate", outcome_model=outcome_model, modifiers=modifiers)
     )
 
 
