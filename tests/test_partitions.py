@@ -150,14 +150,15 @@ def test_what_cannot_fit_is_refused_with_a_budget_that_does(monkeypatch):
 def test_codes_long_ids_and_further_analyses_count_towards_the_memory(monkeypatch):
     table = simulated(n=20_000)
     monkeypatch.setenv("EQUIPOISE_MEMORY", "600MB")
-    assert released(table).metrics["status"]
+    linear = {"estimate__outcome_model": "linear"}
+    assert released(table, **linear).metrics["status"]
     for long, changes in (
         (table.assign(dx="A1;B2 " * 200), {"data__codes": ["dx"]}),
         (table.assign(key=table.index.astype(str) + "-" * 2000), {"data__id": "key"}),
         (table, {"analyses": {"weighted": {"method": "flexible"}}}),
     ):
         with pytest.raises(InputError, match=r"the budget is 0\.6 GB"):
-            released(long, **changes)
+            released(long, **linear, **changes)
 
 
 def test_a_sweep_stops_for_want_of_memory(study):

@@ -10,6 +10,7 @@ from equipoise.review import audit
 from equipoise.spec.resolve import resolve, with_changes
 from tests.releases.studies import FORMAT_2, unpack
 
+WITH_TIME = {"data.time": "days", "estimate.horizon": 300}
 WITH_CODES = {"data.codes": ["dx"], "propensity.model": "lasso"}
 
 
@@ -29,10 +30,11 @@ def corrected(changes, release="0.2.0"):
         ({"method": "flexible"}, "flexible weights"),
         ({"estimate.outcome_model": "flexible"}, "flexible outcome model"),
         (WITH_CODES | {"estimate.outcome_model": "linear"}, "codes"),
+        (WITH_TIME | {"estimate.outcome_model": "linear"}, "doubly robust curves"),
     ],
 )
 def test_a_correction_concerns_only_the_earlier_runs_that_it_can_change(changes, words):
-    assert not corrected({})
+    assert not corrected(WITH_TIME | WITH_CODES)
     assert words in corrected(changes)
     assert words in corrected({"analyses.other": changes})
     assert not corrected(changes, "0.3.0")

@@ -66,8 +66,9 @@ def test_redundant_columns_and_wild_scales_change_nothing(model):
         age=table.age * 1e9, income=table.income * 1e-9, one=1, both=table.visits + table.devices
     )
     covariates = ["age", "one", "income", "visits", "devices", "both"]
-    result = analyze(odd, data__covariates=covariates, propensity__model=model, balance__max_smd=1)
-    clean = analyze(table, propensity__model=model, balance__max_smd=1)
+    options = {"propensity__model": model, "estimate__outcome_model": "linear"}
+    result = analyze(odd, data__covariates=covariates, balance__max_smd=1, **options)
+    clean = analyze(table, balance__max_smd=1, **options)
     assert_allclose(result.units.score, clean.units.score, atol=1e-9)
     assert (result.metrics["att"], result.metrics["se"]) == pytest.approx(
         (clean.metrics["att"], clean.metrics["se"])

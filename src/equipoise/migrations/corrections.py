@@ -31,6 +31,12 @@ def _is_flexible(used: Mapping[str, Any]) -> bool:
     return "flexible" in (used["method"], used["estimate.outcome_model"])
 
 
+def _has_modelled_curves(used: Mapping[str, Any]) -> bool:
+    models_censoring = used.get("estimate.censoring") == "covariates"
+    has_model = models_censoring or used["estimate.outcome_model"] != "none"
+    return bool(used["data.time"]) and has_model
+
+
 def _is_judged(used: Mapping[str, Any]) -> bool:
     return not used["balance.override"]
 
@@ -99,8 +105,18 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "small-sample intervals stay in proportion under a heavy unit or a skewed dose",
+        "small-sample intervals allow for skew by a bounded term",
         applies=_is_flexible,
+    ),
+    Correction(
+        "0.3.0",
+        "the variance of a dose's slope allows for a long tail of doses",
+        applies=lambda used: used.get("data.dose"),
+    ),
+    Correction(
+        "0.3.0",
+        "doubly robust curves calibrate their censoring weights, and follow a small arm for longer",
+        applies=_has_modelled_curves,
     ),
     Correction(
         "0.3.0",
@@ -116,7 +132,7 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "the verdict also judges the patterns that a search finds, so an override may now be used",
+        "the verdict has further checks, whose failure the run's balance.override covers",
         only_metrics=r"(.*\.)?verdict",
         applies=lambda used: used["balance.override"],
     ),
