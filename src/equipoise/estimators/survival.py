@@ -1,5 +1,6 @@
 """The effect of arms on a time to an event: risks, restricted means, hazard ratios and curves."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -241,6 +242,11 @@ class Survival(ArmEstimator):
             proportional_hazards_p=trend.p_value if trend else None,
             notes=self._notes_on_follow_up(),
         )
+
+    def variance_additions(self) -> Iterator[str]:
+        yield from super().variance_additions()
+        if self.spec.estimate.outcome_model != "none":
+            yield "the error of the hazard models where they extrapolate past a unit's follow-up"
 
     def method(self) -> str:
         if self._augmented_curves is None:
