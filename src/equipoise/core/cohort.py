@@ -53,6 +53,7 @@ class Cohort:
     missing: dict[str, int] = field(default_factory=dict)  # The rows read that lack each covariate.
     imputed: dict[str, Ints] = field(default_factory=dict)  # The units imputed in each covariate.
     notes: list[str] = field(default_factory=list)
+    mistakes: list[str] = field(default_factory=list)  # Each fails the verdict.
     aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # Each column's rare labels.
     date_columns: list[str] = field(default_factory=list)  # The columns that hold days since 1970.
     support_is_fixed: bool = False  # The blind design settled it, and no refit may change it.
@@ -167,3 +168,4 @@ class Outcomes:
     by_name: dict[str, Outcome]
     notes: list[str]
     origin: dict[str, Any] | None  # The `simulate` section that drew the table, if one did.
+    mistakes: list[str] = field(default_factory=list)  # Each stops the estimate, unless overridden.

@@ -12,7 +12,7 @@ from equipoise.treatments import TREATMENTS, Treatment
 from equipoise.treatments.base import group_metric
 
 Ruling = Literal["pass", "fail", "overridden"]
-Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme"]
+Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme", "mistake"]
 
 
 class PairBalance(Document):

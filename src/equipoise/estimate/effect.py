@@ -30,6 +30,10 @@ def estimate(
     The first is the lead: it is described in full, and raises if its effect does not exist. Any
     others are its negative controls and subgroups, which are refused alone.
     """
+    if outcomes.mistakes and not spec.balance.override:
+        raise DesignError(
+            f"{' '.join(outcomes.mistakes)} If the table is right, say why in balance.override."
+        )
     lead, refusals = next(iter(analyses)), dict(analyses)
     results = {analysis: Result.planned(analysis, spec) for analysis in analyses}
     measured = {analysis: ByImputation() for analysis in analyses}

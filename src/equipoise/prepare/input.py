@@ -7,6 +7,7 @@ from equipoise.core import footprint
 from equipoise.errors import InputError
 from equipoise.numerics import memory
 from equipoise.numerics.cluster import on_cluster
+from equipoise.prepare.unnamed import worth_reading
 from equipoise.spec.lineage import stored_columns
 from equipoise.spec.model import Spec
 from equipoise.spec.names import Names
@@ -34,6 +35,7 @@ def read_input(source: Source, spec: Spec) -> Table:
         encoding=spec.data.encoding,
         id_column=spec.data.id,
         hints={name: _SQL_HINT for name, key in columns.items() if "cohort." in key},
+        choose_unnamed=partial(worth_reading, data=spec.data),
         check_header=partial(_check_header, analyses.values()),
         check_size=partial(_check_resources, spec),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from equipoise.core import Cohort, Outcomes, Roster
+from equipoise.core import Cohort, Outcome, Outcomes, Roster
 from equipoise.errors import numbered_as
 from equipoise.prepare import leaks
 from equipoise.prepare.cohort import build_cohort, with_aliases
@@ -10,7 +10,10 @@ from equipoise.prepare.columns import StudyColumns, read_columns
 from equipoise.prepare.complete import winsorise_and_impute
 from equipoise.prepare.eligibility import Eligibility, apply_rules, with_ineligible_rows
 from equipoise.prepare.exclusions import exclusions
+from equipoise.prepare.immortal import immortal_time
+from equipoise.prepare.inapplicable import inapplicable_values
 from equipoise.prepare.outcomes import build_outcomes
+from equipoise.prepare.repeats import Repeats
 from equipoise.spec.model import Spec
 from equipoise.tables.table import Table
 from equipoise.tables.values import TypedTable, ValueOptions
@@ -50,8 +53,28 @@ def split(
             leaks.check_score(cohort, data.score)
         outcomes, warnings = build_outcomes(columns.measured, cohort, data)
         cohort = with_aliases(replace(cohort, notes=notes), spec.report.min_cell)
-        cohort = winsorise_and_impute(cohort, spec)
+        blind_mistakes, mistakes = _mistakes(cohort, outcomes.get(data.outcome or ""), table, spec)
+        cohort = winsorise_and_impute(replace(cohort, mistakes=blind_mistakes), spec)
     roster, cohort = with_ineligible_rows(roster, cohort, eligibility, spec)
     # A simulated table's true effect is that of all its rows, and of its own columns.
     origin = table.source.origin if table is eligibility.whole else None
-    return roster, cohort, Outcomes(outcomes, [*columns.outcome_notes, *warnings], origin)
+    # Under an override, a mistake stays beside the result as a note.
+    outcome_notes = [*mistakes, *columns.outcome_notes, *warnings]
+    return roster, cohort, Outcomes(outcomes, outcome_notes, origin, mistakes)
+
+
+def _mistakes(
+    cohort: Cohort, outcome: Outcome | None, table: TypedTable, spec: Spec
+) -> tuple[list[str], list[str]]:
+    """Return the mistakes that show without the outcome, and those that show only with it."""
+    data, blind, with_outcome = spec.data, list[str](), list[str]()
+    if not data.cluster:
+        repeats = Repeats(cohort, data)
+        blind += repeats.in_design()
+        if outcome and not blind:
+            with_outcome += repeats.with_outcome(outcome, table)
+    if data.missing == "impute":
+        blind += inapplicable_values(cohort, spec.report.min_cell)
+    if outcome:
+        with_outcome += immortal_time(cohort, outcome, table, data)
+    return blind, with_outcome

@@ -26,6 +26,8 @@ def remedies(findings: Findings) -> list[str]:
     """List what to try when the verdict fails. None of it needs the outcomes."""
     spec, kind = findings.spec, findings.verdict.kind
     failed = {failure.check for failure in findings.verdict.failures}
+    if "mistake" in failed:  # No other design would mend it.
+        return ["the remedy above", "if the table is right, a written reason in balance.override"]
     tips = []
     if failed & {"ks", "support"} and spec.method != "flexible":
         tips.append("weights that balance distributions (-S method=flexible -S estimand=auto)")

@@ -1,12 +1,16 @@
 """Choosing the reader for a DataFrame, a file or a folder. A reader is imported only if used."""
 
 import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
 from equipoise.errors import InputError
+from equipoise.numerics.stored import Columns
 from equipoise.spec import limits
 from equipoise.tables.formats.non_tables import EXPORT_FROM_R, is_stray
 from equipoise.tables.formats.parquet import read_parquet
@@ -17,6 +21,29 @@ Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def read_table(source: Source, request: Request) -> Table:
+    try:
+        table = _read_source(source, request)
+    except InputError:  # A fault in a column that nobody asked for must not stop the study.
+        if not request.choose_unnamed:
+            raise
+        table = _read_source(source, replace(request, choose_unnamed=None))
+    is_named = request.columns.__contains__
+    return replace(
+        table,
+        columns=_part(table.columns, filter(is_named, table.columns)),
+        unnamed=_part(table.columns, filterfalse(is_named, table.columns)),
+        titles={name: title for name, title in table.titles.items() if is_named(name)},
+    )
+
+
+def _part(columns: Mapping[str, pd.Series], names: Iterable[str]) -> Mapping[str, pd.Series]:
+    """Return some of the columns, without reading any that are on disk."""
+    if isinstance(columns, Columns):
+        return Columns({name: columns.entries[name] for name in names})
+    return {name: columns[name] for name in names}
+
+
+def _read_source(source: Source, request: Request) -> Table:
     if isinstance(source, pd.DataFrame):
         return _read_frame(source, request)
     if not isinstance(source, str | os.PathLike):

@@ -20,6 +20,8 @@ class Request:
     encoding: str | None = None
     id_column: str | None = None  # a DataFrame may hold this one in its index
     hints: dict[str, str] = field(default_factory=dict)  # by column, to add if it is not found
+    # Of the other columns' names, by position, this chooses any to read too if they can be read.
+    choose_unnamed: Callable[[dict[int, str]], list[int]] | None = None
     check_header: Callable[[Names], None] = lambda header: None
     check_size: Callable[[int, int], None] = lambda n_rows, n_columns: None
 
@@ -56,6 +58,11 @@ class Request:
                 )
             positions[name] = matches[0]
         self.check_header(names)
+        if self.choose_unnamed:
+            unnamed = {at: tidy(name) for at, name in enumerate(header) if tidy(name)}
+            for position in positions.values():
+                unnamed.pop(position, None)
+            positions = {unnamed[at]: at for at in self.choose_unnamed(unnamed)} | positions
         return positions
 
     def require_room(self, n_rows: int) -> None:

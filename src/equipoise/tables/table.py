@@ -26,6 +26,7 @@ class Table:
     titles: dict[str, str] = field(default_factory=dict)  # the file's variable labels
     origin: dict[str, Any] | None = None  # the `simulate` section that drew the table
     notes: tuple[str, ...] = ()
+    unnamed: Mapping[str, pd.Series] = field(default_factory=dict)  # read only to find mistakes
 
 
 def read_in_groups(

@@ -255,6 +255,10 @@ class TypedTable:
         column = self.source.columns[name]
         return column if self.rows is None else column.take(self.rows).reset_index(drop=True)
 
+    def unnamed(self, name: str) -> pd.Series:
+        column = self.source.unnamed[name]
+        return column if self.rows is None else column.take(self.rows)
+
     def column(self, name: str) -> TypedColumn:
         if name in self._typed:
             return self._typed[name]

@@ -1,0 +1,36 @@
+"""The columns that no parameter names, but that may show a mistake: an id, or a waiting time."""
+
+import re
+
+from equipoise.spec.model import Data
+
+_MOST_READ = 3
+_PERSON = "patient|person|subject|participant|member|customer|client|user|student|employee"
+_ID = re.compile(
+    rf"(^|_)([a-z]?id|mrn|seqn|eid)(_|$)|(pat|subj|{_PERSON})id|^({_PERSON})(_?(n|key|code)|$)"
+)
+_WAIT = "wait|delay|(to|until)_(treat|rx|drug|start|initiat|prescri|surgery|transplant|{})"
+
+
+def worth_reading(unnamed: dict[int, str], data: Data) -> list[int]:
+    """Choose among these columns, which are listed by their position in the header."""
+    waits = [at for at, name in unnamed.items() if is_named_as_wait(name, data)]
+    ids = [at for at, name in unnamed.items() if is_named_as_id(name)]
+    # Under any name, an id is often the first column, or the only one that is not analysed.
+    ids += [at for at in unnamed if at == 0 or len(unnamed) == 1]
+    if data.cluster:
+        ids = []
+    return list(dict.fromkeys([*waits[:1], *ids]))[:_MOST_READ]
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID.search(_snake_case(name)))
+
+
+def is_named_as_wait(name: str, data: Data) -> bool:
+    pattern = _WAIT.format(re.escape(_snake_case(data.treatment)) + "$")
+    return bool(data.time and re.search(pattern, _snake_case(name)))
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"\W+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
