@@ -58,22 +58,28 @@ def _message(cohort: Cohort, name: str, other: str, levels: Floats) -> str:
     else:
         literals = [f"{level:.12g}" for level in levels]
     condition = f"{_identifier(other)} IN ({', '.join(literals)})"
-    value, fill = _identifier(name), "0"
+    value, fill, lists = _identifier(name), "0", "data.covariates"
     if name in cohort.levels:
         value, fill = f"CAST({value} AS VARCHAR)", _text("does not apply")
+        lists += " and data.categorical"
     rule = f"CASE WHEN {condition} THEN {fill} ELSE {value} END"
     derived = re.sub(r"\W+", "_", name) + "_filled"
     return (
         f"The covariate {quoted(name)} is missing in all or nearly all rows where {condition}. If "
         "it is not applicable there, imputing it invents values and biases the effect. Add the "
         f"line `{derived}: {json.dumps(rule, ensure_ascii=False)}` to cohort.derive, and put "
-        f"{derived} in its place in data.covariates. If the value exists there and was only not "
+        f"{derived} in its place in {lists}. If the value exists there and was only not "
         "recorded, say so in balance.override."
     )
 
 
 def _identifier(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else '"' + name.replace('"', '""') + '"'
+    import duckdb
+
+    keywords = duckdb.execute("FROM duckdb_keywords() WHERE keyword_category != 'unreserved'")
+    if re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in dict(keywords.fetchall()):
+        return name
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _text(label: str) -> str:

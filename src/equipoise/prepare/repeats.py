@@ -187,10 +187,13 @@ class Repeats:
         between, within = cell_means**2 @ is_small, (residuals - cell_means) ** 2 @ is_small
         if min(df_between, df_within) < 10 or within < 1e-9:
             return False
-        from scipy.special import fdtrc
+        from scipy.special import fdtrc, ndtri
 
         ratio = between / df_between / (within / df_within)
-        return bool(ratio > 1.5 and fdtrc(df_between, df_within, ratio) < 0.01)
+        z = -ndtri(fdtrc(df_between, df_within, ratio))
+        # Each sign must show alone, and the two together must be beyond chance.
+        together = (z + alike.z) / np.sqrt(2)
+        return bool(ratio > 1.5 and z > _BEYOND_CHANCE / 2 and together > _BEYOND_CHANCE)
 
     def _has_duplicates(self, outcome: Outcome) -> bool:
         """Compare rows of equal outcome with rows of nearly equal outcome, in their covariates."""
