@@ -8,7 +8,9 @@ from scipy.special import expit
 
 from equipoise.prepare.input import read_input
 from equipoise.prepare.split import prepare, typed_table
+from equipoise.simulate import setoguchi
 from equipoise.spec.resolve import resolve
+from tests.support.tables import simulated
 
 
 def found(table, params):
@@ -71,6 +73,12 @@ def sites(seed, n_sites=40, n=3_000, covariates=("x",), key="site_id"):
     t = 1 * (rng.random(n) < expit(0.4 * x + 0.7 * level * (key in covariates)))
     table = pd.DataFrame({key: [f"s{j}" for j in site], "year": year, "x": x, "t": t})
     return study(table.assign(y=t + level + 0.3 * x + rng.normal(size=n)), list(covariates))
+
+
+def interactions(seed):
+    """Yes/no covariates interact, in the treatment and in its effect."""
+    table = simulated("setoguchi", 3_000, seed, scenario="G", noise=1, outcome="nonlinear")
+    return table, {"data": setoguchi.ROLES}
 
 
 def matched(seed, n=400):
@@ -148,6 +156,7 @@ SOUND = {
     "unused_site": sites,
     "unused_small_sites": partial(sites, n_sites=200),
     "site_by_year": partial(sites, covariates=("site", "year"), key="site"),
+    "interactions": interactions,
     "matched": matched,
     "vaccine": partial(followed, n=10_000, ratio=lambda years: 0.05, rate=0.05),
     "waning": partial(followed, ratio=waning(0.3)),

@@ -40,6 +40,9 @@ _HARMLESS = 0.1  # With this much more variance than it allows for, a 95% interv
 # Covariates leave a correlation this high only if they all but decide the treatment.
 _SAME_TREATMENT = 0.5
 _SAME_OUTCOME = 0.2
+# Interactions leave some correlation of the treatment, such as 0.02 in Setoguchi's scenarios. More
+# is asked of a key that leaves out covariates, through which the effect may differ.
+_POOLED_BY_ALL, _POOLED_BY_SOME = 0.03, 0.1
 _RARE_VALUE = 10  # An outcome that more rows share may be a floor, a ceiling or a round number.
 _LONG_RUN = 40  # By chance, this many rows in a row agree with others less than once in 10^12.
 
@@ -177,6 +180,9 @@ class Repeats:
             return True
         if alike.z < _BEYOND_CHANCE / 2 or self._added_variance(alike) < 0.4 * self._step:
             return False
+        has_all_covariates = key.max() == self._profile.max()
+        if alike.correlation < (_POOLED_BY_ALL if has_all_covariates else _POOLED_BY_SOME):
+            return False
         # The effect may differ with each covariate, so long as these differences add up.
         residuals = additive_residuals(residuals, [key, *self._factors_by_group] * 5)
         cell_means = level_means(cell, residuals)
@@ -187,13 +193,10 @@ class Repeats:
         between, within = cell_means**2 @ is_small, (residuals - cell_means) ** 2 @ is_small
         if min(df_between, df_within) < 10 or within < 1e-9:
             return False
-        from scipy.special import fdtrc, ndtri
+        from scipy.special import fdtrc
 
         ratio = between / df_between / (within / df_within)
-        z = -ndtri(fdtrc(df_between, df_within, ratio))
-        # Each sign must show alone, and the two together must be beyond chance.
-        together = (z + alike.z) / np.sqrt(2)
-        return bool(ratio > 1.5 and z > _BEYOND_CHANCE / 2 and together > _BEYOND_CHANCE)
+        return bool(ratio > 1.5 and fdtrc(df_between, df_within, ratio) < 2e-3)
 
     def _has_duplicates(self, outcome: Outcome) -> bool:
         """Compare rows of equal outcome with rows of nearly equal outcome, in their covariates."""
