@@ -105,8 +105,15 @@ def test_indicator_equals_filling_by_hand():
         income=table.income.fillna(table.income.mean()),
         extra=table.extra.fillna("z"),
     )
-    result = released(table, data__covariates=WITH_EXTRA, data__missing="indicator").metrics
-    expected = released(by_hand, data__covariates=[*WITH_EXTRA, "gap"]).metrics
+    result = released(
+        table,
+        estimate__outcome_model="linear",
+        data__covariates=WITH_EXTRA,
+        data__missing="indicator",
+    ).metrics
+    expected = released(
+        by_hand, estimate__outcome_model="linear", data__covariates=[*WITH_EXTRA, "gap"]
+    ).metrics
     assert (result["att"], result["smd_after.income_missing"]) == pytest.approx(
         (expected["att"], expected["smd_after.gap"])
     )
