@@ -50,7 +50,7 @@ DEVIATIONS = [
     ["data.treatment=dose", "data.dose=true"],
     ["data.treatment=drug", "data.arms=[none, old, new]", "method=ipw"],
     [*KAPLAN_MEIER, "data.time=days"],
-    [*KAPLAN_MEIER, "data.time=immortal", "cohort.derive.immortal=days + 150 * treated"],
+    [*KAPLAN_MEIER, "data.time=immortal", "cohort.derive.immortal=days + 300 * treated"],
 ]
 
 

@@ -71,7 +71,10 @@ def test_format_2_runs_are_listed_and_their_audits_pass_or_name_the_correction(
         assert run["id"][:8] in table
         params, audit = run["params"], audit_run(run["id"], print)
         failure, notes = audit.failure(), " ".join(audit.notes)
-        if "flexible" not in (params["method"], params["estimate.outcome_model"]):
+        if params["data.time"] == "immortal":
+            assert "intact, but the method has been corrected since" in failure
+            assert "Since 0.3.0, immortal time is refused." in notes
+        elif "flexible" not in (params["method"], params["estimate.outcome_model"]):
             assert not failure
             assert not audit.corrected_metrics
             assert ("auto after matching" in notes) == (params["method"] == "nearest")
