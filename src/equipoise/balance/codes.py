@@ -22,6 +22,12 @@ def code_balance(
     cohort, codes = sample.cohort, sample.cohort.codes
     if codes is None:
         return None, []
+    from equipoise.inference.weak_codes import INSEPARABLE, LEVEL, CodesAndTreatment
+
+    together, failures = CodesAndTreatment(sample), []
+    if together.p_value <= LEVEL and together.is_inseparable():
+        failures.append(Failure(check="overlap", message=INSEPARABLE))
+
     # The four columns are the treated and the controls before adjustment, and then after it.
     arms, stages = (cohort.treated, ~cohort.treated), (cohort.sampling_weight, sample.design.weight)
     weights = np.array([weight * arm for weight in stages for arm in arms]).T
@@ -59,13 +65,14 @@ def code_balance(
             for code in worst_first[~has_small_cell[worst_first]][:_LISTED_CODES]
         ],
         cells=sorted((x, y, count) for (x, y), count in codes_at_point.items()),
+        predict_treatment=together.p_value <= LEVEL,
     )
     if not fails.any():
-        return balance, []
+        return balance, failures
     is_rare = holders[:2].sum(axis=0) < min_cell
     names = [
         "a rare code" if is_rare[code] else f"{codes.labels[code]} ({after[code]:+.2f})"
         for code in worst_first[fails[worst_first]]
     ]
     message = f"|SMD| is over {limit:g}, beyond chance, for the codes {listing(names)}."
-    return balance, [Failure(check="smd", message=message)]
+    return balance, [*failures, Failure(check="smd", message=message)]

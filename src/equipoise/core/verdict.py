@@ -100,6 +100,7 @@ class CodeBalance(Document):
     unbalanced: int  # How many are significantly over it.
     worst: list[CodeRow]
     cells: list[tuple[float, float, int]]  # Rounded absolute SMDs, and how many codes have them.
+    predict_treatment: bool = False  # Whether those too weak to show alone do so together.
 
 
 class Histogram(Document):

@@ -47,6 +47,7 @@ class DoublyRobustScores:
             self.residual[arm] = sign * scores.residual[units[arm]]
             count = int(np.count_nonzero(self.share[arm]))
             self.inflation[arm] = np.sqrt(count / max(count - scores.parameters, 1))
+        self.error_inflation = treated.error_inflation
         self.arms_with_residuals = [arm for arm in self.arms if self.residual[arm].any()]
         cluster, events = sample.cohort.cluster, estimator.events
         self.events = None if events is None else events[units]
@@ -77,6 +78,7 @@ class DoublyRobustScores:
             slopes = slopes + correction
         leverage = self._leverage(regressors, projection, self.target, slice(None))
         influence += projection * (unexplained / (1 - leverage))
+        influence *= self.error_inflation
         if self.cluster is not None:
             influence = np.array([sum_by(self.cluster, row) for row in influence])
         degrees = [self._satterthwaite(row @ row, (row * row) @ (row * row)) for row in influence]
@@ -121,7 +123,7 @@ class DoublyRobustScores:
         if self.cluster is not None:
             cells, cell = np.unique(self.cluster * count + segment, return_inverse=True)
             segment, influence = cells % count, sum_by(cell, influence)
-        squares = influence * influence
+        squares = (self.error_inflation * influence) ** 2
         variance = sum_by(segment, squares, count)
         fourth_powers = sum_by(segment, squares * squares, count)
         return {

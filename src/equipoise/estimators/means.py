@@ -10,7 +10,7 @@ from equipoise.errors import InputError, quoted
 from equipoise.estimators.base import ArmEstimator
 from equipoise.inference import sensitivity
 from equipoise.inference.interval import Measurement
-from equipoise.inference.means import OUTCOME_MODELS, ArmFit, Scores, fit_arms
+from equipoise.inference.means import OUTCOME_MODELS, WEAK_CODES, ArmFit, Scores, fit_arms
 from equipoise.inference.statistic import Statistic, allow_for_few_events
 from equipoise.scales import DIFFERENCE, Scale
 
@@ -81,7 +81,9 @@ class Means(ArmEstimator):
         model = self.spec.estimate.outcome_model
         used_trees = any(fit.has_trees for fit in self._fits)
         method = OUTCOME_MODELS[model].format(trees=" and boosted trees" if used_trees else "")
-        if self.spec.data.codes and model != "none":
+        if self._fits[0].has_weak_codes:
+            method += WEAK_CODES
+        elif self.spec.data.codes and model != "none":
             method += ", after a cross-fitted lasso on the codes"
         return method
 

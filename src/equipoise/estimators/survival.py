@@ -18,7 +18,7 @@ from equipoise.inference.censoring import describe_censoring
 from equipoise.inference.cox import log_hazard_ratio
 from equipoise.inference.follow_up import FollowUp, Shortfall
 from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, Measurement, measure
-from equipoise.inference.means import Scores
+from equipoise.inference.means import WEAK_CODES, Scores
 from equipoise.inference.statistic import Statistic, allow_for_few_events
 from equipoise.inference.time_axis import TimeAxis
 from equipoise.numerics.arrays import Floats, Mask
@@ -263,6 +263,8 @@ class Survival(ArmEstimator):
             predictors = "the terms"
         if self.spec.estimate.outcome_model != "none":
             predictors += ", and with the censoring weights calibrated to the target at risk"
+        if self._augmented_curves.weak_code_factors is not None:
+            predictors += WEAK_CODES
         return (
             "from curves by augmented inverse probability of censoring weighting, with "
             f"cross-fitted Cox models of {modelled}, on {predictors}"

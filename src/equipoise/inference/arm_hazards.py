@@ -41,6 +41,7 @@ class Cause:
     ended: Mask
     ended_by_any_rival: Mask  # This includes the cause itself.
     model: str
+    has_lasso: bool = True  # Whether a lasso on the codes, if there are any, gives it a term.
 
 
 def list_causes(
@@ -75,7 +76,7 @@ def fit_arm_hazards(
     folds = assign_folds(len(cohort), cohort.cluster)
     units = training_units(weight > 0, arm, _MAX_TRAINING_UNITS)
     for cause in causes:
-        if cohort.codes and cause.model != "none" and cause.ended[units].any():
+        if cohort.codes and cause.has_lasso and cause.model != "none" and cause.ended[units].any():
             from equipoise.inference.lasso_on_codes import hazard_term
 
             term = hazard_term(cause.intervals_at_risk, cause.ended, observed, sample, arm)

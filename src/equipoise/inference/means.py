@@ -1,6 +1,6 @@
 """The target's mean outcome under each arm's treatment: by weighting, regression or both (AIPW)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,10 @@ OUTCOME_MODELS = {
     "flexible": "with a cross-fitted stack of ridge regressions{trees} as the outcome model "
     "(doubly robust)",
 }
+WEAK_CODES = (
+    ", with residual balancing of the codes taken together, by a ridge regression pooled over the "
+    "arms whose fitting is part of the standard error"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Scores:
     predicted: Floats  # Every unit's predicted outcome under the arm's treatment.
     residual: Floats  # It counts only for the arm's own units.
     parameters: int = 1  # The number that were fitted to those residuals.
+    error_inflation: float = 1.0  # It allows for a fit that is pooled over the arms.
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,12 @@ class ArmFit:
     mean: Statistic
     predicted: Floats | None = None  # An arm without an outcome model has none.
     has_trees: bool = False
+    has_weak_codes: bool = False
+    error_inflation: float = 1.0
 
     def scores(self, outcome: Floats) -> Scores:
         predicted = outcome if self.predicted is None else self.predicted
-        return Scores(predicted, outcome - predicted, self.mean.parameters)
+        return Scores(predicted, outcome - predicted, self.mean.parameters, self.error_inflation)
 
 
 def fit_arms(
@@ -49,7 +56,11 @@ def fit_arms(
     bounds: tuple[float, float] = _UNBOUNDED,
 ) -> list[ArmFit]:
     """Estimate each arm's mean with this outcome model. `bounds` limits a flexible prediction."""
-    design, values = sample.design, outcome.values
+    design, values, weak_codes = sample.design, outcome.values, None
+    if sample.cohort.codes and model != "none":
+        from equipoise.inference.weak_codes import fit_weak_codes
+
+        weak_codes = fit_weak_codes(values, weight, sample)
 
     def fit(position: int, arm: slice) -> ArmFit:
         is_target = position == design.estimand.arm and (weight[arm] == design.weight[arm]).all()
@@ -67,10 +78,13 @@ def fit_arms(
         return _cross_fitted_aipw(response, weight, sample, arm, bounds)
 
     def fit_after_codes(arm: slice) -> ArmFit:
-        """Model what a lasso on the codes leaves, and add back the target's mean of the lasso."""
+        """Model what a regression on the codes leaves, and add back its mean in the target."""
         from equipoise.inference.lasso_on_codes import predict_from_codes
 
-        codes_part = predict_from_codes(values, outcome.observed, sample, arm)
+        if weak_codes:
+            codes_part = weak_codes.predicted
+        else:
+            codes_part = predict_from_codes(values, outcome.observed, sample, arm)
         remainder = fit_model(values - codes_part, arm, _UNBOUNDED)
         assert remainder.predicted is not None
         minus_mean = augmented_mean(-codes_part, np.zeros(len(values)), weight, sample, arm)
@@ -78,7 +92,14 @@ def fit_arms(
             remainder.mean - minus_mean, remainder.predicted + codes_part, remainder.has_trees
         )
 
-    return [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
+    fits = [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
+    if weak_codes:
+        for position, arm_fit in enumerate(fits):
+            mean = weak_codes.with_influence(arm_fit.mean, position)
+            fits[position] = replace(
+                arm_fit, mean=mean, has_weak_codes=True, error_inflation=weak_codes.error_inflation
+            )
+    return fits
 
 
 def weighted_mean(outcome: Floats, weight: Floats, arm: slice) -> Statistic:

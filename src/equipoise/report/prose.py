@@ -50,12 +50,18 @@ def balance(findings: Findings) -> str:
 def codes(findings: Findings) -> str:
     if not (balance := findings.verdict.codes):
         return ""
-    return (
+    sentences = (
         f"Of {balance.count:,} codes, {balance.over[0]:,} had an absolute SMD over "
         f"{findings.spec.balance.max_smd:g} before adjustment and {balance.over[1]:,} after it, "
         f"{balance.unbalanced or 'none'} of them beyond chance. The largest went from "
         f"{balance.largest[0]:.3f} to {balance.largest[1]:.3f}."
     )
+    if balance.predict_treatment:
+        sentences += (
+            " The codes taken together predict the treatment, beyond any that do so alone. Weights "
+            "leave part of such confounding, for an outcome model to remove."
+        )
+    return sentences
 
 
 def overlap(findings: Findings) -> str:
