@@ -138,6 +138,12 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
+        "an estimate is withheld where the treatment cannot be told from the codes",
+        only_withholds=True,
+        applies=lambda used: _is_judged(used) and used.get("data.codes"),
+    ),
+    Correction(
+        "0.3.0",
         "repeated rows or people are refused without data.cluster",
         only_withholds=True,
         applies=lambda used: _is_judged(used) and not used["data.cluster"],
@@ -156,7 +162,7 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "an estimate is withheld where follow-up falls short of the horizon",
+        "a horizon that follow-up cannot reach is refused",
         only_withholds=True,
         applies=lambda used: _is_judged(used) and used["estimate.horizon"],
     ),
