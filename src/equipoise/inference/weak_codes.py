@@ -25,7 +25,8 @@ from equipoise.numerics.arrays import Floats, nelson_aalen
 # The level of the tests. Where there is nothing to find, this share of studies adjusts in vain.
 LEVEL = 0.025
 # The best ridge for prediction trusts that all codes' effects are alike in size. Undersmoothing
-# does not. From 0.25 to 0.05, the designs of benchmarks/coverage/test_weak_codes.py cover alike.
+# does not. Codes of unequal frequency and latent illnesses covered alike at 0.25 and at 0.05, and
+# the other designs of benchmarks/coverage/test_weak_codes.py confirmed it.
 _UNDERSMOOTHING = 0.1
 _MAX_VARIANCE_INFLATION = 5.0  # This is the usual bound for collinearity.
 INSEPARABLE = (
@@ -105,7 +106,8 @@ def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes
     fisher = -2 * np.log(max(treatment.p_value * component.p_value(), 1e-300))
     if chdtrc(4, fisher) > LEVEL or not component.sum_of_squares:
         return None
-    if treatment.is_inseparable():
+    # What the treatment alone shows has failed the verdict already, and the analyst overrode that.
+    if treatment.p_value > LEVEL and treatment.is_inseparable():
         raise DesignError(INSEPARABLE)
 
     noise, spread = component.variances()
