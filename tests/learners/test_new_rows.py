@@ -84,8 +84,8 @@ def test_the_stack_predicts_a_planted_mean_for_new_rows(truth, needs_trees):
     assert bool(stack.trees) == needs_trees
     rows = np.arange(5, 3000, 7)
     assert_allclose(
-        stack.predict(training.rows(rows), folds[rows]).outcome,
-        stack.predict(training, folds).outcome[rows],
+        stack.predict(training.rows(rows), folds[rows]),
+        stack.predict(training, folds)[rows],
     )
 
 
@@ -97,7 +97,7 @@ def test_a_persons_other_rows_cannot_predict_for_that_person():
 
     def error(folds):
         stack = fit_stack(features, outcome, np.ones(1500), folds)
-        return relative_error(stack.predict(features, folds).outcome, outcome)
+        return relative_error(stack.predict(features, folds), outcome)
 
     assert error(assign_folds(1500, person)) > 0.9
     assert error(assign_folds(1500, None)) < 0.5
@@ -109,7 +109,7 @@ def test_an_appended_term_is_learned_from():
     wave, new_wave = np.sin(20 * x[1]), np.sin(20 * new_x[1])
     outcome = np.random.default_rng(2).normal(2 * wave)
     stack = fit_stack(training.with_term(wave), outcome, np.ones(1000), folds)
-    predicted = stack.predict(new.with_term(new_wave), folds[:500]).outcome
+    predicted = stack.predict(new.with_term(new_wave), folds[:500])
     assert relative_error(predicted, 2 * new_wave) < 0.15
 
 

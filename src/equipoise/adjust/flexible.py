@@ -20,7 +20,7 @@ from equipoise.core import Attrition, Cause, Cohort, Design, Estimand, Sample, S
 from equipoise.encode.features import MAX_TRAINING_UNITS, flexible_features
 from equipoise.errors import DesignError, listing
 from equipoise.inference.common_support import Region, outside_support, unbalanceable_levels
-from equipoise.learners.features import CURVE, PRODUCT
+from equipoise.learners.features import CURVE, PATTERN, PRODUCT
 from equipoise.learners.trees import fit_trees, improves
 from equipoise.numerics.arrays import Floats, effective_size, expit
 from equipoise.numerics.folds import FOLDS, assign_folds
@@ -98,6 +98,12 @@ def prior_precisions(terms: Terms, base: Floats, arm: slice) -> Floats:
             holds_level = terms.matrix.column(term.column)[arm][base[arm] > 0] > 0
             if min(holds_level.sum(), (~holds_level).sum()) < _MIN_UNITS_FOR_EXACT_BALANCE:
                 precision[term.column] = _SMALL_LEVEL_PRECISION
+    matrix = flexible_features(terms).matrix
+    for column in np.flatnonzero(family == PATTERN):
+        values = matrix.column(int(column))[arm][base[arm] > 0]
+        n_high = np.count_nonzero(values > 0)
+        if min(n_high, len(values) - n_high) < _MIN_UNITS_FOR_EXACT_BALANCE:
+            precision[column] = _SMALL_LEVEL_PRECISION
     return precision
 
 

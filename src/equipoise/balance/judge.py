@@ -5,6 +5,7 @@ from equipoise.balance.checks import BalanceChecks
 from equipoise.balance.codes import code_balance
 from equipoise.balance.disclosure import Disclosure
 from equipoise.balance.outliers import check_outliers
+from equipoise.balance.patterns import pattern_balance
 from equipoise.balance.products import worst_products
 from equipoise.balance.table import balance_table
 from equipoise.balance.warnings import sample_warnings, shape_warnings
@@ -35,8 +36,10 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     term_failures, term_notes = checks.check_terms(exact_table, table)
     outlier_failures, outlier_notes = check_outliers(sample, exact_table, rules.max_smd)
     codes, code_failures = code_balance(sample, rules.max_smd, min_cell)
+    patterns, pattern_failures = pattern_balance(checks, min_cell)
     failures = [
         *term_failures,
+        *pattern_failures,
         *code_failures,
         *positivity.check_common_support(sample),
         *positivity.check_effective_sizes(sample, rules),
@@ -72,6 +75,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         table=table,
         products=products[:10],
         codes=codes,
+        patterns=patterns,
         treatment_name=treatment.name,
         group_labels=dict(zip(names, treatment.labels, strict=True)),
         contrasts={name: (names[a], names[b]) for name, (a, b) in treatment.contrasts.items()},

@@ -27,13 +27,13 @@ def balance_table(checks: BalanceChecks) -> list[TermBalance]:
     def row(term: Term) -> TermBalance:
         values = terms.matrix.column(term.column)
         distributions = {when: _describe(values, groups[when], term.binary) for when in weights}
-        original_sd = _smd_denominator(distributions["before"], design.estimand.arm)
+        original_sd = smd_denominator(distributions["before"], design.estimand.arm)
         is_skewed = not term.binary and _is_skewed(values, term, cohort)
 
         def comparison(when: str) -> Comparison:
             sd = original_sd
             if checks.rules.denominator == "adjusted":
-                sd = _smd_denominator(distributions[when], None)
+                sd = smd_denominator(distributions[when], None)
             compared = _compare(term, cohort.treatment, distributions[when], sd, is_skewed)
             correlation = checks.correlation(values, weights[when])
             return compared.model_copy(update={"correlation": correlation})
@@ -74,7 +74,7 @@ def _compare(
         first, second = groups[pair[0]], groups[pair[1]]
         difference = first.mean - second.mean
         ks = abs(difference) * term.sd if term.binary else ks_distance(first, second)
-        pairs[treatment.pair_name(pair)] = PairBalance(smd=_smd(difference, sd), ks=ks)
+        pairs[treatment.pair_name(pair)] = PairBalance(smd=standardised(difference, sd), ks=ks)
         if first.variance and second.variance and not term.binary:
             variance_ratios.append(first.variance / second.variance)
     named = dict(zip(treatment.names, groups, strict=True))
@@ -142,13 +142,13 @@ def _with_recorded_values(
     return row.model_copy(update=changes)
 
 
-def _smd(difference: float, sd: float) -> float:
+def standardised(difference: float, sd: float) -> float:
     if sd:
         return difference / sd
     return 0.0 if abs(difference) < 1e-12 else math.copysign(math.inf, difference)
 
 
-def _smd_denominator(groups: list[Distribution], target_arm: int | None) -> float:
+def smd_denominator(groups: list[Distribution], target_arm: int | None) -> float:
     """Return the target arm's SD; without such an arm, or if its SD is zero, the pooled SD."""
     if target_arm is not None and groups[target_arm].variance:
         return math.sqrt(groups[target_arm].variance)

@@ -1,7 +1,7 @@
 """What every method returns. Later steps read a Design and never ask which method made it."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from equipoise.core.terms import Terms
 from equipoise.errors import DesignError
 from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
 from equipoise.treatments.base import group_metric
+
+if TYPE_CHECKING:
+    from equipoise.learners.search.patterns import Pattern
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Sample:
     terms: Terms
     score: Score
     design: Design
+    outcome_patterns: list["Pattern"] = field(default_factory=list)  # Only an estimator adds them.
 
     @property
     def target(self) -> Floats:

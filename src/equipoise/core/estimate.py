@@ -1,6 +1,7 @@
 """The main analysis in full: its contrasts, curves, sensitivity and heterogeneity."""
 
 from equipoise.core.document import Document, Metrics
+from equipoise.core.patterns import Phrase
 from equipoise.treatments.base import group_metric
 
 
@@ -176,6 +177,7 @@ class Estimate(Document):
     counts: dict[str, Counts]
     censoring: dict[str, Censoring] = {}
     curves: Curves | None
+    patterns: list[Phrase] = []  # Those that the search found in the outcome.
     heterogeneity: Heterogeneity | None = None
     calibration: Calibration | None = None
     unobserved: int  # The number of kept units that lack the outcome.

@@ -7,12 +7,13 @@ from typing import Any, Literal, Self
 from equipoise.core.analyses import Analysis, Refusal
 from equipoise.core.attrition import BY_RULE, Cause, FlowStep
 from equipoise.core.document import Document, Metrics
+from equipoise.core.patterns import PatternBalance
 from equipoise.core.terms import Factor
 from equipoise.treatments import TREATMENTS, Treatment
 from equipoise.treatments.base import group_metric
 
 Ruling = Literal["pass", "fail", "overridden"]
-Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme", "mistake"]
+Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme", "mistake", "pattern"]
 
 
 class PairBalance(Document):
@@ -132,6 +133,7 @@ class Verdict(Document):
     table: list[TermBalance]
     products: list[tuple[str, str, float]]  # The least balanced pairs of terms, with their SMD.
     codes: CodeBalance | None = None
+    patterns: list[PatternBalance] = []
     treatment_name: str
     group_labels: dict[str, str]  # The treatment's value in each group, by the group's name.
     contrasts: dict[str, tuple[str, str]]  # Each contrast's arm and reference. A dose has none.
@@ -169,6 +171,9 @@ class Verdict(Document):
         if self.codes:
             metrics |= {"codes": self.codes.count, "codes_unbalanced": self.codes.unbalanced}
             metrics["max_code_smd_before"], metrics["max_code_smd_after"] = self.codes.largest
+        if self.patterns:
+            metrics["patterns"] = len(self.patterns)
+            metrics[f"max_pattern_{measure}_after"] = max(abs(row.after) for row in self.patterns)
         if len(self.contrasts) > 1:
             for name in self.contrasts:
                 largest = max(abs(row.after.pairs[name].smd) for row in self.table)

@@ -37,10 +37,13 @@ class _Block(NamedTuple):
     family: Ints
 
 
-def dose_features(cohort: Cohort, terms: Terms, target: Floats, flexible: bool) -> DoseFeatures:
+def dose_features(
+    cohort: Cohort, terms: Terms, target: Floats, flexible: bool, covariates: Features | None = None
+) -> DoseFeatures:
     """Cross the dose with every term, and if `flexible` also with curves and products."""
     spline_basis = Spline.fit(cohort.dose, target).basis(cohort.dose)
-    covariates = flexible_features(terms) if flexible else _linear_features(terms)
+    if covariates is None:
+        covariates = flexible_features(terms) if flexible else _linear_features(terms)
     means = np.r_[0, covariates.matrix.transpose_times(target)[1:] / target.sum()]
     blocks = _blocks(covariates, len(spline_basis) if flexible else 2)
     dose_function = np.concatenate([np.full(len(b.columns), b.dose_function) for b in blocks])
@@ -81,8 +84,8 @@ def _blocks(covariates: Features, n_functions: int) -> list[_Block]:
         _Block(1, linear, np.full(len(linear), TERM)),
         *(_Block(function, intercept, np.array([CURVE])) for function in range(2, n_functions)),
         _Block(0, curved, family[curved]),
-        # The dose times a curve, and the dose times a product, are two further families.
-        _Block(1, curved, family[curved] + 2),
+        # The dose times a curve, a product or a pattern makes three further families.
+        _Block(1, curved, family[curved] + 3),
     ]
     if n_functions > 2:
         blocks.append(_Block(2, terms, np.full(len(terms), PRODUCT)))

@@ -5,10 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from equipoise.core import Terms
+from equipoise.core import Cohort, Outcome, Sample, Terms
+from equipoise.encode.patterns import MAX_PATTERNS, SearchSample
 from equipoise.learners.expansion import Expansion, InputColumn
 from equipoise.learners.features import Features
-from equipoise.numerics.arrays import Ints, Mask
+from equipoise.learners.ranks import normal_scores
+from equipoise.learners.search.patterns import Pattern
+from equipoise.learners.search.residuals import Response
+from equipoise.numerics.arrays import Ints, Mask, nelson_aalen
 
 # A model learns from at most this many units of an arm. Its error is then far under what the
 # weights remove, and the estimate's error is the product of the two.
@@ -20,15 +24,66 @@ _MAX_RANKED_UNITS = 50_000
 class CohortTerms(Terms):
     """Terms that expand into their features once, when a step first asks for them."""
 
-    groups: list[slice]  # Each treatment group is in random order, so its start is a sample.
+    cohort: Cohort
 
     @cached_property
     def features(self) -> Features:
+        """The expansion, and one column for each pattern that the design is to balance."""
+        return self.expanded.with_patterns(self.search.pieces(self.balanced_patterns, False))
+
+    @cached_property
+    def expanded(self) -> Features:
+        return self._expansion.apply(self.matrix)
+
+    @cached_property
+    def search(self) -> SearchSample:
+        return SearchSample.of(self.cohort, self)
+
+    @cached_property
+    def treatment_patterns(self) -> list[Pattern]:
+        """What the treatment follows beyond the expansion. One more is sought than is balanced."""
+        treatment, units = self.cohort.treatment, self.search.units
+        responses = [
+            Response(normal_scores(dose[units]), "normal")
+            for dose in treatment.within_groups.values()
+        ]
+        if not responses:
+            # Of two arms, the second's indicator says what the first's does.
+            arms = range(len(treatment.groups) if len(treatment.groups) > 2 else 1)
+            group = treatment.group_of_unit[units]
+            responses = [Response(1.0 * (group == arm), "binomial") for arm in arms]
+        patterns: list[Pattern] = []
+        for response in responses:
+            room = MAX_PATTERNS + 1 - len(patterns)
+            patterns += self.search.find(
+                self.searched_features(patterns), response, np.arange(len(units)), room
+            )
+        return patterns
+
+    @property
+    def balanced_patterns(self) -> list[Pattern]:
+        return self.treatment_patterns[:MAX_PATTERNS]
+
+    def searched_features(self, patterns: list[Pattern]) -> Features:
+        """Return the features of the searched units, with every column of these patterns."""
+        return self._searched_expansion.with_patterns(
+            self.search.pieces(patterns, True, self.search.units)
+        )
+
+    @cached_property
+    def _searched_expansion(self) -> Features:
+        if len(self.search.units) == len(self.cohort):
+            return self.expanded
+        return self._expansion.apply(self.matrix.rows(self.search.units))
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        # Each treatment group is in random order, so its start is a sample.
         samples = [
             np.arange(group.start, min(group.stop, group.start + _MAX_RANKED_UNITS))
-            for group in self.groups
+            for group in self.cohort.groups
         ]
-        return Expansion.fit(self.matrix, self._input_columns(), samples).apply(self.matrix)
+        return Expansion.fit(self.matrix, self._input_columns(), samples)
 
     def _input_columns(self) -> list[InputColumn]:
         """Describe the terms for `Expansion`. One with a single value per cluster stays linear."""
@@ -45,9 +100,47 @@ class CohortTerms(Terms):
         return columns
 
 
-def flexible_features(terms: Terms) -> Features:
+def searched(terms: Terms) -> CohortTerms:
     assert isinstance(terms, CohortTerms)
-    return terms.features
+    return terms
+
+
+def flexible_features(terms: Terms) -> Features:
+    return searched(terms).features
+
+
+def outcome_features(sample: Sample) -> Features:
+    """Return the features of an outcome model, with every column of every pattern."""
+    terms = searched(sample.terms)
+    patterns = [*terms.balanced_patterns, *sample.outcome_patterns]
+    return terms.expanded.with_patterns(terms.search.pieces(patterns, True))
+
+
+def find_outcome_patterns(sample: Sample, outcome: Outcome) -> list[Pattern]:
+    """Search the outcome's residuals, given the treatment and the patterns found in that."""
+    terms, treatment = searched(sample.terms), sample.cohort.treatment
+    usable = np.flatnonzero(outcome.observed[terms.search.units])
+    units = terms.search.units[usable]
+    if not len(units):
+        return []
+    values = outcome.values[units]
+    if outcome.time is not None:
+        exit_time = np.unique(outcome.time[units], return_inverse=True)[1]
+        exposure = nelson_aalen(exit_time, values == 1, np.ones(len(units)))
+        response = Response(1.0 * (values == 1), "poisson", exposure)
+    elif outcome.kind.is_event:
+        response = Response(values, "binomial")
+    else:
+        values = values.clip(*np.quantile(values, [0.002, 0.998]))
+        response = Response((values - values.mean()) / (values.std() or 1), "normal")
+    features = terms.searched_features(terms.balanced_patterns).rows(usable)
+    group = treatment.group_of_unit[units]
+    treatments = [1.0 * (group == number) for number in range(1, len(treatment.groups))]
+    for dose in treatment.within_groups.values():
+        treatments += [dose[units], normal_scores(dose[units])]
+    for column in treatments:
+        features = features.with_term((column - column.mean()) / (column.std() or 1))
+    return terms.search.find(features, response, usable, MAX_PATTERNS)
 
 
 def training_units(eligible: Mask, group: slice, limit: int = MAX_TRAINING_UNITS) -> Ints:

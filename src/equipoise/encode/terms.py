@@ -56,7 +56,7 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
             matrix.column(column)
         )
         terms.append(Term(name, recipe.factors, recipe.is_extra, int(column), *summary, by_cluster))
-    return CohortTerms(matrix, terms, gram[np.ix_(basis, basis)], cohort.groups)
+    return CohortTerms(matrix, terms, gram[np.ix_(basis, basis)], cohort)
 
 
 def _model_order(recipes: list[Recipe]) -> list[int]:

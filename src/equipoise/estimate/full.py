@@ -7,6 +7,8 @@ import numpy as np
 
 from equipoise.core import Fit, Sample
 from equipoise.core.estimate import Contrast, Counts, Curves, Estimate
+from equipoise.encode.features import searched
+from equipoise.encode.pattern_words import describe
 from equipoise.estimate import modifiers
 from equipoise.estimators import Estimator
 from equipoise.inference.interval import Measurement, measure, pooled
@@ -94,6 +96,10 @@ def in_full(
         counts=_event_counts(estimator, blind),
         censoring=estimator.censoring(),
         curves=_pooled_curves(measured.curves),
+        patterns=[
+            describe(pattern, searched(estimator.sample.terms).search, spec.report.min_cell)
+            for pattern in estimator.sample.outcome_patterns
+        ],
         unobserved=int(np.count_nonzero(unobserved_weights)),
         imputations=len(measured.means),
         warnings=list(dict.fromkeys(warnings)),

@@ -1,8 +1,11 @@
 """An estimator turns one outcome under one design into contrasts, with their influences."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from equipoise.core import Outcome, Sample
+from equipoise.encode.features import find_outcome_patterns
 from equipoise.estimators.base import Estimator
 from equipoise.numerics.folds import FOLDS, assign_folds
 from equipoise.spec.methods import load
@@ -14,6 +17,8 @@ def estimator_for(sample: Sample, outcome: Outcome, spec: Spec) -> Estimator:
     is_flexible = spec.estimate.outcome_model == "flexible"
     if spec.matches and is_flexible and not _can_cross_fit(sample, outcome):
         spec = spec.replace("estimate", outcome_model="linear")
+    elif is_flexible:
+        sample = replace(sample, outcome_patterns=find_outcome_patterns(sample, outcome))
     return load(name)(sample, outcome, spec)
 
 

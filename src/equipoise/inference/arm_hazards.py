@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equipoise.core import Sample
-from equipoise.encode.features import flexible_features, training_units
+from equipoise.encode.features import outcome_features, training_units
 from equipoise.inference.life_table import LifeTable
 from equipoise.learners.hazards import fit_hazard, relative_hazards
 from equipoise.numerics.arrays import Floats, Ints, Mask
@@ -72,7 +72,7 @@ def fit_arm_hazards(
     arm: slice,
 ) -> ArmHazards:
     """Cross-fit a Cox model of each cause in this arm, and predict it for the units of all arms."""
-    cohort, features = sample.cohort, flexible_features(sample.terms)
+    cohort, features = sample.cohort, outcome_features(sample)
     folds = assign_folds(len(cohort), cohort.cluster)
     units = training_units(weight > 0, arm, _MAX_TRAINING_UNITS)
     for cause in causes:

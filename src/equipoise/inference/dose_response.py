@@ -12,7 +12,7 @@ import numpy as np
 
 from equipoise.core import Sample
 from equipoise.encode.dose import dose_features
-from equipoise.encode.features import MAX_TRAINING_UNITS, training_units
+from equipoise.encode.features import MAX_TRAINING_UNITS, outcome_features, training_units
 from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, influence
 from equipoise.inference.statistic import Statistic
 from equipoise.learners.spline import Spline
@@ -136,7 +136,13 @@ class ResponseCurve:
     def _fit_unit_curves(self, outcome: Floats, flexible: bool) -> None:
         """Fit the outcome model, and collect its coefficients by function of the dose."""
         cohort = self._sample.cohort
-        crossed = dose_features(cohort, self._sample.terms, self._sample.target, flexible)
+        crossed = dose_features(
+            cohort,
+            self._sample.terms,
+            self._sample.target,
+            flexible,
+            outcome_features(self._sample) if flexible else None,
+        )
         features, folds = crossed.features, assign_folds(len(cohort), cohort.cluster)
         if flexible:
             from equipoise.learners.stack import fit_stack

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from equipoise.core import Outcome, Sample
-from equipoise.encode.features import flexible_features, training_units
+from equipoise.encode.features import outcome_features, training_units
 from equipoise.errors import DesignError
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
@@ -135,7 +135,7 @@ def _cross_fitted_aipw(
 ) -> ArmFit:
     from equipoise.learners.stack import fit_stack
 
-    cohort, features = sample.cohort, flexible_features(sample.terms)
+    cohort, features = sample.cohort, outcome_features(sample)
     units, folds = training_units(weight > 0, arm), assign_folds(len(cohort), cohort.cluster)
     sampling = cohort.sampling_weight[units]
     stack = fit_stack(features.rows(units), outcome[units], sampling, folds[units])

@@ -1,14 +1,16 @@
 """The columns that a flexible model learns from, with what it must know about each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.boosting import Bins
+from equipoise.numerics.generated import Piece, with_pieces
 from equipoise.numerics.matrix import Matrix
 
-INTERCEPT, TERM, CURVE, PRODUCT = range(4)
+INTERCEPT, TERM, CURVE, PRODUCT, PATTERN = range(5)
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Features:
     """
 
     matrix: Matrix
-    family: Ints  # Each column's family: INTERCEPT, TERM, CURVE or PRODUCT.
+    family: Ints  # Each column's family: INTERCEPT, TERM, CURVE, PRODUCT or PATTERN.
     group: Ints  # Each column's group, numbered from 0.
     bins: Bins  # The binned covariates that trees split on.
 
@@ -36,3 +38,12 @@ class Features:
         """Append a standardised column, as a term with a penalty of its own."""
         family, group = np.r_[self.family, TERM], np.r_[self.group, self.group.max() + 1]
         return Features(self.matrix.with_columns(values), family, group, self.bins)
+
+    def with_patterns(self, pieces: Sequence[Piece]) -> "Features":
+        """Append each piece's columns, as a group with a penalty of its own."""
+        if not pieces:
+            return self
+        widths = [piece.width for piece in pieces]
+        family = np.r_[self.family, np.full(sum(widths), PATTERN)]
+        group = np.r_[self.group, self.group.max() + 1 + np.repeat(np.arange(len(pieces)), widths)]
+        return Features(with_pieces(self.matrix, pieces), family, group, self.bins)

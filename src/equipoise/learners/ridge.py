@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equipoise.learners.features import INTERCEPT, TERM
+from equipoise.learners.features import INTERCEPT, PATTERN, TERM
 from equipoise.numerics.arrays import Floats, Ints, effective_size, sum_by
 from equipoise.numerics.folds import FOLDS
 from equipoise.numerics.matrix import Matrix
@@ -24,7 +24,7 @@ def cross_products_by_fold(matrix: Matrix, weight: Floats, folds: Ints) -> Float
 
 
 def initial_penalties(family: Ints) -> Floats:
-    return np.select([family == INTERCEPT, family == TERM], [1e-9, 3.0], 100.0)
+    return np.select([family == INTERCEPT, np.isin(family, (TERM, PATTERN))], [1e-9, 3.0], 100.0)
 
 
 def learn_penalties(

@@ -29,8 +29,10 @@ def remedies(findings: Findings) -> list[str]:
     if "mistake" in failed:  # No other design would mend it.
         return ["the remedy above", "if the table is right, a written reason in balance.override"]
     tips = []
-    if failed & {"ks", "support"} and spec.method != "flexible":
+    if failed & {"ks", "support", "pattern"} and spec.method != "flexible":
         tips.append("weights that balance distributions (-S method=flexible -S estimand=auto)")
+    if "pattern" in failed:
+        tips.append("the pattern as a covariate, from cohort.derive, or as a rule of eligibility")
     if "extreme" in failed:
         tips.append("correcting or emptying the extreme values")
     methods = [name for name in _METHODS_TO_SWEEP if kind.name in METHODS[name].treatments]

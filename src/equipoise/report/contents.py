@@ -86,6 +86,8 @@ CONTENTS: list[Entry] = [
     TableEntry("balance", Section.BALANCE, "topics.balance:table",
                csv="topics.balance:rows", terminal=True,
                terminal_maker="topics.balance:worst_terms"),
+    TableEntry("patterns", Section.BALANCE, "topics.patterns:table",
+               csv="topics.patterns:rows", terminal=True),
     Entry("products", Section.BALANCE, "topics.balance:products",
           csv="topics.balance:product_rows"),
     TableEntry("subgroup_balance", Section.BALANCE, "topics.subgroups:balance_table",

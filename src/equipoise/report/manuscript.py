@@ -113,7 +113,7 @@ class Manuscript:
                 cite(prose.dropped(findings), "dropped"),
             ],
             "Balance": [
-                cite(prose.balance(findings), "table1", "balance"),
+                cite(prose.balance(findings), "table1", "balance", "patterns"),
                 cite(prose.codes(findings), "codes"),
                 cite(prose.overlap(findings), "overlap"),
                 cite(prose.weights(findings), "weights"),

@@ -154,6 +154,13 @@ def _checks(findings: Findings) -> Iterator[str]:
         f"{limits.max_smd:g} (or within chance, in a large category's small levels), and "
         f"{words.judged_shapes} of at most {limits.max_ks:g} beyond chance."
     )
+    label = Labels(findings).column
+    found = _list(row.phrase.text(label) for row in findings.verdict.patterns)
+    yield (
+        "A forward search of the treatment's residuals for thresholds, conjunctions, ratios, "
+        "counts, calendar cycles and surfaces found "
+        + (f"these patterns, which were judged like the means: {found}." if found else "none.")
+    )
     if findings.verdict.codes:
         yield "No code's standardised mean difference could be significantly over that limit."
     yield (
@@ -169,6 +176,9 @@ def _estimation(findings: Findings) -> Iterator[str]:
     if not (main := findings.estimates.main):
         return
     yield Labels(findings).fill(f"The effect was estimated {main.words.method}.")
+    if main.patterns:
+        found = _list(phrase.text(Labels(findings).column) for phrase in main.patterns)
+        yield f"The same search of the outcome's residuals added to the outcome model: {found}."
     if not main.only:
         yield "Every pair of arms was compared, and all were tested jointly by Wald's test."
     yield "Intervals are 95%, and tests are two-sided."

@@ -1,0 +1,111 @@
+"""Naming a pattern in words, such as "admitted on Saturday or Sunday" or "age 65 or over"."""
+
+import calendar
+import math
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+import numpy as np
+
+from equipoise.core.patterns import Phrase
+from equipoise.core.terms import Factor
+from equipoise.encode.patterns import SearchSample
+from equipoise.learners.search.axes import (
+    Axis,
+    Column,
+    Count,
+    Cycle,
+    ProductOfPowers,
+    WeightedSum,
+)
+from equipoise.learners.search.cuts import MIN_ROWS
+from equipoise.learners.search.patterns import Block, Cut, Pattern
+
+Parts = list[str | Factor]
+
+_CYCLES = {"day": "hour", "week": "weekday", "month": "day of the month", "year": "season"}
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MAX_NAMED_COLUMNS = 5
+
+
+def describe(pattern: Pattern, search: SearchSample, min_cell: int) -> Phrase:
+    axes = [_axis(axis) for axis in pattern.axes]
+    if isinstance(pattern, Block):
+        parts = ["a curve in ", *axes[0]] if len(axes) == 1 else _joined(axes, " by ")
+    elif min_cell > MIN_ROWS:  # The thresholds might set apart a group that is too small to show.
+        parts = ["a rule on ", *_joined(axes, " and ")]
+    else:
+        parts = _joined((_cut(cut, search) for cut in pattern.cuts), " and ")
+    return Phrase(parts=parts)
+
+
+def _axis(axis: Axis) -> Parts:
+    names: list[Parts] = [[Factor(name)] for name in axis.columns[:_MAX_NAMED_COLUMNS]]
+    listed = _joined(names, ", ")
+    if unnamed := len(axis.columns) - len(names):
+        listed.append(f" and {unnamed} more")
+    if isinstance(axis, Cycle):
+        return [f"the {_CYCLES[axis.period]} of ", *listed]
+    if isinstance(axis, Count):
+        return ["the count of (", *listed, ")"]
+    if not isinstance(axis, WeightedSum):
+        return listed
+    if len(names) > 2:
+        return ["a score of (", *listed, ")"]
+    (first, second), coefficient = names, axis.coefficients[1]
+    size = "" if abs(coefficient) == 1 else f"{abs(coefficient):g}"
+    if isinstance(axis, ProductOfPowers):
+        return [*first, " / " if coefficient < 0 else " × ", *second, size and f"^{size}"]
+    return [*first, " − " if coefficient < 0 else " + ", size and f"{size} × ", *second]
+
+
+def _cut(cut: Cut, search: SearchSample) -> Parts:
+    axis, name = cut.axis, cut.axis.columns[0]
+    if isinstance(axis, Cycle):
+        return [Factor(name), _part_of_cycle(cut, axis)]
+    kind = search.kinds[name] if isinstance(axis, Column) else "number"
+    if kind in ("flag", "category"):
+        met = cut.holds(search.table)
+        is_negated = kind == "category" and not cut.inside
+        values = np.unique(search.table[name][met != is_negated])
+        labels = " or ".join(search.cohort.label(name, value) for value in values)
+        return [Factor(name), f" is {'not ' * is_negated}{labels}"]
+    if kind == "date":
+        low, high = (_day(limit) for limit in (cut.low, cut.high))
+        above, below = f"on or after {low}", f"before {low}"
+    else:
+        low, high = f"{cut.low:.12g}", f"{cut.high:.12g}"
+        above, below = f"{low} or over", f"under {low}"
+    if cut.high == math.inf:
+        return [*_axis(axis), f" {above if cut.inside else below}"]
+    return [*_axis(axis), f" {'' if cut.inside else 'not '}from {low} up to {high}"]
+
+
+def _day(days_since_1970: float) -> str:
+    if days_since_1970 == math.inf:
+        return ""
+    return str(np.datetime64(math.ceil(days_since_1970), "D"))
+
+
+def _part_of_cycle(cut: Cut, cycle: Cycle) -> str:
+    """Name the places in the cycle that meet the cut. They may run on past the cycle's end."""
+    length = {"day": 24, "week": 7, "month": 31, "year": 365}[cycle.period]
+    start, end = math.ceil(cut.low), math.ceil(min(cut.high, length))
+    if not cut.inside:
+        start, end = end % length, start
+    if cycle.period == "week":
+        days = [_WEEKDAYS[(start + step) % 7] for step in range((end - start) % 7)]
+        return f" on {' or '.join(days)}"
+    if cycle.period == "day":
+        return f" from {start:02d}:00 to {end:02d}:00"
+    last = (end - 1) % length
+    if cycle.period == "month":
+        return f" from day {start + 1} to day {last + 1} of a month"
+    first_day, last_day = (date(2001, 1, 1) + timedelta(place) for place in (start, last))
+    return " from " + " to ".join(
+        f"{day.day} {calendar.month_name[day.month]}" for day in (first_day, last_day)
+    )
+
+
+def _joined(phrases: Iterable[Parts], separator: str) -> Parts:
+    return [part for phrase in phrases for part in (separator, *phrase)][1:]

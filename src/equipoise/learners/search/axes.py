@@ -1,0 +1,72 @@
+"""The numbers along which a pattern is sought: a column, or something derived from columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from equipoise.numerics.arrays import Floats
+
+Table = Mapping[str, Floats]  # No value is missing. A category holds the position of its level.
+Period = Literal["day", "week", "month", "year"]
+
+
+@dataclass(frozen=True)
+class Axis(ABC):
+    columns: tuple[str, ...]
+
+    @abstractmethod
+    def values(self, table: Table) -> Floats: ...
+
+
+class Column(Axis):
+    def values(self, table: Table) -> Floats:
+        return table[self.columns[0]]
+
+
+@dataclass(frozen=True)
+class Count(Axis):
+    """How many of these yes/no columns are yes."""
+
+    yes_values: tuple[float, ...]
+
+    def values(self, table: Table) -> Floats:
+        pairs = zip(self.columns, self.yes_values, strict=True)
+        return np.sum([table[name] == yes for name, yes in pairs], axis=0, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class WeightedSum(Axis):
+    coefficients: tuple[float, ...]
+
+    def values(self, table: Table) -> Floats:
+        pairs = zip(self.columns, self.coefficients, strict=True)
+        return np.sum([coefficient * table[name] for name, coefficient in pairs], axis=0)
+
+
+class ProductOfPowers(WeightedSum):
+    """A weighted sum of logarithms, in its own units: weight / height^2, for instance."""
+
+    def values(self, table: Table) -> Floats:
+        logarithms = {name: np.log(table[name].clip(1e-300)) for name in self.columns}
+        return np.exp(super().values(logarithms).clip(-700, 700))
+
+
+@dataclass(frozen=True)
+class Cycle(Axis):
+    """The place in a calendar cycle of a number of days since 1970. Monday and 1 January are 0."""
+
+    period: Period
+
+    def values(self, table: Table) -> Floats:
+        days = table[self.columns[0]]
+        if self.period == "day":
+            return np.floor(days % 1 * 24 + 1e-6)
+        whole_days = np.floor(days).astype(np.int64)
+        if self.period == "week":
+            return (whole_days + 3.0) % 7
+        dates = whole_days.astype("datetime64[D]")
+        start = dates.astype("datetime64[M]" if self.period == "month" else "datetime64[Y]")
+        return np.asarray(np.subtract(dates, start), dtype=np.float64)

@@ -1,0 +1,47 @@
+"""Forward selection: add the best pattern to the model without shrinkage, and look again."""
+
+import math
+from collections.abc import Iterator
+
+from equipoise.learners.search.blocks import crossed_blocks
+from equipoise.learners.search.conjunctions import Conjunctions
+from equipoise.learners.search.one_axis import Directions, along_columns
+from equipoise.learners.search.patterns import Candidate, Pattern, Rule
+from equipoise.learners.search.residuals import Residuals
+from equipoise.learners.search.space import Space
+from equipoise.numerics.arrays import Ints
+
+# A pattern enters if it is this many times as likely as the best of its kind would be by chance.
+_ODDS = 20
+
+
+def search(space: Space, residuals: Residuals, cluster: Ints | None) -> Iterator[Pattern]:
+    """Yield patterns, the clearest first, for as long as any stands out from chance."""
+    if not space.columns:
+        return
+    directions, conjunctions = Directions(space), Conjunctions(space)
+
+    def margin(candidate: Candidate) -> float:
+        """Return twice the log Bayes factor, less the cost of the search and of the odds asked."""
+        evidence = candidate.evidence
+        if evidence > candidate.cost:
+            evidence /= residuals.variance_inflation(
+                candidate.pattern.summary(space.table), cluster
+            )
+        # A block's evidence has paid for its coefficients. A rule's has yet to pay for its one.
+        if isinstance(candidate.pattern, Rule):
+            evidence -= 1 + math.log(max(evidence, 1))
+        return round(evidence - candidate.cost - 2 * math.log(_ODDS), 3)
+
+    while True:
+        candidates = [
+            *along_columns(space, residuals),
+            *directions.candidates(residuals),
+            *conjunctions.candidates(residuals),
+            *crossed_blocks(space, residuals),
+        ]
+        best = max(candidates, key=margin, default=None)
+        if best is None or margin(best) <= 0:
+            return
+        yield best.pattern
+        residuals.add(best.pattern.basis(space.table), best.penalty)

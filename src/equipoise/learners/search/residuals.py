@@ -1,0 +1,140 @@
+"""A penalised generalised linear model, and score tests of columns that it lacks.
+
+Each test is conditional on the model's own columns. That matters: smooth features absorb most of a
+step, and what they leave has its largest plain correlation in the wrong place.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from equipoise.learners import ridge
+from equipoise.numerics.arrays import Floats, Ints, expit, sum_by
+from equipoise.numerics.matrix import Matrix
+
+_ITERATIONS = 4
+
+
+@dataclass(frozen=True)
+class Response:
+    values: Floats
+    family: Literal["normal", "binomial", "poisson"]
+    exposure: Floats | float = 1.0  # A Poisson mean is this times the modelled rate.
+
+    def mean_and_weight(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Return the mean, and its derivative by the predictor, which is also the variance."""
+        if self.family == "normal":
+            return predictor, np.ones(len(predictor))
+        if self.family == "binomial":
+            risk = expit(predictor)
+            return risk, (risk * (1 - risk)).clip(1e-4)
+        expected = self.exposure * np.exp(predictor.clip(-8, 8))
+        return expected, expected.clip(1e-6)
+
+
+class Totals(NamedTuple):
+    """Sums over sets of rows, from which the score test of each set's indicator follows."""
+
+    score: Floats
+    information: Floats
+    explained: Floats  # The squared length of each row is the information that the model has.
+
+    def chi_squared(self) -> Floats:
+        variance = self.information - np.einsum("...j,...j->...", self.explained, self.explained)
+        return conditional_chi_squared(self.score, variance, self.information)
+
+
+def conditional_chi_squared(score: Floats, variance: Floats, information: Floats) -> Floats:
+    """A set that the model already spans, up to rounding, has no evidence."""
+    is_new = variance > 1e-3 * information
+    return np.where(is_new, score**2 / np.maximum(variance, 1e-12), 0.0)
+
+
+class Residuals:
+    """The fit of a response on some columns, to which more can be added."""
+
+    def __init__(self, columns: Floats, family: Ints, group: Ints, response: Response) -> None:
+        self._columns, self._response = columns, response
+        self._penalty, self._predictor = ridge.initial_penalties(family), np.zeros(columns.shape[1])
+        is_normal = response.family == "normal"
+        for _ in range(1 if is_normal else _ITERATIONS):
+            coefficients, self._penalty = ridge.learn_penalties(
+                self._cross_products(),
+                family,
+                group,
+                self._penalty,
+                rounds=_ITERATIONS if is_normal else 1,
+                unit_variance=not is_normal,
+            )
+            self._predictor = coefficients @ columns
+        self._refit(1)
+
+    def add(self, columns: Floats, penalty: float) -> None:
+        self._columns = np.vstack([self._columns, columns])
+        self._penalty = np.r_[self._penalty, np.full(len(columns), penalty * self.dispersion)]
+        self._refit(1 if self._response.family == "normal" else 3)
+
+    def _cross_products(self) -> Floats:
+        """Return the weighted cross-products of the columns and, last, the working response."""
+        mean, weight = self._response.mean_and_weight(self._predictor)
+        working = self._predictor + ((self._response.values - mean) / weight).clip(-1e3, 1e3)
+        products = np.empty((len(self._columns) + 1,) * 2)
+        products[:-1, :-1] = Matrix(self._columns).gram(weight)
+        products[-1, :-1] = products[:-1, -1] = self._columns @ (weight * working)
+        products[-1, -1] = weight @ working**2
+        return products
+
+    def _refit(self, iterations: int) -> None:
+        for _ in range(iterations):
+            _, weight = self._response.mean_and_weight(self._predictor)
+            products = self._cross_products()
+            jitter = 1e-9 * np.diag(products)[:-1].max()
+            hessian = products[:-1, :-1] + np.diag(self._penalty + jitter)
+            whitening = np.linalg.inv(np.linalg.cholesky(hessian))
+            previous = self._predictor
+            self._predictor = (whitening @ products[:-1, -1]) @ whitening @ self._columns
+        # These are the residuals of the last weighted least squares, so the tests are exact for it.
+        mean, _ = self._response.mean_and_weight(previous)
+        residual = self._response.values - mean - weight * (self._predictor - previous)
+        self.dispersion = 1.0
+        if self._response.family == "normal":
+            fitted_parameters = len(hessian) - np.sum(whitening**2 * self._penalty)
+            left = max(len(residual) - fitted_parameters, len(residual) / 10)
+            self.dispersion = max(float(residual @ residual) / left, 1e-8)
+        self.score, self.information = residual / self.dispersion, weight / self.dispersion
+        weighted = (self._columns * (weight / np.sqrt(self.dispersion))).astype(np.float32)
+        self._explained = weighted.T @ whitening.T.astype(np.float32)
+
+    def by_cell(self, cell: Ints, size: int) -> Totals:
+        rows = np.arange(len(cell) + 1)
+        members = csr_array((np.ones(len(cell), np.float32), cell, rows), shape=(len(cell), size))
+        explained = (members.T @ self._explained).astype(np.float64)
+        return Totals(
+            sum_by(cell, self.score, size), sum_by(cell, self.information, size), explained
+        )
+
+    def of_sets(self, sets: np.ndarray) -> Totals:
+        """`sets` has a row of booleans for each set."""
+        explained = (sets.astype(np.float32) @ self._explained).astype(np.float64)
+        return Totals(sets @ self.score, sets @ self.information, explained)
+
+    def running(self, rows: Ints) -> Totals:
+        """Return the totals of the first of these rows, of the first two, and so on."""
+        explained = np.cumsum(self._explained[rows], axis=0, dtype=np.float64)
+        return Totals(np.cumsum(self.score[rows]), np.cumsum(self.information[rows]), explained)
+
+    def variance_inflation(self, column: Floats, cluster: Ints | None) -> float:
+        """Return how far the sandwich variance of this column's score exceeds the model's.
+
+        Unequal variances, long tails and clusters would otherwise pass for patterns.
+        """
+        fitted = self._explained @ (column.astype(np.float32) @ self._explained)
+        unexplained = column - fitted / self.information
+        scores = unexplained * self.score
+        if cluster is not None:
+            scores = sum_by(cluster, scores)
+        return max(
+            float(scores @ scores) / max(float(self.information @ unexplained**2), 1e-300), 1
+        )
