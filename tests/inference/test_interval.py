@@ -87,7 +87,7 @@ CLASSICAL = {"method": "ipw", "estimate__outcome_model": "none"}
             {"matched set", "clustering by"},
         ),
     ],
-    ids=str,
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_the_methods_states_what_enters_the_interval_and_nothing_else(changes, stated):
     table = skewed_doses(0, np.log, 300).rename(columns={"t": "dose"})

@@ -14,8 +14,13 @@ from equipoise.learners.search.axes import (
     Axis,
     Column,
     Count,
+    Crowd,
     Cycle,
+    Deviation,
+    Extreme,
+    Multiple,
     ProductOfPowers,
+    Remainder,
     WeightedSum,
 )
 from equipoise.learners.search.cuts import MIN_ROWS
@@ -48,6 +53,16 @@ def _axis(axis: Axis) -> Parts:
         return [f"the {_CYCLES[axis.period]} of ", *listed]
     if isinstance(axis, Count):
         return ["the count of (", *listed, ")"]
+    if isinstance(axis, Extreme):
+        return [f"the {'highest' if axis.is_highest else 'lowest'} of (", *listed, ")"]
+    if isinstance(axis, Multiple):
+        return [*listed, f" in multiples of {axis.divisor:,}"]
+    if isinstance(axis, Remainder):
+        return [*listed, f" modulo {axis.divisor}"]
+    if isinstance(axis, Deviation):
+        return [*names[0], " less its mean within ", *names[1]]
+    if isinstance(axis, Crowd):
+        return ["the number of units on the day of ", *listed]
     if not isinstance(axis, WeightedSum):
         return listed
     if len(names) > 2:
@@ -63,6 +78,8 @@ def _cut(cut: Cut, search: SearchSample) -> Parts:
     axis, name = cut.axis, cut.axis.columns[0]
     if isinstance(axis, Cycle):
         return [Factor(name), _part_of_cycle(cut, axis)]
+    if isinstance(axis, Multiple):
+        return _axis(axis)
     kind = search.kinds[name] if isinstance(axis, Column) else "number"
     if kind in ("flag", "category"):
         met = cut.holds(search.table)
@@ -76,9 +93,10 @@ def _cut(cut: Cut, search: SearchSample) -> Parts:
     else:
         low, high = f"{cut.low:.12g}", f"{cut.high:.12g}"
         above, below = f"{low} or over", f"under {low}"
+    subject = [*_axis(axis), " " if isinstance(axis, Column) else " is "]
     if cut.high == math.inf:
-        return [*_axis(axis), f" {above if cut.inside else below}"]
-    return [*_axis(axis), f" {'' if cut.inside else 'not '}from {low} up to {high}"]
+        return [*subject, above if cut.inside else below]
+    return [*subject, f"{'' if cut.inside else 'not '}from {low} up to {high}"]
 
 
 def _day(days_since_1970: float) -> str:

@@ -70,3 +70,52 @@ class Cycle(Axis):
         dates = whole_days.astype("datetime64[D]")
         start = dates.astype("datetime64[M]" if self.period == "month" else "datetime64[Y]")
         return np.asarray(np.subtract(dates, start), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Extreme(Axis):
+    """The lowest or the highest of several columns on one scale."""
+
+    is_highest: bool
+
+    def values(self, table: Table) -> Floats:
+        columns = [table[name] for name in self.columns]
+        return np.asarray(np.max(columns, axis=0) if self.is_highest else np.min(columns, axis=0))
+
+
+@dataclass(frozen=True)
+class Remainder(Axis):
+    divisor: int
+
+    def values(self, table: Table) -> Floats:
+        return table[self.columns[0]] % self.divisor
+
+
+class Multiple(Remainder):
+    """Whether a number is round: 1 for a multiple of the divisor, or else 0."""
+
+    def values(self, table: Table) -> Floats:
+        return 1.0 * (super().values(table) == 0)
+
+
+@dataclass(frozen=True)
+class Deviation(Axis):
+    """A number less its mean in the row's level of a category, which is the second column."""
+
+    means: tuple[float, ...]
+
+    def values(self, table: Table) -> Floats:
+        number, level = (table[name] for name in self.columns)
+        return number - np.take(self.means, level.astype(np.int64), mode="clip")
+
+
+@dataclass(frozen=True)
+class Crowd(Axis):
+    """How many of the searched rows fall on the row's day."""
+
+    first_day: int
+    counts: tuple[int, ...]
+
+    def values(self, table: Table) -> Floats:
+        day = np.floor(table[self.columns[0]]).astype(np.int64) - self.first_day
+        return np.take(self.counts, day, mode="clip").astype(np.float64)

@@ -23,10 +23,10 @@ def threshold_cost(binned: Binned) -> float:
 
 
 def along_columns(space: Space, residuals: Residuals) -> list[Candidate]:
-    """Test every cycle and sum, and the columns that a quick screen finds most like a step."""
+    """Test every cycle and derived axis, and the columns that a screen finds most like a step."""
     numbers = sorted(space.numbers, key=lambda column: -_step_beyond_curve(column, residuals))
-    axes = [*numbers[:_FINALISTS], *space.cycles, *space.sums]
-    cost = 2 * math.log(len(numbers) + len(space.cycles) + len(space.sums) or 1)
+    axes = [*numbers[:_FINALISTS], *space.cycles, *space.derived]
+    cost = 2 * math.log(len(numbers) + len(space.cycles) + len(space.derived) or 1)
     candidates = []
     for binned in axes:
         rule, curve = _rule_and_curve(binned, residuals, cost)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from equipoise.learners.search import derived
 from equipoise.learners.search.axes import (
     Axis,
     Column,
@@ -99,7 +100,19 @@ class Space:
         self.columns = [columns[name] for name in ranked if name in chosen]
         self.numbers = [columns[name] for name in self._numbers]
         self.cycles = self._binned(self._cycles())
-        self.sums = self._binned([*self._counts(), *self._risk_scores()])
+        self.derived = self._binned(self._derived(categories))
+
+    def _derived(self, categories: list[str]) -> list[Axis]:
+        dates = [name for name in self._numbers if self._kinds[name] == "date"]
+        numbers = [name for name in self._numbers if name not in dates]
+        return [
+            *self._counts(),
+            *self._risk_scores(),
+            *(derived.extremes(self.table, numbers) if numbers else []),
+            *derived.remainders(self.table, numbers),
+            *derived.deviations(self.table, numbers, categories),
+            *derived.crowds(self.table, dates),
+        ]
 
     def _binned(self, axes: Sequence[Axis]) -> list[Binned]:
         binned = (Binned.of(axis, self.table, _FINE_BINS) for axis in axes)

@@ -1,0 +1,69 @@
+"""Axes that a person might have had in mind, derived from the columns where these allow it.
+
+Each function takes the columns with the most related to the response first.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from equipoise.learners.search.axes import (
+    Axis,
+    Crowd,
+    Deviation,
+    Extreme,
+    Multiple,
+    Remainder,
+    Table,
+)
+from equipoise.numerics.arrays import sum_by
+
+_MAX_COLUMNS = 4  # Of each kind.
+_MIN_LEVELS = 10  # With fewer, a category by a number shows the same thing.
+_MIN_ROWS_PER_DAY = 3
+_MONTHS = 12
+
+
+def extremes(table: Table, numbers: list[str]) -> Iterator[Axis]:
+    """Yield the lowest and highest of the largest set of numbers with like means and SDs."""
+    means, sds = np.array([[table[name].mean(), table[name].std()] for name in numbers]).T
+    alike = (np.abs(means - means[:, None]) < sds) & (np.abs(np.log(sds / sds[:, None])) < 0.4)
+    members = alike[alike.sum(axis=1).argmax()]
+    if members.sum() >= 3:
+        columns = tuple(name for name, is_member in zip(numbers, members, strict=True) if is_member)
+        yield from (Extreme(columns, is_highest) for is_highest in (False, True))
+
+
+def remainders(table: Table, numbers: list[str]) -> Iterator[Axis]:
+    """Yield the round values that are heaped, and the month of what may be a count of months."""
+    for name in numbers[: 2 * _MAX_COLUMNS]:
+        values = table[name]
+        if (values % 1).any():
+            continue
+        if values.min() in (0, 1) and 2 * _MONTHS <= values.max() <= 50 * _MONTHS:
+            yield Remainder((name,), _MONTHS)
+        for divisor in (10, 100, 1000, 10_000):
+            share, share_of_finer = (np.mean(values % d == 0) for d in (divisor, divisor // 10))
+            # Without heaping, a tenth of the multiples of 100 are multiples of 1,000.
+            if np.ptp(values) > 5 * divisor and max(0.02, share_of_finer / 5) < share < 0.98:
+                yield Multiple((name,), divisor)
+
+
+def deviations(table: Table, numbers: list[str], categories: list[str]) -> Iterator[Axis]:
+    """Yield a number's standing within a class or a site, where the levels differ in it."""
+    for category, number in product(categories[:_MAX_COLUMNS], numbers[:_MAX_COLUMNS]):
+        level, values = table[category].astype(np.int64), table[number]
+        counts = np.bincount(level)
+        if np.count_nonzero(counts) < _MIN_LEVELS:
+            continue
+        means = np.where(counts, sum_by(level, values) / counts.clip(1), values.mean())
+        if means[level].var() > values.var() * (0.05 + 2 * len(counts) / len(level)):
+            yield Deviation((number, category), tuple(means.tolist()))
+
+
+def crowds(table: Table, dates: list[str]) -> Iterator[Axis]:
+    for name in dates[:_MAX_COLUMNS]:
+        days = np.floor(table[name]).astype(np.int64)
+        if np.ptp(days) * _MIN_ROWS_PER_DAY <= len(days):
+            yield Crowd((name,), int(days.min()), tuple(np.bincount(days - days.min()).tolist()))
