@@ -18,7 +18,7 @@ def table(findings: Findings) -> Table | None:
     measure = findings.verdict.kind.balance_measure.capitalize().replace("Smd", "SMD")
     header = ["Pattern", "Found in", f"{measure} before", f"{measure} after"]
     note = "The verdict judges those found in the treatment. All join a flexible outcome model."
-    return Table("Patterns that the search found", header, lines, note)
+    return Table("Patterns that the search found", header, lines, note, text_columns=2)
 
 
 def rows(study: Study) -> Rows:
