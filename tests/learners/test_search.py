@@ -36,7 +36,7 @@ def test_the_evidence_for_a_step_is_raos_score_test(seed):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_a_planted_pattern_is_named_balanced_and_adjusted_for(pattern):
-    result = analyze(*confounded(pattern, seed=1))
+    result = analyze(*confounded(pattern))
     assert PATTERNS[pattern][1] in names(result)[0]
     assert result.metrics["max_pattern_smd_after"] < 0.01
     assert_near(result, 1)

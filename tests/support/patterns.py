@@ -74,6 +74,17 @@ def _busy_day(rng, n):
     return {"ordered": pd.Timestamp("2022-01-01") + pd.to_timedelta(day, "D")}, count > n / 150
 
 
+def _cheapest(rng, n):
+    prices = rng.lognormal(3, 0.5, n) * rng.lognormal(0, 0.1, (4, n))
+    columns = dict(zip(["own", "north", "south", "west"], prices.round(2), strict=True))
+    return columns, prices[0] < prices[1:].min(axis=0)
+
+
+def _anniversary(rng, n):
+    months = rng.integers(0, 120, n)
+    return {"months": months}, months % 12 < 3
+
+
 def _nothing(rng, n):
     return {"age": rng.integers(30, 91, n), "weight": rng.normal(80, 12, n)}, np.zeros(n)
 
@@ -89,8 +100,10 @@ PATTERNS = {
     "places": (_places, " by "),
     "ward_by_year": (_ward_by_year, "ward by year"),
     "highest": (_highest, "the highest of ("),
+    "cheapest": (_cheapest, "own − the lowest of ("),
+    "anniversary": (_anniversary, "months modulo 12 is 3 or over"),
     "round_amount": (_round_amount, "gift in multiples of 100"),
-    "standing": (_standing, "sales less its mean within shop"),
+    "standing": (_standing, " within shop"),
     "busy_day": (_busy_day, "the number of units on the day of ordered"),
 }
 

@@ -18,7 +18,9 @@ from equipoise.learners.search.axes import (
     Cycle,
     Deviation,
     Extreme,
+    Margin,
     Multiple,
+    Percentile,
     ProductOfPowers,
     Remainder,
     WeightedSum,
@@ -53,6 +55,8 @@ def _axis(axis: Axis) -> Parts:
         return [f"the {_CYCLES[axis.period]} of ", *listed]
     if isinstance(axis, Count):
         return ["the count of (", *listed, ")"]
+    if isinstance(axis, Margin):
+        return [*names[0], " − ", *_axis(Extreme(axis.columns[1:], axis.is_highest))]
     if isinstance(axis, Extreme):
         return [f"the {'highest' if axis.is_highest else 'lowest'} of (", *listed, ")"]
     if isinstance(axis, Multiple):
@@ -61,6 +65,8 @@ def _axis(axis: Axis) -> Parts:
         return [*listed, f" modulo {axis.divisor}"]
     if isinstance(axis, Deviation):
         return [*names[0], " less its mean within ", *names[1]]
+    if isinstance(axis, Percentile):
+        return ["the percentile of ", *names[0], " within ", *names[1]]
     if isinstance(axis, Crowd):
         return ["the number of units on the day of ", *listed]
     if not isinstance(axis, WeightedSum):

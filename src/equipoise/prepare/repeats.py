@@ -188,7 +188,9 @@ class Repeats:
         cell_means = level_means(cell, residuals)
         is_small = np.bincount(key)[key] <= MOST_ROWS_COMPARED
         n_cells, n_keys = len(np.unique(cell[is_small])), len(np.unique(key[is_small]))
-        n_effects = self._group.max() * (1 + sum(factor.max() for factor in self._factors))
+        # A covariate that varies within keys is fitted there, and costs nothing between them.
+        fixed = (factor for factor in self._factors if joint_key(key, factor).max() == key.max())
+        n_effects = self._group.max() * (1 + sum(factor.max() for factor in fixed))
         df_between, df_within = n_cells - n_keys - n_effects, is_small.sum() - n_cells
         between, within = cell_means**2 @ is_small, (residuals - cell_means) ** 2 @ is_small
         if min(df_between, df_within) < 10 or within < 1e-9:

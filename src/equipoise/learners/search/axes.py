@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from equipoise.numerics.arrays import Floats
 
@@ -83,6 +84,13 @@ class Extreme(Axis):
         return np.asarray(np.max(columns, axis=0) if self.is_highest else np.min(columns, axis=0))
 
 
+class Margin(Extreme):
+    """The first column less the lowest or the highest of the others."""
+
+    def values(self, table: Table) -> Floats:
+        return table[self.columns[0]] - Extreme(self.columns[1:], self.is_highest).values(table)
+
+
 @dataclass(frozen=True)
 class Remainder(Axis):
     divisor: int
@@ -107,6 +115,20 @@ class Deviation(Axis):
     def values(self, table: Table) -> Floats:
         number, level = (table[name] for name in self.columns)
         return number - np.take(self.means, level.astype(np.int64), mode="clip")
+
+
+@dataclass(frozen=True)
+class Percentile(Axis):
+    """A number's percentile in the row's level of a category, which is the second column."""
+
+    # Each searched row is level + number * i. Complex numbers sort by their real part first.
+    ordered: NDArray[np.complex128] = field(compare=False)
+
+    def values(self, table: Table) -> Floats:
+        number, level = (table[name] for name in self.columns)
+        start, end = (np.searchsorted(self.ordered.real, level + shift) for shift in (-0.5, 0.5))
+        position = np.searchsorted(self.ordered, level + 1j * number, "right")
+        return np.asarray(100 * (position - start) / (end - start).clip(1))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from equipoise.learners.search.axes import (
     Crowd,
     Deviation,
     Extreme,
+    Margin,
     Multiple,
+    Percentile,
     Remainder,
     Table,
 )
@@ -26,13 +28,16 @@ _MONTHS = 12
 
 
 def extremes(table: Table, numbers: list[str]) -> Iterator[Axis]:
-    """Yield the lowest and highest of the largest set of numbers with like means and SDs."""
+    """Yield the extremes of the largest set of numbers on one scale, and leads over them."""
     means, sds = np.array([[table[name].mean(), table[name].std()] for name in numbers]).T
     alike = (np.abs(means - means[:, None]) < sds) & (np.abs(np.log(sds / sds[:, None])) < 0.4)
     members = alike[alike.sum(axis=1).argmax()]
     if members.sum() >= 3:
         columns = tuple(name for name, is_member in zip(numbers, members, strict=True) if is_member)
-        yield from (Extreme(columns, is_highest) for is_highest in (False, True))
+        for is_highest in (False, True):
+            yield Extreme(columns, is_highest)
+            for name in columns[:_MAX_COLUMNS]:
+                yield Margin((name, *(other for other in columns if other != name)), is_highest)
 
 
 def remainders(table: Table, numbers: list[str]) -> Iterator[Axis]:
@@ -60,6 +65,7 @@ def deviations(table: Table, numbers: list[str], categories: list[str]) -> Itera
         means = np.where(counts, sum_by(level, values) / counts.clip(1), values.mean())
         if means[level].var() > values.var() * (0.05 + 2 * len(counts) / len(level)):
             yield Deviation((number, category), tuple(means.tolist()))
+            yield Percentile((number, category), np.sort(level + 1j * values))
 
 
 def crowds(table: Table, dates: list[str]) -> Iterator[Axis]:
