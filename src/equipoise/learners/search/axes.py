@@ -67,7 +67,7 @@ class Cycle(Axis):
             return np.floor(days % 1 * 24 + 1e-6)
         whole_days = np.floor(days).astype(np.int64)
         if self.period == "week":
-            return (whole_days + 3.0) % 7
+            return ((whole_days + 3) % 7).astype(np.float64)
         dates = whole_days.astype("datetime64[D]")
         start = dates.astype("datetime64[M]" if self.period == "month" else "datetime64[Y]")
         return np.asarray(np.subtract(dates, start), dtype=np.float64)
