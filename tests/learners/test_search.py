@@ -54,7 +54,7 @@ def test_a_classical_method_keeps_its_weights_and_is_judged_on_the_pattern():
     assert "admitted on Saturday or Sunday" in result.findings.verdict.reason
     share = table.groupby("treated").hidden.mean()
     smd = (share[1] - share[0]) / np.sqrt(share[1] * (1 - share[1]))
-    assert result.findings.verdict.patterns[0].before == pytest.approx(smd, rel=0.01)
+    assert result.findings.verdict.patterns[0].before == pytest.approx(smd, abs=0.006)
     modelled = released(table, params, method="entropy").metrics
     assert abs(modelled["estimate"] - 1) < 3 * modelled["se"]
 

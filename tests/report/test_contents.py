@@ -47,7 +47,7 @@ def test_existing_studies_keep_their_list_of_files():
     names = file_names()
     tables = """flow balance products dropped overlap weights distributions subgroups
         subgroup_balance negative_controls effect survival_effects rosenbaum survival at_risk
-        analyses table1 events modifiers segments calibration dose_response codes"""
+        analyses table1 events modifiers segments calibration dose_response codes patterns"""
     figures = """balance balance_[2-4] overlap weights distributions effect subgroups survival
         analyses flow modifiers calibration dose_response codes"""
     assert sorted(names[files.TABLES]) == sorted(f"{name}.csv" for name in tables.split())

@@ -23,9 +23,8 @@ def pattern_balance(
         phrase = describe(pattern, terms.search, min_cell)
         if not abs(after) <= limit:
             unbalanced.append(f"{phrase.text()} ({after:+.2f})")
-        if min_cell > 1:
-            before, after = round(before, 2), round(after, 2)
-        rows.append(PatternBalance(phrase=phrase, before=before, after=after))
+        # Exact figures could give away how few of an arm meet a rule.
+        rows.append(PatternBalance(phrase=phrase, before=round(before, 2), after=round(after, 2)))
     if not unbalanced:
         return rows, []
     message = (

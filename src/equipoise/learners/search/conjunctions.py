@@ -60,9 +60,9 @@ class Conjunctions:
         for screened in (self._best_pairs(residuals), self._best_triples(residuals)):
             if screened:
                 best = max((self._best_sides(cuts, residuals) for cuts in screened), key=_merit)
-                candidates.append(refined(best, self._space, residuals))
+                candidates.append(refined(best, self._space, residuals, is_coarse=True))
         if candidates and (extended := self._with_third_cut(candidates[0], residuals)):
-            candidates.append(refined(extended, self._space, residuals))
+            candidates.append(refined(extended, self._space, residuals, is_coarse=True))
         return candidates
 
     def _best_pairs(self, residuals: Residuals) -> list[tuple[Cut, ...]]:

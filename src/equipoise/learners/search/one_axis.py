@@ -14,7 +14,9 @@ from equipoise.numerics.arrays import Floats, sum_by
 _FINALISTS = 2
 _ANGLES = np.arange(12) * np.pi / 12
 _SCREENING_BINS = 24
-PROMISING = -8.0  # A candidate is worth refining if its merit is at least this.
+# A candidate is worth refining if its merit is at least this. One that was tested at coarse cuts or
+# angles has much to gain, and one that was tested in fine bins has little.
+_PROMISING_IF_COARSE, _PROMISING_IF_FINE = -8.0, 0.0
 
 
 def threshold_cost(binned: Binned) -> float:
@@ -34,9 +36,12 @@ def along_columns(space: Space, residuals: Residuals) -> list[Candidate]:
     return candidates
 
 
-def refined(candidate: Candidate, space: Space, residuals: Residuals) -> Candidate:
+def refined(
+    candidate: Candidate, space: Space, residuals: Residuals, is_coarse: bool = False
+) -> Candidate:
     """Place a promising rule's thresholds exactly."""
-    if candidate.merit < PROMISING or not isinstance(candidate.pattern, Rule):
+    promising = _PROMISING_IF_COARSE if is_coarse else _PROMISING_IF_FINE
+    if candidate.merit < promising or not isinstance(candidate.pattern, Rule):
         return candidate
     rule = sharpened(candidate.pattern, space.table, residuals)
     [evidence] = evidence_for([rule.holds(space.table)], residuals)
@@ -107,7 +112,7 @@ class Directions:
         for number, angle in list(best_angles.items())[:_FINALISTS]:
             plane = self._space.planes[number]
             for shape, candidate in enumerate(self._test(plane, angle, residuals)):
-                if candidate.merit >= PROMISING:
+                if candidate.merit >= _PROMISING_IF_COARSE:
                     candidates.append(self._turned(plane, angle, shape, residuals))
         return candidates
 

@@ -122,7 +122,8 @@ class Residuals:
 
     def running(self, rows: Ints) -> Totals:
         """Return the totals of the first of these rows, of the first two, and so on."""
-        explained = np.cumsum(self._explained[rows], axis=0, dtype=np.float64)
+        explained = self._explained.take(rows, axis=0).astype(np.float64)
+        np.cumsum(explained, axis=0, out=explained)
         return Totals(np.cumsum(self.score[rows]), np.cumsum(self.information[rows]), explained)
 
     def variance_inflation(self, column: Floats, cluster: Ints | None) -> float:
