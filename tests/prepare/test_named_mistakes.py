@@ -12,7 +12,7 @@ from tests.support.mistakes import MISTAKEN, SOUND, found
 from tests.support.tables import analyze, public
 
 NAMES = {"doubled|part|visits": "repeated", "wait": "immortal time", "applicable": "not applicable"}
-# Some seeds do not show these. benchmarks/coverage holds how many do.
+# Some seeds do not show these. benchmarks/monte_carlo holds how many do.
 FAINT = ("wait_falling", "visits_uneven")
 
 

@@ -26,7 +26,7 @@ from equipoise.numerics.arrays import Floats, nelson_aalen
 LEVEL = 0.025
 # The best ridge for prediction trusts that all codes' effects are alike in size. Undersmoothing
 # does not. Codes of unequal frequency and latent illnesses covered alike at 0.25 and at 0.05, and
-# the other designs of benchmarks/coverage/test_weak_codes.py confirmed it.
+# the other designs of benchmarks/monte_carlo/test_weak_codes.py confirmed it.
 _UNDERSMOOTHING = 0.1
 _MAX_VARIANCE_INFLATION = 5.0  # This is the usual bound for collinearity.
 INSEPARABLE = (

@@ -2,7 +2,7 @@
 
 The treated then have next to no events at first, and the ordinary rate later. A treatment that
 works from the first day keeps its hazard ratio, and one that wanes adds no events to the controls.
-benchmarks/coverage/test_mistakes.py measures how often these are told apart.
+benchmarks/monte_carlo/test_mistakes.py measures how often these are told apart.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """Finding rows or people that are repeated, and would each be counted as independent.
 
 Rows may be alike by chance, so no check rests on likeness alone. Each asks for more of it than the
-covariates explain. benchmarks/coverage/test_mistakes.py measures how often they are right.
+covariates explain. benchmarks/monte_carlo/test_mistakes.py measures how often they are right.
 """
 
 from collections.abc import Iterator
