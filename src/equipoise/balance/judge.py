@@ -12,6 +12,7 @@ from equipoise.balance.warnings import sample_warnings, shape_warnings
 from equipoise.core import Sample, Terms
 from equipoise.core.attrition import BY_MISSING_VALUE, FlowStep, Milestone
 from equipoise.core.verdict import Dropped, Ruling, Verdict
+from equipoise.encode.patterns import MIN_SEARCHED_UNITS
 from equipoise.inference.disclosure import without_rows
 from equipoise.numerics.arrays import Mask
 from equipoise.spec.methods import load
@@ -75,6 +76,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         table=table,
         products=products[:10],
         codes=codes,
+        was_searched=len(cohort) >= MIN_SEARCHED_UNITS,
         patterns=patterns,
         treatment_name=treatment.name,
         group_labels=dict(zip(names, treatment.labels, strict=True)),

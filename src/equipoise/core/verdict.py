@@ -133,6 +133,7 @@ class Verdict(Document):
     table: list[TermBalance]
     products: list[tuple[str, str, float]]  # The least balanced pairs of terms, with their SMD.
     codes: CodeBalance | None = None
+    was_searched: bool = False  # A small cohort is not searched for patterns.
     patterns: list[PatternBalance] = []
     treatment_name: str
     group_labels: dict[str, str]  # The treatment's value in each group, by the group's name.

@@ -18,7 +18,7 @@ from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.generated import Piece
 
 MAX_PATTERNS = 8
-_MIN_UNITS, _MAX_UNITS = 100, 24_000
+MIN_SEARCHED_UNITS, _MAX_UNITS = 100, 24_000
 _MAX_MODEL_COLUMNS = 400
 
 
@@ -66,7 +66,7 @@ class SearchSample:
         self, features: Features, response: Response, usable: Ints, limit: int
     ) -> list[Pattern]:
         """Search this response's residuals. All three are of the `usable` ones among the units."""
-        if len(usable) < _MIN_UNITS or not np.ptp(response.values):
+        if len(usable) < MIN_SEARCHED_UNITS or not np.ptp(response.values):
             return []
         columns = features.matrix.block()
         chosen = np.arange(len(columns))

@@ -17,9 +17,9 @@ _MATCHING_ORDERS = {
     "random": "in random order",
 }
 _RULINGS = {
-    "pass": "It passed.",
-    "fail": "It failed, so its effect was not estimated.",
-    "overridden": "It failed, and the analyst overrode the verdict.",
+    "pass": "The design passed.",
+    "fail": "The design failed, so its effect was not estimated.",
+    "overridden": "The design failed, and the analyst overrode the verdict.",
 }
 
 
@@ -154,13 +154,6 @@ def _checks(findings: Findings) -> Iterator[str]:
         f"{limits.max_smd:g} (or within chance, in a large category's small levels), and "
         f"{words.judged_shapes} of at most {limits.max_ks:g} beyond chance."
     )
-    label = Labels(findings).column
-    found = _list(row.phrase.text(label) for row in findings.verdict.patterns)
-    yield (
-        "A forward search of the treatment's residuals for thresholds, conjunctions, ratios, "
-        "counts, calendar cycles and surfaces found "
-        + (f"these patterns, which were judged like the means: {found}." if found else "none.")
-    )
     if findings.verdict.codes:
         yield "No code's standardised mean difference could be significantly over that limit."
     yield (
@@ -169,6 +162,14 @@ def _checks(findings: Findings) -> Iterator[str]:
         f"{limits.max_weight_share:.0%} of its arm's weight, and overlap for "
         f"{limits.min_overlap:.0%} of the target."
     )
+    if findings.verdict.was_searched:
+        label = Labels(findings).column
+        found = _list(row.phrase.text(label) for row in findings.verdict.patterns)
+        yield (
+            "A forward search of the treatment's residuals for thresholds, conjunctions, ratios, "
+            "counts, calendar cycles and surfaces found "
+            + (f"these, which were judged like the means: {found}." if found else "none.")
+        )
     yield _RULINGS[findings.verdict.verdict]
 
 
