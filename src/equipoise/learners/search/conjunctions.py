@@ -17,8 +17,8 @@ from equipoise.learners.search.patterns import Candidate, Cut, Rule
 from equipoise.learners.search.residuals import Residuals
 from equipoise.learners.search.space import Binned, Space
 
-_PAIR_QUANTILES, _TRIPLE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9), (1 / 3, 2 / 3)
-_MAX_PAIR_CUTS, _MAX_TRIPLE_CUTS, _MAX_LEVELS = 160, 40, 5
+_PAIR_QUANTILES, _TRIPLE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9), (0.3, 0.5, 0.7)
+_MAX_PAIR_CUTS, _MAX_TRIPLE_CUTS, _MAX_LEVELS = 160, 48, 5
 _FINALISTS = 3
 
 
