@@ -32,31 +32,37 @@ Parts = list[str | Factor]
 
 _CYCLES = {"day": "hour", "week": "weekday", "month": "day of the month", "year": "season"}
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+# A plain number may count days from any start, so its cycles have no names from the calendar.
+_DAYS_IN_CYCLE = {"week": 7, "year": 365.25}
+_MINUTES_PER_DAY = 24 * 60
 _MAX_NAMED_COLUMNS = 5
 
 
 def describe(pattern: Pattern, search: SearchSample, min_cell: int) -> Phrase:
-    axes = [_axis(axis) for axis in pattern.axes]
+    axes = [_axis(axis, search) for axis in pattern.axes]
     if isinstance(pattern, Block):
         parts = ["a curve in ", *axes[0]] if len(axes) == 1 else _joined(axes, " by ")
     elif min_cell > MIN_ROWS:  # The thresholds might set apart a group that is too small to show.
         parts = ["a rule on ", *_joined(axes, " and ")]
     else:
-        parts = _joined((_cut(cut, search) for cut in pattern.cuts), " and ")
+        cuts = ([*_cut(cut, search), *_or_missing(cut, search)] for cut in pattern.cuts)
+        parts = _joined(cuts, " and ")
     return Phrase(parts=parts)
 
 
-def _axis(axis: Axis) -> Parts:
+def _axis(axis: Axis, search: SearchSample) -> Parts:
     names: list[Parts] = [[Factor(name)] for name in axis.columns[:_MAX_NAMED_COLUMNS]]
     listed = _joined(names, ", ")
     if unnamed := len(axis.columns) - len(names):
         listed.append(f" and {unnamed} more")
     if isinstance(axis, Cycle):
+        if search.kinds[axis.columns[0]] != "date":
+            return [*listed, f" modulo {_DAYS_IN_CYCLE[axis.period]}"]
         return [f"the {_CYCLES[axis.period]} of ", *listed]
     if isinstance(axis, Count):
         return ["the count of (", *listed, ")"]
     if isinstance(axis, Margin):
-        return [*names[0], " − ", *_axis(Extreme(axis.columns[1:], axis.is_highest))]
+        return [*names[0], " − ", *_axis(Extreme(axis.columns[1:], axis.is_highest), search)]
     if isinstance(axis, Extreme):
         return [f"the {'highest' if axis.is_highest else 'lowest'} of (", *listed, ")"]
     if isinstance(axis, Multiple):
@@ -82,10 +88,13 @@ def _axis(axis: Axis) -> Parts:
 
 def _cut(cut: Cut, search: SearchSample) -> Parts:
     axis, name = cut.axis, cut.axis.columns[0]
-    if isinstance(axis, Cycle):
+    if isinstance(axis, Cycle) and search.kinds[name] == "date":
         return [Factor(name), _part_of_cycle(cut, axis)]
+    if isinstance(axis, Cycle) and axis.period == "week":
+        remainders = np.unique(search.table[name][cut.holds(search.table)] % 7)
+        return [*_axis(axis, search), " is ", " or ".join(f"{left:g}" for left in remainders)]
     if isinstance(axis, Multiple):
-        return _axis(axis)
+        return _axis(axis, search)
     kind = search.kinds[name] if isinstance(axis, Column) else "number"
     if kind in ("flag", "category"):
         met = cut.holds(search.table)
@@ -94,20 +103,32 @@ def _cut(cut: Cut, search: SearchSample) -> Parts:
         labels = " or ".join(search.cohort.label(name, value) for value in values)
         return [Factor(name), f" is {'not ' * is_negated}{labels}"]
     if kind == "date":
-        low, high = (_day(limit) for limit in (cut.low, cut.high))
+        has_times = bool((search.table[name] % 1).any())
+        low, high = (_date(limit, has_times) for limit in (cut.low, cut.high))
         above, below = f"on or after {low}", f"before {low}"
     else:
         low, high = f"{cut.low:.12g}", f"{cut.high:.12g}"
         above, below = f"{low} or over", f"under {low}"
-    subject = [*_axis(axis), " " if isinstance(axis, Column) else " is "]
+    subject = [*_axis(axis, search), " " if isinstance(axis, Column) else " is "]
     if cut.high == math.inf:
         return [*subject, above if cut.inside else below]
     return [*subject, f"{'' if cut.inside else 'not '}from {low} up to {high}"]
 
 
-def _day(days_since_1970: float) -> str:
+def _or_missing(cut: Cut, search: SearchSample) -> Parts:
+    """The search fills in a missing value, and the value that it fills in may meet the cut."""
+    if len(cut.axis.columns) > 1:
+        return []
+    missing = np.isnan(search.cohort.columns[cut.axis.columns[0]][search.units])
+    return [" (or missing)"] if cut.holds(search.table)[missing].any() else []
+
+
+def _date(days_since_1970: float, has_times: bool) -> str:
     if days_since_1970 == math.inf:
         return ""
+    if has_times and days_since_1970 % 1:
+        minute = np.datetime64(round(days_since_1970 * _MINUTES_PER_DAY), "m")
+        return str(minute).replace("T", " ")
     return str(np.datetime64(math.ceil(days_since_1970), "D"))
 
 
