@@ -59,9 +59,14 @@ def crossed_blocks(space: Space, residuals: Residuals) -> list[Candidate]:
     for pair in sorted(pairs, key=roughness, reverse=True)[:_FINALISTS]:
         first, second = (column.merged(40 if pair[0].is_ordered else 16) for column in pair)
         totals = residuals.by_cell(_cells(first, second), first.bins.size * second.bins.size)
-        for count in _resolutions(pair, room):
-            functions = np.kron(_functions(first, count), _functions(second, count)).astype(float)
-            candidates.append(_test((first, second), functions, totals, cost))
+        # Detail that is too faint to be significant still biases, so a block has every resolution.
+        functions = np.vstack(
+            [
+                np.kron(_functions(first, count), _functions(second, count))
+                for count in _resolutions(pair, room)
+            ]
+        )
+        candidates.append(_test((first, second), functions, totals, cost))
     return candidates
 
 
