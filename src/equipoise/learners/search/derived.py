@@ -19,7 +19,7 @@ from equipoise.learners.search.axes import (
     Remainder,
     Table,
 )
-from equipoise.numerics.arrays import sum_by
+from equipoise.numerics.arrays import Floats, sum_by
 
 _MAX_COLUMNS = 4  # Of each kind.
 _MIN_LEVELS = 10  # With fewer, a category by a number shows the same thing.
@@ -27,7 +27,7 @@ _MIN_ROWS_PER_DAY = 3
 _MONTHS = 12
 
 
-def extremes(table: Table, numbers: list[str]) -> Iterator[Axis]:
+def extremes(table: Table, numbers: list[str], response: Floats) -> Iterator[Axis]:
     """Yield the extremes of the largest set of numbers on one scale, and leads over them."""
     means, sds = np.array([[table[name].mean(), table[name].std()] for name in numbers]).T
     alike = (np.abs(means - means[:, None]) < sds) & (np.abs(np.log(sds / sds[:, None])) < 0.4)
@@ -35,9 +35,29 @@ def extremes(table: Table, numbers: list[str]) -> Iterator[Axis]:
     if members.sum() >= 3:
         columns = tuple(name for name, is_member in zip(numbers, members, strict=True) if is_member)
         for is_highest in (False, True):
-            yield Extreme(columns, is_highest)
+            whole = Extreme(columns, is_highest)
+            yield from dict.fromkeys([whole, _without_strangers(whole, table, response)])
             for name in columns[:_MAX_COLUMNS]:
                 yield Margin((name, *(other for other in columns if other != name)), is_highest)
+
+
+def _without_strangers(extreme: Extreme, table: Table, response: Floats) -> Extreme:
+    """Leave out the columns without which the extreme follows the centred response more closely.
+
+    A column may be on the others' scale by accident, as an age is among scores out of 100.
+    """
+
+    def closeness(columns: tuple[str, ...]) -> float:
+        values = Extreme(columns, extreme.is_highest).values(table)
+        return round(abs(float(values @ response)) / (float(values.std()) or 1), 6)
+
+    whole = closeness(extreme.columns)
+    kept = tuple(
+        name
+        for name in extreme.columns
+        if closeness(tuple(other for other in extreme.columns if other != name)) <= whole
+    )
+    return Extreme(kept, extreme.is_highest) if len(kept) >= 3 else extreme
 
 
 def remainders(table: Table, numbers: list[str]) -> Iterator[Axis]:

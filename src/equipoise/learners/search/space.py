@@ -108,7 +108,7 @@ class Space:
         return [
             *self._counts(),
             *self._risk_scores(),
-            *(derived.extremes(self.table, numbers) if numbers else []),
+            *(derived.extremes(self.table, numbers, self._response) if numbers else []),
             *derived.remainders(self.table, numbers),
             *derived.deviations(self.table, numbers, categories),
             *derived.crowds(self.table, dates),
