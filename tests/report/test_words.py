@@ -89,7 +89,14 @@ def test_poor_overlap_is_told_from_keeping_few():
 
 
 def test_the_methods_name_only_what_was_fitted():
-    assert "boosted trees" in methods(planted("kang_schafer", 1000).findings)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 4)), columns=list("abcd"))
+    all_four = (table > -0.5).all(axis=1)  # This is one condition more than the search joins.
+    table = table.assign(
+        t=rng.random(3000) < 0.4, y=10 * all_four * table.a + rng.normal(size=3000)
+    )
+    params = {"data": {"treatment": "t", "outcome": "y", "covariates": list("abcd")}}
+    assert "boosted trees" in methods(analyze(table, params, method="flexible").findings)
     assert "boosted trees" not in methods(planted("loyalty", 135).findings)
     assert "missing" not in methods(planted("loyalty", 500, data__missing="drop").findings)
     table = simulated("survival", 500).assign(event=1)

@@ -14,7 +14,7 @@ def _threshold(rng, n):
 
 def _weekend(rng, n):
     day = pd.Timestamp("2019-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D")
-    return {"admitted": day}, day.dayofweek >= 5
+    return {"admitted": day}, day.day_of_week >= 5
 
 
 def _night(rng, n):
