@@ -60,13 +60,11 @@ class Designer:
 
     def judge(self, scores: Scores, designs: Designs, min_cell: int) -> Verdicts:
         from equipoise.balance.judge import judge
-        from equipoise.balance.mistakes import with_mistakes
 
         def judge_one(
             cohort: Cohort, terms: Terms, score: Score, design: Design, spec: Spec
         ) -> Verdict:
-            verdict = judge(Sample(cohort, terms, score, design), spec.balance, min_cell)
-            return with_mistakes(verdict, cohort, spec.balance, min_cell)
+            return judge(Sample(cohort, terms, score, design), spec.balance, min_cell)
 
         verdicts = self._run("balance", judge_one, scores, designs)
         others = [

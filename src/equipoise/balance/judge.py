@@ -11,7 +11,7 @@ from equipoise.balance.table import balance_table
 from equipoise.balance.warnings import sample_warnings, shape_warnings
 from equipoise.core import Sample, Terms
 from equipoise.core.attrition import BY_MISSING_VALUE, FlowStep, Milestone
-from equipoise.core.verdict import Dropped, Ruling, Verdict
+from equipoise.core.verdict import Dropped, Failure, Ruling, Verdict
 from equipoise.encode.patterns import MIN_SEARCHED_UNITS
 from equipoise.inference.disclosure import without_rows
 from equipoise.numerics.arrays import Mask
@@ -39,6 +39,8 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     codes, code_failures = code_balance(sample, rules.max_smd, min_cell)
     patterns, pattern_failures = pattern_balance(checks, min_cell)
     failures = [
+        # A mistake comes first, since it may be why the other checks failed.
+        *(Failure(check="mistake", message=text) for text in _published(cohort.mistakes, min_cell)),
         *term_failures,
         *pattern_failures,
         *code_failures,
@@ -52,7 +54,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     if failures:
         ruling = "overridden" if rules.override else "fail"
     warnings = [
-        *(without_rows(note) if min_cell > 1 else note for note in cohort.notes),
+        *_published(cohort.notes, min_cell),
         *sample_warnings(sample, min_cell),
         *outlier_notes,
         *term_notes,
@@ -96,6 +98,10 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         overlap=overlap,
         weight_share=weight_share,
     )
+
+
+def _published(messages: list[str], min_cell: int) -> list[str]:
+    return [without_rows(message) if min_cell > 1 else message for message in messages]
 
 
 def _describe_dropped(terms: Terms, kept: Mask, dropped: Mask) -> list[Dropped]:

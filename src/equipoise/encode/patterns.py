@@ -85,8 +85,8 @@ class SearchSample:
 
     def summary(self, pattern: Pattern) -> Floats:
         """Return the pattern's one column for the whole cohort."""
-        names = columns_of(pattern)
-        return pattern.summary(self._filled(names, [self.cohort.columns[name] for name in names]))
+        fillers = {name: self.fillers[name] for name in columns_of(pattern)}
+        return pattern.summary(_table(fillers, [self.cohort.columns[name] for name in fillers]))
 
     def pieces(
         self, patterns: Sequence[Pattern], whole_basis: bool, units: Ints | None = None
@@ -105,9 +105,6 @@ class SearchSample:
                 inputs = tuple(self.table[name] for name in names)
             pieces.append(Piece(len(sample), fill, inputs))
         return pieces
-
-    def _filled(self, names: list[str], columns: Sequence[Floats]) -> Table:
-        return _table({name: self.fillers[name] for name in names}, columns)
 
 
 def _table(fillers: dict[str, float], columns: Sequence[Floats]) -> Table:
