@@ -11,7 +11,12 @@ from tests.support import mistakes
 from tests.support.mistakes import MISTAKEN, SOUND, found
 from tests.support.tables import analyze, public
 
-NAMES = {"doubled|part|visits": "repeated", "wait": "immortal time", "applicable": "not applicable"}
+NAMES = {
+    "doubled|part|visits": "repeated",
+    "wait": "immortal time",
+    "applicable": "not applicable",
+    "informative": "goes with both",
+}
 # Some seeds do not show these. benchmarks/monte_carlo holds how many do.
 FAINT = ("wait_falling", "visits_uneven")
 
@@ -92,3 +97,16 @@ def test_the_line_that_the_refusal_gives_mends_a_value_that_does_not_apply(level
         table, params, method="ipw", cohort__derive=derive, data__covariates=covariates
     )
     assert mended.metrics["estimate"] == pytest.approx(1, abs=0.25)
+
+
+def test_the_line_that_the_refusal_gives_adjusts_for_informative_missingness():
+    table, params = mistakes.unrecorded(0, effects="ty")
+    [message] = found(table, params)
+    derive = yaml.safe_load(re.search("`(.*)`", message)[1])
+    options = {"method": "ipw", "data__imputations": 3}
+    overridden = analyze(table, params, balance__override="It was lost later", **options)
+    mended = analyze(
+        table, params, cohort__derive=derive, data__covariates=["x", "lab", *derive], **options
+    )
+    assert overridden.metrics["ci_low"] > 1
+    assert mended.metrics["estimate"] == pytest.approx(1, abs=0.12)

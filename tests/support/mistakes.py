@@ -120,6 +120,19 @@ def smoking(seed, n=1_200, blank=(1.0, 0.0), levels=(0, 1)):
     return study(table, ["x", "smoker", "packs"], missing="impute")
 
 
+def unrecorded(seed, n=2_000, causes="", effects="", binary=False):
+    """Whether `lab` is missing has causes (x, t) and effects (t, y). The ATT is 1."""
+    rng = np.random.default_rng(seed)
+    x, lab = rng.normal(size=(2, n))
+    missing = rng.random(n) < expit(0.8 * x * ("x" in causes) - 0.7)
+    t = 1 * (rng.random(n) < expit(0.4 * x + 0.5 * lab - 0.6 + missing * ("t" in effects)))
+    y = t + x + 0.7 * lab + missing * ("y" in effects) + rng.normal(size=n)
+    if not effects:
+        missing = rng.random(n) < expit(0.8 * x * ("x" in causes) + t * ("t" in causes) - 1.2)
+    table = pd.DataFrame({"x": x, "lab": np.where(missing, np.nan, lab), "t": t})
+    return study(table.assign(y=1 * (y > 1) if binary else y), ["x", "lab"], missing="impute")
+
+
 def waning(first):
     return lambda years: 1 - (1 - first) * np.exp(-years)
 
@@ -147,6 +160,8 @@ MISTAKEN = {
     "wait_falling": partial(followed, wait=lambda rng, n: rng.uniform(0, 0.5, n), shape=0.6),
     "not_applicable": smoking,
     "nearly_not_applicable": partial(smoking, blank=(0.98, 0.2), levels=("never", "ever")),
+    "informative": partial(unrecorded, effects="ty"),
+    "informative_binary": partial(unrecorded, causes="x", effects="ty", binary=True),
 }
 SOUND = {
     "coarse": partial(visits, n=1_500),
@@ -168,4 +183,7 @@ SOUND = {
     "run_in": partial(followed, run_in=1, ratio=lambda years: 0.6),
     "few_events": partial(followed, rate=0.005, ratio=lambda years: 0.5),
     "missing_more_often": partial(smoking, blank=(0.8, 0.1)),
+    "missing_by_treatment": partial(unrecorded, n=10_000, causes="xt"),
+    "missing_by_covariate": partial(unrecorded, n=10_000, causes="x"),
+    "missing_moves_outcome": partial(unrecorded, n=10_000, causes="x", effects="y"),
 }

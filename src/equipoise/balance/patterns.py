@@ -43,7 +43,9 @@ def _imbalances(checks: BalanceChecks, values: Floats) -> list[float]:
             figures.append(correlation)
             continue
         groups = [Distribution.of(values, WeightedGroup.of(weight, arm)) for arm in cohort.groups]
-        if not figures:
+        if checks.rules.denominator == "adjusted":
+            sd = smd_denominator(groups, None)
+        elif not figures:
             sd = smd_denominator(groups, design.estimand.arm)
         differences = (groups[a].mean - groups[b].mean for a, b in cohort.treatment.pairs)
         figures.append(standardised(max(differences, key=abs), sd))

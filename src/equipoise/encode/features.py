@@ -29,7 +29,11 @@ class CohortTerms(Terms):
     @cached_property
     def features(self) -> Features:
         """The expansion, and one column for each pattern that the design is to balance."""
-        return self.expanded.with_patterns(self.search.pieces(self.balanced_patterns, False))
+        return self.with_patterns(self.balanced_patterns, whole_basis=False)
+
+    def with_patterns(self, patterns: list[Pattern], whole_basis: bool) -> Features:
+        pieces = self.search.pieces(patterns, whole_basis, self.cohort.columns.entries)
+        return self.expanded.with_patterns(pieces)
 
     @cached_property
     def expanded(self) -> Features:
@@ -66,9 +70,8 @@ class CohortTerms(Terms):
 
     def searched_features(self, patterns: list[Pattern]) -> Features:
         """Return the features of the searched units, with every column of these patterns."""
-        return self._searched_expansion.with_patterns(
-            self.search.pieces(patterns, True, self.search.units)
-        )
+        pieces = self.search.pieces(patterns, whole_basis=True, source=self.search.table)
+        return self._searched_expansion.with_patterns(pieces)
 
     @cached_property
     def _searched_expansion(self) -> Features:
@@ -113,7 +116,7 @@ def outcome_features(sample: Sample) -> Features:
     """Return the features of an outcome model, with every column of every pattern."""
     terms = searched(sample.terms)
     patterns = [*terms.balanced_patterns, *sample.outcome_patterns]
-    return terms.expanded.with_patterns(terms.search.pieces(patterns, True))
+    return terms.with_patterns(patterns, whole_basis=True)
 
 
 def find_outcome_patterns(sample: Sample, outcome: Outcome) -> list[Pattern]:

@@ -1,6 +1,6 @@
 """The search on a cohort, and what it finds as columns of the features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -16,6 +16,7 @@ from equipoise.learners.search.residuals import Residuals, Response
 from equipoise.learners.search.space import Kind, Space
 from equipoise.numerics.arrays import Floats, Ints
 from equipoise.numerics.generated import Piece
+from equipoise.numerics.stored import Column
 
 MAX_PATTERNS = 8
 MIN_SEARCHED_UNITS, _MAX_UNITS = 100, 24_000
@@ -89,9 +90,12 @@ class SearchSample:
         return pattern.summary(_table(fillers, [self.cohort.columns[name] for name in fillers]))
 
     def pieces(
-        self, patterns: Sequence[Pattern], whole_basis: bool, units: Ints | None = None
+        self, patterns: Sequence[Pattern], whole_basis: bool, source: Mapping[str, Column]
     ) -> list[Piece]:
-        """Return each pattern's summary or whole basis, centred and with a mean variance of 1."""
+        """Return each pattern's summary or whole basis, centred and with a mean variance of 1.
+
+        `source` holds the covariates of the whole cohort, or of the searched units.
+        """
         pieces = []
         for pattern in patterns:
             names = columns_of(pattern)
@@ -100,10 +104,7 @@ class SearchSample:
             sd = float(np.sqrt(sample.var(axis=1).mean())) or 1.0
             fillers = {name: self.fillers[name] for name in names}
             fill = partial(_fill, compute, fillers, sample.mean(axis=1, keepdims=True), sd)
-            inputs = tuple(self.cohort.columns.entries[name] for name in names)
-            if units is not None:
-                inputs = tuple(self.table[name] for name in names)
-            pieces.append(Piece(len(sample), fill, inputs))
+            pieces.append(Piece(len(sample), fill, tuple(source[name] for name in names)))
         return pieces
 
 

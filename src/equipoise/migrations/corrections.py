@@ -156,7 +156,7 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "a value that does not apply is refused, where it was imputed",
+        "imputing a value that does not apply, or whose being missing confounds, is refused",
         only_withholds=True,
         applies=lambda used: _is_judged(used) and used["data.missing"] == "impute",
     ),

@@ -11,6 +11,9 @@ import numpy as np
 from equipoise.core import Cohort
 from equipoise.errors import quoted
 from equipoise.numerics.arrays import Floats, Mask, sum_by
+from equipoise.spec.lineage import ancestors
+from equipoise.spec.model import Spec
+from equipoise.spec.names import fold
 
 _SAMPLE_SIZE = 20_000
 _NEARLY_ALL = 0.95
@@ -19,7 +22,7 @@ _FEWEST_UNITS = 20
 _SMALLEST_SHARE = 0.01  # Fewer units than this cannot move the effect.
 
 
-def inapplicable_values(cohort: Cohort, min_cell: int) -> list[str]:
+def inapplicable_values(cohort: Cohort, spec: Spec) -> list[str]:
     """Name each covariate that would be imputed for a whole level of another."""
     step = 1 + len(cohort) // _SAMPLE_SIZE
     blanks = {
@@ -33,10 +36,13 @@ def inapplicable_values(cohort: Cohort, min_cell: int) -> list[str]:
         known = ~np.isnan(values)
         levels, level = np.unique(values[known], return_inverse=True)
         sizes = np.bincount(level)
-        is_large = sizes >= max(_FEWEST_UNITS, min_cell, _SMALLEST_SHARE * len(values))
+        is_large = sizes >= max(_FEWEST_UNITS, spec.report.min_cell, _SMALLEST_SHARE * len(values))
         if not is_large.any() or other in cohort.date_columns:
             continue
+        sources = ancestors([other], spec)
         for name, is_blank in blanks.items():
+            if fold(name) in sources:  # The other may be this covariate's own indicator.
+                continue
             is_empty = is_large & (sum_by(level, is_blank[known] * 1.0) >= _NEARLY_ALL * sizes)
             size = int(sizes[is_empty].sum())
             if size > best.get(name, (0,))[0] and _stand_apart(is_empty[level], is_blank[known]):
@@ -57,8 +63,8 @@ def _message(cohort: Cohort, name: str, other: str, levels: Floats) -> str:
         literals = [x if re.fullmatch(r"-?(0|[1-9]\d*)", x) else _text(x) for x in labels]
     else:
         literals = [f"{level:.12g}" for level in levels]
-    condition = f"{_identifier(other)} IN ({', '.join(literals)})"
-    value, fill, lists = _identifier(name), "0", "data.covariates"
+    condition = f"{sql_identifier(other)} IN ({', '.join(literals)})"
+    value, fill, lists = sql_identifier(name), "0", "data.covariates"
     if name in cohort.levels:
         value, fill = f"CAST({value} AS VARCHAR)", _text("does not apply")
         lists += " and data.categorical"
@@ -73,7 +79,7 @@ def _message(cohort: Cohort, name: str, other: str, levels: Floats) -> str:
     )
 
 
-def _identifier(name: str) -> str:
+def sql_identifier(name: str) -> str:
     import duckdb
 
     keywords = duckdb.execute("FROM duckdb_keywords() WHERE keyword_category != 'unreserved'")

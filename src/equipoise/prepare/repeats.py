@@ -13,17 +13,19 @@ import pandas as pd
 
 from equipoise.core import Cohort, Outcome
 from equipoise.errors import quoted
-from equipoise.numerics.arrays import Floats, Ints, run_starts
+from equipoise.numerics.arrays import Floats, Ints, run_starts, slices
 from equipoise.prepare.likeness import (
+    MOST_COVARIATES,
     MOST_ROWS_COMPARED,
     Likeness,
     additive_residuals,
+    as_factor,
     bands,
     joint_key,
     key_of,
     level_means,
     likeness,
-    ranks,
+    outcome_scores,
 )
 from equipoise.prepare.unnamed import is_named_as_id
 from equipoise.spec.model import Data
@@ -34,7 +36,6 @@ _REMEDY = (
     "and if a person has several rows, set data.cluster to the column that identifies the person."
 )
 _SAMPLE_SIZE = 20_000
-_MOST_COVARIATES = 40  # A wider table's rows are compared on its first covariates.
 _BEYOND_CHANCE = 5.0  # This is a z-score. It is high because many keys are tried.
 _HARMLESS = 0.1  # With this much more variance than it allows for, a 95% interval covers 94%.
 # Covariates leave a correlation this high only if they all but decide the treatment.
@@ -56,10 +57,10 @@ class Repeats:
         self._step = max(1, len(cohort) // max(_SAMPLE_SIZE, int(40 * np.sqrt(len(cohort)))))
         self._group = cohort.treatment.group_of_unit[:: self._step].astype(np.int64)
         self._keys, self._factors = dict[str, Ints](), list[Ints]()
-        for name in cohort.covariates[:_MOST_COVARIATES]:
+        for name in cohort.covariates[:MOST_COVARIATES]:
             values = cohort.columns[name][:: self._step]
-            key = self._keys[name] = key_of(values)
-            self._factors.append(key if name in cohort.levels or key.max() < 10 else bands(values))
+            self._keys[name] = key_of(values)
+            self._factors.append(as_factor(values, name in cohort.levels))
 
     def in_design(self) -> list[str]:
         """Check what is blind: whether rows with the same covariates have the same treatment."""
@@ -95,9 +96,10 @@ class Repeats:
         hashes = _with_column(self._design_hashes, outcome.values)
         if outcome.time is not None:
             hashes = _with_column(hashes, outcome.time)
-        if copies := _common_factor(np.diff(run_starts(np.sort(hashes)))):
+        counts = np.diff(run_starts(np.sort(hashes)))
+        if copies := _common_factor(counts):
             yield f"the count of every distinct row is a multiple of {copies}"
-        if not self._data.id and _ends_in_a_copy(hashes, self._cohort.row):
+        if counts.max() > 1 and not self._data.id and _ends_in_a_copy(hashes, self._cohort.row):
             yield "the table's last rows duplicate earlier ones, in the same order"
         if self._has_duplicates(sampled):
             yield "far more rows than by chance duplicate another in every column that is used"
@@ -137,10 +139,8 @@ class Repeats:
         return residuals, level_means(score, residuals**2)
 
     def _outcome_residuals(self, outcome: Outcome) -> Floats:
-        values = ranks(np.where(outcome.observed, outcome.values, np.nan))
-        if outcome.time is not None:  # This is close to a martingale residual.
-            values = (outcome.values == 1) + np.log1p(-ranks(outcome.time)) * outcome.values.mean()
-        return additive_residuals(values, self._factors_by_group) * outcome.observed
+        residuals = additive_residuals(outcome_scores(outcome), self._factors_by_group)
+        return residuals * outcome.observed
 
     @cached_property
     def _factors_by_group(self) -> list[Ints]:
@@ -231,14 +231,19 @@ def _sampled_key(column: pd.Series) -> Ints:
 
 def _with_column(hashes: Ints, values: Floats) -> Ints:
     """Mix a column into each row's hash. The multiplier is that of Fibonacci hashing."""
-    mixed = (hashes ^ (values + 0.0).view(np.int64)) * -0x61C8864680B583EB
-    return mixed ^ (mixed >> 29)
+    mixed = np.empty(len(values), dtype=np.int64)
+    for rows in slices(len(values), 16_384):  # So many stay in the processor's cache.
+        part = (hashes[rows] ^ (values[rows] + 0.0).view(np.int64)) * -0x61C8864680B583EB
+        np.bitwise_xor(part, part >> 29, out=mixed[rows])
+    return mixed
 
 
 def _common_factor(counts: Ints) -> int:
     """Return the factor that all these counts share, or 0 if there is none or they are few."""
+    if len(counts) < 20 or counts.min() == 1:
+        return 0
     factor = int(np.gcd.reduce(counts))
-    return factor if factor > 1 and len(counts) >= 20 else 0
+    return factor if factor > 1 else 0
 
 
 def _ends_in_a_copy(hashes: Ints, row: Ints) -> bool:

@@ -12,6 +12,7 @@ from equipoise.prepare.eligibility import Eligibility, apply_rules, with_ineligi
 from equipoise.prepare.exclusions import exclusions
 from equipoise.prepare.immortal import immortal_time
 from equipoise.prepare.inapplicable import inapplicable_values
+from equipoise.prepare.informative import informative_missingness
 from equipoise.prepare.outcomes import build_outcomes
 from equipoise.prepare.repeats import Repeats
 from equipoise.spec.model import Spec
@@ -53,8 +54,11 @@ def split(
             leaks.check_score(cohort, data.score)
         outcomes, warnings = build_outcomes(columns.measured, cohort, data)
         cohort = with_aliases(replace(cohort, notes=notes), spec.report.min_cell)
-        blind_mistakes, mistakes = _mistakes(cohort, outcomes.get(data.outcome or ""), table, spec)
+        outcome = outcomes.get(data.outcome or "")
+        blind_mistakes, mistakes = _mistakes(cohort, outcome, table, spec)
         cohort = winsorise_and_impute(replace(cohort, mistakes=blind_mistakes), spec)
+        if outcome:
+            mistakes += informative_missingness(cohort, outcome)
     roster, cohort = with_ineligible_rows(roster, cohort, eligibility, spec)
     # A simulated table's true effect is that of all its rows, and of its own columns.
     origin = table.source.origin if table is eligibility.whole else None
@@ -74,7 +78,7 @@ def _mistakes(
         if outcome and not blind:
             with_outcome += repeats.with_outcome(outcome, table)
     if data.missing == "impute":
-        blind += inapplicable_values(cohort, spec.report.min_cell)
+        blind += inapplicable_values(cohort, spec)
     if outcome:
         with_outcome += immortal_time(cohort, outcome, table, data)
     return blind, with_outcome

@@ -13,6 +13,7 @@ from equipoise.numerics.arrays import Floats, sum_by
 
 _FINALISTS = 2
 _ANGLES = np.arange(12) * np.pi / 12
+_HALVINGS_TO_FINE = 2  # The best angle is then known to within 2 degrees.
 _SCREENING_BINS = 24
 # A candidate is worth refining if its merit is at least this. One that was tested at coarse cuts or
 # angles has much to gain, and one that was tested in fine bins has little.
@@ -114,7 +115,7 @@ class Directions:
             for shape, candidate in enumerate(self._test(plane, angle, residuals)):
                 if candidate.merit >= _PROMISING_IF_COARSE:
                     candidates.append(self._turned(plane, angle, shape, residuals))
-        return candidates
+        return [candidate for candidate in candidates if candidate]
 
     def _test(
         self, plane: Plane, angle: float, residuals: Residuals, digits: int = 6
@@ -122,14 +123,19 @@ class Directions:
         binned = Binned.of(plane.axis(angle, digits), self._space.table, 64)
         return _rule_and_curve(binned, residuals, 2 * math.log(3 * len(self._cells)))
 
-    def _turned(self, plane: Plane, angle: float, shape: int, residuals: Residuals) -> Candidate:
+    def _turned(
+        self, plane: Plane, angle: float, shape: int, residuals: Residuals
+    ) -> Candidate | None:
         """Turn to the best angle in ever smaller steps, and take the roundest direction near it."""
         merits = {}
-        for step in _ANGLES[1] / 2.0 ** np.arange(1, 7):
+        for halvings in range(1, 7):
+            step = _ANGLES[1] / 2**halvings
             for trial in (angle - step, angle, angle + step):
                 if trial not in merits:
                     merits[trial] = round(self._test(plane, trial, residuals)[shape].merit, 3)
             angle = max(merits, key=merits.__getitem__)
+            if halvings == _HALVINGS_TO_FINE and merits[angle] < _PROMISING_IF_FINE:
+                return None
         by_digits = [
             refined(self._test(plane, angle, residuals, digits)[shape], self._space, residuals)
             for digits in (1, 2, 4)

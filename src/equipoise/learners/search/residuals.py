@@ -104,7 +104,8 @@ class Residuals:
             left = max(len(residual) - fitted_parameters, len(residual) / 10)
             self.dispersion = max(float(residual @ residual) / left, 1e-8)
         self.score, self.information = residual / self.dispersion, weight / self.dispersion
-        weighted = (self._columns * (weight / np.sqrt(self.dispersion))).astype(np.float32)
+        weighted = np.empty(self._columns.shape, dtype=np.float32)
+        np.multiply(self._columns, weight / np.sqrt(self.dispersion), out=weighted)
         self._explained = weighted.T @ whitening.T.astype(np.float32)
 
     def by_cell(self, cell: Ints, size: int) -> Totals:

@@ -20,7 +20,7 @@ from equipoise.learners.search.axes import (
     WeightedSum,
 )
 from equipoise.learners.search.patterns import Bins
-from equipoise.numerics.arrays import Floats, Ints, sum_by
+from equipoise.numerics.arrays import Floats, Ints, run_starts, sum_by
 from equipoise.numerics.solve import solve
 
 Kind = Literal["number", "date", "flag", "category"]
@@ -42,7 +42,7 @@ class Binned:
         """Cut at quantiles, or at every value if there are few enough."""
         values = axis.values(table)
         ordered = np.sort(values)
-        edges = np.unique(ordered)
+        edges = ordered[run_starts(ordered)[:-1]]
         if len(edges) > size:
             edges = np.unique(ordered[np.arange(size) * len(ordered) // size])
         return cls(Bins(axis, edges[1:]), np.searchsorted(edges[1:], values, "right"), is_ordered)
