@@ -73,6 +73,14 @@ def test_staggered_entry_is_released_with_its_censoring_as_statsmodels_has_it():
     assert metrics["median_follow_up_treated"] == round(median, 1)
 
 
+def test_the_censored_and_the_events_add_up_though_each_imputation_matches_other_controls():
+    table, params, _ = staggered(0, n=900)
+    table["x"] = table.x.mask(table.index % 4 == 0)
+    params["estimate"] = {"scale": "hazard_ratio", "outcome_model": "none"}
+    metrics = released(table, params, method="nearest", data__missing="impute").metrics
+    assert metrics["censored_control"] + metrics["events_control"] == metrics["n_control_kept"]
+
+
 @pytest.mark.parametrize(
     ("early_censored", "early_events", "late_censored", "late_events"),
     [(2, 20, 20, 20), (20, 2, 20, 20), (20, 20, 2, 20), (20, 20, 20, 2)],

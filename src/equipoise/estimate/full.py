@@ -13,7 +13,7 @@ from equipoise.estimate import modifiers
 from equipoise.estimators import Estimator
 from equipoise.inference.interval import Measurement, measure, pooled
 from equipoise.inference.statistic import FEW_EVENTS
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
 
 _FEW_EVENTS = f"An arm has under {FEW_EVENTS} events, or non-events, so the interval is widened."
 _CODES_WITHOUT_MODEL = (
@@ -87,14 +87,16 @@ def in_full(
     if blind.cohort.codes and spec.estimate.outcome_model == "none":
         warnings.append(_CODES_WITHOUT_MODEL)
     unobserved_weights = estimator.sample.design.weight[~estimator.outcome.observed]
+    # Each imputation may keep other units, so every count is of those that the verdict judged.
+    counted = (blind.design.weight > 0) & estimator.outcome.observed
     return Estimate(
         contrasts=contrasts,
         means=dict(zip(blind.cohort.treatment.names, means, strict=False)),
         outcome_kind=estimator.outcome.kind.name,
         words=estimator.words(),
         population=population,
-        counts=_event_counts(estimator, blind),
-        censoring=estimator.censoring(),
+        counts=_event_counts(estimator, counted),
+        censoring=estimator.censoring(counted),
         curves=_pooled_curves(measured.curves),
         patterns=[
             describe(pattern, searched(estimator.sample.terms).search, spec.report.min_cell)
@@ -122,18 +124,17 @@ def _pooled_curves(imputations: list[Curves]) -> Curves | None:
     return imputations[0].model_copy(update={"survival": survival, "se": errors})
 
 
-def _event_counts(estimator: Estimator, blind: Sample) -> dict[str, Counts]:
+def _event_counts(estimator: Estimator, counted: Mask) -> dict[str, Counts]:
     events, time = estimator.events, estimator.outcome.time
     if events is None:
         return {}
-    counted = (blind.design.weight > 0) & estimator.outcome.observed
     return {
         name: Counts(
             units=int(counted[group].sum()),
             events=int((counted[group] & events[group]).sum()),
             person_time=None if time is None else float(time[group] @ counted[group]),
         )
-        for name, group in blind.cohort.treatment.named_groups.items()
+        for name, group in estimator.sample.cohort.treatment.named_groups.items()
     }
 
 

@@ -76,7 +76,8 @@ class Estimator(ABC):
     def curves(self) -> Curves | None:
         return None
 
-    def censoring(self) -> dict[str, Censoring]:
+    def censoring(self, counted: Mask) -> dict[str, Censoring]:
+        """Describe how these units of each arm were censored, if the outcome can be."""
         return {}
 
     def measure(self, statistic: Statistic, is_logarithm: bool = False) -> Measurement:

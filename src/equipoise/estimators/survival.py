@@ -160,12 +160,11 @@ class Survival(ArmEstimator):
         consequence = self._shortfall.harm or "Their later risk is taken from the other units'."
         return [f"{self._shortfall.description} {consequence}"]
 
-    def censoring(self) -> dict[str, Censoring]:
+    def censoring(self, counted: Mask) -> dict[str, Censoring]:
         horizon, min_cell = self.spec.estimate.horizon, self.spec.report.min_cell
         censoring = {}
         for name, arm in self.sample.cohort.treatment.named_groups.items():
-            kept = self.weight[arm] > 0
-            time, status = self._time[arm][kept], self.outcome.values[arm][kept]
+            time, status = self._time[arm][counted[arm]], self.outcome.values[arm][counted[arm]]
             censoring[name] = describe_censoring(time, status, horizon, min_cell)
         return censoring
 
