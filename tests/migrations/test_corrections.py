@@ -40,6 +40,11 @@ def test_a_correction_concerns_only_the_earlier_runs_that_it_can_change(changes,
     assert not corrected(changes, "0.3.0")
 
 
+def test_the_change_of_skew_concerns_a_dose_under_entropy_weights():
+    dose = {"data.dose": True, "estimand": "auto", "propensity.model": "logistic"}
+    assert "skew" in corrected(dose | {"method": "entropy"})
+
+
 @pytest.mark.parametrize("refusing_function", ["resolve_blind", "run_step"])
 def test_an_old_rule_that_is_now_refused_is_explained(refusing_function, tmp_path, monkeypatch):
     def refuse(*_):

@@ -27,8 +27,9 @@ def _has_expressions(used: Mapping[str, Any]) -> bool:
     return any(value for key, value in used.items() if key.startswith("cohort."))
 
 
-def _is_flexible(used: Mapping[str, Any]) -> bool:
-    return "flexible" in (used["method"], used["estimate.outcome_model"])
+def _has_small_sample_interval(used: Mapping[str, Any]) -> bool:
+    is_flexible = "flexible" in (used["method"], used["estimate.outcome_model"])
+    return is_flexible or bool(used.get("data.dose"))
 
 
 def _has_modelled_curves(used: Mapping[str, Any]) -> bool:
@@ -106,7 +107,7 @@ CORRECTIONS = (
     Correction(
         "0.3.0",
         "small-sample intervals allow for skew by a bounded term",
-        applies=_is_flexible,
+        applies=_has_small_sample_interval,
     ),
     Correction(
         "0.3.0",

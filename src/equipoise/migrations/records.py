@@ -55,7 +55,7 @@ def by_analysis(used: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     return {"": dict(used), **secondary}
 
 
-def matches(used: Mapping[str, Any]) -> bool:
+def _matches(used: Mapping[str, Any]) -> bool:
     return used["method"] in METHODS and "match.exact" in METHODS[used["method"]].options
 
 
@@ -67,7 +67,7 @@ def matched_with_linear_model(planned: Mapping[str, Any]) -> list[str]:
     return [
         name
         for name, used in by_analysis(planned).items()
-        if matches(used) and used["estimate.outcome_model"] == "linear"
+        if _matches(used) and used["estimate.outcome_model"] == "linear"
     ]
 
 
