@@ -14,7 +14,8 @@ from equipoise.adjust.flexible import (
 from equipoise.adjust.penalised import BalanceConditions, PenalisedFit, penalised_shares
 from equipoise.adjust.weighted import weighted_design
 from equipoise.core import ESTIMANDS, Cohort, Design, Sample, Score, Terms
-from equipoise.encode.dose import dose_features
+from equipoise.encode.dose import flexible_dose_features, linear_dose_features
+from equipoise.encode.features import flexible_features
 from equipoise.learners.entropy import entropy_shares
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.spec.model import Spec
@@ -29,7 +30,11 @@ class DoseFit(PenalisedFit):
     flexible: bool
 
     def conditions(self, sample: Sample) -> BalanceConditions:
-        crossed = dose_features(sample.cohort, sample.terms, sample.target, self.flexible)
+        dose, terms = sample.cohort.dose, sample.terms
+        if self.flexible:
+            crossed = flexible_dose_features(dose, flexible_features(terms), sample.target)
+        else:
+            crossed = linear_dose_features(dose, terms, sample.target)
         # A product's mean is set to 0 whatever the sample, so it does not follow the target.
         is_product = (crossed.dose_function > 0) & (crossed.covariate_column > 0)
         return BalanceConditions(crossed.features.matrix, [slice(None)], ~is_product)
@@ -38,7 +43,7 @@ class DoseFit(PenalisedFit):
 def entropy(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Keep the means of the dose and of each term, and leave the two uncorrelated."""
     base = cohort.sampling_weight
-    matrix = dose_features(cohort, terms, base, flexible=False).features.matrix
+    matrix = linear_dose_features(cohort.dose, terms, base).features.matrix
     share, added = entropy_shares(matrix, base, _means_under_independence(matrix.width))
     fit = DoseFit([np.r_[0, np.full(matrix.width - 1, added)]], flexible=False)
     return noting_infeasibility(weighted_design(cohort, base, share * base.sum(), fit, spec), added)
@@ -48,7 +53,7 @@ def flexible(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
     """Also free the dose from curves and products of the covariates, as far as a ridge allows."""
     estimand = ESTIMANDS[spec.estimand]
     base, regions = restrict_to_support(cohort, cohort.sampling_weight, estimand, None, [])
-    crossed = dose_features(cohort, terms, base, flexible=True)
+    crossed = flexible_dose_features(cohort.dose, flexible_features(terms), base)
     precision = prior_precisions(terms, base, slice(None))[crossed.covariate_column]
     precision[crossed.dose_function > 1] = CURVE_PRECISION
     ridge = precision * _RIDGE_FACTOR / effective_size(base)

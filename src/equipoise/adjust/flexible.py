@@ -91,20 +91,22 @@ def noting_support(design: Design, trimmed: Floats, base: Floats, regions: list[
 
 def prior_precisions(terms: Terms, base: Floats, arm: slice) -> Floats:
     """Return each feature's prior precision in this arm. Those with 0 are balanced exactly."""
-    family = flexible_features(terms).family
+    features, kept = flexible_features(terms), base[arm] > 0
+    family = features.family
     precision = CURVE_PRECISION * (family == CURVE) + _PRODUCT_PRECISION * (family == PRODUCT)
     for term in terms.terms:
-        if term.binary:
-            holds_level = terms.matrix.column(term.column)[arm][base[arm] > 0] > 0
-            if min(holds_level.sum(), (~holds_level).sum()) < _MIN_UNITS_FOR_EXACT_BALANCE:
-                precision[term.column] = _SMALL_LEVEL_PRECISION
-    matrix = flexible_features(terms).matrix
+        if term.binary and _has_small_side(terms.matrix.column(term.column)[arm][kept]):
+            precision[term.column] = _SMALL_LEVEL_PRECISION
     for column in np.flatnonzero(family == PATTERN):
-        values = matrix.column(int(column))[arm][base[arm] > 0]
-        n_high = np.count_nonzero(values > 0)
-        if min(n_high, len(values) - n_high) < _MIN_UNITS_FOR_EXACT_BALANCE:
+        if _has_small_side(features.matrix.column(int(column))[arm][kept]):
             precision[column] = _SMALL_LEVEL_PRECISION
     return precision
+
+
+def _has_small_side(centred: Floats) -> bool:
+    """Say whether too few units lie above the column's mean, or below it, to balance it exactly."""
+    n_above = int(np.count_nonzero(centred > 0))
+    return min(n_above, len(centred) - n_above) < _MIN_UNITS_FOR_EXACT_BALANCE
 
 
 def _balanced_columns(cohort: Cohort, terms: Terms, score: Score, logits: list[Floats]) -> Matrix:

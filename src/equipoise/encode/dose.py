@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equipoise.core import Cohort, Terms
-from equipoise.encode.features import flexible_features
+from equipoise.core import Terms
 from equipoise.learners.features import CURVE, INTERCEPT, PRODUCT, TERM, Features
 from equipoise.learners.spline import Spline
 from equipoise.numerics.arrays import Floats, Ints
@@ -37,15 +36,21 @@ class _Block(NamedTuple):
     family: Ints
 
 
-def dose_features(
-    cohort: Cohort, terms: Terms, target: Floats, flexible: bool, covariates: Features | None = None
-) -> DoseFeatures:
-    """Cross the dose with every term, and if `flexible` also with curves and products."""
-    spline_basis = Spline.fit(cohort.dose, target).basis(cohort.dose)
-    if covariates is None:
-        covariates = flexible_features(terms) if flexible else _linear_features(terms)
+def linear_dose_features(dose: Floats, terms: Terms, target: Floats) -> DoseFeatures:
+    """Cross the dose itself with every term."""
+    family = np.r_[INTERCEPT, np.full(terms.rank - 1, TERM)]
+    covariates = Features(terms.basis, family, np.arange(terms.rank), np.empty((0, 0), np.uint8))
+    return _crossed(Spline.fit(dose, target).basis(dose)[:2], covariates, target)
+
+
+def flexible_dose_features(dose: Floats, covariates: Features, target: Floats) -> DoseFeatures:
+    """Cross a spline of the dose with these features of the covariates."""
+    return _crossed(Spline.fit(dose, target).basis(dose), covariates, target)
+
+
+def _crossed(spline_basis: Floats, covariates: Features, target: Floats) -> DoseFeatures:
     means = np.r_[0, covariates.matrix.transpose_times(target)[1:] / target.sum()]
-    blocks = _blocks(covariates, len(spline_basis) if flexible else 2)
+    blocks = _blocks(covariates, len(spline_basis))
     dose_function = np.concatenate([np.full(len(b.columns), b.dose_function) for b in blocks])
     covariate_column = np.concatenate([block.columns for block in blocks])
     family = np.concatenate([block.family for block in blocks])
@@ -65,14 +70,9 @@ def dose_features(
 
     functions = [as_column(function, covariates.matrix.on_disk) for function in spline_basis]
     piece = Piece(len(family), fill, (covariates.matrix, *functions))
-    matrix = Generated.of([piece], len(cohort)).in_memory_if_small()
+    matrix = Generated.of([piece], len(target)).in_memory_if_small()
     features = Features(matrix, family, group, covariates.bins)
     return DoseFeatures(features, dose_function, covariate_column, covariates.matrix, means)
-
-
-def _linear_features(terms: Terms) -> Features:
-    family = np.r_[INTERCEPT, np.full(terms.rank - 1, TERM)]
-    return Features(terms.basis, family, np.arange(terms.rank), np.empty((0, 0), np.uint8))
 
 
 def _blocks(covariates: Features, n_functions: int) -> list[_Block]:

@@ -82,8 +82,8 @@ def _axis(axis: Axis, search: SearchSample) -> Parts:
     (first, second), coefficient = names, axis.coefficients[1]
     size = "" if abs(coefficient) == 1 else f"{abs(coefficient):g}"
     if isinstance(axis, ProductOfPowers):
-        return [*first, " / " if coefficient < 0 else " × ", *second, size and f"^{size}"]
-    return [*first, " − " if coefficient < 0 else " + ", size and f"{size} × ", *second]
+        return [*first, " / " if coefficient < 0 else " × ", *second, f"^{size}" if size else ""]
+    return [*first, " − " if coefficient < 0 else " + ", f"{size} × " if size else "", *second]
 
 
 def _cut(cut: Cut, search: SearchSample) -> Parts:
@@ -101,7 +101,7 @@ def _cut(cut: Cut, search: SearchSample) -> Parts:
         is_negated = kind == "category" and not cut.inside
         values = np.unique(search.table[name][met != is_negated])
         labels = " or ".join(search.cohort.label(name, value) for value in values)
-        return [Factor(name), f" is {'not ' * is_negated}{labels}"]
+        return [Factor(name), " is not " if is_negated else " is ", labels]
     if kind == "date":
         has_times = bool((search.table[name] % 1).any())
         low, high = (_date(limit, has_times) for limit in (cut.low, cut.high))

@@ -163,7 +163,7 @@ class DoseResponse(Estimator):
     def variance_additions(self) -> Iterator[str]:
         yield from super().variance_additions()
         yield "the sampling of the doses, with the HC3 correction for their leverage"
-        if self._curve.slope().extra_variance:
+        if any(slope.extra_variance for slope in self._reported_contrasts):
             yield "three unseen units at the largest dose, since the doses have a long tail"
         if self._allowed_for_few_events:
             yield f"three unseen events near a dose with under {FEW_EVENTS} events or non-events"

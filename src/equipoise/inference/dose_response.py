@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equipoise.core import Sample
-from equipoise.encode.dose import dose_features
+from equipoise.encode.dose import flexible_dose_features, linear_dose_features
 from equipoise.encode.features import MAX_TRAINING_UNITS, outcome_features, training_units
 from equipoise.inference.interval import MAX_UNITS_FOR_FULL_BAND, influence
 from equipoise.inference.statistic import Statistic
@@ -135,14 +135,11 @@ class ResponseCurve:
 
     def _fit_unit_curves(self, outcome: Floats, flexible: bool) -> None:
         """Fit the outcome model, and collect its coefficients by function of the dose."""
-        cohort = self._sample.cohort
-        crossed = dose_features(
-            cohort,
-            self._sample.terms,
-            self._sample.target,
-            flexible,
-            outcome_features(self._sample) if flexible else None,
-        )
+        cohort, target = self._sample.cohort, self._sample.target
+        if flexible:
+            crossed = flexible_dose_features(cohort.dose, outcome_features(self._sample), target)
+        else:
+            crossed = linear_dose_features(cohort.dose, self._sample.terms, target)
         features, folds = crossed.features, assign_folds(len(cohort), cohort.cluster)
         if flexible:
             from equipoise.learners.stack import fit_stack
