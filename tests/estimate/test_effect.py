@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from tests.support.tables import released, simulated
+from equipoise import DesignError
+from tests.support.tables import analyze, released, simulated
 
 
 def test_regression_adjustment_equals_statsmodels():
@@ -36,3 +37,37 @@ def test_a_matched_arm_too_small_to_cross_fit_gets_the_linear_model():
     result = released(table, params)
     assert result.metrics == released(table, params, estimate__outcome_model="linear").metrics
     assert "too small to cross-fit" in " ".join(result.warnings)
+
+
+def noise_free():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 600))
+    treated = rng.logistic(size=600) < a / 2 - 0.5
+    outcomes = {"total": a + b, "high": a > 0.5, "changed": a + b + 0.3 * treated}
+    data = {"treatment": "t", "outcome": "changed", "covariates": ["a", "b"]}
+    table = pd.DataFrame({"a": a, "b": b, "t": treated, **outcomes})
+    return table, {"method": "flexible", "data": data}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"data__outcome": "total"},
+        {"data__outcome": "total", "method": "ipw", "estimate__outcome_model": "linear"},
+        {"data__outcome": "high", "estimate__scale": "risk_ratio"},
+    ],
+)
+def test_an_outcome_that_the_covariates_fix_is_refused_unless_overridden(options):
+    message = f"The covariates fix '{options['data__outcome']}' exactly"
+    with pytest.raises(DesignError, match=f"{message}.*data.covariates.*balance.override"):
+        analyze(*noise_free(), **options)
+    assert sum(message in text for text in released(*noise_free(), **options).warnings) == 1
+
+
+def test_a_noise_free_effect_is_released_without_a_control_that_the_covariates_fix():
+    result = analyze(*noise_free(), data__negative_controls=["total"])
+    assert result.metrics["estimate"] == pytest.approx(0.3, abs=1e-3)
+    (refusal,) = (row.refusal for row in result.findings.estimates.results if row.refusal)
+    assert "The covariates fix 'total' exactly" in refusal.reason
+    warnings = released(*noise_free(), data__negative_controls=["total"]).warnings
+    assert any(text.startswith("Negative control total: The covariates fix") for text in warnings)

@@ -92,3 +92,15 @@ def test_confounding_by_far_more_codes_than_units_is_withheld():
 
     refusals = [refusal(seed) for seed in range(8)]
     assert any("codes taken together, and it cannot be removed" in text for text in refusals)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"data__outcome": "died", "data__time": "years", "estimate__horizon": 1}]
+)
+def test_an_override_lifts_the_refusal_that_only_the_outcome_shows(options):
+    table = even(1, n=600, codes=3000)
+    with pytest.raises(DesignError, match=r"cannot be removed.*balance\.override"):
+        analyze(table, PARAMS, **options)
+    result = released(table, PARAMS, **options)
+    assert result.metrics["status"] == "released"
+    assert sum("cannot be removed" in warning for warning in result.warnings) == 1

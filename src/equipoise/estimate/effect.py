@@ -1,5 +1,6 @@
 """The `estimate` step: each analysis ends in an effect or a refusal."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
@@ -7,15 +8,18 @@ from equipoise.core import Analysis, Cohort, Estimates, Outcomes, Refusal, Sampl
 from equipoise.core.results import Result
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.estimate import calibration, modifiers
-from equipoise.estimate.full import ByImputation, in_full
+from equipoise.estimate.full import ByImputation, in_full, without_adjustment
 from equipoise.estimate.joint_tests import any_difference_p, cluster_sums, interaction_p
 from equipoise.estimators import Estimator, estimator_for
-from equipoise.inference.interval import pooled
+from equipoise.inference.interval import Measurement, pooled
 from equipoise.scales import SCALES
 from equipoise.spec.model import Spec
 
 # Under one imputation, this gives each analysis's sample, or raises the reason why it has none.
 Samples = Callable[[Analysis], Sample]
+# An estimate and its standard error are both 0 if they are under this share of the unadjusted
+# standard error. An exact fit leaves up to 1e-5, through its ridge, and noise leaves about 1.
+_ROUNDING = 1e-3
 
 
 def estimate(
@@ -37,6 +41,7 @@ def estimate(
     lead, refusals = next(iter(analyses)), dict(analyses)
     results = {analysis: Result.planned(analysis, spec) for analysis in analyses}
     measured = {analysis: ByImputation() for analysis in analyses}
+    overridden: dict[Analysis, list[str]] = {analysis: [] for analysis in analyses}
     layout = modifiers.lay_out(blind, spec.estimate.modifiers)
     controls = [analysis.negative_control for analysis in analyses if analysis.negative_control]
     comparable = calibration.comparable(controls, outcomes, spec)
@@ -56,6 +61,7 @@ def estimate(
                     measured[lead].add_details(estimator, layout)
                 elif analysis.negative_control in comparable:
                     measured[analysis].on_main_scale += calibration.on_main_scale(estimator)
+                overridden[analysis] += estimator.overridden
             except DesignError as error:
                 if analysis == lead:
                     raise
@@ -66,7 +72,9 @@ def estimate(
             results[analysis] = results[analysis].refused(refusal)
             del measured[analysis]
         else:
-            results[analysis] = _with_effects(results[analysis], measured[analysis], blind.cohort)
+            result = _with_effects(results[analysis], measured[analysis], blind.cohort)
+            warnings = list(dict.fromkeys(overridden[analysis]))
+            results[analysis] = result.model_copy(update={"warnings": warnings})
     errors = {
         str(analysis.negative_control): pooled(control.on_main_scale)
         for analysis, control in measured.items()
@@ -80,6 +88,10 @@ def estimate(
     if lead_estimator.spec.estimate.outcome_model != spec.estimate.outcome_model:
         notes.append("An arm is too small to cross-fit, so the outcome model is linear.")
     full = in_full(lead_estimator, measured[lead], blind, notes)
+    for name, contrast in full.contrasts.items():
+        _check_not_fixed(lead_estimator, measured[lead].pooled()[name], contrast.naive.se)
+    warnings = [*overridden[lead], *lead_estimator.overridden, *full.warnings]
+    full = full.model_copy(update={"warnings": list(dict.fromkeys(warnings))})
     title = full.words.titles[spec.estimate.scale]
     results[lead] = results[lead].model_copy(update={"title": title, "warnings": full.warnings})
     return Estimates(
@@ -110,10 +122,24 @@ def _measure_effects(
     for name in estimator.contrast_names:
         statistic = estimator.contrast(name, scale)
         measured.effects[name].append(estimator.measure(statistic, scale.is_ratio))
+        if result.analysis.negative_control:
+            unadjusted = without_adjustment(estimator).measure_contrast(name, scale)
+            _check_not_fixed(estimator, measured.effects[name][-1], math.sqrt(unadjusted.variance))
         if result.analysis.subgroup:
             measured.cluster_influences[name] = cluster_sums(statistic, estimator.sample, whole)
     counts = estimator.sample.cohort.treatment.count(estimator.weight > 0)
     measured.smallest_arm = min(counts.values())
+
+
+def _check_not_fixed(estimator: Estimator, effect: Measurement, unadjusted_se: float) -> None:
+    """Fail an interval of 0 to 0. A noise-free outcome that the treatment changes passes."""
+    if abs(effect.value) + math.sqrt(effect.variance) < _ROUNDING * unadjusted_se:
+        estimator.fail_check(
+            f"The covariates fix {quoted(estimator.outcome.name)} exactly, so no treatment could "
+            "show an effect on it, and its interval and p-value mean nothing. It was probably "
+            "computed from covariates, or a covariate from it. Remove those from data.covariates, "
+            "or choose an outcome that was measured after them."
+        )
 
 
 def _with_effects(planned: Result, measured: ByImputation, cohort: Cohort) -> Result:

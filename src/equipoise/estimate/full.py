@@ -57,7 +57,7 @@ def in_full(
     """Pool the lead analysis's contrasts, means and curves, and add its counts and warnings."""
     spec, scale = estimator.spec, estimator.spec.scale
     means = np.mean(measured.means, axis=0).tolist()
-    unadjusted = _without_adjustment(estimator)
+    unadjusted = without_adjustment(estimator)
     # Overlap weights define a population that has no number of members.
     has_total = estimator.has_total and not blind.design.estimand.tilted
     population = float(blind.target.sum()) if has_total else 0.0
@@ -138,7 +138,7 @@ def _event_counts(estimator: Estimator, counted: Mask) -> dict[str, Counts]:
     }
 
 
-def _without_adjustment(estimator: Estimator) -> Estimator:
+def without_adjustment(estimator: Estimator) -> Estimator:
     """Return the same estimator on all units with a known outcome, with no design and no model."""
     weight = estimator.sample.cohort.sampling_weight * estimator.outcome.observed
     design = replace(estimator.sample.design, weight=weight, fit=Fit(), normalised=True)

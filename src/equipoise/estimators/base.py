@@ -27,6 +27,7 @@ class Estimator(ABC):
     sample: Sample
     outcome: Outcome
     spec: Spec
+    overridden: list[str] = field(default_factory=list, init=False)  # The checks that failed.
 
     @cached_property
     def weight(self) -> Floats:
@@ -91,6 +92,12 @@ class Estimator(ABC):
 
     def measure_contrast(self, name: str, scale: Scale) -> Measurement:
         return self.measure(self.contrast(name, scale), scale.is_ratio)
+
+    def fail_check(self, message: str) -> None:
+        """Refuse the estimate. Under an override, the message stays beside it as a warning."""
+        if not self.spec.balance.override:
+            raise DesignError(f"{message} To go on regardless, say why in balance.override.")
+        self.overridden.append(message)
 
     def refuse_outliers(self) -> None:
         if self.spec.balance.override or not self.weight.any():

@@ -21,8 +21,13 @@ class Means(ArmEstimator):
     @cached_property
     def _fits(self) -> list[ArmFit]:
         self.refuse_outliers()
-        model = self.spec.estimate.outcome_model
-        return fit_arms(self.outcome, self.weight, self.sample, model, self.prediction_bounds)
+        return self._fit_arms(self.spec.estimate.outcome_model)
+
+    def _fit_arms(self, model: str) -> list[ArmFit]:
+        fits = fit_arms(self.outcome, self.weight, self.sample, model, self.prediction_bounds)
+        if fits[0].weak_codes and fits[0].weak_codes.failure:
+            self.fail_check(fits[0].weak_codes.failure)
+        return fits
 
     def means(self, scale: Scale) -> list[Statistic]:
         return [fit.mean for fit in self._fits]
@@ -39,7 +44,7 @@ class Means(ArmEstimator):
     def scores(self) -> list[Scores]:
         fits = self._fits
         if self.spec.estimate.outcome_model == "none":
-            fits = fit_arms(self.outcome, self.weight, self.sample, "linear")
+            fits = self._fit_arms("linear")
         return [fit.scores(self.outcome.values) for fit in fits]
 
     def auxiliary(self, name: str) -> dict[str, Measurement]:
@@ -81,7 +86,7 @@ class Means(ArmEstimator):
         model = self.spec.estimate.outcome_model
         used_trees = any(fit.has_trees for fit in self._fits)
         method = OUTCOME_MODELS[model].format(trees=" and boosted trees" if used_trees else "")
-        if self._fits[0].has_weak_codes:
+        if self._fits[0].weak_codes:
             method += WEAK_CODES
         elif self.spec.data.codes and model != "none":
             method += ", after a cross-fitted lasso on the codes"

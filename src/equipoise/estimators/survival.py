@@ -64,9 +64,12 @@ class Survival(ArmEstimator):
         from equipoise.inference.augmented_curves import AugmentedCurves
 
         horizon, censoring = self.spec.estimate.horizon, self.spec.models_censoring
-        return AugmentedCurves(
+        curves = AugmentedCurves(
             self.sample, self.outcome, self.weight, horizon, model, censoring, self._axis.knots
         )
+        if curves.weak_codes and curves.weak_codes.failure:
+            self.fail_check(curves.weak_codes.failure)
+        return curves
 
     @cached_property
     def _axis(self) -> TimeAxis:
@@ -262,7 +265,7 @@ class Survival(ArmEstimator):
             predictors = "the terms"
         if self.spec.estimate.outcome_model != "none":
             predictors += ", and with the censoring weights calibrated to the target at risk"
-        if self._augmented_curves.weak_code_factors is not None:
+        if self._augmented_curves.weak_codes:
             predictors += WEAK_CODES
         return (
             "from curves by augmented inverse probability of censoring weighting, with "

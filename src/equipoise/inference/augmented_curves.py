@@ -55,13 +55,13 @@ class AugmentedCurves:
         self._table = LifeTable.of(outcome, weight > 0, sample.cohort.arms, horizon)
         flexible_features(sample.terms)  # They are made once, before the threads ask for them.
         causes = list_causes(self._table, horizon, model, models_censoring)
-        self.weak_code_factors = None
+        self.weak_codes = None
         if sample.cohort.codes and model != "none":
-            from equipoise.inference.weak_codes import residual_factors
+            from equipoise.inference.weak_codes import fit_to_event
 
-            self.weak_code_factors = residual_factors(causes[0], weight, sample)
-        if self.weak_code_factors is not None:
-            # The factors balance the arms with each other, so neither may have its own lasso.
+            self.weak_codes = fit_to_event(causes[0], weight, sample)
+        if self.weak_codes:
+            # Its factors balance the arms with each other, so neither may have its own lasso.
             causes[:2] = [replace(cause, has_lasso=False) for cause in causes[:2]]
         fit = partial(fit_arm_hazards, sample, self._table, causes, weight, outcome.observed)
         self._hazards = parallel_map(fit, sample.cohort.arms, len(sample.cohort))
@@ -170,8 +170,8 @@ class AugmentedCurves:
         def estimate_block(units: Ints) -> Floats:
             in_arm = arm_share[units[0]] > 0
             curves, residuals = _unit_curves(hazards, calibration, self._table, units, in_arm)
-            if self.weak_code_factors is not None:
-                residuals *= self.weak_code_factors[units]
+            if self.weak_codes:
+                residuals *= self.weak_codes.residual_factors[units]
             predicted[:, units] = summaries @ curves
             if not in_arm:
                 return curves @ target_share[units]

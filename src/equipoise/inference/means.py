@@ -1,6 +1,7 @@
 """The target's mean outcome under each arm's treatment: by weighting, regression or both (AIPW)."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import assign_folds
 from equipoise.numerics.solve import solve
+
+if TYPE_CHECKING:
+    from equipoise.inference.weak_codes import WeakCodes
 
 _UNBOUNDED = (-np.inf, np.inf)
 OUTCOME_MODELS = {
@@ -40,12 +44,12 @@ class ArmFit:
     mean: Statistic
     predicted: Floats | None = None  # An arm without an outcome model has none.
     has_trees: bool = False
-    has_weak_codes: bool = False
-    error_inflation: float = 1.0
+    weak_codes: "WeakCodes | None" = None
 
     def scores(self, outcome: Floats) -> Scores:
         predicted = outcome if self.predicted is None else self.predicted
-        return Scores(predicted, outcome - predicted, self.mean.parameters, self.error_inflation)
+        error_inflation = self.weak_codes.error_inflation if self.weak_codes else 1.0
+        return Scores(predicted, outcome - predicted, self.mean.parameters, error_inflation)
 
 
 def fit_arms(
@@ -96,9 +100,7 @@ def fit_arms(
     if weak_codes:
         for position, arm_fit in enumerate(fits):
             mean = weak_codes.with_influence(arm_fit.mean, position)
-            fits[position] = replace(
-                arm_fit, mean=mean, has_weak_codes=True, error_inflation=weak_codes.error_inflation
-            )
+            fits[position] = replace(arm_fit, mean=mean, weak_codes=weak_codes)
     return fits
 
 

@@ -16,7 +16,6 @@ from scipy.special import chdtrc
 from equipoise.core import Sample
 from equipoise.encode.codes import centred_count
 from equipoise.encode.features import flexible_features
-from equipoise.errors import DesignError
 from equipoise.inference.arm_hazards import Cause
 from equipoise.inference.statistic import Statistic
 from equipoise.learners.random_effects import PartialledColumns, VarianceComponent
@@ -80,12 +79,19 @@ class WeakCodes:
     shares: Floats  # For each arm, the design's weights, which sum to 1.
     added: Floats  # For each arm, what the regression adds to those weights, in both arms.
     inflation: float  # The errors' scale over the residuals', which the fit has shrunk.
+    failure: str | None  # A check that has failed, and that only the outcome shows.
 
     @property
     def error_inflation(self) -> float:
         """The contrast's standard error, over the one that takes `predicted` as known."""
         design, adjusted = np.subtract(*self.shares), np.subtract(*(self.shares + self.added))
         return max(1.0, self.inflation * float(np.linalg.norm(adjusted) / np.linalg.norm(design)))
+
+    @cached_property
+    def residual_factors(self) -> Floats:
+        """Factors for the weights, under which a contrast of any residuals has the adjustment."""
+        shares, added = np.subtract(*self.shares), np.subtract(*self.added)
+        return 1 + np.divide(added, shares, out=np.zeros(len(shares)), where=shares != 0)
 
     def with_influence(self, mean: Statistic, arm: int) -> Statistic:
         """Complete the influence of an arm's mean, which took `predicted` as known."""
@@ -107,8 +113,7 @@ def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes
     if chdtrc(4, fisher) > LEVEL or not component.sum_of_squares:
         return None
     # What the treatment alone shows has failed the verdict already, and the analyst overrode that.
-    if treatment.p_value > LEVEL and treatment.is_inseparable():
-        raise DesignError(INSEPARABLE)
+    failure = INSEPARABLE if treatment.p_value > LEVEL and treatment.is_inseparable() else None
 
     noise, spread = component.variances()
     penalty = np.where(component.is_fixed, 0, _UNDERSMOOTHING * noise / spread)
@@ -136,22 +141,16 @@ def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes
     left_unbalanced = penalty * (solution - free * (free @ solution))
     variance = noise + spread * (left_unbalanced @ left_unbalanced) / (contrast @ contrast)
     inflation = np.sqrt(variance / np.mean(residual[units] ** 2))
-    return WeakCodes(predicted, residual, shares, added, float(inflation))
+    return WeakCodes(predicted, residual, shares, added, float(inflation), failure)
 
 
-def residual_factors(event: Cause, weight: Floats, sample: Sample) -> Floats | None:
-    """Return factors for the weights, under which a contrast of any residuals has the adjustment.
-
-    The event's martingale residuals stand for the outcome, in the test and in the ridge's size.
-    """
+def fit_to_event(event: Cause, weight: Floats, sample: Sample) -> WeakCodes | None:
+    """Let the event's martingale residuals stand for the outcome, in the test and in the ridge."""
     martingale_residual = np.zeros(len(weight))
     for arm in sample.cohort.arms:
         intervals, ended = event.intervals_at_risk[arm], event.ended[arm]
         martingale_residual[arm] = ended - nelson_aalen(intervals, ended, np.sign(weight[arm]))
-    if not (weak_codes := fit_weak_codes(martingale_residual, weight, sample)):
-        return None
-    shares, added = np.subtract(*weak_codes.shares), np.subtract(*weak_codes.added)
-    return 1 + np.divide(added, shares, out=np.zeros(len(weight)), where=weight > 0)
+    return fit_weak_codes(martingale_residual, weight, sample)
 
 
 def _covariates(sample: Sample, by_arm: bool) -> Floats:

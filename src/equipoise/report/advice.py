@@ -84,10 +84,12 @@ def warnings(findings: Findings) -> list[str]:
 
 def _about_other_analyses(findings: Findings) -> Iterator[str]:
     for result in findings.estimates.with_role("negative_control", "subgroup"):
+        subgroup, outcome = result.analysis.subgroup, result.outcome.column
+        name = f"Subgroup {subgroup}" if subgroup else f"Negative control {outcome}"
         if result.refusal:
-            subgroup, outcome = result.analysis.subgroup, result.outcome.column
-            name = f"Subgroup {subgroup}" if subgroup else f"Negative control {outcome}"
             yield f"{name} is withheld. {result.refusal.reason}"
+        for warning in result.warnings:
+            yield f"{name}: {warning}"
     for brief in findings.verdicts.subgroups:
         if brief.verdict == "overridden":
             yield f"Subgroup {brief.analysis.subgroup} is released by override. {brief.reason}"
