@@ -1,6 +1,6 @@
-"""How often the default's intervals cover where a pattern confounds."""
+"""How often the default covers where a pattern confounds. `pytest -s` prints the docs' table."""
 
-import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.patterns import PATTERNS, confounded
@@ -9,7 +9,13 @@ from tests.support.tables import analyze
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_the_default_covers(pattern):
-    runs = [analyze(*confounded(pattern, seed)).metrics for seed in range(1000, 1100)]
-    released = [metrics for metrics in runs if metrics["status"] == "released"]
-    assert len(released) >= 90
-    assert np.mean([metrics["ci_low"] < 1 < metrics["ci_high"] for metrics in released]) >= 0.88
+    runs = pd.DataFrame(analyze(*confounded(pattern, seed)).metrics for seed in range(1000, 1200))
+    released = runs[runs.status == "released"]
+    coverage = 100 * ((released.ci_low < 1) & (released.ci_high > 1)).mean()
+    se = released.se.median()
+    bias, width = (released.estimate.mean() - 1) / se, se / released.estimate.std()
+    print(f"| `{pattern}` | {len(released) / 2:.1f} | {coverage:.1f} | {bias:.2f} | {width:.2f} |")
+    assert len(released) >= 0.9 * len(runs)
+    assert 91 <= coverage <= 98
+    assert abs(bias) < 0.5
+    assert width <= 1.25

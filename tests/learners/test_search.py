@@ -1,5 +1,7 @@
 """The search for patterns: its score test, what it finds, and what becomes of that."""
 
+import re
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -98,3 +100,10 @@ def test_the_order_of_the_rows_does_not_reach_the_result():
     )
     assert names(first) == names(second)
     assert first.metrics["estimate"] == second.metrics["estimate"]
+
+
+def test_a_busy_day_is_counted_in_the_whole_table_when_a_sample_is_searched(monkeypatch):
+    monkeypatch.setattr("equipoise.encode.patterns._MAX_UNITS", 3000)
+    table, params = confounded("busy_day", n=9000)
+    name = names(analyze(table, params))[0]
+    assert int(re.search(r"ordered is (\d+) or over", name)[1]) == pytest.approx(9000 / 150, abs=2)

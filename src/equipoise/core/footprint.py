@@ -52,11 +52,12 @@ def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     if rows < 150_000:  # A short table's arms are held too.
         samples += 25 * min(rows * width, 2e7)
     terms = min(width + shape.levels, limits.TERMS)
-    squares = 60 * terms**2
+    squares, features = 60 * terms**2, terms + min(8 * width, 600)
+    samples += min(rows, 24_000) * 10 * features  # Every method searches for patterns.
     if flexible:
         bytes_per_row += min(width, 70)  # These are the trees' bins.
         samples += min(rows, 50_000) * (14_000 if shape.imputed else 7_000)
-        squares = 200 * (terms + min(8 * width, 600)) ** 2
+        squares = 200 * features**2
     squares *= data.kind.square_matrices
     table = rows * bytes_per_row + 5 * shape.text + 70 * shape.codes
     return memory.LIBRARIES + samples + squares + table, list(bytes_per_cell)

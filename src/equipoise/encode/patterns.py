@@ -80,9 +80,8 @@ class SearchSample:
         residuals = Residuals(columns, features.family[chosen], group, response)
         table = {name: values[usable] for name, values in self.table.items()}
         cluster = None if self.cohort.cluster is None else self.cohort.cluster[self.units[usable]]
-        return list(
-            islice(search(Space(table, self.kinds, response.values), residuals, cluster), limit)
-        )
+        space = Space(table, self.kinds, response.values, self.cohort.columns)
+        return list(islice(search(space, residuals, cluster), limit))
 
     def summary(self, pattern: Pattern) -> Floats:
         """Return the pattern's one column for the whole cohort."""

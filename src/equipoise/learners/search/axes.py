@@ -133,7 +133,7 @@ class Percentile(Axis):
 
 @dataclass(frozen=True)
 class Crowd(Axis):
-    """How many of the searched rows fall on the row's day."""
+    """How many rows fall on the row's day."""
 
     first_day: int
     counts: tuple[int, ...]

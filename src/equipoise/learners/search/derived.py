@@ -88,8 +88,10 @@ def deviations(table: Table, numbers: list[str], categories: list[str]) -> Itera
             yield Percentile((number, category), np.sort(level + 1j * values))
 
 
-def crowds(table: Table, dates: list[str]) -> Iterator[Axis]:
+def crowds(all_rows: Table, dates: list[str]) -> Iterator[Axis]:
+    """Count each day among all the rows, since a sample need not have the table's mix of them."""
     for name in dates[:_MAX_COLUMNS]:
-        days = np.floor(table[name]).astype(np.int64)
+        values = all_rows[name]
+        days = np.floor(values[~np.isnan(values)]).astype(np.int64)
         if np.ptp(days) * _MIN_ROWS_PER_DAY <= len(days):
             yield Crowd((name,), int(days.min()), tuple(np.bincount(days - days.min()).tolist()))

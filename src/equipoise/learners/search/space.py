@@ -77,7 +77,10 @@ class Plane(NamedTuple):
 
 
 class Space:
-    def __init__(self, table: Table, kinds: dict[str, Kind], response: Floats) -> None:
+    def __init__(
+        self, table: Table, kinds: dict[str, Kind], response: Floats, all_rows: Table
+    ) -> None:
+        """`table` holds the searched rows. They are among `all_rows`, which may lack values."""
         self.table, self._kinds, self._response = table, kinds, response - response.mean()
         columns = {
             name: Binned.of(
@@ -100,9 +103,9 @@ class Space:
         self.columns = [columns[name] for name in ranked if name in chosen]
         self.numbers = [columns[name] for name in self._numbers]
         self.cycles = self._binned(self._cycles())
-        self.derived = self._binned(self._derived(categories))
+        self.derived = self._binned(self._derived(categories, all_rows))
 
-    def _derived(self, categories: list[str]) -> list[Axis]:
+    def _derived(self, categories: list[str], all_rows: Table) -> list[Axis]:
         dates = [name for name in self._numbers if self._kinds[name] == "date"]
         numbers = [name for name in self._numbers if name not in dates]
         return [
@@ -111,7 +114,7 @@ class Space:
             *(derived.extremes(self.table, numbers, self._response) if numbers else []),
             *derived.remainders(self.table, numbers),
             *derived.deviations(self.table, numbers, categories),
-            *derived.crowds(self.table, dates),
+            *derived.crowds(all_rows, dates),
         ]
 
     def _binned(self, axes: Sequence[Axis]) -> list[Binned]:
