@@ -104,3 +104,14 @@ def test_an_override_lifts_the_refusal_that_only_the_outcome_shows(options):
     result = released(table, PARAMS, **options)
     assert result.metrics["status"] == "released"
     assert sum("cannot be removed" in warning for warning in result.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"data__outcome": "died", "data__time": "years", "estimate__horizon": 1}]
+)
+def test_codes_that_are_not_ruled_out_widen_the_interval(options, tmp_path):
+    result = analyze(even(3, n=600, codes=3000), PARAMS, **options)
+    found = result.metrics
+    assert found["ci_low"] < 0 < found["ci_high"]
+    report = result.save_report(tmp_path / "a.html").read_text("utf-8")
+    assert "neither found nor ruled out" in report

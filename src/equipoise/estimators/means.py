@@ -1,5 +1,6 @@
 """The effect of arms on an outcome that is measured once: a number, yes or no, or a change."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
 
@@ -25,8 +26,8 @@ class Means(ArmEstimator):
 
     def _fit_arms(self, model: str) -> list[ArmFit]:
         fits = fit_arms(self.outcome, self.weight, self.sample, model, self.prediction_bounds)
-        if fits[0].weak_codes and fits[0].weak_codes.failure:
-            self.fail_check(fits[0].weak_codes.failure)
+        if failure := fits[0].codes.failure:
+            self.fail_check(failure)
         return fits
 
     def means(self, scale: Scale) -> list[Statistic]:
@@ -86,11 +87,15 @@ class Means(ArmEstimator):
         model = self.spec.estimate.outcome_model
         used_trees = any(fit.has_trees for fit in self._fits)
         method = OUTCOME_MODELS[model].format(trees=" and boosted trees" if used_trees else "")
-        if self._fits[0].weak_codes:
+        if self._fits[0].codes.adjustment:
             method += WEAK_CODES
         elif self.spec.data.codes and model != "none":
             method += ", after a cross-fitted lasso on the codes"
         return method
+
+    def variance_additions(self) -> Iterator[str]:
+        yield from super().variance_additions()
+        yield from self._fits[0].codes.variance_additions()
 
 
 class Risks(Means):

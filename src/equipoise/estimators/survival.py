@@ -67,8 +67,8 @@ class Survival(ArmEstimator):
         curves = AugmentedCurves(
             self.sample, self.outcome, self.weight, horizon, model, censoring, self._axis.knots
         )
-        if curves.weak_codes and curves.weak_codes.failure:
-            self.fail_check(curves.weak_codes.failure)
+        if failure := curves.codes.failure:
+            self.fail_check(failure)
         return curves
 
     @cached_property
@@ -249,6 +249,8 @@ class Survival(ArmEstimator):
         yield from super().variance_additions()
         if self.spec.estimate.outcome_model != "none":
             yield "the error of the hazard models where they extrapolate past a unit's follow-up"
+        if self._augmented_curves:
+            yield from self._augmented_curves.codes.variance_additions()
 
     def method(self) -> str:
         if self._augmented_curves is None:
@@ -265,7 +267,7 @@ class Survival(ArmEstimator):
             predictors = "the terms"
         if self.spec.estimate.outcome_model != "none":
             predictors += ", and with the censoring weights calibrated to the target at risk"
-        if self._augmented_curves.weak_codes:
+        if self._augmented_curves.codes.adjustment:
             predictors += WEAK_CODES
         return (
             "from curves by augmented inverse probability of censoring weighting, with "

@@ -24,6 +24,7 @@ from equipoise.inference.censoring_weights import (
     calibration_equations,
     predict_intervals,
 )
+from equipoise.inference.codes_together import CodesTogether
 from equipoise.inference.cox import NO_HAZARD_RATIO
 from equipoise.inference.cox_on_curves import ExpectedCounts, cox_on_curves
 from equipoise.inference.life_table import LifeTable
@@ -55,12 +56,12 @@ class AugmentedCurves:
         self._table = LifeTable.of(outcome, weight > 0, sample.cohort.arms, horizon)
         flexible_features(sample.terms)  # They are made once, before the threads ask for them.
         causes = list_causes(self._table, horizon, model, models_censoring)
-        self.weak_codes = None
+        self.codes = CodesTogether()
         if sample.cohort.codes and model != "none":
             from equipoise.inference.weak_codes import fit_to_event
 
-            self.weak_codes = fit_to_event(causes[0], weight, sample)
-        if self.weak_codes:
+            self.codes = fit_to_event(causes[0], weight, sample)
+        if self.codes.adjustment:
             # Its factors balance the arms with each other, so neither may have its own lasso.
             causes[:2] = [replace(cause, has_lasso=False) for cause in causes[:2]]
         fit = partial(fit_arm_hazards, sample, self._table, causes, weight, outcome.observed)
@@ -170,8 +171,8 @@ class AugmentedCurves:
         def estimate_block(units: Ints) -> Floats:
             in_arm = arm_share[units[0]] > 0
             curves, residuals = _unit_curves(hazards, calibration, self._table, units, in_arm)
-            if self.weak_codes:
-                residuals *= self.weak_codes.residual_factors[units]
+            if self.codes.adjustment:
+                residuals *= self.codes.adjustment.residual_factors[units]
             predicted[:, units] = summaries @ curves
             if not in_arm:
                 return curves @ target_share[units]
@@ -179,11 +180,13 @@ class AugmentedCurves:
             return curves @ target_share[units] + residuals @ arm_share[units]
 
         parts = parallel_map(estimate_block, _blocks(target_share, arm_share), len(arm_share))
-        return np.sum(parts, axis=0), list(map(Scores, predicted, residual))
+        scores = partial(Scores, error_inflation=self.codes.bias_allowance)
+        return np.sum(parts, axis=0), list(map(scores, predicted, residual))
 
     def _mean(self, arm: int, scores: Scores) -> Statistic:
         units = self._sample.cohort.arms[arm]
-        return augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, units)
+        mean = augmented_mean(scores.predicted, scores.residual, self._weight, self._sample, units)
+        return self.codes.with_allowance(mean)
 
 
 def _blocks(target_share: Floats, arm_share: Floats) -> list[Ints]:

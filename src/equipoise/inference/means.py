@@ -1,20 +1,17 @@
 """The target's mean outcome under each arm's treatment: by weighting, regression or both (AIPW)."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from equipoise.core import Outcome, Sample
 from equipoise.encode.features import outcome_features, training_units
 from equipoise.errors import DesignError
+from equipoise.inference.codes_together import CodesTogether
 from equipoise.inference.statistic import Statistic
 from equipoise.numerics.arrays import Floats
 from equipoise.numerics.folds import assign_folds
 from equipoise.numerics.solve import solve
-
-if TYPE_CHECKING:
-    from equipoise.inference.weak_codes import WeakCodes
 
 _UNBOUNDED = (-np.inf, np.inf)
 OUTCOME_MODELS = {
@@ -44,11 +41,11 @@ class ArmFit:
     mean: Statistic
     predicted: Floats | None = None  # An arm without an outcome model has none.
     has_trees: bool = False
-    weak_codes: "WeakCodes | None" = None
+    codes: CodesTogether = field(default_factory=CodesTogether)
 
     def scores(self, outcome: Floats) -> Scores:
         predicted = outcome if self.predicted is None else self.predicted
-        error_inflation = self.weak_codes.error_inflation if self.weak_codes else 1.0
+        error_inflation = self.codes.error_inflation
         return Scores(predicted, outcome - predicted, self.mean.parameters, error_inflation)
 
 
@@ -60,11 +57,11 @@ def fit_arms(
     bounds: tuple[float, float] = _UNBOUNDED,
 ) -> list[ArmFit]:
     """Estimate each arm's mean with this outcome model. `bounds` limits a flexible prediction."""
-    design, values, weak_codes = sample.design, outcome.values, None
+    design, values, codes = sample.design, outcome.values, CodesTogether()
     if sample.cohort.codes and model != "none":
         from equipoise.inference.weak_codes import fit_weak_codes
 
-        weak_codes = fit_weak_codes(values, weight, sample)
+        codes = fit_weak_codes(values, weight, sample)
 
     def fit(position: int, arm: slice) -> ArmFit:
         is_target = position == design.estimand.arm and (weight[arm] == design.weight[arm]).all()
@@ -85,8 +82,8 @@ def fit_arms(
         """Model what a regression on the codes leaves, and add back its mean in the target."""
         from equipoise.inference.lasso_on_codes import predict_from_codes
 
-        if weak_codes:
-            codes_part = weak_codes.predicted
+        if codes.adjustment:
+            codes_part = codes.adjustment.predicted
         else:
             codes_part = predict_from_codes(values, outcome.observed, sample, arm)
         remainder = fit_model(values - codes_part, arm, _UNBOUNDED)
@@ -97,10 +94,11 @@ def fit_arms(
         )
 
     fits = [fit(position, arm) for position, arm in enumerate(sample.cohort.arms)]
-    if weak_codes:
-        for position, arm_fit in enumerate(fits):
-            mean = weak_codes.with_influence(arm_fit.mean, position)
-            fits[position] = replace(arm_fit, mean=mean, weak_codes=weak_codes)
+    for position, arm_fit in enumerate(fits):
+        mean = codes.with_allowance(arm_fit.mean)
+        if codes.adjustment:
+            mean = codes.adjustment.with_influence(mean, position)
+        fits[position] = replace(arm_fit, mean=mean, codes=codes)
     return fits
 
 

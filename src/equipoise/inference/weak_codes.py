@@ -6,7 +6,6 @@ bias along the codes' effects on the treatment (Hahn and others, 2018), so that 
 shrunk. The estimate is then linear in the outcomes, with known weights.
 """
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +16,15 @@ from equipoise.core import Sample
 from equipoise.encode.codes import centred_count
 from equipoise.encode.features import flexible_features
 from equipoise.inference.arm_hazards import Cause
-from equipoise.inference.statistic import Statistic
+from equipoise.inference.codes_together import CodesTogether, WeakCodes
 from equipoise.learners.random_effects import PartialledColumns, VarianceComponent
 from equipoise.numerics.arrays import Floats, nelson_aalen
 
 # The level of the tests. Where there is nothing to find, this share of studies adjusts in vain.
 LEVEL = 0.025
+# Silence at that level is weak evidence. The codes are set aside only at the level that is usual
+# for pooling a variance component (Bozivich, Bancroft and Hartley, 1956).
+_POOLING_LEVEL = 0.25
 # The best ridge for prediction trusts that all codes' effects are alike in size. Undersmoothing
 # does not. Codes of unequal frequency and latent illnesses covered alike at 0.25 and at 0.05, and
 # the other designs of benchmarks/monte_carlo/test_weak_codes.py confirmed it.
@@ -62,46 +64,26 @@ class CodesAndTreatment:
         effects[self.fixed] = 0
         return effects / (np.linalg.norm(effects) or 1)
 
+    def variance_inflation(self) -> float:
+        """Return the treatment's variance inflation factor, by the codes' sum along `direction`."""
+        return 1 / max(1 - self._component.share_explained(self.direction), 1e-6)
+
     def is_inseparable(self) -> bool:
-        """Say whether the treatment is collinear with the codes' sum along `direction`."""
-        component = self._component
-        squares = self.direction @ component.random.gram_times(self.direction)
-        explained = (self.direction @ component.scores) ** 2 / (squares or 1)
-        return bool(explained > (1 - 1 / _MAX_VARIANCE_INFLATION) * component.sum_of_squares)
+        return self.variance_inflation() > _MAX_VARIANCE_INFLATION
+
+    def bias_allowance(self, outcome: VarianceComponent) -> float:
+        """Return the factor for a standard error that holds the bias of leaving out that sum.
+
+        In standard errors, the bias of an omitted variable is its t statistic in the outcome times
+        the root of the inflation less 1 (Cinelli and Hazlett, 2020). The statistic's own error has
+        a variance of 1.
+        """
+        t_squared = outcome.share_explained(self.direction) * outcome.random.degrees_of_freedom
+        return float(np.sqrt(1 + (1 + t_squared) * (self.variance_inflation() - 1)))
 
 
-@dataclass(frozen=True)
-class WeakCodes:
-    """The adjustment for the codes taken together. Each array has a value for every unit."""
-
-    predicted: Floats  # The codes' part of the outcome.
-    residual: Floats  # What the codes and the covariates leave of it.
-    shares: Floats  # For each arm, the design's weights, which sum to 1.
-    added: Floats  # For each arm, what the regression adds to those weights, in both arms.
-    inflation: float  # The errors' scale over the residuals', which the fit has shrunk.
-    failure: str | None  # A check that has failed, and that only the outcome shows.
-
-    @property
-    def error_inflation(self) -> float:
-        """The contrast's standard error, over the one that takes `predicted` as known."""
-        design, adjusted = np.subtract(*self.shares), np.subtract(*(self.shares + self.added))
-        return max(1.0, self.inflation * float(np.linalg.norm(adjusted) / np.linalg.norm(design)))
-
-    @cached_property
-    def residual_factors(self) -> Floats:
-        """Factors for the weights, under which a contrast of any residuals has the adjustment."""
-        shares, added = np.subtract(*self.shares), np.subtract(*self.added)
-        return 1 + np.divide(added, shares, out=np.zeros(len(shares)), where=shares != 0)
-
-    def with_influence(self, mean: Statistic, arm: int) -> Statistic:
-        """Complete the influence of an arm's mean, which took `predicted` as known."""
-        weights = self.inflation * (self.shares[arm] + self.added[arm])
-        through_fit = (weights - self.shares[arm]) * self.residual
-        return replace(mean, influence=mean.influence + through_fit)
-
-
-def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes | None:
-    """Adjust for the codes together, if the treatment's or the outcome's residuals show them."""
+def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> CodesTogether:
+    """Adjust for the codes if the residuals show them, and allow for them if they hint at them."""
     cohort, units = sample.cohort, np.flatnonzero(weight)
     treatment, covariates = CodesAndTreatment(sample), _covariates(sample, by_arm=True)
     columns = treatment.columns
@@ -110,8 +92,11 @@ def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes
     component = VarianceComponent.of(block, outcome[units], treatment.fixed)
     # Fisher's combination rejects if either test is clear, or if both lean the same way.
     fisher = -2 * np.log(max(treatment.p_value * component.p_value(), 1e-300))
-    if chdtrc(4, fisher) > LEVEL or not component.sum_of_squares:
-        return None
+    p_value = chdtrc(4, fisher)
+    if p_value > _POOLING_LEVEL or not component.sum_of_squares:
+        return CodesTogether()
+    if p_value > LEVEL:
+        return CodesTogether(bias_allowance=treatment.bias_allowance(component))
     # What the treatment alone shows has failed the verdict already, and the analyst overrode that.
     failure = INSEPARABLE if treatment.p_value > LEVEL and treatment.is_inseparable() else None
 
@@ -141,10 +126,10 @@ def fit_weak_codes(outcome: Floats, weight: Floats, sample: Sample) -> WeakCodes
     left_unbalanced = penalty * (solution - free * (free @ solution))
     variance = noise + spread * (left_unbalanced @ left_unbalanced) / (contrast @ contrast)
     inflation = np.sqrt(variance / np.mean(residual[units] ** 2))
-    return WeakCodes(predicted, residual, shares, added, float(inflation), failure)
+    return CodesTogether(WeakCodes(predicted, residual, shares, added, float(inflation)), failure)
 
 
-def fit_to_event(event: Cause, weight: Floats, sample: Sample) -> WeakCodes | None:
+def fit_to_event(event: Cause, weight: Floats, sample: Sample) -> CodesTogether:
     """Let the event's martingale residuals stand for the outcome, in the test and in the ridge."""
     martingale_residual = np.zeros(len(weight))
     for arm in sample.cohort.arms:

@@ -126,12 +126,23 @@ class VarianceComponent:
         trace, freedom = self.random.squares().sum(), self.random.degrees_of_freedom
         if not self.sum_of_squares or freedom < 2 or trace < 1e-8 * self.random.raw_squares.sum():
             return 1.0
-        trace_of_square = np.sum(self.random.gram_times(self._probes) ** 2, axis=0).mean()
-        # The residual's own variance is estimated, which takes the second term away.
-        half_variance = max(trace_of_square - trace**2 / freedom, 0.01 * trace_of_square)
+        products = self.random.gram_times(self._probes)
+        trace_of_square = np.sum(products**2, axis=0).mean()
+        # The residual's own variance is estimated, which takes trace ** 2 / freedom away. With many
+        # columns little is left, so both terms use the same probes, whose errors then cancel.
+        probed_trace = np.sum(products * self._probes, axis=0).mean()
+        half_variance = trace_of_square - probed_trace * trace / freedom
+        half_variance = max(half_variance, 0.01 * trace_of_square)
         noise = self.excess_noise * self.sum_of_squares / freedom
         statistic, scale = self.scores @ self.scores / noise, half_variance / trace
         return float(chdtrc(trace / scale, statistic / scale))
+
+    def share_explained(self, direction: Floats) -> float:
+        """Return the share of the sum of squares that this combination of the columns explains."""
+        squares = direction @ self.random.gram_times(direction)
+        if squares <= 0 or not self.sum_of_squares:
+            return 0.0
+        return float((direction @ self.scores) ** 2 / squares / self.sum_of_squares)
 
     def variances(self) -> tuple[float, float]:
         """Estimate the variances of the noise and of a random coefficient, by REML."""
