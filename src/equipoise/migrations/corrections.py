@@ -121,8 +121,8 @@ CORRECTIONS = (
     ),
     Correction(
         "0.3.0",
-        "the outcome model adjusts more fully for codes, and the standard error has no allowance "
-        "for their bias",
+        "the outcome model adjusts more fully for codes, and the standard error allows for "
+        "their bias only where the tests leave it in doubt",
         applies=lambda used: used.get("data.codes") and used["estimate.outcome_model"] != "none",
     ),
     Correction(
@@ -148,6 +148,12 @@ CORRECTIONS = (
         "repeated rows or people are refused without data.cluster",
         only_withholds=True,
         applies=lambda used: _is_judged(used) and not used["data.cluster"],
+    ),
+    Correction(
+        "0.3.0",
+        "an outcome that the covariates fix exactly is refused",
+        only_withholds=True,
+        applies=_is_judged,
     ),
     Correction(
         "0.3.0",
