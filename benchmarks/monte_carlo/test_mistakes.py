@@ -10,7 +10,7 @@ SEEDS = range(100)
 @pytest.mark.parametrize("name", MISTAKEN)
 def test_a_mistake_is_named(name):
     # When the hazard falls steeply, a short wait looks like the risk of surgery in the controls.
-    fewest = 50 if name == "wait_falling" else 85
+    fewest = 70 if name == "wait_falling" else 85
     assert sum(bool(found(*MISTAKEN[name](seed))) for seed in SEEDS) >= fewest
 
 

@@ -46,6 +46,16 @@ def test_an_arm_that_is_seldom_followed_is_refused_though_no_covariate_says_why(
         analyze(*staggered(0, adoption=0.6, entry_is_covariate=False)[:2])
 
 
+def test_moderately_unequal_censoring_is_refused_only_if_the_entry_explains_it():
+    """Without the entry, these arms are censored alike whether or not risk changes with it."""
+    design = {"adoption": 0.6, "close": 8.3}
+    sound = analyze(*staggered(0, **design, trend=0, entry_is_covariate=False)[:2]).metrics
+    assert sound["ci_low"] < 0 < sound["ci_high"]
+    assert sound["median_follow_up_treated"] < 0.8 * sound["median_follow_up_control"]
+    with pytest.raises(DesignError, match=r"cannot be followed.* a high 'entry'"):
+        analyze(*staggered(0, **design)[:2])
+
+
 def test_a_short_registry_is_refused_only_if_the_others_cannot_stand_in():
     table, params, _ = registry(0, harm_in_north=0.8)
     assert analyze(table, params).metrics["status"] == "released"
