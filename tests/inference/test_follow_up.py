@@ -56,6 +56,28 @@ def test_moderately_unequal_censoring_is_refused_only_if_the_entry_explains_it()
         analyze(*staggered(0, **design)[:2])
 
 
+@pytest.mark.parametrize("missing", ["indicator", "impute"])
+@pytest.mark.parametrize(
+    ("design", "column", "doubt"),
+    [(staggered, "entry", {"adoption": 0.3}), (registry, "region", {"preference": 0.8})],
+)
+def test_some_blanks_in_the_covariate_change_no_ruling(design, column, doubt, missing):
+    def with_blanks(table, params, _):
+        table[column] = table[column].mask(table.index % 10 == 0)
+        return analyze(table, params, data__missing=missing)
+
+    assert with_blanks(*design(0)).metrics["status"] == "released"
+    with pytest.raises(DesignError, match=f"cannot be followed.*'{column}'"):
+        with_blanks(*design(0, **doubt))
+
+
+def test_those_who_cannot_be_followed_may_be_known_by_a_blank():
+    table, params, _ = registry(0, preference=0.8)
+    table["region"] = table.region.mask(table.region == "north")
+    with pytest.raises(DesignError, match=r"cannot be followed.*a missing 'region'"):
+        analyze(table, params, data__missing="indicator")
+
+
 def test_a_short_registry_is_refused_only_if_the_others_cannot_stand_in():
     table, params, _ = registry(0, harm_in_north=0.8)
     assert analyze(table, params).metrics["status"] == "released"

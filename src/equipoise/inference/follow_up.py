@@ -96,7 +96,7 @@ class FollowUp:
         return Shortfall(description)
 
     def _kinds_not_followed(self, horizon: float) -> Iterator[tuple[str, Mask, float]]:
-        """Yield the levels and tails of a covariate in which an arm has nobody at the horizon.
+        """Yield a covariate's levels, tails and blanks in which an arm has nobody at the horizon.
 
         Each comes with the share of it that is still free of events when its follow-up runs out.
         """
@@ -107,13 +107,15 @@ class FollowUp:
             if reached.any() and len(censored):
                 searches.append((units, units[reached], censored))
         for name in cohort.covariates if searches else []:
-            values = cohort.columns[name]
+            values, recorded = cohort.columns[name], cohort.recorded(name)
             for units, reached, censored in searches:
                 # So many in a row would not be censored by chance.
                 min_censored = _LOG_SIGNIFICANCE / -np.log1p(len(reached) / len(censored))
+                followed = values[reached[recorded[reached]]]
                 if name in cohort.levels:
-                    levels, counts = np.unique(values[censored], return_counts=True)
-                    levels = np.setdiff1d(levels[counts > min_censored], values[reached])
+                    unfollowed = values[censored[recorded[censored]]]
+                    levels, counts = np.unique(unfollowed, return_counts=True)
+                    levels = np.setdiff1d(levels[counts > min_censored], followed)
                     labels = listing(quoted(cohort.label(name, level)) for level in levels)
                     kinds = {f"{labels} in {quoted(name)}": np.isin(values, levels)}
                 else:
@@ -121,9 +123,11 @@ class FollowUp:
                     if name in cohort.date_columns:
                         low, high = "an early", "a late"
                     kinds = {
-                        f"{low} {quoted(name)}": values < values[reached].min(),
-                        f"{high} {quoted(name)}": values > values[reached].max(),
+                        f"{low} {quoted(name)}": values < followed.min(initial=np.inf),
+                        f"{high} {quoted(name)}": values > followed.max(initial=-np.inf),
                     }
+                if recorded[reached].all():
+                    kinds[f"a missing {quoted(name)}"] = ~recorded
                 for description, members in kinds.items():
                     if np.count_nonzero(members[censored]) > min_censored:
                         yield description, members, self._event_free_at_end(units[members[units]])
