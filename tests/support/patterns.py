@@ -61,6 +61,13 @@ def _round_amount(rng, n):
 
 
 def _standing(rng, n):
+    columns, _ = _own_threshold(rng, n)
+    sales = pd.Series(columns["sales"])
+    return columns, sales - sales.groupby(columns["shop"]).transform("mean") > 2
+
+
+def _own_threshold(rng, n):
+    """Each shop has a threshold that no column gives, and its mean only approximates."""
     shop = rng.integers(0, 40, n)
     lead = rng.normal(0, 5, n)
     sales = rng.normal(100, 20, 40)[shop] + lead
@@ -104,6 +111,7 @@ PATTERNS = {
     "anniversary": (_anniversary, "months modulo 12 is 3 or over"),
     "round_amount": (_round_amount, "gift in multiples of 100"),
     "standing": (_standing, " within shop"),
+    "own_threshold": (_own_threshold, " within shop"),
     "busy_day": (_busy_day, "the number of units on the day of ordered"),
 }
 

@@ -26,9 +26,8 @@ _REMEDY = (
     "the time and the treatment as of then (cohort.derive)."
 )
 _FEWEST_EVENTS = 10
-_NEXT_EVENTS = (
-    30  # So many of the arm's events give its rate just after the wait to within a fifth.
-)
+# So many of the arm's events give its rate just after the wait to within a fifth.
+_NEXT_EVENTS = 30
 # These are early hazard ratios, as shares of the later one.
 _NEXT_TO_NONE, _SUSPECT = 0.02, 0.3
 # A waning effect is taken to raise the hazard at most tenfold in all, and twofold at a step.

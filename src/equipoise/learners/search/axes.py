@@ -121,7 +121,7 @@ class Deviation(Axis):
 class Percentile(Axis):
     """A number's percentile in the row's level of a category, which is the second column."""
 
-    # Each searched row is level + number * i. Complex numbers sort by their real part first.
+    # Each ranked row is level + number * i. Complex numbers sort by their real part first.
     ordered: NDArray[np.complex128] = field(compare=False)
 
     def values(self, table: Table) -> Floats:

@@ -19,10 +19,11 @@ from equipoise.learners.search.axes import (
     Remainder,
     Table,
 )
-from equipoise.numerics.arrays import Floats, sum_by
+from equipoise.numerics.arrays import Floats, Ints, sum_by
 
 _MAX_COLUMNS = 4  # Of each kind.
 _MIN_LEVELS = 10  # With fewer, a category by a number shows the same thing.
+_MAX_RANKED_ROWS = 200_000
 _MIN_ROWS_PER_DAY = 3
 _MONTHS = 12
 
@@ -75,17 +76,29 @@ def remainders(table: Table, numbers: list[str]) -> Iterator[Axis]:
                 yield Multiple((name,), divisor)
 
 
-def deviations(table: Table, numbers: list[str], categories: list[str]) -> Iterator[Axis]:
+def deviations(
+    table: Table, all_rows: Table, numbers: list[str], categories: list[str]
+) -> Iterator[Axis]:
     """Yield a number's standing within a class or a site, where the levels differ in it."""
     for category, number in product(categories[:_MAX_COLUMNS], numbers[:_MAX_COLUMNS]):
         level, values = table[category].astype(np.int64), table[number]
-        counts = np.bincount(level)
-        if np.count_nonzero(counts) < _MIN_LEVELS:
+        n_levels, variance_between = len(np.unique(level)), _means(level, values)[level].var()
+        by_chance = n_levels / len(level)
+        if n_levels < _MIN_LEVELS or variance_between <= values.var() * (0.05 + 2 * by_chance):
             continue
-        means = np.where(counts, sum_by(level, values) / counts.clip(1), values.mean())
-        if means[level].var() > values.var() * (0.05 + 2 * len(counts) / len(level)):
-            yield Deviation((number, category), tuple(means.tolist()))
-            yield Percentile((number, category), np.sort(level + 1j * values))
+        # A unit's standing is among all its level's rows, and a sample would blur it.
+        level, values = all_rows[category], all_rows[number]
+        recorded = ~np.isnan(level + values)
+        level, values = level[recorded].astype(np.int64), values[recorded]
+        if len(level):
+            yield Deviation((number, category), tuple(_means(level, values).tolist()))
+            step = 1 + len(level) // _MAX_RANKED_ROWS
+            yield Percentile((number, category), np.sort(level[::step] + 1j * values[::step]))
+
+
+def _means(level: Ints, values: Floats) -> Floats:
+    counts = np.bincount(level)
+    return np.where(counts, sum_by(level, values) / counts.clip(1), values.mean())
 
 
 def crowds(all_rows: Table, dates: list[str]) -> Iterator[Axis]:

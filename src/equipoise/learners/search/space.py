@@ -113,7 +113,7 @@ class Space:
             *self._risk_scores(),
             *(derived.extremes(self.table, numbers, self._response) if numbers else []),
             *derived.remainders(self.table, numbers),
-            *derived.deviations(self.table, numbers, categories),
+            *derived.deviations(self.table, all_rows, numbers, categories),
             *derived.crowds(all_rows, dates),
         ]
 
