@@ -87,9 +87,8 @@ def deviations(
         if n_levels < _MIN_LEVELS or variance_between <= values.var() * (0.05 + 2 * by_chance):
             continue
         # A unit's standing is among all its level's rows, and a sample would blur it.
-        level, values = all_rows[category], all_rows[number]
-        recorded = ~np.isnan(level + values)
-        level, values = level[recorded].astype(np.int64), values[recorded]
+        recorded = ~np.isnan(all_rows[category] + all_rows[number])
+        level, values = all_rows[category][recorded].astype(np.int64), all_rows[number][recorded]
         if len(level):
             yield Deviation((number, category), tuple(_means(level, values).tolist()))
             step = 1 + len(level) // _MAX_RANKED_ROWS
