@@ -18,7 +18,7 @@ def is_classical(name):
     return not (is_flexible or has_own_model or "dose" in params["data"])
 
 
-@pytest.mark.parametrize("name", filter(is_classical, mixes.names()))
+@pytest.mark.parametrize("name", list(filter(is_classical, mixes.names())))
 def test_a_classical_analysis_has_the_figures_of_the_release(name):
     expected = {
         key: value if isinstance(value, str) else pytest.approx(value, rel=1e-6, abs=1e-8)
