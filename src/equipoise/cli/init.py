@@ -7,13 +7,13 @@ from typing import Any
 
 from equipoise.errors import InputError
 from equipoise.numerics.threads import serial_blas
-from equipoise.pipeline import git
 from equipoise.pipeline.create import EXAMPLE, RAW, create_study
 from equipoise.prepare.describe import describe, zero_padded_covariates
 from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
+from equipoise.study import git
 from equipoise.terminal.busy import busy
 from equipoise.terminal.output import say, show_table
 

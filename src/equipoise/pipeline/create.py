@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError, listing
-from equipoise.pipeline import dvc, git, results, source
+from equipoise.pipeline import dvc, results, source
 from equipoise.report import contents
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
-from equipoise.study import files, layout
+from equipoise.study import files, git, layout
 
 RAW = Path("data/raw")
 

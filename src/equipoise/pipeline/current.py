@@ -8,7 +8,7 @@ from equipoise.core.attrition import FlowStep
 from equipoise.errors import EquipoiseError, StoreError, Withheld
 from equipoise.migrations.records import added_defaults
 from equipoise.numerics import environment
-from equipoise.pipeline import git, history, lineage, params, results, source, stamp
+from equipoise.pipeline import changes, lineage, params, results, source, stamp
 from equipoise.record import ledger, location, outbox, protocol
 from equipoise.record.entry import PLAN, Entry
 from equipoise.record.identity import design_digests, people_digest
@@ -16,7 +16,7 @@ from equipoise.record.tally import tally
 from equipoise.report import advice, words
 from equipoise.report.study import Plan, Study
 from equipoise.spec.model import Spec
-from equipoise.study import files
+from equipoise.study import files, git
 
 
 def read_findings(spec: Spec, design_only: bool) -> Findings:
@@ -89,7 +89,7 @@ def write_report(spec: Spec, design_only: bool = False) -> None:
         outbox.start_courier(dvc_process.pid)
     from equipoise.report.page import report_files
 
-    results.write_report(report_files(study, history.changes(entry)))
+    results.write_report(report_files(study, changes.since_earlier_run(entry)))
     if not design_only:
         files.write_json(files.TALLY, {"tally": study.tally, "plans": protocol.plan_digests()})
 

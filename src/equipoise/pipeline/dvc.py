@@ -11,8 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from equipoise.errors import EquipoiseError, InputError
-from equipoise.pipeline import git
-from equipoise.study import files
+from equipoise.study import files, git
 from equipoise.terminal.output import say
 
 # This is `python -m dvc` without garbage collection, which takes a sixth of DVC's time.

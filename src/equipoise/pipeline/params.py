@@ -10,12 +10,12 @@ from typing import Any
 import psutil
 
 from equipoise.errors import InputError
-from equipoise.pipeline import git, results, source
+from equipoise.pipeline import results, source
 from equipoise.record.protocol import planned_linear
 from equipoise.spec.file import edited, parse_yaml, read_text, with_defaults
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
-from equipoise.study import files
+from equipoise.study import files, git
 from equipoise.study.steps import STEPS
 
 _FROZEN_PARAMS = files.STATE / "run.json"

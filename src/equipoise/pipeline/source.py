@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError
-from equipoise.pipeline import git, results
-from equipoise.study import files
+from equipoise.pipeline import results
+from equipoise.study import files, git
 
 
 def require(path: str) -> None:

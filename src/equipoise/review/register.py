@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from equipoise.errors import InputError
-from equipoise.pipeline import git, source
+from equipoise.pipeline import source
 from equipoise.record import outbox, protocol
 from equipoise.record.entry import DATA, FINGERPRINT, PLAN, RESULT, experiment_name, mlflow_params
 from equipoise.review.runs import recorded_runs
 from equipoise.spec.model import Spec
-from equipoise.study import files
+from equipoise.study import files, git
 
 # This matches the main estimate and a secondary analysis's, with or without `metric_key`'s hash.
 _ESTIMATE_KEY = re.compile(r"(analysis\..*\.)?estimate(-\w{8})?")

@@ -1,1 +1,1 @@
-"""What a study consists of: its files and its steps."""
+"""What a study consists of: its files, its steps and its repository."""

@@ -20,6 +20,7 @@ PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 PROTOCOL = Path("protocol.json")
 DVCIGNORE = Path(".dvcignore")
+HISTORY = Path("history")
 
 INPUT = Path("${data.path}")  # as dvc.yaml spells it
 SIMULATED = Path(model.SIMULATED)
@@ -44,7 +45,8 @@ TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
 OUTBOX = STATE / "outbox"
-HISTORY = STATE / "history.json"
+UNRECORDED = STATE / "unrecorded"
+LAST_RUNS = STATE / "history.json"
 FAILURE = STATE / "failure.json"
 SCRATCH = STATE / "scratch"
 ARTIFACTS = STATE / "artifacts"

@@ -6,14 +6,13 @@ from typing import Any
 
 from equipoise.core.document import Document
 from equipoise.errors import InputError
-from equipoise.pipeline import git
 from equipoise.record.entry import Entry, mlflow_params
 from equipoise.record.protocol import planned_linear
 from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.resolve import resolve
 from equipoise.spec.secondary import by_entry
-from equipoise.study import files, lock
+from equipoise.study import files, git, lock
 
 _COMPARED_METRICS = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")
 
@@ -24,18 +23,18 @@ class _RunSummary(Document):
     metrics: dict[str, Any]
 
 
-class _History(Document):
+class _LastRuns(Document):
     runs: list[_RunSummary] = []  # the last two that differ, in this copy of the study
 
 
-def changes(entry: Entry) -> Changes | None:
+def since_earlier_run(entry: Entry) -> Changes | None:
     """Compare the run with the commit in EQUIPOISE_BASE, else with the last run, else with HEAD."""
     metrics = {key: entry.metrics[key] for key in _COMPARED_METRICS if key in entry.metrics}
     current = _RunSummary(used=entry.used, data=entry.data, metrics=metrics)
-    path = files.home() / files.HISTORY
-    history = files.read_document(path, _History).runs if path.exists() else []
-    earlier = [run for run in history if run != current]
-    files.write_document(path, _History(runs=[*earlier[-1:], current]))
+    path = files.home() / files.LAST_RUNS
+    last_runs = files.read_document(path, _LastRuns).runs if path.exists() else []
+    earlier = [run for run in last_runs if run != current]
+    files.write_document(path, _LastRuns(runs=[*earlier[-1:], current]))
     base = os.environ.get("EQUIPOISE_BASE")
     if earlier and not base:
         return _changes_between(earlier[-1], current, "the last run")
