@@ -83,10 +83,10 @@ def test_registering_late_says_so_and_an_amendment_keeps_the_earlier_plan(study)
 
 def test_each_deviation_is_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    register(resolve(EXAMPLE), None)
+    register(resolve(EXAMPLE), None, print)
 
     def deviations(data=None, **changes):
-        return protocol.standing(resolve(with_changes(EXAMPLE, changes)), data, []).deviations
+        return protocol.standing(resolve(with_changes(EXAMPLE, changes)), [data]).deviations
 
     assert deviations(**{"report.min_cell": 9, "weight.trim": 0.1}) == []
     assert deviations(**{"match.caliper": 0.1, "data.outcome": "other"}) == [

@@ -20,7 +20,7 @@ def log_note(study, text):
     """Log a run whose one artifact holds this text, and return its id."""
     (study / "note.txt").write_text(text)
     with chdir(study), open_store() as store:
-        return store.log("notes", text, {}, {}, {FINGERPRINT: text}, [study / "note.txt"])
+        return store.log("notes", text, {}, {}, {FINGERPRINT: text}, [study / "note.txt"]).id
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_a_copy_keeps_its_new_runs_artifacts_to_itself(copied, tmp_path):
     assert not (original / "mlruns" / run_ids["after"]).exists()
     with chdir(copy), open_store(read_only=True) as store:
         for text, run_id in run_ids.items():
-            store.download(store.find(run_id), tmp_path / text)
+            store.download(store.with_id(run_id)[0], tmp_path / text)
             assert (tmp_path / text / "note.txt").read_text() == text
 
 

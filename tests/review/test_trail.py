@@ -75,7 +75,7 @@ def test_the_store_is_asked_only_for_what_is_needed(study, monkeypatch):
             return page
 
         monkeypatch.setattr(store._client, "search_runs", counting)
-        store.find(study.runs()[0]["id"][:6])
+        store.with_id(study.runs()[0]["id"][:6])
         assert len(store.runs({}, last=2)) == 2
     assert len(fetched) == 3
 

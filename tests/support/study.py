@@ -74,6 +74,21 @@ class Study:
     def git(self, *arguments):
         return call("git", "--no-optional-locks", *arguments, cwd=self.folder).stdout
 
+    def commit(self, message="Run"):
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", message)
+
+    def clone(self, folder):
+        self.git("clone", "--quiet", ".", folder)
+        return Study(folder)
+
+    def listed(self, *options, **how):
+        """The runs as `equipoise compare` lists them."""
+        return json.loads(self.equipoise("compare", "--json", *options, **how).stdout)
+
+    def history(self):
+        return sorted((self / "history").glob("*.json"))
+
     def repro(self, **options):
         """The stages that plain `dvc repro` runs."""
         return re.findall(r"Running stage '(\w+)'", self.dvc("repro", **options).output)

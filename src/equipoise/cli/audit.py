@@ -1,18 +1,13 @@
 """The command `equipoise audit`."""
 
-from equipoise.errors import EquipoiseError, InputError
+from equipoise.errors import EquipoiseError
 from equipoise.pipeline import dvc
-from equipoise.record import location
 from equipoise.study.steps import STEPS
 from equipoise.terminal.output import say, stage_progress
 
 
 def show_audit(run_id: str) -> None:
     dvc.require_study()
-    if not location.has_store():
-        raise InputError(
-            "This study has no mlflow.db. If its runs are on a server, set MLFLOW_TRACKING_URI."
-        )
     from equipoise.review.audit import audit_run
 
     with stage_progress(list(STEPS)) as announce:

@@ -4,6 +4,7 @@ import gc
 import json
 import re
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from equipoise.core.estimate import Effect
@@ -13,9 +14,11 @@ from equipoise.record.entry import DATA, Run
 from equipoise.report import digits
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
-from equipoise.terminal.output import say, show_table
+from equipoise.terminal.output import note, say, show_table
 
 _RUNS_SHOWN = 60
+# These follow a contrast's name in the keys of its other effects.
+_OTHER_EFFECT = re.compile(r"\.(total|difference|survival\.\w+)$")
 
 
 class _ComparedRun(NamedTuple):
@@ -27,6 +30,7 @@ class _ComparedRun(NamedTuple):
     status: str
     protocol: str
     deleted: bool
+    edited: bool  # whether its file in history/ was edited, and no other copy of it is left
     estimand: str
     outcome: str
     scale: str
@@ -35,6 +39,8 @@ class _ComparedRun(NamedTuple):
 
     @property
     def label(self) -> str:
+        if self.edited:
+            return f"{self.run_id[:8]} (edited)"
         return f"{self.run_id[:8]} (deleted)" if self.deleted else self.run_id[:8]
 
     def effects(self) -> dict[str, dict[str, float]]:
@@ -42,9 +48,10 @@ class _ComparedRun(NamedTuple):
         if "estimate" in self.metrics:
             return {"": self.metrics}
         effects = {}
-        for naive_key in self.metrics:
-            if contrast := re.fullmatch(r"contrast\.(.+)\.naive", naive_key):
-                prefix = naive_key.removesuffix("naive")
+        for estimate_key in self.metrics:
+            contrast = re.fullmatch(r"contrast\.(.+)\.estimate", estimate_key)
+            if contrast and not _OTHER_EFFECT.search(contrast[1]):
+                prefix = estimate_key.removesuffix("estimate")
                 effects[contrast[1]] = {
                     key.removeprefix(prefix): value for key, value in self.metrics.items()
                 }
@@ -55,7 +62,7 @@ def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     if last is None and not as_json:
         last = _RUNS_SHOWN
     gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time.
-    runs = _with_differing_params(recorded_runs(sweeps, last))
+    runs = _with_differing_params(recorded_runs(sweeps, partial(note, stderr=as_json), last))
     if as_json:
         print(json.dumps([run._asdict() for run in runs], indent=2))
         return
@@ -88,6 +95,7 @@ def _with_differing_params(runs: list[Run]) -> list[_ComparedRun]:
             status=run.tags.get("status", "design only"),
             protocol=run.tags.get("protocol", "none"),
             deleted=not run.active,
+            edited=run.edited,
             estimand=run.params["estimand"],
             outcome=run.params["data.outcome"],
             scale=run.params["estimate.scale"],

@@ -12,7 +12,7 @@ from equipoise.pipeline import dvc
 from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
-from equipoise.terminal.output import say
+from equipoise.terminal.output import note, say
 
 _KEPT_INPUTS = Path("data/recorded")
 
@@ -20,7 +20,7 @@ _KEPT_INPUTS = Path("data/recorded")
 def keep_inputs() -> None:
     with dvc.locked_study():
         run_ids_by_input = defaultdict(list)
-        for run in recorded_runs(sweeps=True):
+        for run in recorded_runs(sweeps=True, note=note):
             if md5 := run.tags.get(f"md5.{files.SOURCE.name}"):
                 run_ids_by_input[md5].append(run.id[:8])
         objects, pointers, runs_without_input = DvcObjects(files.home()), [], []

@@ -120,7 +120,8 @@ def upgrade() -> None:
     from equipoise.pipeline import dvc, run
 
     with dvc.locked_study():
-        if not run.upgrade(say):
+        changed = run.upgrade(say)
+        if not (run.write_missing_history(say) or changed):
             say("The study is up to date.")
 
 

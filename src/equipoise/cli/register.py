@@ -5,14 +5,18 @@ from equipoise.pipeline import dvc
 from equipoise.pipeline.run import get_ready, upgrade
 from equipoise.review.register import register
 from equipoise.study import files
-from equipoise.terminal.output import say
+from equipoise.terminal.output import note, say
 
 
 def register_plan(reason: str | None) -> None:
     with dvc.locked_study():
         upgrade(say)
-        plan = register(get_ready({}), reason)
-    say(f"Registered on {plan.registered}, in {files.PROTOCOL} and in MLflow. Commit that file.")
+        spec = get_ready({})
+        plan = register(spec, reason, note)
+    say(
+        f"Registered on {plan.registered}, in {files.PROTOCOL} and in MLflow. Commit that file, "
+        f"and {files.PIPELINE}."
+    )
     if plan.estimates_seen:
         seen = counted(plan.estimates_seen, "estimate")
-        say(f"Note: this comes after {seen} had been seen, and every report will say so.")
+        note(f"this comes after {seen} had been seen, and every report will say so.")

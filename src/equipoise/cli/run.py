@@ -3,14 +3,14 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from equipoise.errors import EquipoiseError, Withheld
+from equipoise.errors import EquipoiseError, Withheld, listing
 from equipoise.pipeline import dvc, results
 from equipoise.pipeline.run import get_ready, run_design, run_study, track_input, upgrade
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
 from equipoise.study import files
 from equipoise.study.steps import STEPS
-from equipoise.terminal.output import say, stage_progress
+from equipoise.terminal.output import note, say, stage_progress
 
 
 def run_and_summarise(settings: list[str], design_only: bool) -> None:
@@ -36,10 +36,14 @@ def run_and_summarise(settings: list[str], design_only: bool) -> None:
 
 def _summarise(spec: Spec, design_only: bool) -> None:
     from equipoise.cli.findings import show_findings
-    from equipoise.pipeline.current import plan_standing, read_findings
+    from equipoise.pipeline.current import read_findings
+    from equipoise.pipeline.entries import attempts_of, plan_standing
+    from equipoise.record import outbox
 
     findings = read_findings(spec, design_only)
     show_findings(findings)
-    if files.PROTOCOL.exists() and (standing := plan_standing(spec, findings.verdict.flow[0])):
+    if standing := plan_standing(spec, attempts_of(spec, findings.verdict.flow[0])):
         say("\n  - ".join([standing.summary(), *standing.deviations]))
+    if rejected := [past.run.id[:8] for past in outbox.waiting_runs()]:
+        note(f"MLflow has not taken the earlier {listing(rejected)}, which {files.HISTORY}/ has.")
     say(f"Report: {files.REPORT}")

@@ -5,11 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from equipoise.core.verdict import worst_balance
-from equipoise.errors import Withheld
+from equipoise.errors import StoreError, Withheld
 from equipoise.pipeline import dvc, lineage
-from equipoise.pipeline.current import make_entry
+from equipoise.pipeline.entries import attempts_of, make_entry
 from equipoise.pipeline.run import get_ready, upgrade
+from equipoise.record import history
 from equipoise.record.entry import FINGERPRINT, RECORD_FILE, as_text, experiment_name, mlflow_params
+from equipoise.record.history import PastRun
 from equipoise.review.sweep import Candidate, grid, load_cohort, try_designs
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
@@ -72,20 +74,27 @@ def _log_sweep(candidates: list[Candidate], spec: Spec, axes: list[str]) -> str:
     """Log a run for the sweep, with a child run for each design, and return the sweep's id."""
     from equipoise.record.store import open_store
 
-    rows_read, grid_text = load_cohort().flow[0], " ".join(axes)
-    fingerprint = files.digest([axes, spec.used(), lineage.input_hash(Path(spec.data.path))])
-    with open_store() as store, TemporaryDirectory() as folder:
-        parent_run = store.log(
-            experiment_name(spec.data.treatment),
-            name=f"sweep {grid_text}"[:200],
-            params=mlflow_params({"grid": grid_text}),
-            metrics={},
-            tags={FINGERPRINT: fingerprint},
-        )
-        for candidate in candidates:
-            if candidate.spec and candidate.metrics:
-                entry = make_entry(candidate.spec, candidate.metrics, rows_read, "prepare")
-                entry = entry.model_copy(update={"parent": parent_run})
-                files.write_document(Path(folder, RECORD_FILE), entry)
-                store.log_entry(entry, Path(folder))
-    return parent_run
+    attempts, grid_text = attempts_of(spec, load_cohort().flow[0]), " ".join(axes)
+    entries = [
+        make_entry(candidate.spec, candidate.metrics, attempts, "prepare")
+        for candidate in candidates
+        if candidate.spec and candidate.metrics
+    ]
+    try:
+        with open_store() as store, TemporaryDirectory() as folder:
+            parent_run = store.log(
+                experiment_name(spec.data.treatment),
+                name=f"sweep {grid_text}",
+                params=mlflow_params({"grid": grid_text}),
+                metrics={},
+                tags={FINGERPRINT: files.digest([axes, spec.used(), attempts.input_hash])},
+            )
+            for entry in entries:
+                child = entry.model_copy(update={"parent": parent_run.id})
+                files.write_document(Path(folder, RECORD_FILE), child)
+                history.add(PastRun.of(child, store.log_entry(child, Path(folder))))
+    except StoreError:
+        for entry in entries:  # The designs count as tried all the same.
+            history.add(PastRun.of(entry))
+        raise
+    return parent_run.id

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from equipoise.migrations.records import by_analysis, matched_with_linear_model
+from equipoise.migrations.records import by_analysis, matched_with_linear_model, version_numbers
 
 
 @dataclass(frozen=True)
@@ -174,10 +174,6 @@ CORRECTIONS = (
         applies=lambda used: _is_judged(used) and used["estimate.horizon"],
     ),
 )
-
-
-def version_numbers(release: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", release)]
 
 
 def since(release: str, used: Mapping[str, Any]) -> list[Correction]:

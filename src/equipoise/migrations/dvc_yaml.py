@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from textwrap import indent
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -23,7 +22,6 @@ _FORMAT_1_COMMENTS = (
     "# `check` writes a plan for", "# it runs. A stage depends", "# Nothing before `estimate`",
     "# A link to the installed", "# `persist` keeps a stage out",
 )  # fmt: skip
-_QUOTED_VALUE = re.compile(r"""(?m)(?<=[:-] )('.*'|".*")$""")
 
 
 def upgraded_pipeline(text: str) -> str:
@@ -44,7 +42,7 @@ def upgraded_pipeline(text: str) -> str:
     blocks.append((position, "plots", pipeline["plots"]))
 
     for (line_number, column), key, value in sorted(blocks, reverse=True):
-        _replace_block(lines, line_number, column, layout.as_yaml({key: value}))
+        layout.replace_block(lines, line_number, column, layout.as_yaml({key: value}))
     text = "".join(f"{line}\n" for line in lines if not line.strip().startswith(_FORMAT_1_COMMENTS))
     if parse_yaml(text, "The upgraded dvc.yaml") != pipeline:
         raise InputError(
@@ -77,19 +75,6 @@ def _merged(new_entries: list[Any], old_entries: list[Any]) -> list[Any]:
         if not obsolete and (name not in merged or isinstance(entry, dict)):
             merged[name] = entry
     return list(merged.values())
-
-
-def _replace_block(lines: list[str], start: int, column: int, new_block: str) -> None:
-    """Replace the YAML block whose key is at this position. Its comments move to just above it."""
-    continues_block = re.compile(rf"\s*(#|$)| {{{column}}}[ -]")
-    end = start + 1
-    while end < len(lines) and continues_block.match(lines[end]):
-        end += 1
-    while end > start + 1 and lines[end - 1].strip()[:1] in ("", "#"):
-        end -= 1
-    unquoted = _QUOTED_VALUE.sub("", "\n".join(lines[start:end]))
-    comments = re.findall(r"(?:^|\s)(#.*)", unquoted)
-    lines[start:end] = indent("\n".join([*comments, new_block]), " " * column).splitlines()
 
 
 def _paths_read(name: str, stage: dict[str, Any]) -> list[str]:

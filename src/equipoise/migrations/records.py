@@ -4,11 +4,14 @@ An analysis is identified by its parameters as format 1 would have had them: a p
 was added later counts only when it is not at its default.
 """
 
+import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec, flatten
+from equipoise.study import files
 
 FORMAT_1_RUN_TAGS = {"version.equipoise": "0.1.0"}
 _FORMAT_1_KEYS = """
@@ -22,6 +25,14 @@ _FORMAT_1_KEYS = """
     balance.min_clusters balance.denominator balance.override estimate.outcome_model estimate.scale
     estimate.horizon estimate.subgroups
 """.split()  # noqa: SIM905
+
+_LITTER = re.compile(r"(?i)(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")
+_KEPT_COUNT = re.compile(r"n_(treated|control)_kept|n_kept(\..*)?")
+# The first names the metrics that describe no one. The second adds the main analysis's effects.
+_VERDICT = re.compile(
+    r"(analysis\..*\.)?(verdict|status)|estimand|target_kept|max_(smd|correlation)_after"
+)
+_HEADLINE = re.compile(rf"{_VERDICT.pattern}|(contrast\..*\.)?(estimate|se|ci_low|ci_high|p_value)")
 
 
 def added_defaults(spec: Spec) -> list[str]:
@@ -74,6 +85,50 @@ def matched_with_linear_model(planned: Mapping[str, Any]) -> list[str]:
 def tags_absent_from(record_format: int) -> set[str]:
     """Return the MLflow tags that every run has today, but that a run of this format lacks."""
     return {"protocol"} if record_format == 1 else set()
+
+
+def version_numbers(release: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", release)]
+
+
+def predates_history(release: str) -> bool:
+    return version_numbers(release) < [0, 3]
+
+
+def metrics_for_history(
+    metrics: Mapping[str, Any], used: Mapping[str, Any], release: str, min_cell: int
+) -> dict[str, Any]:
+    """Return those of an earlier run's metrics that may go to git under today's `min_cell`.
+
+    The rows are gone, so what a figure would reveal can be judged only by its kind.
+    """
+    sizes = [size for key, size in metrics.items() if _KEPT_COUNT.fullmatch(key)]
+    if used.get("report.min_cell", 0) < min_cell:
+        allowed = _HEADLINE if min(sizes, default=0) >= min_cell else _VERDICT
+        return {key: value for key, value in metrics.items() if allowed.fullmatch(key)}
+    if not (min_cell and predates_history(release)):
+        return dict(metrics)
+    # Until 0.3.0 an analysis of nearly the same people was not weighed against the main one.
+    of_other_people = tuple(
+        f"{key.replace('analyses.', 'analysis.', 1)}."
+        for key, changes in used.items()
+        if key.startswith("analyses.") and any(name.startswith("cohort.incl") for name in changes)
+    )
+    return {
+        key: value
+        for key, value in metrics.items()
+        if not key.startswith(of_other_people) or _VERDICT.fullmatch(key)
+    }
+
+
+def earlier_folder_hashes(folder: Path) -> list[str]:
+    """Return the hashes that a plan may have for a folder, from when every file in it counted.
+
+    The second is that of the folder before a file manager left its own files there.
+    """
+    hashes = files.md5_of_parts(folder)
+    unlittered = {name: md5 for name, md5 in hashes.items() if not _LITTER.search(name)}
+    return [files.digest(hashes), files.digest(unlittered)]
 
 
 def format_1_arm_sizes(metrics: Mapping[str, float]) -> list[int]:

@@ -88,4 +88,4 @@ def log_simulation(simulation: Simulation, name: str, summary: pd.DataFrame, fol
     artifacts = [folder / name for name in ("summary.csv", *_PLOTS)]
     with open_store() as store:
         clipped_params = {key: str(value)[:6000] for key, value in params.items()}  # MLflow's limit
-        return store.log("equipoise study", name, clipped_params, metrics, tags, artifacts)
+        return store.log("equipoise study", name, clipped_params, metrics, tags, artifacts).id

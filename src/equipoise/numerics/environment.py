@@ -34,6 +34,14 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(sorted(file_hashes))).hexdigest()
 
 
+def processor() -> str:
+    """Name the system and the processor's vector instructions, which decide how sums round."""
+    import numpy as np
+
+    instructions = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    return " ".join([platform.system(), platform.machine(), *instructions])
+
+
 def installed() -> dict[str, object]:
     """Return what identifies this environment: the code's digest and the packages' versions."""
     return {"code": code_digest(), "versions": versions()}

@@ -42,9 +42,12 @@ def require_study() -> None:
 
 
 @contextmanager
-def locked_study() -> Iterator[None]:
+def locked_study(only_reading: bool = False) -> Iterator[None]:
     """Wait for any other command in this study to finish, and keep the next one out."""
     require_study()
+    if only_reading and not os.access(files.STATE, os.W_OK):
+        yield
+        return
     files.STATE.mkdir(exist_ok=True)
     lock = FileLock(files.STATE / "run.lock")
     try:

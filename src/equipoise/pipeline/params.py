@@ -39,6 +39,11 @@ def apply(changes: Mapping[str, Any]) -> Spec:
     return spec
 
 
+def read() -> Spec:
+    """Return the parameters in params.yaml, and write nothing."""
+    return _resolve(_parse(read_text(files.PARAMS)) or {})
+
+
 def _lacks_a_stage_key(params: Mapping[str, Any]) -> bool:
     """Return whether DVC, which knows no defaults and heeds letter case, would miss a key."""
     steps = [step for step in STEPS.values() if files.script(step.name).exists()]

@@ -9,6 +9,7 @@ from pathlib import Path
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import results
 from equipoise.study import files, git
+from equipoise.tables.formats.non_tables import is_stray
 
 
 def require(path: str) -> None:
@@ -57,14 +58,17 @@ def copy(path: Path, folder: Path) -> Path:
     return shutil.copyfile(path, folder / path.name)
 
 
-def content_hash(path: Path) -> str | None:
-    """Hash an input for a plan. A simulated one has no hash, as it follows from the parameters."""
-    if path == files.SIMULATED:
-        return None
+def snapshot_of(path: Path) -> Path:
+    """Return the copy of an input that the stage `prepare` read."""
+    return files.SOURCE / path.name
+
+
+def content_hash(path: Path) -> str:
+    """Hash an input. Files that the reader of a folder skips, such as .DS_Store, do not count."""
     if path.is_file():
         return files.md5(path)
-    parts = filter(Path.is_file, path.rglob("*"))
-    return files.digest({part.relative_to(path).as_posix(): files.md5(part) for part in parts})
+    hashes = files.md5_of_parts(path)
+    return files.digest({name: md5 for name, md5 in hashes.items() if not is_stray(Path(name))})
 
 
 def _sizes_and_times(path: Path) -> dict[Path, tuple[int, int]]:

@@ -12,7 +12,7 @@ from filelock import FileLock
 from equipoise.errors import EquipoiseError, InputError, as_failure, nearest, quoted
 from equipoise.pipeline import lineage, params, results, source, stamp
 from equipoise.spec.model import Spec
-from equipoise.study import files
+from equipoise.study import files, plan_dependency
 from equipoise.study.steps import STEPS, Step, between
 from equipoise.terminal.busy import busy
 
@@ -55,7 +55,8 @@ def _run_checked(step: Step) -> None:
         results.remove_estimate_and_report()
     if step.name == "check":
         stamp.renew()
-        stamp.note_order_of_rules(params.apply({}))
+        stamp.note_orders(params.apply({}))
+        plan_dependency.update()
         params.freeze()
         return
     spec = params.of_this_run()
@@ -78,7 +79,7 @@ def _run_checked(step: Step) -> None:
         stamp.force_rerun()  # DVC is about to file these results under the new parameters.
 
 
-def run_step(step: Step, spec: Spec) -> None:
+def run_step(step: Step, spec: Spec, is_rebuild: bool = False) -> None:
     """Run a step and save its outputs. It can open only the inputs that it lists."""
     from equipoise.analysis.chain import Chain
     from equipoise.numerics.scratch import scratch_in
@@ -90,6 +91,11 @@ def run_step(step: Step, spec: Spec) -> None:
             snapshot = source.snapshot(Path(spec.data.path), files.SOURCE)
             loaders = {"source": partial(stack.enter_context, snapshot)}
         chain = Chain(spec, loaders).run(step.name, step.name)
+        if step.name == "estimate" and chain.effect.opened and not is_rebuild:
+            from equipoise.pipeline.entries import note_estimate
+
+            # This comes before the estimate can be seen, so that none goes uncounted.
+            note_estimate(spec, chain.effect)
         for path in step.writes:
             if path != files.SOURCE:
                 artifacts.save(path, getattr(chain, path.stem))

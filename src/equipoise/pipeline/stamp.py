@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from equipoise.numerics import environment
 from equipoise.spec.model import Spec
+from equipoise.spec.resolve import secondary_specs
 from equipoise.study import files
 
 
@@ -24,10 +25,20 @@ def renew() -> None:
         files.LIBRARY.symlink_to(environment.PACKAGE)
 
 
-def note_order_of_rules(spec: Spec) -> None:
-    """Stamp the order of the rules, which changes the flow's counts but which DVC ignores."""
-    rules = list(spec.cohort.include)
-    _update({"rules": rules if len(rules) > 1 else []})
+def note_orders(spec: Spec) -> None:
+    _update({"orders": orders(spec)})
+
+
+def orders(spec: Spec) -> list[list[str]]:
+    """List the keys of each mapping whose order can change a result. DVC ignores their order.
+
+    That of the rules changes the flow's counts, and that of the analyses what Holm adjusts.
+    """
+    mappings: list[object] = [spec.analyses]
+    for analysis in (spec, *secondary_specs(spec).values()):
+        mappings += [analysis.cohort.include, analysis.propensity.groups]
+        mappings += [analysis.match.within, analysis.match.cutpoints]
+    return [list(mapping) for mapping in mappings if isinstance(mapping, dict) and len(mapping) > 1]
 
 
 def check_environment() -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,11 @@ from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study.files import digest
 
 RECORD_FILE = "record.json"
+LONGEST_NAME = 250  # This is the width of the column for a run's name, which PostgreSQL enforces.
 _LONGEST_PARAM = 6000  # MLflow refuses a parameter's value of more characters.
+_ESSENTIAL_PARAMS = {"method", "estimand", "data.treatment", "data.outcome", "estimate.scale"}
+_STATUS_KEY = re.compile(r"(analysis\..*\.)?status")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 # These are the keys of a run's tags in MLflow.
 FINGERPRINT = "equipoise.fingerprint"
@@ -25,6 +30,7 @@ PEOPLE = "equipoise.people"
 RESULT = "equipoise.result"
 ESTIMATE_COUNT = "equipoise.estimates"
 PLAN = "equipoise.plan"  # Only the run that registered a plan has this tag.
+COPY_OF = "equipoise.history"  # Only a run that `equipoise ui` copied from history/ has this tag.
 
 
 class Run(Document):
@@ -38,10 +44,16 @@ class Run(Document):
     tags: dict[str, str]
     params: dict[str, str] = {}
     metrics: dict[str, float] = {}
+    edited: bool = False  # whether it is known only from a file in history/ that was edited
 
     @property
     def complete(self) -> bool:
         return self.status in ("FINISHED", "FAILED")
+
+    @property
+    def result(self) -> str:
+        """Identify its parameters, data and results, whatever its standing to a plan."""
+        return self.tags.get(RESULT, self.tags[FINGERPRINT])
 
 
 class Entry(Document):
@@ -56,6 +68,8 @@ class Entry(Document):
     artifacts: dict[str, str]  # DVC's hash of each artifact, by path
     versions: dict[str, str]
     code: str  # a digest of Equipoise's files
+    processor: str | None = None  # see `environment.processor`
+    folder_content: str | None = None  # see `source.content_hash`; only if the input is a folder
     commit: str | None = None
     uncommitted: bool = False  # whether the analysis differed from that commit's
     people: str | None = None  # see `identity.people_digest`
@@ -79,12 +93,22 @@ class Entry(Document):
     def fingerprint(self) -> str:
         """Identify the run. The same result is a new run if its standing to the plan changes."""
         if self.protocol:
-            return digest([self.result_digest, self.protocol.model_dump()])
+            return digest([self.result_digest, self.protocol.model_dump(exclude_defaults=True)])
         return self.result_digest
 
     @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
+
+    @property
+    def release(self) -> str:
+        return self.versions.get("equipoise", "")
+
+    @property
+    def has_essentials(self) -> bool:
+        """Whether it has the keys that every record has, and without which it cannot be listed."""
+        has_params = self.used.keys() >= _ESSENTIAL_PARAMS
+        return has_params and {"verdict", "target_kept"} <= self.metrics.keys()
 
     def hash_of(self, artifact: Path) -> str | None:
         """Return an artifact's hash. It is found by name, as its folder depends on the format."""
@@ -113,14 +137,10 @@ class Entry(Document):
             "mlflow.parentRunId": self.parent,
             "dvc.experiment": self.dvc_experiment,
             **{key: self.metrics.get(key) for key in ("verdict", "status", "estimand")},
-            **{f"md5.{Path(path).name}": md5 for path, md5 in self.artifacts.items()},
+            **{f"md5.{path.rpartition('/')[2]}": md5 for path, md5 in self.artifacts.items()},
             **{f"version.{name}": version for name, version in self.versions.items()},
         }
-        released = [
-            key
-            for key, value in self.metrics.items()
-            if value == "released" and re.fullmatch(r"(analysis\..*\.)?status", key)
-        ]
+        released = released_estimates(self.metrics)
         if set(released) - {"status"}:  # Without secondary estimates, the status gives the count.
             tags[ESTIMATE_COUNT] = len(released)
         absent = tags_absent_from(self.format)
@@ -133,7 +153,7 @@ class Entry(Document):
         covariates = "+".join(data["covariates"])
         if len(covariates) > 40:
             covariates = f"{len(data['covariates'])} covariates ({digest(covariates)[:4]})"
-        name = f"{method[:150]} | {(data['outcome'] or 'no outcome')[:40]} given {covariates}"
+        name = f" | {(data['outcome'] or 'no outcome')[:40]} given {covariates}"
         if data["path"] != SIMULATED:
             name += f" in {Path(data['path']).name[:40]} ({self.data[:4]})"
         if self.failed:
@@ -142,7 +162,8 @@ class Entry(Document):
             name += " OVERRIDDEN"
         if self.metrics.get("status") == "design":
             name += " DESIGN"
-        return f"{name} #{self.fingerprint[:6]}"
+        name += f" #{self.fingerprint[:6]}"
+        return method[: min(150, LONGEST_NAME - len(name))] + name
 
     def _unusual_settings(self) -> list[str]:
         """Return key=value for the caliper, and for each setting that is not at its default."""
@@ -163,14 +184,24 @@ class Entry(Document):
         return settings
 
 
+def released_estimates(metrics: Mapping[str, object]) -> list[str]:
+    """Return the status key of each analysis, main or secondary, whose effects were shown."""
+    released = (key for key, value in metrics.items() if value == "released")
+    return [key for key in released if _STATUS_KEY.fullmatch(key)]
+
+
 def mlflow_params(used: Mapping[str, object]) -> dict[str, str]:
     return {metric_key(key): as_text(value)[:_LONGEST_PARAM] for key, value in used.items()}
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """Write a value for MLflow. A null character is spelt out, since PostgreSQL refuses it."""
+    if isinstance(value, str):
+        return value.replace("\0", "\\0")
+    return _to_json(value)
 
 
+@cache
 def metric_key(key: str) -> str:
     """Return a key that MLflow accepts. A key that had to change gets a hash, to stay distinct."""
     slug = re.sub(r"[^\w.\- ]", "_", key)[:200].rstrip()

@@ -3,6 +3,7 @@
 The cache spares the report, and a run with nothing to do, the seconds of importing MLflow.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,19 +16,22 @@ from equipoise.study import files
 if TYPE_CHECKING:
     from equipoise.record.store import Store
 
+_SQLITE_HEADER_BYTES = 100
+
 
 def study_runs(input_hash: str, people: str | None) -> list[Run]:
     """Return the study's analyses and registered plans, including the deleted ones."""
     if not location.has_store():
         return []
     path = files.home() / files.LEDGER
-    if path.exists() and not location.server():
-        cached = files.read_json(path)
-        if cached["of"] == _cache_key(input_hash, people):
-            return [Run.model_validate(run) for run in cached["runs"]]
+    if not location.server():
+        with suppress(FileNotFoundError, ValueError):  # The cache may be absent or damaged.
+            cached = files.read_json(path)
+            if cached["of"] == _cache_key(input_hash, people):
+                return [Run.model_validate(run) for run in cached["runs"]]
     from equipoise.record.store import open_store
 
-    with open_store() as store:
+    with open_store(read_only=True) as store:
         return refresh(store, input_hash, people)
 
 
@@ -40,13 +44,17 @@ def refresh(store: "Store", input_hash: str, people: str | None) -> list[Run]:
         runs = [run for run in store.runs({}, deleted=True) if {DESIGN, PLAN} & set(run.tags)]
     if not location.server():
         summaries = [run.model_dump(exclude={"params", "metrics"}) for run in runs]
-        files.write_json(files.home() / files.LEDGER, {"of": key, "runs": summaries})
+        with suppress(OSError):  # A study that cannot be written does without the cache.
+            files.write_json(files.home() / files.LEDGER, {"of": key, "runs": summaries})
     return runs
 
 
 def _runs_in_shared_store(store: "Store", input_hash: str, people: str | None) -> list[Run]:
     """Tell this study's runs from those of other studies by their people or their input."""
-    runs = store.runs({PEOPLE: people or ""}, deleted=True)
+    if people is None:
+        of_this_input = store.runs({DATA: input_hash, PEOPLE: "%"}, deleted=True, last=1)
+        people = of_this_input[0].tags[PEOPLE] if of_this_input else ""
+    runs = store.runs({PEOPLE: people, DESIGN: "%"}, deleted=True)
     input_hashes = {input_hash, *(run.tags[DATA] for run in runs)}
     for run in store.runs({DESIGN: "%", **FORMAT_1_RUN_TAGS}, deleted=True):
         treatment, arm_sizes = run.params.get("data.treatment", ""), format_1_arm_sizes(run.metrics)
@@ -62,5 +70,9 @@ def _cache_key(input_hash: str, people: str | None) -> list[object]:
     for path in (location.database(), Path(f"{location.database()}-wal")):
         if path.exists():
             stat = path.stat()
-            file_states[str(path)] = [stat.st_ino, stat.st_size, stat.st_ctime_ns]
+            # SQLite counts its transactions in the header. Times can be coarse, and on Windows
+            # st_ctime is the time of creation.
+            with path.open("rb") as file:
+                header = file.read(_SQLITE_HEADER_BYTES).hex()
+            file_states[str(path)] = [stat.st_ino, stat.st_size, stat.st_mtime_ns, header]
     return [input_hash, people, file_states]

@@ -1,4 +1,4 @@
-"""Holds each run on disk until the MLflow store has all of it.
+"""Holds each run on disk until the MLflow store has all of it, and then adds it to history/.
 
 Importing MLflow takes as long as drawing the report. So this module also runs as a program, the
 courier, which imports it on another core meanwhile. `send` delivers whatever the courier has not.
@@ -10,20 +10,26 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 from filelock import FileLock
 
-from equipoise.record import ledger
-from equipoise.record.entry import FINGERPRINT, RECORD_FILE, Entry
+from equipoise.errors import StoreError
+from equipoise.record import backfill, history, ledger
+from equipoise.record.entry import FINGERPRINT, RECORD_FILE, Entry, Run
+from equipoise.record.history import PastRun
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
 from equipoise.study import files
 
 
 def send(entry: Entry, spec: Spec) -> str:
-    """Deliver this run and any that are waiting, and return this run's MLflow id."""
+    """Deliver this run and any that are waiting, and return this run's MLflow id.
+
+    The run is added to history/ even if the store fails.
+    """
     folder = files.home() / files.OUTBOX / entry.fingerprint
     with _lock("outbox"):
         files.write_text(folder / files.PARAMS.name, render(spec))
@@ -31,19 +37,28 @@ def send(entry: Entry, spec: Spec) -> str:
             files.write_bytes(folder / path.name, path.read_bytes())
         # The record is written last and removed first, so a folder that has it is complete.
         files.write_document(folder / RECORD_FILE, entry)
-    with _lock("courier"):
-        _deliver()
-    runs = ledger.study_runs(entry.data, entry.people)
-    return next(run.id for run in runs if run.active and run.tags[FINGERPRINT] == entry.fingerprint)
+    try:
+        with _lock("courier"):
+            rejections = _deliver(spec.report.min_cell)
+        if entry.fingerprint in rejections:
+            raise rejections[entry.fingerprint]
+        runs = ledger.study_runs(entry.data, entry.people)
+    except StoreError:
+        history.add(PastRun.of(entry))
+        history.settle_unrecorded([entry.result_digest], spec.report.min_cell)
+        raise
+    results = [entry.result_digest, *(run.result for run in runs if run.complete)]
+    history.settle_unrecorded(results, spec.report.min_cell)
+    return _run_of(entry, runs).id
 
 
-def waiting_entries() -> list[Entry]:
-    return [files.read_document(path, Entry) for path in _waiting_records()]
+def waiting_runs() -> list[PastRun]:
+    return [past for _, past in _waiting()]
 
 
-def start_courier(dvc_pid: int) -> None:
+def start_courier(dvc_pid: int, min_cell: int) -> None:
     """Start a process that waits for the next run, but for no longer than this DVC lives."""
-    command = [sys.executable, "-m", __name__, str(dvc_pid)]
+    command = [sys.executable, "-m", __name__, str(dvc_pid), str(min_cell)]
     subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -51,26 +66,56 @@ def _lock(name: str) -> FileLock:
     return FileLock(files.home() / files.STATE / f"{name}.lock")
 
 
-def _waiting_records() -> list[Path]:
-    return sorted((files.home() / files.OUTBOX).glob(f"*/{RECORD_FILE}"), key=os.path.getmtime)
+def _records() -> list[Path]:
+    return list((files.home() / files.OUTBOX).glob(f"*/{RECORD_FILE}"))
 
 
-def _deliver() -> None:
+def _waiting() -> list[tuple[Path, PastRun]]:
+    """Return each waiting run with its folder, oldest first."""
+    waiting = []
+    for record in _records():
+        # A record may be damaged, or be delivered by another process at this moment.
+        with suppress(ValueError, FileNotFoundError):
+            entry = files.read_document(record, Entry)
+            waiting.append((record.parent, PastRun.of(entry, seconds=record.stat().st_mtime)))
+    return sorted(waiting, key=lambda pair: pair[1].run.started)
+
+
+def _run_of(entry: Entry, runs: list[Run]) -> Run:
+    return next(run for run in runs if run.active and run.tags[FINGERPRINT] == entry.fingerprint)
+
+
+def _deliver(min_cell: int) -> dict[str, StoreError]:
+    """Offer the store every waiting run, and return why it rejected any, by fingerprint."""
+    rejections = {}
     with _lock("outbox"):
-        for record in _waiting_records():
+        for folder, past in _waiting():
             from equipoise.record.store import open_store
 
-            with open_store() as store:
-                entry = files.read_document(record, Entry)
-                store.log_entry(entry, record.parent)
-                ledger.refresh(store, entry.data, entry.people)
-            record.unlink()
-            shutil.rmtree(record.parent)
+            try:
+                _deliver_one(past.entry(), folder, min_cell)
+            except StoreError as error:
+                history.add(past.keeping_to(min_cell))
+                with open_store() as store:  # If the store itself is down, this ends the round.
+                    store.runs({FINGERPRINT: past.fingerprint})
+                rejections[past.fingerprint] = error
+    return rejections
 
 
-if __name__ == "__main__":
-    gc.disable()
-    dvc_process, deadline = psutil.Process(int(sys.argv[1])), time.monotonic() + 60
+def _deliver_one(entry: Entry, folder: Path, min_cell: int) -> None:
+    from equipoise.record.store import open_store
+
+    with open_store() as store:
+        store.log_entry(entry, folder)
+        runs = ledger.refresh(store, entry.data, entry.people)
+        history.add(PastRun.of(entry, _run_of(entry, runs)).keeping_to(min_cell))
+        backfill.write_history(store, backfill.lacking_history(runs), min_cell)
+    (folder / RECORD_FILE).unlink()
+    shutil.rmtree(folder)
+
+
+def _wait_and_deliver(dvc_pid: int, min_cell: int) -> None:
+    dvc_process, deadline = psutil.Process(dvc_pid), time.monotonic() + 60
     # MLflow imports these if it can. That takes a third of a second, and logging needs none.
     sys.modules.update(dict.fromkeys(("pandas", "pyarrow", "scipy")))  # type: ignore[arg-type]
     with _lock("courier"):
@@ -78,7 +123,12 @@ if __name__ == "__main__":
 
         with open_store():  # This creates the store on the first run.
             pass
-        while not _waiting_records() and dvc_process.is_running() and time.monotonic() < deadline:
+        while not _records() and dvc_process.is_running() and time.monotonic() < deadline:
             time.sleep(0.02)
-        _deliver()
+        _deliver(min_cell)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    _wait_and_deliver(*map(int, sys.argv[1:]))
     os._exit(0)

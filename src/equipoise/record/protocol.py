@@ -1,37 +1,60 @@
 """The registered plan, its amendments, and whether a run followed it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from equipoise.core.document import Document
 from equipoise.errors import InputError, counted
 from equipoise.migrations.records import added_defaults, matched_with_linear_model
 from equipoise.spec.model import Spec
 from equipoise.spec.secondary import by_entry
-from equipoise.study import files
+from equipoise.study import files, git
+
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S UTC"
 
 
 class Plan(Document):
-    registered: str  # the time, in UTC
+    registered: str  # the time, in TIME_FORMAT
     reason: str | None  # why the earlier plan was amended
     params: dict[str, Any]  # the parameters that bear on the result, under dotted keys
     data: str | None  # the input's hash, unless the input is simulated
     estimates_seen: int
     commit: str | None
 
+    @field_validator("registered")
+    @classmethod
+    def _is_a_time(cls, text: str) -> str:
+        datetime.strptime(text, TIME_FORMAT)
+        return text
+
     @property
     def digest(self) -> str:
         return files.digest(self.model_dump_json())
 
-    def timing(self) -> str:
+    @property
+    def seconds(self) -> float:
+        """The time of registration, in seconds since 1970."""
+        return datetime.strptime(self.registered, TIME_FORMAT).replace(tzinfo=UTC).timestamp()
+
+    def timing(self, estimates_seen: int) -> str:
         """Say when the plan was registered, and whether any estimate had been seen by then."""
-        if not self.estimates_seen:
+        if not estimates_seen:
             return f"{self.registered}, before any estimate"
-        return f"{self.registered}, after {counted(self.estimates_seen, 'estimate')} had been seen"
+        return f"{self.registered}, after {counted(estimates_seen, 'estimate')} had been seen"
+
+
+class Sighting(NamedTuple):
+    """The first run that gave some result."""
+
+    estimates: int  # how many it released
+    seconds: float  # since 1970
+    under_a_plan: bool
 
 
 class Protocol(Document):
@@ -46,17 +69,27 @@ class Standing(Document):
 
     plans: list[Plan]
     deviations: list[str]
+    # The estimates that came before each plan, if runs have come to light that it did not count.
+    estimates_before: list[int] = []
+    # The estimates that are dated after the first plan, but were made where there was none.
+    estimates_without_plan: int = 0
 
     @property
     def tag(self) -> str:
         return "deviated" if self.deviations else "followed"
 
     def summary(self) -> str:
-        sentences = [f"The plan was registered on {plan.timing()}." for plan in self.plans[:1]]
-        for plan in self.plans[1:]:
-            sentences.append(
-                f"It was amended on {plan.timing()}, for this reason: “{plan.reason}”."
-            )
+        sentences = []
+        counts = self.estimates_before or [plan.estimates_seen for plan in self.plans]
+        for plan, estimates_seen in zip(self.plans, counts, strict=True):
+            timing = plan.timing(estimates_seen)
+            if sentences:
+                sentences.append(f"It was amended on {timing}, for this reason: “{plan.reason}”.")
+            else:
+                sentences.append(f"The plan was registered on {timing}.")
+        if self.estimates_without_plan:
+            estimates = counted(self.estimates_without_plan, "estimate")
+            sentences.append(f"A copy of the study that had no plan gave {estimates} after that.")
         if self.deviations:
             ways = counted(len(self.deviations), "way")
             return " ".join([*sentences, f"This run deviates from the plan in {ways}:"])
@@ -74,8 +107,13 @@ def read_plans() -> list[Plan]:
         raise InputError(f"{files.PROTOCOL} is damaged. Restore it from git or MLflow.") from None
 
 
-def plan_digests() -> list[str]:
-    return [plan.digest for plan in read_plans()]
+def committed_digests() -> set[str]:
+    """Return the digest of every plan that protocol.json has held in any commit of any branch."""
+    digests = set()
+    for content in git.committed_versions(files.PROTOCOL):
+        with suppress(ValidationError):  # A commit may hold the markers of a conflict.
+            digests |= {plan.digest for plan in Protocol.model_validate_json(content).plans}
+    return digests
 
 
 def planned_linear() -> list[str]:
@@ -90,16 +128,39 @@ def planned_params(spec: Spec) -> dict[str, Any]:
     return {key: value for key, value in spec.used().items() if not key.startswith(unplanned)}
 
 
-def standing(spec: Spec, input_hash: str | None, digests_in_mlflow: list[str]) -> Standing | None:
-    """Compare an analysis with the plan in force. Return None if no plan was ever registered."""
+def standing(
+    spec: Spec,
+    input_hashes: Collection[str | None],
+    registered_digests: Collection[str] = (),
+    sightings: Sequence[Sighting] = (),
+) -> Standing | None:
+    """Compare an analysis with the plan in force. Return None if no plan was ever registered.
+
+    `input_hashes` are those by which a plan may know the input, and `registered_digests` those of
+    the plans that MLflow, git and history/ know of.
+    """
     plans, deviations = read_plans(), []
-    if set(digests_in_mlflow) - {plan.digest for plan in plans}:
-        deviations.append(f"{files.PROTOCOL} lacks a plan as it was registered in MLflow")
-    if plans:
-        deviations += _changed_params(plans[-1], spec)
-        if input_hash != plans[-1].data:
-            deviations.append("the input is not the one that was registered")
-    return Standing(plans=plans, deviations=deviations) if plans or deviations else None
+    if set(registered_digests) - {plan.digest for plan in plans}:
+        deviations.append(f"{files.PROTOCOL} lacks a plan as it was registered")
+    if not plans:
+        return Standing(plans=[], deviations=deviations) if deviations else None
+    deviations += _changed_params(plans[-1], spec)
+    if plans[-1].data not in input_hashes:
+        deviations.append("the input is not the one that was registered")
+    stated = [plan.estimates_seen for plan in plans]
+    before = [max(plan.estimates_seen, _estimates_before(plan, sightings)) for plan in plans]
+    without_plan = sum(seen.estimates for seen in sightings if not seen.under_a_plan)
+    return Standing(
+        plans=plans,
+        deviations=deviations,
+        estimates_before=before if before != stated else [],
+        estimates_without_plan=max(0, without_plan - before[0]),
+    )
+
+
+def _estimates_before(plan: Plan, sightings: Sequence[Sighting]) -> int:
+    registered = plan.seconds
+    return sum(seen.estimates for seen in sightings if seen.seconds < registered)
 
 
 def _changed_params(plan: Plan, spec: Spec) -> list[str]:
@@ -109,6 +170,9 @@ def _changed_params(plan: Plan, spec: Spec) -> list[str]:
     shared_rules = [key for key in planned if key in actual and key.startswith("cohort.include")]
     if shared_rules != [key for key in actual if key in shared_rules]:
         changes.append("the rules of cohort.include are in another order")
+    shared_analyses = [key for key in planned if key in actual and key.startswith("analyses.")]
+    if shared_analyses != [key for key in actual if key in shared_analyses]:
+        changes.append("the analyses are in another order, which decides those that Holm adjusts")
     # A key that the plan lacks, as when a later release adds it, is no deviation at its default.
     harmless = set(added_defaults(spec)) - set(planned)
     for key in planned | actual:

@@ -2,10 +2,10 @@
 
 import logging
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -14,9 +14,19 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import create_engine
 
-from equipoise.errors import EquipoiseError, InputError, StoreError, quoted, without_secrets
+from equipoise.errors import EquipoiseError, StoreError, without_secrets
 from equipoise.record import location
-from equipoise.record.entry import FINGERPRINT, Entry, Run, experiment_name, mlflow_params
+from equipoise.record.entry import (
+    COPY_OF,
+    DATA,
+    FINGERPRINT,
+    LONGEST_NAME,
+    Entry,
+    Run,
+    as_text,
+    experiment_name,
+    mlflow_params,
+)
 from equipoise.study import files
 
 # These settings make MLflow give up on a dead server in seconds, and call out to nobody else.
@@ -67,26 +77,14 @@ class Store:
         newest = islice(filter(condition, self._search(query, deleted, last)), last)
         return sorted(newest, key=lambda run: (run.started, run.id))
 
-    def find(self, id_or_mark: str) -> Run:
-        """Return the one run whose id starts with this text, or whose name has it as its #mark."""
-        prefix, matches = id_or_mark.rpartition("#")[2].strip().lower(), []
-        if re.fullmatch("[0-9a-f]{4,32}", prefix):
-            matches = list(self._search(f"attributes.run_id LIKE '{prefix}%'", deleted=True))
-            if "#" in id_or_mark or not matches:
-                marked = self.runs({FINGERPRINT: f"{prefix}%"}, deleted=True)
-                # An analysis is logged again if its run was deleted, so only its latest counts.
-                matches = list({run.tags[FINGERPRINT]: run for run in marked}.values())
-        if len(matches) != 1:
-            raise InputError(
-                f"{len(matches) or 'No'} runs in {location.store_name()} have the id "
-                f"{quoted(id_or_mark)}. `equipoise compare` lists them."
-            )
-        return matches[0]
+    def with_id(self, prefix: str) -> list[Run]:
+        """Return the runs whose id starts with these hexadecimal digits."""
+        return list(self._search(f"attributes.run_id LIKE '{prefix}%'", deleted=True))
 
     def latest_experiment(self) -> str | None:
         """Return the id of the experiment that holds Equipoise's newest run."""
         ids = [experiment.experiment_id for experiment in _paged(self._client.search_experiments)]
-        query = f"tags.`{FINGERPRINT}` LIKE '%'"
+        query = f"tags.`{DATA}` LIKE '%'"
         runs = self._client.search_runs(ids, query, max_results=1) if ids else []
         return runs[0].info.experiment_id if runs else None
 
@@ -114,18 +112,19 @@ class Store:
                 metrics=run.data.metrics,
             )
 
-    def download(self, run: Run, folder: Path) -> None:
+    def download(self, run: Run, folder: Path, only: str = "*") -> None:
         """Copy a run's artifacts to a new folder. Look beside the store first, as it may move."""
         folder.mkdir()
         for root in (location.artifact_root(), files.home() / "mlruns"):
             local = [*root.glob(f"{run.id}/artifacts"), *root.glob(f"*/{run.id}/artifacts")]
             if local:
-                shutil.copytree(local[0], folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-                folder.chmod(0o700)  # The copy of a read-only study's folder is read-only too.
+                for path in filter(Path.is_file, local[0].glob(only)):
+                    shutil.copyfile(path, folder / path.name)
                 return
         if location.tracking_uri():
             for artifact in self._client.list_artifacts(run.id):
-                self._client.download_artifacts(run.id, artifact.path, str(folder))
+                if fnmatchcase(artifact.path, only):
+                    self._client.download_artifacts(run.id, artifact.path, str(folder))
 
     def log(
         self,
@@ -136,19 +135,21 @@ class Store:
         tags: Mapping[str, str],
         artifacts: Sequence[Path] = (),
         failed: bool = False,
-    ) -> str:
-        """Log the one run with the fingerprint in `tags`, or finish it, and return its id."""
-        identity = {FINGERPRINT: tags[FINGERPRINT]}
+        started: int | None = None,
+    ) -> Run:
+        """Log the one run with the fingerprint in `tags`, or finish it, and return it."""
+        identity = {key: tags[key] for key in (FINGERPRINT, COPY_OF) if key in tags}
         existing = self.runs(identity)
         if not existing:
-            self._client.create_run(self._experiment_id(experiment), tags=identity, run_name=name)
+            experiment_id, name = self._experiment_id(experiment), as_text(name)[:LONGEST_NAME]
+            self._client.create_run(experiment_id, started, identity, name)
             existing = self.runs(identity)
         # Two machines may have created it at once. Both then keep the same one.
         run, *duplicates = sorted(existing, key=lambda run: not run.complete)
         for duplicate in duplicates:
             self._client.delete_run(duplicate.id)
         if run.complete:
-            return run.id
+            return run
         unlogged = {key: value for key, value in metrics.items() if run.metrics.get(key) != value}
         self._client.log_batch(
             run.id,
@@ -163,10 +164,13 @@ class Store:
                 local_artifacts.repository(artifact_uri).log_artifact(str(path))
             else:
                 self._client.log_artifact(run.id, str(path))
-        self._client.set_terminated(run.id, "FAILED" if failed else "FINISHED")
-        return run.id
+        self._client.set_terminated(run.id, "FAILED" if failed else "FINISHED", started)
+        return run
 
-    def log_entry(self, entry: Entry, artifact_folder: Path) -> str:
+    def delete(self, run: Run) -> None:
+        self._client.delete_run(run.id)
+
+    def log_entry(self, entry: Entry, artifact_folder: Path) -> Run:
         return self.log(
             experiment_name(entry.used["data.treatment"]),
             entry.name(),

@@ -10,15 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import ValidationError
-
 from equipoise.core import Estimates, Verdicts
 from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.migrations import corrections, records
 from equipoise.numerics import environment
 from equipoise.pipeline.stage import run_step
-from equipoise.record.entry import RECORD_FILE, Entry, Run, mlflow_params
-from equipoise.record.store import open_store
+from equipoise.record.entry import RECORD_FILE, Entry, Run, released_estimates
+from equipoise.review.evidence import gather
+from equipoise.review.inputs import copy_from_disk
 from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.resolve import resolve_blind
@@ -56,14 +55,15 @@ class Audit:
 
 def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
     with TemporaryDirectory(prefix="equipoise-audit-") as folder:
-        logged, study = Path(folder, "logged"), Path(folder, "study")
-        with open_store(read_only=True) as store:
-            audit = Audit(store.find(run_id))
-            store.download(audit.run, logged)
-        entry = _read_entry(audit, logged / RECORD_FILE)
+        evidence, study = gather(run_id, Path(folder, "logged")), Path(folder, "study")
+        audit = Audit(
+            evidence.run, evidence.alterations, evidence.unavailable, notes=evidence.notes
+        )
+        entry = evidence.entry
         if entry is None:
             return audit
-        _check_mlflow_run(audit, entry, logged)
+        if entry.protocol and entry.protocol.plans:
+            audit.notes.append(" ".join([entry.protocol.summary(), *entry.protocol.deviations]))
         _compare_software(audit, entry)
         announce("fetch")
         objects = DvcObjects(files.home())
@@ -83,24 +83,6 @@ def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
     return audit
 
 
-def _read_entry(audit: Audit, path: Path) -> Entry | None:
-    try:
-        return files.read_document(path, Entry)
-    except FileNotFoundError:
-        if "verdict" not in audit.run.tags:
-            raise InputError(
-                f"Run {audit.run.id} is not an analysis. `equipoise compare` lists those."
-            ) from None
-        audit.unavailable.append(
-            f"The run has lost its artifact {RECORD_FILE}, without which it cannot be rebuilt."
-        )
-    except ValidationError as error:
-        audit.unavailable.append(
-            f"{RECORD_FILE} is damaged, or from a later release: {error.errors()[0]['loc']}."
-        )
-    return None
-
-
 def _recorded_spec(audit: Audit, entry: Entry) -> Spec | None:
     """Return the run's parameters, or None if this release refuses them."""
     try:
@@ -114,47 +96,14 @@ def _recorded_spec(audit: Audit, entry: Entry) -> Spec | None:
     return spec
 
 
-def _check_mlflow_run(audit: Audit, entry: Entry, logged: Path) -> None:
-    """Check that what people see in MLflow is what the record says."""
-    run, tags = audit.run, entry.mlflow_tags()
-    if not run.active:
-        audit.notes.append("The run has been deleted in MLflow.")
-    if entry.protocol and entry.protocol.plans:
-        audit.notes.append(" ".join([entry.protocol.summary(), *entry.protocol.deviations]))
-    audit.alterations += _mismatches("metric", run.metrics, entry.mlflow_metrics())
-    audit.alterations += _mismatches("parameter", run.params, mlflow_params(entry.used))
-    audit.alterations += _mismatches("tag", {key: run.tags.get(key) for key in tags}, tags)
-    if run.status != ("FAILED" if entry.failed else "FINISHED"):
-        audit.alterations.append(
-            f"The run's status is {run.status}, but its verdict is {entry.metrics['verdict']}."
-        )
-    for path in files.LOGGED:
-        md5, copy = entry.hash_of(path), logged / path.name
-        if md5 and not copy.exists():
-            audit.alterations.append(f"The run's artifact {path.name} is missing.")
-        elif md5 and files.md5(copy) != md5:
-            audit.alterations.append(f"The run's artifact {path.name} is altered.")
-
-
-def _mismatches(
-    noun: str, in_mlflow: Mapping[str, object], in_record: Mapping[str, object]
-) -> list[str]:
-    return [
-        f"The {noun} {key} is {in_mlflow.get(key, 'absent')} in MLflow, but "
-        f"{in_record.get(key, 'absent')} in {RECORD_FILE}."
-        for key in sorted({*in_mlflow, *in_record})
-        if in_mlflow.get(key) != in_record.get(key)
-    ]
-
-
 def _compare_software(audit: Audit, entry: Entry) -> None:
-    installed, release = environment.versions(), entry.versions.get("equipoise", "")
+    installed, release = environment.versions(), entry.release
     changed = [name for name, version in entry.versions.items() if installed.get(name) != version]
     for name in changed:
         audit.notes.append(f"{name} was {entry.versions[name]}, and is now {installed.get(name)}.")
     causes = []
     if environment.code_digest() != entry.code:
-        now, then = map(corrections.version_numbers, (installed["equipoise"], release))
+        now, then = map(records.version_numbers, (installed["equipoise"], release))
         cause = "the method has been corrected since" if now > then else "other code is installed"
         causes.append(cause)
         if now == then:
@@ -167,6 +116,11 @@ def _compare_software(audit: Audit, entry: Entry) -> None:
         audit.software_change = (
             f"{', or '.join(causes)}. To reproduce the recorded numbers, install Equipoise "
             f"{release}, with the recorded packages"
+        )
+    elif entry.processor not in (None, environment.processor()):
+        audit.software_change = (
+            "this computer rounds in another way, which can also change who is matched. To "
+            f"reproduce the recorded numbers, audit on one like the run's: {entry.processor}"
         )
 
 
@@ -197,10 +151,11 @@ def _fetch_input(audit: Audit, entry: Entry, objects: DvcObjects, study: Path) -
         audit.alterations.append(f"The input {recorded_path} cannot be had: {error}.")
         return None
     except MissingObject as error:
-        if path != SIMULATED:  # A simulated table is drawn again.
+        # A simulated table is drawn again.
+        if path != SIMULATED and not copy_from_disk(entry, study / path):
             audit.unavailable.append(
-                f"The input {recorded_path} cannot be had: {error}. Whoever has it must run "
-                "`equipoise keep`."
+                f"The input {recorded_path} cannot be had: {error}, and no file at that path or in "
+                "data/ has its content. Put it there, or have whoever has it run `equipoise keep`."
             )
             return None
     return path
@@ -210,12 +165,13 @@ def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
     """Run the stages in this folder, and compare their metrics and artifacts with the record."""
     first = "prepare" if Path(spec.data.path).exists() else "simulate"
     # The runs of `equipoise sweep` and `equipoise design` end with the verdict.
-    last = "estimate" if entry.hash_of(files.EFFECT) else "balance"
+    has_estimate_stage = entry.hash_of(files.EFFECT) or released_estimates(entry.metrics)
+    last = "estimate" if has_estimate_stage else "balance"
     metrics: dict[str, object] = {}
     for step in between(first, last):
         announce(step.name)
         try:
-            run_step(step, spec)
+            run_step(step, spec, is_rebuild=True)
         except ResourceError:  # A lack of memory or disk says nothing about the record.
             raise
         except EquipoiseError as error:
@@ -244,7 +200,7 @@ def _rebuild(audit: Audit, entry: Entry, spec: Spec, announce: Callable[[str], N
 
 
 def _compare_metrics(audit: Audit, entry: Entry, metrics: Mapping[str, object]) -> None:
-    release = entry.versions.get("equipoise", "")
+    release = entry.release
     for key, recorded in entry.metrics.items():
         rebuilt = metrics.get(key, "absent")
         difference = f"{key} was recorded as {recorded}, but is rebuilt as {rebuilt}"

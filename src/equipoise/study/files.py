@@ -89,6 +89,12 @@ def md5(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
+def md5_of_parts(folder: Path) -> dict[str, str]:
+    """Return the hash of every file below a folder, by its path there."""
+    parts = filter(Path.is_file, folder.rglob("*"))
+    return {part.relative_to(folder).as_posix(): md5(part) for part in parts}
+
+
 def in_cache(path: Path) -> bool:
     """Return whether DVC's cache holds a file with the same content."""
     file_hash = md5(path)

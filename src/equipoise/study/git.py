@@ -1,7 +1,10 @@
 """Runs git for a study, and above all keeps rows of data out of it."""
 
+import hashlib
+import io
 import re
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError
@@ -44,6 +47,37 @@ def head() -> str | None:
 def file_at(revision: str, path: Path) -> str | None:
     """Return the text of one of the study's files as it is in that commit."""
     return _ask("show", "--end-of-options", f"{revision}:./{path.as_posix()}", cwd=files.home())
+
+
+def committed_versions(path: Path, ending: str = "", known: Iterable[bytes] = ()) -> list[bytes]:
+    """Return every content that a file, or a folder's files, have had in any commit of any branch.
+
+    Only names with this ending count, and contents that are `known` need not be returned.
+    """
+    # A partial clone would otherwise fetch what it lacks from the network.
+    options = ["--all", "--full-history", "--objects", "--missing=allow-any"]
+    listed = _ask("rev-list", *options, "--", path, cwd=files.home()) or ""
+    objects = (line.partition(" ") for line in listed.splitlines())
+    wanted = {object_id for object_id, _, name in objects if name.endswith(ending or path.name)}
+    if wanted:
+        wanted -= set(map(_blob_id, known))
+    if not wanted:
+        return []
+    request = "".join(f"{object_id}\n" for object_id in sorted(wanted)).encode()
+    command = ["git", "cat-file", "--batch"]
+    reply = subprocess.run(command, cwd=files.home(), input=request, capture_output=True).stdout
+    contents, stream = [], io.BytesIO(reply)
+    while header := stream.readline().split():  # Each object has a line: its id, type and size.
+        if header[1] != b"missing":
+            contents.append(stream.read(int(header[2])))
+            stream.readline()
+    return contents
+
+
+def _blob_id(content: bytes) -> str:
+    """Return git's id for a text file, whose lines may have been checked out with CRLF."""
+    content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def analysis_is_uncommitted() -> bool:

@@ -2,9 +2,10 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, indent
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -14,6 +15,7 @@ from equipoise.study.steps import STEPS, Step
 
 # Debian has no `python` outside a virtual environment, and Windows no `python3`.
 _PYTHON = "python" if os.name == "nt" else "python3"
+_QUOTED_VALUE = re.compile(r"""(?m)(?<=[:-] )('.*'|".*")$""")
 
 HEADER = f"""\
 # Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
@@ -101,3 +103,16 @@ def as_yaml(content: Mapping[str, object]) -> str:
     editor.width = 4096
     editor.dump(content, output)
     return output.getvalue()
+
+
+def replace_block(lines: list[str], start: int, column: int, new_block: str) -> None:
+    """Replace the YAML block whose key is at this position. Its comments move to just above it."""
+    continues_block = re.compile(rf"\s*(#|$)| {{{column}}}[ -]")
+    end = start + 1
+    while end < len(lines) and continues_block.match(lines[end]):
+        end += 1
+    while end > start + 1 and lines[end - 1].strip()[:1] in ("", "#"):
+        end -= 1
+    unquoted = _QUOTED_VALUE.sub("", "\n".join(lines[start:end]))
+    comments = re.findall(r"(?:^|\s)(#.*)", unquoted)
+    lines[start:end] = indent("\n".join([*comments, new_block]), " " * column).splitlines()

@@ -28,7 +28,7 @@ _FINDINGS = (files.SOURCE, files.VERDICT, files.EFFECT, files.ADJUST_METRICS, fi
 
 _IN_ORDER = (
     Step("check", "Validate params.yaml before any work, and stamp the environment.",
-         reads=(files.PARAMS,),  # It needs the file itself, for the order of the rules.
+         reads=(files.PARAMS,),  # It needs the file itself, for the order of its keys.
          writes=(files.STAMP, files.LIBRARY)),
     Step("simulate", "Draw a table with a known effect.",
          params=("seed", "simulate"),

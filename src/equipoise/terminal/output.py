@@ -24,6 +24,10 @@ def say(text: str, stderr: bool = False) -> None:
     console.print(_printable(text), soft_wrap=not console.is_terminal)
 
 
+def note(text: str, stderr: bool = False) -> None:
+    say(f"Note: {text}", stderr)
+
+
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar. A log gets a line at every tenth instead."""

@@ -1,0 +1,83 @@
+"""Makes the record of the analysis that is on disk, with its standing to the registered plan."""
+
+import os
+from pathlib import Path
+
+from equipoise.core import Estimates, Metrics, Verdicts
+from equipoise.core.attrition import FlowStep
+from equipoise.migrations.records import added_defaults, earlier_folder_hashes
+from equipoise.numerics import environment
+from equipoise.pipeline import lineage, source
+from equipoise.record import history, protocol
+from equipoise.record.attempts import Attempts, sightings
+from equipoise.record.entry import Entry
+from equipoise.record.identity import design_digests, people_digest
+from equipoise.spec.model import SIMULATED, Spec
+from equipoise.study import files, git
+
+
+def attempts_of(spec: Spec, rows_read: FlowStep) -> Attempts:
+    people = people_digest(spec.data.treatment, rows_read.counts.values())
+    return Attempts(lineage.input_hash(Path(spec.data.path)), people)
+
+
+def make_entry(spec: Spec, metrics: Metrics, attempts: Attempts, last_stage: str) -> Entry:
+    """Return the record of an analysis whose artifacts are those of the stages up to this one."""
+    return _entry(spec, metrics, attempts, last_stage, plan_standing(spec, attempts))
+
+
+def note_estimate(spec: Spec, estimates: Estimates) -> None:
+    """Note an estimate that is about to be saved. Its stage does not wait for the MLflow store."""
+    verdicts = files.read_document(files.VERDICT, Verdicts)
+    metrics = {**files.read_json(files.ADJUST_METRICS), **verdicts.metrics(), **estimates.metrics()}
+    attempts = attempts_of(spec, verdicts.main.flow[0])
+    standing = protocol.standing(spec, _input_hashes(spec)) if protocol.path().exists() else None
+    history.note_unrecorded(_entry(spec, metrics, attempts, "balance", standing))
+
+
+def plan_standing(spec: Spec, attempts: Attempts) -> protocol.Standing | None:
+    """Compare the run with the registered plan, if there is one or has ever been."""
+    registered = attempts.plans_in_store() | protocol.committed_digests()
+    if not (registered or protocol.path().exists()):
+        return None  # This spares reading the history.
+    registered |= attempts.plans_of_past_runs()
+    return protocol.standing(spec, _input_hashes(spec), registered, sightings(attempts.analyses))
+
+
+def _input_hashes(spec: Spec) -> list[str | None]:
+    """Return the hashes by which a plan may know the input that was analysed."""
+    if spec.data.path == SIMULATED:
+        return [None]
+    content, snapshot = lineage.analysed_content(), source.snapshot_of(Path(spec.data.path))
+    plans = protocol.read_plans()
+    if plans and plans[-1].data != content and snapshot.is_dir():
+        return [*earlier_folder_hashes(snapshot)]
+    return [content]
+
+
+def _entry(
+    spec: Spec,
+    metrics: Metrics,
+    attempts: Attempts,
+    last_stage: str,
+    standing: protocol.Standing | None,
+) -> Entry:
+    is_folder = attempts.input_hash.endswith(".dir")
+    return Entry(
+        params=spec.model_dump(mode="json"),
+        used=spec.used(),
+        added_defaults=added_defaults(spec),
+        metrics=files.json_safe(metrics),
+        data=attempts.input_hash,
+        artifacts=lineage.artifact_hashes(last_stage),
+        versions=environment.versions(),
+        code=environment.code_digest(),
+        processor=environment.processor(),
+        folder_content=lineage.analysed_content() if is_folder else None,
+        commit=git.head(),
+        uncommitted=git.analysis_is_uncommitted(),
+        designs=design_digests(spec),
+        protocol=standing,
+        people=attempts.people,
+        dvc_experiment=os.environ.get("DVC_EXP_NAME"),
+    )
