@@ -1,19 +1,17 @@
 """params.yaml, read as DVC reads it (YAML 1.2) and written with a comment on every key."""
 
-import io
-import json
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.representer import RoundTripRepresenter
 
 from equipoise.errors import InputError, quoted
-from equipoise.spec import limits
+from equipoise.spec import limits, yaml_text
 from equipoise.spec.fields import Section
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.spec.names import fold
@@ -79,68 +77,67 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"{quoted(setting)} is not KEY=VALUE, as in match.caliper=0.1.")
     key = key.strip()
-    if key.startswith(("cohort.derive.", "cohort.include.")) and value.strip() != "null":
+    if re.match(r"(analyses\.[^.]+\.)?cohort\.(derive|include)\.", key) and value.strip() != "null":
         return key, value.strip()  # SQL has quotes of its own.
+    if key == "data.path":
+        value = value.replace(os.sep, "/")  # Every system reads this spelling.
     is_yaml = re.fullmatch(r"\s*(null|true|false|['\"].*)?", value, re.IGNORECASE)
     if key.startswith(("balance.override", "report.labels.")) and not is_yaml:
         return key, value  # A sentence may hold a colon or a hash sign.
+    if re.match(r"""\s*([^\s'"[{].*\s)?#""", value):
+        return key, value.strip()  # In a name such as `visit #2`, YAML would see a comment.
     return key, parse_yaml(value, f"The value of {key}")
 
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
     """Return the file's text with new values under dotted keys, and its comments kept."""
-    changed = _dumped(with_changes(_editable(text), changes))
-    # A section's empty line belongs to its last key, and so would precede that key's entries.
-    return re.sub(r"(?m)^( +include: +#.*\n)\n((?:    .*\n)+)", r"\1\2\n", changed)
+    text = _normalised(text)
+    return _rewritten(text, with_changes(_parse_params(text), changes))
 
 
 def with_defaults(text: str, simulated: bool) -> str:
     """Return the file's text with every key that it lacked added at its default."""
-    params = _editable(text)
-    spec = validate(Spec, parse_yaml(text, "params.yaml"))
-    for name, value in spec.model_dump(mode="json").items():
+    text = _normalised(text)
+    params = _parse_params(text)
+    for name, value in validate(Spec, params).model_dump(mode="json").items():
         if not isinstance(value, dict) or name == "analyses":
             params.setdefault(name, value)
         elif simulated or name != "simulate":
-            params[name] = params.get(name) or {}
-            for key, inner in value.items():
-                params[name].setdefault(key, inner)
-    return _dumped(params)
+            written = params.get(name) or {}
+            params[name] = written | {key: value[key] for key in value if key not in written}
+    return _rewritten(text, params)
 
 
-def _editable(text: str) -> CommentedMap:
-    """Load the file with its comments, and with its keys in lower case, as DVC must find them."""
-    params = _editor().load(text) or CommentedMap()
-    # The keys of `analyses` are the analyst's own names.
-    sections = [value for name, value in params.items() if fold(name) != "analyses"]
-    for section in (params, *(value for value in sections if isinstance(value, CommentedMap))):
-        for place, key in enumerate(list(section)):
-            if fold(key) not in section:
-                comments = section.ca.items.get(key, [None] * 4)
-                section.insert(place, fold(key), section.pop(key))
-                section.ca.items[fold(key)] = comments
-    return params
+def _parse_params(text: str) -> dict[str, Any]:
+    return parse_yaml(text, "params.yaml") or {}
 
 
-class _SpeltNull(RoundTripRepresenter):
-    """Writes None as null. Changing ruamel's own class would affect the whole process."""
+def _normalised(text: str) -> str:
+    """End each line with a line feed, and put the keys in lower case, as DVC must find them."""
+
+    def spelling(path: tuple[str, ...]) -> str:
+        is_analysts_name = len(path) == 2 and fold(path[0]) == "analyses"
+        return path[-1] if is_analysts_name else fold(path[-1])
+
+    text = re.sub(r"\r\n?", "\n", text)
+    if text and not text.endswith("\n"):
+        text += "\n"
+    return yaml_text.with_keys_respelt(text, spelling)
 
 
-_SpeltNull.add_representer(
-    type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-)
-
-
-def _editor() -> YAML:
-    editor = YAML()
-    editor.Representer, editor.preserve_quotes, editor.width = _SpeltNull, True, 4096
-    return editor
-
-
-def _dumped(params: Mapping[str, Any]) -> str:
-    output = io.StringIO()
-    _editor().dump(params, output)
-    return output.getvalue()
+def _rewritten(text: str, params: Mapping[str, Any]) -> str:
+    """Return a text that has been read back as exactly these parameters."""
+    wanted = yaml_text.inline(params)
+    # The aliases stay, unless a value that one of them stands for is changed.
+    for original in (text, yaml_text.without_aliases(text)):
+        with suppress(InputError):
+            new_text = yaml_text.patched(original, _parse_params(original), params)
+            if yaml_text.inline(_parse_params(new_text)) == wanted:
+                return new_text
+    raise InputError(
+        "params.yaml cannot be changed safely as it is laid out, so it was left as it was. Make "
+        "the change in an editor."
+    )
 
 
 def render(spec: Spec) -> str:
@@ -151,29 +148,14 @@ def render(spec: Spec) -> str:
         if not isinstance(value, Section):
             if name == "analyses":
                 lines.append("")
-            lines.append(_commented_line(name, value, field.description))
+            lines += _commented(yaml_text.entry_lines(name, value, 0), field.description)
         elif name != "simulate" or spec.data.path == SIMULATED:
             lines += ["", f"{name}:"]
             for key, inner in type(value).model_fields.items():
-                lines.append(_commented_line(f"  {key}", getattr(value, key), inner.description))
+                entry = yaml_text.entry_lines(key, getattr(value, key), 2)
+                lines += _commented(entry, inner.description)
     return "\n".join(lines) + "\n"
 
 
-def _commented_line(key: str, value: object, comment: str | None) -> str:
-    if value and isinstance(value, dict) and key.strip() in ("derive", "include", "analyses"):
-        indent = key.removesuffix(key.strip())
-        entries = (
-            f"\n{indent}  {_as_yaml(name)}: {_as_yaml(entry)}" for name, entry in value.items()
-        )
-        return f"{f'{key}:':<27} # {comment}{''.join(entries)}"
-    return f"{f'{key}: {_as_yaml(value)}':<27} # {comment}"
-
-
-def _as_yaml(value: object) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(_as_yaml(item) for item in value)}]"
-    is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./]*", value)
-    # A word goes unquoted only if YAML 1.1 and 1.2 both read it as text.
-    if is_word and isinstance(yaml.safe_load(str(value)), str):
-        return str(value)
-    return json.dumps(value, ensure_ascii=False)
+def _commented(lines: list[str], comment: str | None) -> list[str]:
+    return [f"{lines[0]:<27} # {comment}", *lines[1:]]

@@ -1,7 +1,7 @@
 """From what the analyst wrote to a Spec that is valid as a whole and has no `auto` left."""
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from datetime import date
 from typing import Any, TypeVar
 
@@ -122,16 +122,19 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         if key == dotted_key:
             section[name] = value
             continue
-        entry, entries = dotted_key.removeprefix(f"{key}."), section.get(name) or {}
+        entry, entries = dotted_key.removeprefix(f"{key}."), copy(section.get(name) or {})
+        if not isinstance(entries, dict):
+            raise InputError(f"{key} must be names with values, so {dotted_key} cannot be set.")
         analysis, _, key_of_analysis = entry.partition(".")
-        if key == "analyses" and key_of_analysis in every_key():
+        is_rule = key_of_analysis.startswith(("cohort.derive.", "cohort.include."))
+        if key == "analyses" and (is_rule or key_of_analysis in every_key()):
             earlier_changes = secondary.dotted(entries.get(analysis) or {})
             entries[analysis] = earlier_changes | {key_of_analysis: value}
         elif value is None:
             entries.pop(entry, None)
         else:
             entries[entry] = value
-        if entries:
+        if entries or section.get(name):
             section[name] = entries
     return changed
 
