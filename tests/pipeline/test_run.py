@@ -58,6 +58,7 @@ def test_no_data_reaches_git(finished):
     seen = finished.git("status", "--porcelain", "--untracked-files=all").split()[1::2]
     assert sorted(seen) == [
         "dvc.lock",
+        f"history/{finished.history()[0].name}",
         "metrics/adjust.json",
         "metrics/balance.json",
         "metrics/estimate.json",

@@ -40,7 +40,9 @@ def test_format_2_keeps_its_classical_numbers_and_still_follows_its_plan(command
     assert {"analysis.matched.estimate", "subgroup.smoker.1.se", "excluded.over 30"} <= set(before)
     if command == "dvc repro":
         assert study.repro() == [stage for stage in STEPS if stage != "simulate"]
-        assert not study.git("diff", "params.yaml", "dvc.yaml", "stages"), "it needs no upgrade"
+        changed = study.git("diff", "--numstat", "params.yaml", "dvc.yaml", "stages")
+        assert changed == "1\t0\tdvc.yaml\n", "it gains only the dependency on its plan"
+        assert len(study.history()) == len(study.listed())
     else:
         assert "This run followed the plan." in study.equipoise("run").stdout
     # The matched analysis says `auto`, which was the linear model when the plan was registered.

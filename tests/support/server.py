@@ -78,6 +78,6 @@ def postgresql():
         options = f"-h 127.0.0.1 -p {port} -k '' -F"
         run("pg_ctl", "--log=log", f"--options={options}", "start")
         try:
-            yield f"postgresql://mlflow@127.0.0.1:{port}/postgres"
+            yield f"postgresql+psycopg2://mlflow@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "--mode=immediate", "stop")

@@ -95,6 +95,6 @@ def _log_sweep(candidates: list[Candidate], spec: Spec, axes: list[str]) -> str:
                 history.add(PastRun.of(child, store.log_entry(child, Path(folder))))
     except StoreError:
         for entry in entries:  # The designs count as tried all the same.
-            history.add(PastRun.of(entry))
+            history.add_unfinished(PastRun.of(entry))
         raise
     return parent_run.id

@@ -11,6 +11,7 @@ from equipoise.pipeline import lineage, source
 from equipoise.record import history, protocol
 from equipoise.record.attempts import Attempts, sightings
 from equipoise.record.entry import Entry
+from equipoise.record.history import PastRun
 from equipoise.record.identity import design_digests, people_digest
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study import files, git
@@ -32,7 +33,7 @@ def note_estimate(spec: Spec, estimates: Estimates) -> None:
     metrics = {**files.read_json(files.ADJUST_METRICS), **verdicts.metrics(), **estimates.metrics()}
     attempts = attempts_of(spec, verdicts.main.flow[0])
     standing = protocol.standing(spec, _input_hashes(spec)) if protocol.path().exists() else None
-    history.note_unrecorded(_entry(spec, metrics, attempts, "balance", standing))
+    history.add_unfinished(PastRun.of(_entry(spec, metrics, attempts, "balance", standing)))
 
 
 def plan_standing(spec: Spec, attempts: Attempts) -> protocol.Standing | None:

@@ -39,7 +39,7 @@ class Attempts:
 
     @cached_property
     def past(self) -> list[PastRun]:
-        return [*history.read().files, *outbox.waiting_runs(), *history.unrecorded()]
+        return [*history.read().files, *outbox.waiting_runs()]
 
     @cached_property
     def analyses(self) -> list[Run]:
@@ -50,13 +50,16 @@ class Attempts:
         return {run.tags[PLAN] for run in self.stored or () if PLAN in run.tags}
 
     def plans_of_past_runs(self) -> set[str]:
-        return {plan.digest for past in self.past if past.protocol for plan in past.protocol.plans}
+        return {plan.digest for past in self.past for plan in past.plans}
 
-    def digest(self, *others: str) -> str:
-        """Hash the plans and the distinct results, with these others, to tell when they grow."""
+    def digest(self, *other_results: str) -> str:
+        """Hash what a report says of the other runs and plans, to tell when more is known."""
+        seen = sightings(self.analyses)
+        before = [protocol.estimates_before(plan, seen) for plan in protocol.read_plans()]
         plans = self.plans_in_store() | protocol.committed_digests()
         plans |= {plan.digest for plan in protocol.read_plans()}
-        return files.digest(sorted({*plans, *others, *(run.result for run in self.analyses)}))
+        results = {*other_results, *(run.result for run in self.analyses)}
+        return files.digest([sorted(results), sorted(plans), before])
 
     def tally(self, entry: Entry) -> str:
         """Say how many designs and estimates there are in this run and all the others."""

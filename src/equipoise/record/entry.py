@@ -10,7 +10,7 @@ from typing import Any, Literal
 from equipoise.core.document import Document
 from equipoise.migrations.records import as_in_format_1, tags_absent_from
 from equipoise.record.identity import design_digest
-from equipoise.record.protocol import Standing
+from equipoise.record.protocol import Plan, Standing
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study.files import digest
 
@@ -99,6 +99,10 @@ class Entry(Document):
     @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
+
+    @property
+    def plans(self) -> list[Plan]:
+        return self.protocol.plans if self.protocol else []
 
     @property
     def release(self) -> str:

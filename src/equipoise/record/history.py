@@ -6,8 +6,6 @@ A run that any commit of any branch has held stays in the history, whatever is c
 
 import hashlib
 import json
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +20,7 @@ from equipoise.record.entry import Entry, Run, mlflow_params
 from equipoise.study import files, git
 
 _MARK_LENGTH = 12  # A file's name has this much of its run's fingerprint.
+_UNFINISHED = "-unfinished"
 
 
 class Label(Document):
@@ -39,7 +38,7 @@ class PastRun(Entry):
 
     run: Label
     abridged: bool = False  # whether metrics were left out to protect small groups
-    unfinished: bool = False  # whether the run stopped between its estimate and its record
+    unfinished: bool = False  # whether the file was written before MLflow had the run
     edited: bool = False  # This is not stored: it is set if the file fails its checksum.
 
     @classmethod
@@ -104,14 +103,20 @@ class History:
         by_fingerprint: dict[str, PastRun] = {}
         for past in sorted(self.files, key=PastRun.preference):
             by_fingerprint.setdefault(past.fingerprint, past)
-        return sorted(by_fingerprint.values(), key=lambda past: past.run.started)
+        finished = {past.result_digest for past in self.files if not past.unfinished}
+        runs = [
+            past
+            for past in by_fingerprint.values()
+            if not (past.unfinished and past.result_digest in finished)
+        ]
+        return sorted(runs, key=lambda past: past.run.started)
 
 
 def read() -> History:
     """Read the files on disk, and those that any commit has had."""
     history, contents = History(), []
-    for path in _files_in(files.HISTORY):
-        contents.append(path.read_bytes())
+    for path in _files():
+        contents.append(_content(path))
         name, past = f"{files.HISTORY}/{path.name}", _parse(contents[-1])
         if past is None:
             history.unreadable.append(name)
@@ -124,21 +129,14 @@ def read() -> History:
     return history
 
 
-def unrecorded() -> list[PastRun]:
-    """Return the estimates that were made here, but whose runs have not been recorded."""
-    return _parsed(_files_in(files.UNRECORDED))
-
-
-def is_on_disk(fingerprint: str, unfinished: bool = False) -> bool:
-    """Return whether history/ has an intact file of this run. It may be `unfinished` if so."""
-    candidates = _files_in(files.HISTORY, f"*-{fingerprint[:_MARK_LENGTH]}-*.json")
-    intact = [past for past in _parsed(candidates) if not past.edited]
-    return any(past.fingerprint == fingerprint and past.unfinished <= unfinished for past in intact)
+def is_on_disk(fingerprint: str) -> bool:
+    """Return whether the folder that is checked out has an intact file of this finished run."""
+    return any(not past.unfinished for past in _intact_files_of(fingerprint))
 
 
 def without_a_file(fingerprints: set[str]) -> set[str]:
     """Return those of these runs that are in history/ neither on disk nor in any commit."""
-    names = [path.name for path in _files_in(files.HISTORY)]
+    names = [path.name for path in _files()]
     marks = {part for name in names for part in name.split("-")}
     unmarked = {each for each in fingerprints if each[:_MARK_LENGTH] not in marks}
     if unmarked:  # The names nearly always suffice, and spare reading every file.
@@ -147,51 +145,55 @@ def without_a_file(fingerprints: set[str]) -> set[str]:
 
 
 def add(past: PastRun) -> None:
-    """Give the run a file in history/, unless it has one."""
-    if not is_on_disk(past.fingerprint, past.unfinished):
-        _write(past, files.HISTORY)
+    """Give a finished run a file unless it has one, in place of any unfinished one of its own."""
+    if not is_on_disk(past.fingerprint):
+        _write(past)
+    for path in _files(f"*{_UNFINISHED}.json"):
+        other = _parse(_content(path))
+        is_same = other and (other.result_digest, other.plans) == (past.result_digest, past.plans)
+        # If two branches each replaced a file that git tracks, they would conflict.
+        if is_same and not git.tracks(path, files.home()):
+            path.unlink(missing_ok=True)
 
 
-def note_unrecorded(entry: Entry) -> None:
-    """Note an estimate as soon as it can be seen, in case its run is never finished."""
-    _write(PastRun.of(entry).model_copy(update={"unfinished": True}), files.UNRECORDED)
+def add_unfinished(past: PastRun) -> None:
+    """Give a run a file before MLflow has it, so that it counts even if it gets no further."""
+    if not _intact_files_of(past.fingerprint):
+        _write(past.model_copy(update={"unfinished": True}))
 
 
-def settle_unrecorded(recorded_results: Iterable[str], min_cell: int) -> None:
-    """Move each noted estimate to history/, unless a finished run has the same result."""
-    recorded = set(recorded_results)
-    for path in _files_in(files.UNRECORDED):
-        for past in _parsed([path]):
-            if past.result_digest not in recorded:
-                add(past.keeping_to(min_cell))
-                recorded.add(past.result_digest)
-        path.unlink(missing_ok=True)
+def _files(pattern: str = "[!.]*.json") -> list[Path]:
+    return sorted(filter(Path.is_file, (files.home() / files.HISTORY).glob(pattern)))
 
 
-def _files_in(folder: Path, pattern: str = "[!.]*.json") -> list[Path]:
-    return sorted(filter(Path.is_file, (files.home() / folder).glob(pattern)))
+def _intact_files_of(fingerprint: str) -> list[PastRun]:
+    paths = _files(f"*-{fingerprint[:_MARK_LENGTH]}-*.json")
+    runs = filter(None, map(_parse, map(_content, paths)))
+    return [past for past in runs if past.fingerprint == fingerprint and not past.edited]
 
 
-def _write(past: PastRun, folder: Path) -> None:
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:  # A run in another process has just replaced its unfinished file.
+        return b""
+
+
+def _write(past: PastRun) -> None:
     record = past.model_dump(mode="json", exclude={"edited"})
     # The time of writing makes the checksum, and so the name, differ from any other writer's.
     content = {"run": record.pop("run"), **record, "written": datetime.now(UTC).isoformat()}
     checksum = _checksum(content)
-    name = f"{past.run.started:%Y%m%d-%H%M%S}-{past.fingerprint[:_MARK_LENGTH]}-{checksum[:6]}.json"
-    files.write_json(files.home() / folder / name, content | {"checksum": checksum})
+    name = f"{past.run.started:%Y%m%d-%H%M%S}-{past.fingerprint[:_MARK_LENGTH]}-{checksum[:6]}"
+    if past.unfinished:
+        name += _UNFINISHED
+    content["checksum"] = checksum
+    files.write_json(files.home() / files.HISTORY / f"{name}.json", content)
 
 
 def _checksum(content: dict[str, Any]) -> str:
     """Hash the values and their order, but not the layout, which git or an editor may change."""
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
-
-
-def _parsed(paths: Iterable[Path]) -> list[PastRun]:
-    runs = []
-    for path in paths:
-        with suppress(FileNotFoundError):  # Another process may just have settled it.
-            runs.append(_parse(path.read_bytes()))
-    return list(filter(None, runs))
 
 
 def _parse(text: bytes) -> PastRun | None:

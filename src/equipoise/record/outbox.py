@@ -26,10 +26,8 @@ from equipoise.study import files
 
 
 def send(entry: Entry, spec: Spec) -> str:
-    """Deliver this run and any that are waiting, and return this run's MLflow id.
-
-    The run is added to history/ even if the store fails.
-    """
+    """Deliver this run and any that are waiting, and return this run's MLflow id."""
+    history.add_unfinished(PastRun.of(entry))
     folder = files.home() / files.OUTBOX / entry.fingerprint
     with _lock("outbox"):
         files.write_text(folder / files.PARAMS.name, render(spec))
@@ -37,19 +35,11 @@ def send(entry: Entry, spec: Spec) -> str:
             files.write_bytes(folder / path.name, path.read_bytes())
         # The record is written last and removed first, so a folder that has it is complete.
         files.write_document(folder / RECORD_FILE, entry)
-    try:
-        with _lock("courier"):
-            rejections = _deliver(spec.report.min_cell)
-        if entry.fingerprint in rejections:
-            raise rejections[entry.fingerprint]
-        runs = ledger.study_runs(entry.data, entry.people)
-    except StoreError:
-        history.add(PastRun.of(entry))
-        history.settle_unrecorded([entry.result_digest], spec.report.min_cell)
-        raise
-    results = [entry.result_digest, *(run.result for run in runs if run.complete)]
-    history.settle_unrecorded(results, spec.report.min_cell)
-    return _run_of(entry, runs).id
+    with _lock("courier"):
+        rejections = _deliver(spec.report.min_cell)
+    if entry.fingerprint in rejections:
+        raise rejections[entry.fingerprint]
+    return _run_of(entry, ledger.study_runs(entry.data, entry.people)).id
 
 
 def waiting_runs() -> list[PastRun]:
@@ -95,7 +85,7 @@ def _deliver(min_cell: int) -> dict[str, StoreError]:
             try:
                 _deliver_one(past.entry(), folder, min_cell)
             except StoreError as error:
-                history.add(past.keeping_to(min_cell))
+                history.add_unfinished(past.keeping_to(min_cell))
                 with open_store() as store:  # If the store itself is down, this ends the round.
                     store.runs({FINGERPRINT: past.fingerprint})
                 rejections[past.fingerprint] = error

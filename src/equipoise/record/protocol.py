@@ -79,7 +79,7 @@ class Standing(Document):
         return "deviated" if self.deviations else "followed"
 
     def summary(self) -> str:
-        sentences = []
+        sentences: list[str] = []
         counts = self.estimates_before or [plan.estimates_seen for plan in self.plans]
         for plan, estimates_seen in zip(self.plans, counts, strict=True):
             timing = plan.timing(estimates_seen)
@@ -148,7 +148,7 @@ def standing(
     if plans[-1].data not in input_hashes:
         deviations.append("the input is not the one that was registered")
     stated = [plan.estimates_seen for plan in plans]
-    before = [max(plan.estimates_seen, _estimates_before(plan, sightings)) for plan in plans]
+    before = [max(plan.estimates_seen, estimates_before(plan, sightings)) for plan in plans]
     without_plan = sum(seen.estimates for seen in sightings if not seen.under_a_plan)
     return Standing(
         plans=plans,
@@ -158,7 +158,7 @@ def standing(
     )
 
 
-def _estimates_before(plan: Plan, sightings: Sequence[Sighting]) -> int:
+def estimates_before(plan: Plan, sightings: Sequence[Sighting]) -> int:
     registered = plan.seconds
     return sum(seen.estimates for seen in sightings if seen.seconds < registered)
 

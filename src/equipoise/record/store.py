@@ -49,8 +49,9 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 _PAGE_SIZE = 1_000
 _PACKAGE_OF_MODULE = {
-    "MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "botocore": "boto3",
-    "google": "google-cloud-storage", "azure": "azure-storage-blob azure-identity",
+    "MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "psycopg": "psycopg-binary psycopg",
+    "botocore": "boto3", "google": "google-cloud-storage",
+    "azure": "azure-storage-blob azure-identity",
 }  # fmt: skip
 
 

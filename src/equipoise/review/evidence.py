@@ -26,7 +26,7 @@ class Evidence:
 def gather(id_or_mark: str, scratch: Path) -> Evidence:
     """Find the one run whose id starts with this text, or whose name has it as its #mark."""
     past, notes = history.read(), []
-    known = [*past.files, *outbox.waiting_runs(), *history.unrecorded()]
+    known = [*past.files, *outbox.waiting_runs()]
     try:
         stored = _find_in_store(id_or_mark)
     except StoreError as error:

@@ -30,8 +30,8 @@ def recorded_runs(sweeps: bool, note: Callable[[str], None], last: int | None = 
     listed = {run.tags[FINGERPRINT] for run in stored}
     results = {run.result for run in stored}
     others = []
-    for run in (*past.runs, *outbox.waiting_runs(), *history.unrecorded()):
-        # An estimate that was noted before its run was recorded is no second run.
+    for run in (*past.runs, *outbox.waiting_runs()):
+        # A file that was written before its run was recorded is no second run.
         is_new = run.result_digest not in results if run.unfinished else True
         if is_new and run.fingerprint not in listed and (sweeps or "status" in run.metrics):
             listed.add(run.fingerprint)
