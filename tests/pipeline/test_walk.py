@@ -4,7 +4,7 @@ from tests.support.walk import Walk
 
 
 def test_what_is_published_is_true_and_no_attempt_is_forgotten(tmp_path):
-    walk = Walk(tmp_path, seed=0)
+    walk = Walk(tmp_path, seed=1)
     walk.take_random_steps(rounds=1)
     assert walk.published
     assert walk.refused

@@ -46,7 +46,8 @@ class Walk:
         self.study = Study.create(folder / "study", "--data", "t.csv", *ROLES, *settings)
         self.steps, self.seen, self.count = [], set(), 0
         self.published = self.refused = 0
-        self.take("repro")
+        for name in ("repro", "commit", "edit_data", "set"):
+            self.take(name)
 
     def take_random_steps(self, rounds):
         """Each round takes every kind of step once, in a new order."""

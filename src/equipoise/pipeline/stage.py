@@ -100,7 +100,7 @@ def run_step(step: Step, spec: Spec, is_rebuild: bool = False) -> None:
             if path != files.SOURCE:
                 artifacts.save(path, getattr(chain, path.stem))
     if step.metrics:
-        files.write_json(step.metrics, chain.metrics(step.name))
+        files.write_metrics(step.metrics, chain.metrics(step.name))
 
 
 def __getattr__(name: str) -> None:

@@ -145,6 +145,11 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(json_safe(content), indent=2, ensure_ascii=False) + "\n")
 
 
+def write_metrics(path: Path, metrics: Mapping[str, Any]) -> None:
+    """Write JSON in ASCII. DVC takes a file with many other letters for binary, and refuses it."""
+    write_text(path, json.dumps(json_safe(metrics), indent=2) + "\n")
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
