@@ -176,3 +176,12 @@ def test_reordering_the_analyses_moves_holms_p_value(study):
         "analysis.b.p_holm"
     }
     assert "the analyses are in another order" in study.report()
+
+
+def test_an_experiment_follows_a_plan_that_is_not_committed_yet(finished, tmp_path):
+    study = Study(shutil.copytree(finished.folder, tmp_path / "study", symlinks=True))
+    study.commit()
+    study.equipoise("register")
+    study.dvc("exp", "run", "--temp", "-S", "match.caliper=0.1")
+    assert [run["protocol"] for run in study.listed()] == ["none", "deviated"]
+    assert len(study.history()) == 2

@@ -175,3 +175,13 @@ def test_the_ui_of_a_clone_shows_the_runs_without_counting_them_twice(study, tmp
     ]
     assert clone.listed() == expected
     assert "The audit passed" in clone.equipoise("audit", copy["id"]).stdout
+
+
+def test_a_record_that_was_replaced_whole_differs_from_the_committed_one(study, monkeypatch):
+    study.commit()
+    monkeypatch.chdir(study.folder)
+    [past], [run] = history.read().runs, study.runs()
+    shutil.rmtree("history")
+    other = past.entry().model_copy(update={"used": past.used | {"balance.max_smd": 0.2}})
+    history.add(history.PastRun.of(other, past.as_run()))
+    assert "commits differ" in study.equipoise("audit", run["id"], status=1).stderr

@@ -45,6 +45,8 @@ class _ComparedRun(NamedTuple):
 
     def effects(self) -> dict[str, dict[str, float]]:
         """Return the metrics of each contrast by its name, or of the only effect under ""."""
+        if self.edited:
+            return {}
         if "estimate" in self.metrics:
             return {"": self.metrics}
         effects = {}
@@ -118,7 +120,7 @@ def _show_runs(runs: list[_ComparedRun]) -> None:
             run.verdict,
             f"{worst_balance(run.metrics):.3f}",
             f"{run.metrics['target_kept']:.0%}",
-            _effects_text(run) or run.status,
+            _effects_text(run) or ("not shown" if run.edited else run.status),
         ]
         for run in runs
     ]

@@ -121,7 +121,7 @@ def upgrade() -> None:
 
     with dvc.locked_study():
         changed = run.upgrade(say)
-        if not (run.write_missing_history(say) or changed):
+        if not (run.write_missing_history(say, colleagues_too=True) or changed):
             say("The study is up to date.")
 
 

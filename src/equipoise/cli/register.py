@@ -2,7 +2,7 @@
 
 from equipoise.errors import counted
 from equipoise.pipeline import dvc
-from equipoise.pipeline.run import get_ready, upgrade
+from equipoise.pipeline.run import get_ready, upgrade, write_missing_history
 from equipoise.review.register import register
 from equipoise.study import files
 from equipoise.terminal.output import note, say
@@ -12,6 +12,7 @@ def register_plan(reason: str | None) -> None:
     with dvc.locked_study():
         upgrade(say)
         spec = get_ready({})
+        write_missing_history(say)
         plan = register(spec, reason, note)
     say(
         f"Registered on {plan.registered}, in {files.PROTOCOL} and in MLflow. Commit that file, "

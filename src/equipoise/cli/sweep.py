@@ -8,7 +8,7 @@ from equipoise.core.verdict import worst_balance
 from equipoise.errors import StoreError, Withheld
 from equipoise.pipeline import dvc, lineage
 from equipoise.pipeline.entries import attempts_of, make_entry
-from equipoise.pipeline.run import get_ready, upgrade
+from equipoise.pipeline.run import get_ready, upgrade, write_missing_history
 from equipoise.record import history
 from equipoise.record.entry import FINGERPRINT, RECORD_FILE, as_text, experiment_name, mlflow_params
 from equipoise.record.history import PastRun
@@ -33,6 +33,7 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
             candidates = try_designs(candidates, workers, advance)
         candidates.sort(key=lambda candidate: candidate.rank(spec.estimand))
         parent_run = _log_sweep(candidates, spec, axes)
+        write_missing_history(say)
     _show_designs(candidates)
     for candidate in candidates:
         if candidate.problem:

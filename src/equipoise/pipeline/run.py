@@ -36,12 +36,12 @@ def get_ready(changes: Mapping[str, Any]) -> Spec:
     return spec
 
 
-def write_missing_history(say: Callable[[str], None]) -> bool:
+def write_missing_history(say: Callable[[str], None], colleagues_too: bool = False) -> bool:
     """Give history/ a file for each run that only the store has, and return whether it did."""
     spec = params.read()
     prepare = lock.stages().get("prepare")
     input_hash = prepare.inputs.get(spec.data.path, "") if prepare else ""
-    runs = backfill.lacking_history(ledger.study_runs(input_hash, None), colleagues_too=True)
+    runs = backfill.lacking_history(ledger.study_runs(input_hash, None), colleagues_too)
     if not runs:
         return False
     from equipoise.record.store import open_store
@@ -58,7 +58,7 @@ def write_missing_history(say: Callable[[str], None]) -> bool:
 def run_study(announce: Callable[[str], None]) -> list[str]:
     """Bring every stage up to date and make sure of the record. Return the stages that ran."""
     stages_run = dvc.repro(announce)
-    if "report" not in stages_run and (outdated := _outdated_outputs()):
+    if not {"report", "record"} <= set(stages_run) and (outdated := _outdated_outputs()):
         files.remove(*outdated)  # Removing an output reruns its stage.
         stages_run += dvc.repro(announce)
     return stages_run

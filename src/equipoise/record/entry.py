@@ -112,7 +112,8 @@ class Entry(Document):
     def has_essentials(self) -> bool:
         """Whether it has the keys that every record has, and without which it cannot be listed."""
         has_params = self.used.keys() >= _ESSENTIAL_PARAMS
-        return has_params and {"verdict", "target_kept"} <= self.metrics.keys()
+        has_share = isinstance(self.metrics.get("target_kept"), int | float)
+        return has_params and has_share and "verdict" in self.metrics
 
     def hash_of(self, artifact: Path) -> str | None:
         """Return an artifact's hash. It is found by name, as its folder depends on the format."""

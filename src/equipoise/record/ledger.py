@@ -75,4 +75,5 @@ def _cache_key(input_hash: str, people: str | None) -> list[object]:
             with path.open("rb") as file:
                 header = file.read(_SQLITE_HEADER_BYTES).hex()
             file_states[str(path)] = [stat.st_ino, stat.st_size, stat.st_mtime_ns, header]
-    return [input_hash, people, file_states]
+    # All the runs in the study's own store are the study's.
+    return [input_hash, people, file_states] if location.tracking_uri() else [file_states]

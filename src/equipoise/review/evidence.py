@@ -33,9 +33,12 @@ def gather(id_or_mark: str, scratch: Path) -> Evidence:
         if not _matching(known, id_or_mark):
             raise
         stored, notes = [], [f"{error} The run was read from {files.HISTORY}/."]
+    matches = _matching(known, id_or_mark)
+    ids = {run.id for run in stored} | {run.run.id for run in matches}
     fingerprints = {run.tags.get(COPY_OF) or run.tags.get(FINGERPRINT, run.id) for run in stored}
-    fingerprints |= {run.fingerprint for run in _matching(known, id_or_mark)}
-    if len(fingerprints) != 1:
+    fingerprints |= {run.fingerprint for run in matches}
+    # An analysis has a new id each time that it is logged, but one id is of one analysis.
+    if 1 not in (len(ids), len(fingerprints)):
         message = f"{len(fingerprints) or 'No'} runs have the id {quoted(id_or_mark)}."
         message += " `equipoise compare` lists them."
         if not location.has_store():
@@ -48,12 +51,14 @@ def gather(id_or_mark: str, scratch: Path) -> Evidence:
     if originals := [run for run in stored if COPY_OF not in run.tags]:
         evidence = _from_store(originals[-1], scratch, copies)
     elif copies:
-        evidence = Evidence(copies[0].as_run(), copies[0].entry())
+        evidence = Evidence(copies[0].as_run(), None if copies[0].edited else copies[0].entry())
         if copies[0].abridged:
             evidence.notes.append("Its file leaves out some metrics, to protect small groups.")
     else:
         raise InputError(f"Run {stored[0].id} is a copy of a file that {files.HISTORY}/ has lost.")
     evidence.notes += notes
+    if len(fingerprints) > 1:
+        evidence.alterations.append("The run's records in MLflow, history/ or commits differ.")
     _check_history(evidence, copies, past)
     return evidence
 
@@ -99,7 +104,7 @@ def _from_store(run: Run, scratch: Path, copies: list[PastRun]) -> Evidence:
             raise InputError(
                 f"Run {run.id} is not an analysis. `equipoise compare` lists those."
             ) from None
-        if not copies:
+        if not copies or copies[0].edited:
             evidence.unavailable.append(
                 f"The run has lost its artifact {RECORD_FILE}, without which it cannot be rebuilt."
             )

@@ -81,9 +81,9 @@ def _blob_id(content: bytes) -> str:
 
 
 def analysis_is_uncommitted() -> bool:
-    """Return whether the parameters, stages or input differ from those in the last commit."""
+    """Return whether the parameters, plan, stages or input differ from those in the last commit."""
     pointers = [*Path("data").rglob("*.dvc"), *Path().glob("?*.dvc")]
-    paths = [files.PARAMS, files.PIPELINE, Path("stages"), *pointers]
+    paths = [files.PARAMS, files.PIPELINE, files.PROTOCOL, Path("stages"), *pointers]
     return bool(_ask("status", "--porcelain", "--", *paths, cwd=Path()))
 
 

@@ -1,5 +1,7 @@
 """Makes the report depend on protocol.json while there is one. DVC has no optional dependency."""
 
+import shutil
+
 import yaml
 from ruamel.yaml import YAML
 
@@ -11,6 +13,10 @@ def update() -> bool:
     """Add the dependency to dvc.yaml or remove it, and return whether the file changed."""
     if not files.PIPELINE.exists():
         return False
+    plan = files.home() / files.PROTOCOL
+    if plan.exists() and not files.PROTOCOL.exists():
+        # DVC's temporary copy for an experiment lacks the plan if it has not been committed.
+        shutil.copyfile(plan, files.PROTOCOL)
     text, name = read_text(files.PIPELINE), files.PROTOCOL.name
     try:
         pipeline = yaml.load(text, yaml.CBaseLoader)
