@@ -8,6 +8,7 @@ from equipoise.core.verdict import Comparison, Failure, TermBalance
 from equipoise.errors import listing
 from equipoise.inference.common_support import MANY_LEVELS
 from equipoise.numerics.arrays import effective_size
+from equipoise.treatments.base import contrast_in_words
 
 _SMALL_LEVEL = 25  # A level is small if the smaller arm expects fewer effective units in it.
 _KS_ALLOWANCE = 1.25  # The KS limit is raised by this many standard errors of an SMD.
@@ -63,7 +64,8 @@ class ArmBalance(BalanceChecks):
 def _worst_pair(comparison: Comparison) -> str:
     """Among several arms, say which pair the SMD belongs to."""
     pairs = comparison.pairs.items()
-    return next((f" for {name}" for name, pair in pairs if pair.smd == comparison.smd), "")
+    worst = next((name for name, pair in pairs if pair.smd == comparison.smd), None)
+    return f" for {contrast_in_words(worst)}" if worst else ""
 
 
 def _ks_by_pair(comparison: Comparison) -> list[float]:

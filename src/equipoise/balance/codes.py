@@ -7,7 +7,7 @@ import numpy as np
 
 from equipoise.balance.checks import smd_standard_errors
 from equipoise.core import Sample
-from equipoise.core.verdict import CodeBalance, CodeRow, Failure
+from equipoise.core.verdict import NOTABLE_SMD, CodeBalance, CodeRow, Failure
 from equipoise.errors import listing
 from equipoise.inference.disclosure import groups_exposing_a_few
 
@@ -76,3 +76,30 @@ def code_balance(
     ]
     message = f"|SMD| is over {limit:g}, beyond chance, for the codes {listing(names)}."
     return balance, [*failures, Failure(check="smd", message=message)]
+
+
+def codes_of_dropped(sample: Sample, min_cell: int) -> list[str]:
+    """Name the codes that set the dropped part of the target apart, at 5% over all codes."""
+    codes, target = sample.cohort.codes, sample.design.estimand.members(sample.cohort)
+    parts = np.c_[target & (sample.design.weight == 0), target & (sample.design.weight > 0)]
+    sizes = parts.sum(axis=0)
+    if codes is None or sizes.min() < max(min_cell, 1):
+        return []
+    holders = codes.matrix() @ parts.astype(np.float64)
+    prevalence = holders.sum(axis=1) / sizes.sum()
+    difference = holders[:, 0] / sizes[0] - holders[:, 1] / sizes[1]
+    smd = difference / np.sqrt(prevalence * (1 - prevalence)).clip(1e-6)
+    # This is the likelihood-ratio test, since most codes are too rare for a test of the SMD.
+    observed = np.stack([holders, sizes - holders])
+    expected = np.stack([prevalence, 1 - prevalence])[:, :, None] * sizes
+    deviance = 2 * np.sum(observed * np.log(observed.clip(1) / expected.clip(1e-12)), axis=(0, 2))
+    is_beyond_chance = deviance > NormalDist().inv_cdf(1 - 0.025 / len(smd)) ** 2
+    n_marked = np.where(smd > 0, holders[:, 0], sizes[0] - holders[:, 0])
+    stands_out = (np.abs(smd) > NOTABLE_SMD) & is_beyond_chance & (n_marked >= min_cell)
+    names = [
+        f"{'holding' if smd[code] > 0 else 'lacking'} {codes.labels[code]} in {codes.columns[code]}"
+        for code in sorted(np.flatnonzero(stands_out), key=lambda code: -abs(smd[code]))
+    ]
+    if not names:
+        return []
+    return [f"Those left out of the target stand out by their codes: {listing(names, 4)}."]

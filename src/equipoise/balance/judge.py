@@ -2,7 +2,7 @@
 
 from equipoise.balance import positivity
 from equipoise.balance.checks import BalanceChecks
-from equipoise.balance.codes import code_balance
+from equipoise.balance.codes import code_balance, codes_of_dropped
 from equipoise.balance.disclosure import Disclosure
 from equipoise.balance.outliers import check_outliers
 from equipoise.balance.patterns import pattern_balance
@@ -33,6 +33,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     products = disclosure.published_products(worst_products(cohort, sample.terms, design.weight))
     overlap = positivity.overlap_share(sample)
     weight_share = positivity.largest_weight_share(sample)
+    regions = positivity.regions_outside_support(sample)
 
     term_failures, term_notes = checks.check_terms(exact_table, table)
     outlier_failures, outlier_notes = check_outliers(sample, exact_table, rules.max_smd)
@@ -44,9 +45,9 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         *term_failures,
         *pattern_failures,
         *code_failures,
-        *positivity.check_common_support(sample),
+        *positivity.check_common_support(sample, regions, min_cell),
         *positivity.check_effective_sizes(sample, rules),
-        *positivity.check_weight_share(weight_share, rules),
+        *positivity.check_weight_share(sample, weight_share, rules),
         *positivity.check_overlap(sample, overlap, rules),
         *outlier_failures,
     ]
@@ -56,6 +57,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     warnings = [
         *_published(cohort.notes, min_cell),
         *sample_warnings(sample, min_cell),
+        *codes_of_dropped(sample, min_cell),
         *outlier_notes,
         *term_notes,
         *design.notes,
@@ -68,9 +70,6 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
     target_arm = None if design.estimand.arm is None else names[design.estimand.arm]
     kept_target, dropped_target = target & kept, target & ~kept
     dropped = _describe_dropped(sample.terms, kept_target, dropped_target)
-    unsupported = design.unsupported
-    if unsupported and dropped_target.sum() < min_cell:
-        unsupported = ["a rare value"]
     return Verdict(
         verdict=ruling,
         failures=failures,
@@ -92,7 +91,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         ],
         target_size=int(target.sum()) + _lost_to_missing_values(cohort.flow, target_arm),
         target_kept=int(kept_target.sum()),
-        unsupported=unsupported,
+        unsupported=positivity.unsupported_values(sample, regions, min_cell),
         dropped_size=int(dropped_target.sum()),
         dropped=disclosure.published_dropped(dropped, kept_target, dropped_target),
         overlap=overlap,

@@ -1,10 +1,13 @@
 """What is worth a warning but withholds nothing."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from equipoise.core import Sample
+from equipoise.core import Sample, Terms
 from equipoise.core.verdict import TermBalance, product_name
 from equipoise.errors import listing
+from equipoise.numerics.arrays import Mask
 from equipoise.spec.model import Balance
 
 _KS_WARNING = 0.1
@@ -21,11 +24,27 @@ def sample_warnings(sample: Sample, min_cell: int) -> list[str]:
         who = f"{treated:,} treated and {controls:,} controls"
         if 0 < treated < min_cell or 0 < controls < min_cell:
             who = "A few units"
+        if sample.cohort.score is not None:
+            return [*warnings, f"{who} have a score of exactly 1 or 0 in data.score."]
+        terms = listing(_separating_terms(sample.terms, separated)) or "several terms together"
         warnings.append(
-            f"{who} have covariate values, such as a rare category, that occur in their arm only. "
-            "Their scores are 1 or 0."
+            f"{who} have covariate values that occur in their arm only, in {terms}. Their scores "
+            "are 1 or 0."
         )
     return warnings
+
+
+def _separating_terms(terms: Terms, separated: Mask) -> Iterator[str]:
+    """Yield the terms that vary in the cohort, but not among the units that are not separated."""
+    others = ~separated
+    means = terms.matrix.transpose_times(others / others.sum())
+    for term in terms.terms:
+        if term.binary:
+            share = term.mean + term.sd * means[term.column]
+            if min(share, 1 - share) < 0.5 / others.sum():
+                yield term.name
+        elif term.sd and not np.ptp(terms.matrix.column(term.column)[others]):
+            yield term.name
 
 
 def shape_warnings(

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import re
 from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
@@ -12,13 +11,13 @@ from equipoise.core.verdict import worst_balance
 from equipoise.errors import InputError
 from equipoise.record.entry import DATA, Run
 from equipoise.report import digits
+from equipoise.report.recorded import main_effects
 from equipoise.review.runs import recorded_runs
+from equipoise.review.spellings import Spellings
 from equipoise.study import files
 from equipoise.terminal.output import note, say, show_table
 
 _RUNS_SHOWN = 60
-# These follow a contrast's name in the keys of its other effects.
-_OTHER_EFFECT = re.compile(r"\.(total|difference|survival\.\w+)$")
 
 
 class _ComparedRun(NamedTuple):
@@ -43,41 +42,33 @@ class _ComparedRun(NamedTuple):
             return f"{self.run_id[:8]} (edited)"
         return f"{self.run_id[:8]} (deleted)" if self.deleted else self.run_id[:8]
 
-    def effects(self) -> dict[str, dict[str, float]]:
+    def effects(self, spellings: Spellings) -> dict[str, dict[str, float]]:
         """Return the metrics of each contrast by its name, or of the only effect under ""."""
         if self.edited:
             return {}
-        if "estimate" in self.metrics:
-            return {"": self.metrics}
-        effects = {}
-        for estimate_key in self.metrics:
-            contrast = re.fullmatch(r"contrast\.(.+)\.estimate", estimate_key)
-            if contrast and not _OTHER_EFFECT.search(contrast[1]):
-                prefix = estimate_key.removesuffix("estimate")
-                effects[contrast[1]] = {
-                    key.removeprefix(prefix): value for key, value in self.metrics.items()
-                }
-        return effects
+        metrics = {spellings.of(key): value for key, value in self.metrics.items()}
+        return {contrast: dict(effect) for contrast, effect in main_effects(metrics).items()}
 
 
 def compare_runs(as_json: bool, sweeps: bool, last: int | None) -> None:
     if last is None and not as_json:
         last = _RUNS_SHOWN
     gc.disable()  # MLflow makes an object of every value, and collecting them doubles its time.
-    runs = _with_differing_params(recorded_runs(sweeps, partial(note, stderr=as_json), last))
+    recorded = recorded_runs(sweeps, partial(note, stderr=as_json), last)
+    runs, spellings = _with_differing_params(recorded), Spellings(recorded)
     if as_json:
         print(json.dumps([run._asdict() for run in runs], indent=2))
         return
     if not runs:
         raise InputError("No run is recorded for this study yet. `equipoise run` records one.")
-    _show_runs(runs)
+    _show_runs(runs, spellings)
     if len(runs) == last:
         say(f"These are the latest {last:,} runs. --last sets how many.")
     if files.COMPARISON.exists() and b"95%" not in files.COMPARISON.read_bytes():
         say(f"No forest plot: {files.COMPARISON} is another picture, and was left alone.")
         return
     try:
-        files.write_bytes(files.COMPARISON, _forest_plot_svg(runs[-_RUNS_SHOWN:]))
+        files.write_bytes(files.COMPARISON, _forest_plot_svg(runs[-_RUNS_SHOWN:], spellings))
         say(f"Forest plot: {files.COMPARISON}")
     except OSError as error:
         say(f"No forest plot: {files.COMPARISON} cannot be written: {error.strerror}.")
@@ -108,7 +99,7 @@ def _with_differing_params(runs: list[Run]) -> list[_ComparedRun]:
     ]
 
 
-def _show_runs(runs: list[_ComparedRun]) -> None:
+def _show_runs(runs: list[_ComparedRun], spellings: Spellings) -> None:
     keys = list(dict.fromkeys(key for run in runs for key in run.params))
     imbalance = "max |SMD|"
     if any("max_correlation_after" in run.metrics for run in runs):
@@ -120,32 +111,34 @@ def _show_runs(runs: list[_ComparedRun]) -> None:
             run.verdict,
             f"{worst_balance(run.metrics):.3f}",
             f"{run.metrics['target_kept']:.0%}",
-            _effects_text(run) or ("not shown" if run.edited else run.status),
+            _effects_text(run, spellings) or ("not shown" if run.edited else run.status),
         ]
         for run in runs
     ]
-    header = ["Run", *keys, "verdict", imbalance, "kept", "estimate (95% CI)"]
+    header = ["Run", *map(spellings.of, keys), "verdict", imbalance, "kept", "estimate (95% CI)"]
     show_table(header, rows, text_columns=len(keys) + 2)
 
 
-def _effects_text(run: _ComparedRun) -> str:
+def _effects_text(run: _ComparedRun, spellings: Spellings) -> str:
     lines = []
-    for name, metrics in run.effects().items():
+    for name, metrics in run.effects(spellings).items():
         estimate, low, high = digits.effect_figures(Effect.model_validate(metrics))
         interval = f"{estimate} ({low} to {high})"
         lines.append(f"{name}: {interval}" if name else interval)
     return "\n".join(lines)
 
 
-def _forest_plot_svg(runs: list[_ComparedRun]) -> bytes:
+def _forest_plot_svg(runs: list[_ComparedRun], spellings: Spellings) -> bytes:
     """Draw a panel for each outcome and scale, with a row for each run and contrast."""
     from equipoise.report.forest import forest_plot
     from equipoise.report.style import drawing, rendered
 
     rows_by_panel = defaultdict(list)
     for run in runs:
-        settings = [f"{key.split('.')[-1]}={value}" for key, value in run.params.items()]
-        effects = run.effects() or {"": {}}  # An empty effect is drawn as withheld.
+        settings = [
+            f"{spellings.of(key).split('.', 1)[-1]}={value}" for key, value in run.params.items()
+        ]
+        effects = run.effects(spellings) or {"": {}}  # An empty effect is drawn as withheld.
         for name, metrics in effects.items():
             label = " ".join([run.label, *settings, name]).strip()
             rows_by_panel[run.outcome, run.scale].append((label, metrics))

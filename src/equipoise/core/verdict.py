@@ -15,6 +15,8 @@ from equipoise.treatments.base import group_metric
 Ruling = Literal["pass", "fail", "overridden"]
 Check = Literal["smd", "ks", "support", "ess", "weight", "overlap", "extreme", "mistake", "pattern"]
 
+NOTABLE_SMD = 0.25  # The report says how the dropped units differ from the kept, beyond this.
+
 
 class PairBalance(Document):
     smd: float

@@ -11,7 +11,7 @@ from math import lgamma, log, sqrt
 import numpy as np
 
 from equipoise.core import Cohort, Score
-from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.numerics.arrays import Floats, Ints, Mask, as_date
 from equipoise.treatments import Pair, TwoArms
 
 MANY_LEVELS = 6  # Among so many levels, chance leaves small ones unbalanced.
@@ -20,6 +20,7 @@ _NEIGHBOURS = 20
 _UNBALANCEABLE_SHARE = 0.008  # A level with this share of one arm alone has an SMD near 0.1.
 # The level is low, since many gaps are tested and the arms' mix may drift towards each.
 _LOG_SIGNIFICANCE = log(1e-5)
+EXTREME_SCORE = "an extreme propensity score"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Region:
 def outside_support(
     cohort: Cohort, score: Score | None = None, learned_logits: Sequence[Floats] = ()
 ) -> list[Region]:
-    """Search each covariate and each score for regions that one arm holds and another lacks.
+    """Search each covariate, code and score for regions that one arm holds and another lacks.
 
     The score is not enough: when all above a threshold are treated, a logit's scores still overlap.
     """
@@ -51,16 +52,29 @@ def outside_support(
                 skipped |= np.isin(values, np.setdiff1d(holder.values, other.values))
                 for level in _exclusive_levels(holder, other):
                     regions.append(Region(arm, values == level, f"{name} = {levels[level]}"))
-            else:
-                for low, high in _exclusive_ranges(holder, other):
-                    description = _describe_range(name, low, high, holder)
-                    regions.append(Region(arm, _between(values, low, high), description))
+                continue
+            for low, high in _exclusive_ranges(holder, other):
+                inside = _between(values, low, high)
+                if np.ptp(values[inside]):
+                    description = _describe_range(name, low, high, holder, cohort)
+                else:
+                    skipped |= inside
+                    description = _describe_value(name, values[inside][0], cohort)
+                regions.append(Region(arm, inside, description))
+    for region in (*_exclusive_gaps(cohort, sorter), *_exclusive_codes(cohort, sorter)):
+        skipped |= region.inside
+        regions.append(region)
+    named = list(regions)
 
     def search_score(logit: Floats, pairs: list[Pair]) -> None:
         for arm, holder, other in sorter.sorted_pairs(np.where(skipped, np.nan, logit), pairs):
             for low, high in _exclusive_ranges(holder, other):
                 inside = _between(logit, low, high)
-                regions.append(Region(arm, inside, "an extreme propensity score"))
+                for region in named:  # The score is blamed only for units that have no other cause.
+                    if region.arm == arm:
+                        inside &= ~region.inside
+                if inside.any():
+                    regions.append(Region(arm, inside, EXTREME_SCORE))
 
     if score:
         for first, second in cohort.treatment.pairs:
@@ -87,8 +101,7 @@ def unbalanceable_levels(cohort: Cohort, target_arm: int | None) -> list[Region]
                 continue
             is_sizeable = tallies[arm].counts > _UNBALANCEABLE_SHARE * tallies[arm].counts.sum()
             for level in np.setdiff1d(levels[arm][is_sizeable], levels[other]):
-                description = f"{name} = {cohort.label(name, level)}"
-                regions.append(Region(arm, values == level, description))
+                regions.append(Region(arm, values == level, _describe_value(name, level, cohort)))
     return regions
 
 
@@ -137,7 +150,7 @@ class _ArmSorter:
         self, values: Floats, pairs: list[Pair]
     ) -> list[tuple[int, _SortedArm, _SortedArm]]:
         """For each ordered pair of arms, return the first's number and the values of both."""
-        arms = {arm: self._sort(values, self._samples[arm]) for arm in {arm for arm, _ in pairs}}
+        arms = {arm: self._sort(values, self._samples[arm]) for arm in set().union(*pairs)}
         return [(arm, arms[arm], arms[other]) for arm, other in pairs]
 
     def _sort(self, values: Floats, units: slice) -> _SortedArm:
@@ -149,16 +162,62 @@ class _ArmSorter:
         return _SortedArm(values[order], self._cluster[units][known][order])
 
 
+def _exclusive_gaps(cohort: Cohort, sorter: _ArmSorter) -> Iterator[Region]:
+    """Yield the covariates that are missing, or recorded, in one arm and never in another."""
+    pairs = list(permutations(range(len(cohort.groups)), 2))
+    for name in cohort.covariates:
+        if not cohort.missing.get(name) or name in cohort.imputed:
+            continue
+        is_missing = np.isnan(cohort.columns[name])
+        for arm, holder, other in sorter.sorted_pairs(is_missing.astype(np.float64), pairs):
+            for level in _exclusive_levels(holder, other):
+                state = "missing" if level else "recorded"
+                yield Region(arm, is_missing == level, f"{name} {state}")
+
+
+def _exclusive_codes(cohort: Cohort, sorter: _ArmSorter) -> Iterator[Region]:
+    """Yield the codes that many of one arm hold and none of the other, or that only one arm lacks.
+
+    As for a range, the units must be enough to matter, since thousands of codes are rare.
+    """
+    codes, sizes = cohort.codes, cohort.treatment.sizes
+    if codes is None:
+        return
+    n_holders = (codes.matrix() @ np.c_[cohort.treated, ~cohort.treated].astype(np.float64)).T
+    counts_by_state = {True: n_holders, False: np.array(sizes)[:, None] - n_holders}
+    for is_held, counts in counts_by_state.items():
+        for arm, other in permutations(range(2)):
+            min_count = _min_exclusive_count(sizes[arm] / len(cohort), len(codes.labels))
+            is_many = counts[arm] > max(min_count, _min_run(sizes[arm]))
+            for code in np.flatnonzero(is_many & (counts[other] == 0)):
+                inside = np.full(len(cohort), not is_held)
+                inside[codes.holders[codes.starts[code] : codes.starts[code + 1]]] = is_held
+                [(_, holder, rest)] = sorter.sorted_pairs(inside.astype(np.float64), [(arm, other)])
+                if 1 in _exclusive_levels(holder, rest):  # This counts clusters, if need be.
+                    name = f"code {codes.labels[code]} in {codes.columns[code]}"
+                    yield Region(arm, inside, f"the {name}" if is_held else f"no {name}")
+
+
 def _exclusive_levels(holder: _SortedArm, other: _SortedArm) -> Iterator[int]:
     """Yield the levels that the other arm lacks and that are too large for chance."""
-    if not len(other.values):
+    if not (len(holder.values) and len(other.values)):
         return
-    share = holder.count() / max(holder.count() + other.count(), 1)
     levels = np.unique(holder.values)
+    share = holder.count() / (holder.count() + other.count())
+    min_count = _min_exclusive_count(share, len(levels))
     for level in np.setdiff1d(levels, other.values):
-        log_chance = holder.count_between(level, level) * log(share)
-        if log_chance + log(len(levels) / 100) < _LOG_SIGNIFICANCE:
+        if holder.count_between(level, level) > min_count:
             yield int(level)
+
+
+def _min_exclusive_count(arm_share: float, n_levels: int) -> float:
+    """Return how many units of one among so many levels may all fall in an arm by chance."""
+    return (_LOG_SIGNIFICANCE - log(n_levels / 100)) / log(arm_share)
+
+
+def _min_run(arm_size: int) -> float:
+    """Return the length below which a run moves an estimate by a fraction of its standard error."""
+    return max(5, sqrt(arm_size) / 2)
 
 
 def _exclusive_ranges(holder: _SortedArm, other: _SortedArm) -> Iterator[tuple[float, float]]:
@@ -167,7 +226,7 @@ def _exclusive_ranges(holder: _SortedArm, other: _SortedArm) -> Iterator[tuple[f
     Gap k is the open interval below the other arm's k-th value. The first and last are the tails.
     """
     size, last_gap = holder.count(), len(other.values)
-    min_run = max(5, sqrt(size) / 2)  # A shorter run moves an estimate by a fraction of its SE.
+    min_run = _min_run(size)
     # So long a run holds two neighbours among these probes, with none of the other arm between.
     probes = holder.values[:: int(min_run // 2)]
     gaps = np.searchsorted(other.values, probes[:-1])
@@ -204,13 +263,23 @@ def _between(values: Floats, low: float, high: float) -> Mask:
     return above & below
 
 
-def _describe_range(name: str, low: float, high: float, holder: _SortedArm) -> str:
+def _describe_value(name: str, value: float, cohort: Cohort) -> str:
+    label = as_date(value) if name in cohort.date_columns else cohort.label(name, value)
+    return f"{name} = {label}"
+
+
+def _describe_range(name: str, low: float, high: float, holder: _SortedArm, cohort: Cohort) -> str:
     """Put a range into words. Its bounds are rounded, since each is one person's value."""
     spread = np.ptp(np.quantile(holder.values, [0.1, 0.9])) or np.ptp(holder.values) or 1
     decimals = -int(np.floor(np.log10(spread / 10)))
     low, high = round(float(low), decimals), round(float(high), decimals)
+    is_date = name in cohort.date_columns
+
+    def spelt(bound: float) -> str:
+        return as_date(bound) if is_date else f"{bound:.12g}"
+
     if np.isinf(high):
-        return f"{name} above {low:g}"
+        return f"{name} {'after' if is_date else 'above'} {spelt(low)}"
     if np.isinf(low):
-        return f"{name} below {high:g}"
-    return f"{name} between {low:g} and {high:g}"
+        return f"{name} {'before' if is_date else 'below'} {spelt(high)}"
+    return f"{name} between {spelt(low)} and {spelt(high)}"

@@ -2,25 +2,42 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
+from equipoise.core import Effect
 from equipoise.core.document import Document
 from equipoise.errors import InputError
-from equipoise.record.entry import Entry, mlflow_params
+from equipoise.record.entry import Entry, as_text
 from equipoise.record.protocol import planned_linear
+from equipoise.report.recorded import effect_prefixes
 from equipoise.report.study import Changes
 from equipoise.spec.file import parse_yaml
-from equipoise.spec.resolve import resolve
+from equipoise.spec.model import Spec, default_of, every_key
+from equipoise.spec.resolve import resolve, secondary_specs
 from equipoise.spec.secondary import by_entry
 from equipoise.study import files, git, lock
 
-_COMPARED_METRICS = ("verdict", "status", "estimate", "se", "ci_low", "ci_high", "p_value")
+_LONGEST_VALUE = 1_000  # A comment on a pull request has a limit, and a rule may be long.
 
 
 class _RunSummary(Document):
     used: dict[str, Any]  # the parameters that bear on the result
     data: str | None  # the input's hash
     metrics: dict[str, Any]
+    secondary: dict[str, dict[str, Any]] = {}  # the same as `used`, for each secondary analysis
+
+    @classmethod
+    def of(cls, spec: Spec, data: str | None, metrics: Mapping[str, Any]) -> "_RunSummary":
+        keys = ["verdict", "status"]
+        for prefix in effect_prefixes(metrics).values():
+            keys += [prefix + field for field in Effect.model_fields]
+        return cls(
+            used=spec.used(),
+            data=data,
+            metrics={key: metrics[key] for key in keys if key in metrics},
+            secondary={name: other.used() for name, other in secondary_specs(spec).items()},
+        )
 
 
 class _LastRuns(Document):
@@ -29,8 +46,7 @@ class _LastRuns(Document):
 
 def since_earlier_run(entry: Entry) -> Changes | None:
     """Compare the run with the commit in EQUIPOISE_BASE, else with the last run, else with HEAD."""
-    metrics = {key: entry.metrics[key] for key in _COMPARED_METRICS if key in entry.metrics}
-    current = _RunSummary(used=entry.used, data=entry.data, metrics=metrics)
+    current = _RunSummary.of(Spec.model_validate(entry.params), entry.data, entry.metrics)
     path = files.home() / files.LAST_RUNS
     last_runs = files.read_document(path, _LastRuns).runs if path.exists() else []
     earlier = [run for run in last_runs if run != current]
@@ -58,16 +74,45 @@ def _committed_run(revision: str) -> _RunSummary | None:
         return None
     prepare = lock.parse(lock_text).get("prepare")
     input_hash = prepare.inputs.get(spec.data.path) if prepare else None
-    return _RunSummary(used=spec.used(), data=input_hash, metrics=metrics)
+    return _RunSummary.of(spec, input_hash, metrics)
 
 
 def _changes_between(before: _RunSummary, after: _RunSummary, since: str) -> Changes:
-    old, new = mlflow_params(by_entry(before.used)), mlflow_params(by_entry(after.used))
     changed = [] if before.data in (None, after.data) else ["the data"]
-    for key, value in new.items():
-        if key not in old:
-            changed.append(f"{key} is now {value}")
-        elif old[key] != value:
-            changed.append(f"{key} from {old[key]} to {value}")
-    changed += [f"{key} is gone" for key in old if key not in new and key.startswith("cohort.")]
+    in_main = _changed_settings(before.used, after.used)
+    changed += in_main
+    for name in before.secondary | after.secondary:
+        if f"analyses.{name}" not in before.used:
+            changed.append(f"analyses.{name} is now {_spelt(after.used[f'analyses.{name}'])}")
+        elif name not in after.secondary:
+            changed.append(f"analyses.{name} is gone")
+        elif name in before.secondary:
+            changes = _changed_settings(before.secondary[name], after.secondary[name])
+            # What it only inherits from the main analysis is said once.
+            changed += [f"analyses.{name}.{change}" for change in changes if change not in in_main]
     return Changes(since, changed, before.metrics)
+
+
+def _changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """Describe how one analysis's parameters changed, under the names that the analyst wrote."""
+    old, new, changed = by_entry(before), by_entry(after), []
+    for key, value in new.items():
+        if key.startswith("analyses."):
+            continue
+        if key in old and old[key] != value:
+            changed.append(f"{key} from {_spelt(old[key])} to {_spelt(value)}")
+        elif key not in old and not _is_default(key, value):
+            changed.append(f"{key} is now {_spelt(value)}")
+    return changed + [
+        f"{key} is gone" for key in old if key not in new and key.startswith("cohort.")
+    ]
+
+
+def _is_default(key: str, value: object) -> bool:
+    """A new method brings keys that were there all along. Those at their default are no news."""
+    return key in every_key() and as_text(value) == as_text(default_of(key))
+
+
+def _spelt(value: object) -> str:
+    text = as_text(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from equipoise.core import Cohort, Roster
 from equipoise.core.attrition import FlowStep, Milestone, Reason
-from equipoise.errors import InputError, quoted
+from equipoise.errors import quoted
 from equipoise.numerics.arrays import Floats, Ints, stable_order
 from equipoise.numerics.stored import Column, Columns, as_column
 from equipoise.numerics.threads import map_columns, parallel_map
@@ -22,11 +22,6 @@ def build_cohort(roster: Roster, study: StudyColumns, spec: Spec) -> Cohort:
     data, treatment = spec.data, study.assignment.treatment
     rows_by_group = _seeded_order(roster, len(treatment.labels), spec.seed)
     row, treatment = np.concatenate(rows_by_group), treatment.select(rows_by_group)
-    if 0 in treatment.sizes:
-        raise InputError(
-            f"No {treatment.plurals[treatment.sizes.index(0)]} are left after dropping the rows "
-            "with missing values. Leave out the columns with most, or set data.missing to impute."
-        )
     columns, levels = _take_rows(study.design, row)
     for name in spec.estimate.subgroups:
         n_subgroups = pd.Series(columns[name]).nunique()

@@ -16,6 +16,7 @@ from equipoise.prepare.events import event_statuses, refuse_informative_gaps
 from equipoise.prepare.roles import RoleReader
 from equipoise.prepare.schema import validate_input
 from equipoise.prepare.treatment import Assignment, assign_treatment
+from equipoise.prepare.unrecorded import refuse_unrecorded
 from equipoise.spec.lineage import MEASURED_ROLES
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import SHARED_ROLES
@@ -56,6 +57,7 @@ def read_columns(eligibility: Eligibility, spec: Spec) -> StudyColumns:
         if data.id:
             ids = labels.identifiers(table.column(data.id).stored, table.source.typed)
             entries[data.id] = ids
+        refuse_unrecorded(Columns(entries), assignment, spec)
         validate_input(Columns(entries), n_rows, spec)
     return StudyColumns(
         assignment=assignment,

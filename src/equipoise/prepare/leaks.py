@@ -6,6 +6,7 @@ from equipoise.core import Cohort, Outcome
 from equipoise.core.codes import Codes
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, sum_by
+from equipoise.prepare.unrecorded import missing_for_all
 
 # The cohort is in random order, so its first rows are a sample. A refusal is confirmed on all.
 _SAMPLE_SIZE = 2_000
@@ -21,14 +22,25 @@ def check_treatment(cohort: Cohort, treatment: str) -> list[str]:
         groups, is_category = _values_by_group(cohort, name), name in cohort.levels
         samples = [values[:_SAMPLE_SIZE] for values in groups]
         separation = _least_separation(samples, cohort, is_category)
+        if separation <= _NEAR_SEPARATION:
+            continue
+        missing_shares = [np.isnan(values).mean() for values in groups]
+        lacking = cohort.treatment.plurals[np.argmax(missing_shares)]
         if separation > _PERFECT and _least_separation(groups, cohort, is_category) > _PERFECT:
+            if max(missing_shares) == 1:
+                raise missing_for_all(name, lacking, "data.covariates")
             raise InputError(
                 f"The covariate {quoted(name)} predicts the treatment {quoted(treatment)} "
                 "perfectly, so the arms have no common support. If it copies or follows from the "
                 "treatment, remove it from data.covariates; if it decides the treatment, these "
                 "data cannot show the effect. If whole clusters were treated, set data.cluster."
             )
-        if separation > _NEAR_SEPARATION:
+        if max(missing_shares) - min(missing_shares) > separation / 2:
+            warnings.append(
+                f"The covariate {quoted(name)} is missing for far more of the {lacking} than of "
+                "the others. Was it recorded because of the treatment?"
+            )
+        else:
             warnings.append(
                 f"The covariate {quoted(name)} nearly predicts the treatment. Was it measured "
                 "before it?"

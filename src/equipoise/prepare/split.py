@@ -41,9 +41,10 @@ def split(
 ) -> tuple[Roster, Cohort, Outcomes]:
     data, table = spec.data, eligibility.eligible
     with numbered_as(table.rows):
-        roster = Roster(columns.ids, columns.assignment.group, exclusions(columns, spec))
+        excluded, exclusion_notes = exclusions(columns, spec)
+        roster = Roster(columns.ids, columns.assignment.group, excluded)
         cohort = build_cohort(roster, columns, spec)
-        notes = [*table.source.notes, *eligibility.notes, *columns.design_notes]
+        notes = [*table.source.notes, *eligibility.notes, *columns.design_notes, *exclusion_notes]
         notes += leaks.check_treatment(cohort, data.treatment)
         if data.codes:
             from equipoise.prepare.codes import read_codes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from equipoise.core import Findings
+from equipoise.core.verdict import NOTABLE_SMD
 from equipoise.errors import listing, nearest, quoted
 from equipoise.report.blocks import Items
 from equipoise.report.digits import p_value
@@ -13,9 +14,9 @@ from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import secondary_specs
+from equipoise.spec.unread import unread_notes
 
 _METHODS_TO_SWEEP = ("flexible", "nearest", "full", "overlap")
-_NOTABLE_SMD = 0.25
 
 
 def refusal(findings: Findings) -> str:
@@ -77,7 +78,8 @@ def warnings(findings: Findings) -> list[str]:
         *findings.verdict.warnings,
         *(main.warnings if main else []),
         *_about_other_analyses(findings),
-        *_about_ignored_parameters(findings.spec),
+        *unread_notes(findings.spec),
+        *_about_misspelt_labels(findings.spec),
         *_about_the_effect(findings),
     ]
 
@@ -107,11 +109,8 @@ def _about_other_analyses(findings: Findings) -> Iterator[str]:
             yield f"Analysis {name}: {warning}"
 
 
-def _about_ignored_parameters(spec: Spec) -> Iterator[str]:
-    """Warn of a data.treated without effect, and of a label that nearly names a used column."""
-    only_names_target = spec.data.treated is not None and spec.data.kind.treated_group is None
-    if only_names_target and spec.estimand != "ATT":
-        yield f"data.treated has no part in the {spec.estimand}. For its arm, set estimand to ATT."
+def _about_misspelt_labels(spec: Spec) -> Iterator[str]:
+    """Warn of a label that nearly names a used column."""
     if not spec.report.labels:
         return
     specs = [spec, *secondary_specs(spec).values()]
@@ -133,7 +132,7 @@ def _about_the_effect(findings: Findings) -> Iterator[str]:
             "is an average that depends on the length of follow-up. Prefer a risk or rmst at a "
             "horizon."
         )
-    if differing := [row for row in verdict.dropped if abs(row.smd) > _NOTABLE_SMD]:
+    if differing := [row for row in verdict.dropped if abs(row.smd) > NOTABLE_SMD]:
         terms = listing((f"{labels.term(row.term)} ({row.smd:+.2f} SD)" for row in differing), 4)
         yield (
             f"The effect is not about the {verdict.dropped_size:,} who were left out. They differ "

@@ -8,6 +8,8 @@ from equipoise.report.blocks import paragraph
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.prose import sizes
 from equipoise.spec.methods import METHODS, score_model
+from equipoise.spec.resolve import secondary_specs
+from equipoise.spec.unread import unread_in_secondary
 
 _MAX_NAMES = 60
 _MATCHING_ORDERS = {
@@ -78,9 +80,11 @@ def _missing_values(findings: Findings) -> Iterator[str]:
     if handling != "impute":
         return
     if any(row.missing for row in findings.verdict.table):
+        group = findings.verdict.kind.words.group
         yield (
-            "Missing covariates were imputed within each arm by chained equations with predictive "
-            "mean matching. The design was judged on an imputation made without the outcomes."
+            f"Missing covariates were imputed within each {group} by chained equations with "
+            "predictive mean matching. The design was judged on an imputation made without the "
+            "outcomes."
         )
     if main and main.imputations > 1:
         yield (
@@ -144,7 +148,10 @@ def _method_options(findings: Findings) -> Iterator[str]:
     if "weight.normalise" in used:
         yield "normalised" if weight.normalise else "not normalised (Horvitz-Thompson)"
     if "weight.trim" in used and weight.trim:
-        yield f"with scores outside {weight.trim:g} to {1 - weight.trim:g} trimmed"
+        if len(findings.verdict.group_labels) > 2:
+            yield f"without the units whose score for any arm was under {weight.trim:g}"
+        else:
+            yield f"with scores outside {weight.trim:g} to {1 - weight.trim:g} trimmed"
 
 
 def _checks(findings: Findings) -> Iterator[str]:
@@ -158,8 +165,8 @@ def _checks(findings: Findings) -> Iterator[str]:
         yield "No code's standardised mean difference could be significantly over that limit."
     yield (
         "For positivity, it had to show next to no weight outside common support, an effective "
-        f"sample of {limits.min_ess:g} in each arm, no unit with over "
-        f"{limits.max_weight_share:.0%} of its arm's weight, and overlap for "
+        f"sample of {limits.min_ess:g} in each {words.group}, no unit with over "
+        f"{limits.max_weight_share:.0%} of its {words.group}'s weight, and overlap for "
         f"{limits.min_overlap:.0%} of the target."
     )
     if findings.verdict.was_searched:
@@ -215,9 +222,12 @@ def _further_analyses(findings: Findings) -> Iterator[str]:
         }
         if named := " and by ".join(name for name, measure in measures.items() if measure):
             yield f"Sensitivity to unmeasured confounding was measured by {named}."
-    for name, changes in spec.analyses.items():
+    for name, secondary in secondary_specs(spec).items():
+        unread = unread_in_secondary(spec, secondary)
         settings = [
-            f"{key} to {'none' if value in (None, []) else value}" for key, value in changes.items()
+            f"{key} to {'none' if value in (None, []) else value}"
+            for key, value in spec.analyses[name].items()
+            if key not in unread
         ]
         yield f"The analysis {name} changed {'; '.join(settings) or 'nothing'}."
 

@@ -2,7 +2,7 @@
 
 from equipoise.core import Findings
 from equipoise.core.attrition import BY_MISSING_VALUE, Cause
-from equipoise.errors import listing
+from equipoise.errors import counted, listing
 from equipoise.report.digits import figure, p_value
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.words import outside_common_support, rows_lost
@@ -66,13 +66,14 @@ def codes(findings: Findings) -> str:
 
 def overlap(findings: Findings) -> str:
     share, score_range = findings.verdict.overlap, findings.verdict.kind.words.score_range
-    return f"Of the target, {share:.0%} stayed in the design with a score in {score_range}"
+    return f"Of the target, {share:.0%} stayed in the design with a score in {score_range}."
 
 
 def weights(findings: Findings) -> str:
+    group = findings.verdict.kind.words.group
     return (
         f"The effective sample was {sizes(findings, 'ess')}. No unit held more than "
-        f"{100 * findings.verdict.weight_share:.2g}% of its arm's weight."
+        f"{100 * findings.verdict.weight_share:.2g}% of its {group}'s weight."
     )
 
 
@@ -122,14 +123,36 @@ def hazards(findings: Findings) -> str:
 
 
 def controls(findings: Findings) -> str:
-    estimates, count = findings.estimates, len(findings.estimates.with_role("negative_control"))
-    if not (estimates.main and count):
+    estimates, labels = findings.estimates, Labels(findings)
+    planned = estimates.with_role("negative_control")
+    if not (estimates.main and planned):
         return ""
-    biased = listing(map(Labels(findings).column, estimates.biased_controls()))
-    text = (
-        f"Among the negative controls ({count} in all), {biased or 'none'} showed clear evidence "
-        "of residual bias."
+    estimated, biased = (
+        [result for result in planned if result.effects],
+        estimates.biased_controls(),
     )
+    if not estimated:
+        return "No negative control could be estimated, so they say nothing about residual bias."
+    extent = f"{len(planned)} in all"
+    if len(estimated) < len(planned):
+        extent = f"{len(estimated)} estimated, and {len(planned) - len(estimated)} withheld"
+    text = (
+        f"Among the negative controls ({extent}), {listing(map(labels.column, biased)) or 'none'} "
+        "showed clear evidence of residual bias."
+    )
+    weaker = [
+        f"{label} ({p_value(effect.p_value)})"
+        for result in estimated
+        if result.outcome.column not in biased
+        for label, effect in labels.effects(labels.column(result.outcome.column), result)
+        if effect and effect.p_value < 0.05
+    ]
+    if weaker:
+        tests = counted(sum(len(result.effects) for result in estimated), "test")
+        text += (
+            f" There is weaker evidence in {listing(weaker)}: chance gives a p under 0.05 in one "
+            f"test of 20, and this study has {tests}."
+        )
     if calibration := estimates.main.calibration:
         like = max(abs(calibration.mean), calibration.sd)
         on_scale = " on the log scale" if findings.spec.scale.is_ratio else ""

@@ -2,13 +2,15 @@
 
 import re
 
-from equipoise.core import Effect
 from equipoise.errors import counted, listing
 from equipoise.report import advice, prose, words
 from equipoise.report.digits import with_interval
 from equipoise.report.labels import outcome_kind
+from equipoise.report.recorded import main_effects
 from equipoise.report.study import Changes, Study
+from equipoise.report.variation import for_whom
 from equipoise.spec.names import tidy
+from equipoise.spec.unread import unread_notes
 
 # Markdown, HTML, or GitHub's links, emoji and mathematics would act on these characters.
 _ACTIVE = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
@@ -17,6 +19,8 @@ _ACTIVE = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=ww
 def summary(study: Study, changes: Changes | None) -> str:
     findings, verdict, plan = study.findings, study.findings.verdict, study.plan
     main, notes = findings.estimates.main, advice.warnings(findings)
+    unread = list(unread_notes(findings.spec))
+    first_note = next((note for note in notes if note not in unread), "")
     largest = max(abs(row.after.imbalance) for row in verdict.table)
     statuses = [result.status for result in findings.estimates.secondary.values()]
     released = f"{statuses.count('released')} of {len(statuses)} released."
@@ -25,14 +29,15 @@ def summary(study: Study, changes: Changes | None) -> str:
         "Verdict": f"{ruling} {prose.codes(findings)}",
         "Answer": words.answer(findings),
         "Total": words.total(findings),
-        "For whom": words.for_whom(findings),
+        "For whom": for_whom(findings),
         "About": f"{words.population(findings)}.",
         "Holds if": f"{outcome_kind(findings).assumption}." if main else "",
         "Further analyses": released if statuses else "",
         "Plan": " ".join([plan.standing, listing(plan.deviations, 3)]) if plan else "",
         "Changed": _describe_changes(study, changes),
+        "Not read": " ".join(unread),
         "Tried": study.tally,
-        "Notes": f"{counted(len(notes), 'note')} in the report. {notes[0]}" if notes else "",
+        "Notes": f"{counted(len(notes), 'note')} in the report. {first_note}" if notes else "",
     }
     items = (f"- **{name}:** {_escaped(line)}\n" for name, line in lines.items() if line)
     return f"### {_escaped(words.heading(findings))}\n{''.join(items)}"
@@ -44,8 +49,12 @@ def _describe_changes(study: Study, changes: Changes | None) -> str:
     before, main = changes.before, study.findings.estimates.main
     changed = listing(changes.settings) or "no setting and no data"
     earlier = f"The verdict was {before.get('verdict')}"
-    if main and "estimate" in before:  # A withheld summary holds nothing from the outcomes.
-        earlier += f", and the estimate {with_interval(Effect.model_validate(before))}"
+    effects = main_effects(before) if main else {}  # A withheld summary holds no effect at all.
+    if "" in effects:
+        earlier += f", and the estimate {with_interval(effects[''])}"
+    elif effects:
+        estimates = (f"{with_interval(effect)} for {name}" for name, effect in effects.items())
+        earlier += f", and the estimates {listing(estimates)}"
     return f"since {changes.since}, {changed}. {earlier}."
 
 

@@ -10,6 +10,7 @@ from equipoise.errors import counted, listing
 from equipoise.report.blocks import paragraph
 from equipoise.report.digits import effect_figures, figure, p_value, with_interval
 from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.variation import for_whom
 
 # Each of these follows "left out for".
 _LOSSES_BEFORE_DESIGN = {
@@ -18,7 +19,7 @@ _LOSSES_BEFORE_DESIGN = {
     "not being eligible": {Cause.INELIGIBLE},
     "an unrecorded value in a rule": {Cause.NOT_RECORDED},
 }
-_MAX_MODIFIERS_NAMED = 3
+_MAX_REGIONS_NAMED = 3
 
 
 def heading(findings: Findings) -> str:
@@ -71,12 +72,22 @@ def population(findings: Findings) -> str:
     if verdict.target_arm and words.target_arm:
         arm = verdict.group_labels[verdict.target_arm]
         units = words.target_arm.format(treatment=Labels(findings).treatment, arm=arm)
+    weighting = ""
+    if ESTIMANDS[findings.spec.estimand].tilted:
+        units, _, weighting = units.partition(", ")
     kept = f"the {verdict.target_kept:,} {units}"
     if verdict.target_kept < verdict.target_size:
         kept += f" that were kept, of {verdict.target_size:,}"
+    if weighting:
+        kept += f", {weighting}"
     if verdict.unsupported:
-        values = listing(verdict.unsupported, 3).replace(", ", " or ")
-        kept += f" (leaving out those with {values}, who {outside_common_support(verdict)})"
+        values = " or ".join(verdict.unsupported[:_MAX_REGIONS_NAMED])
+        if len(verdict.unsupported) > _MAX_REGIONS_NAMED:
+            values += f" or {counted(len(verdict.unsupported) - _MAX_REGIONS_NAMED, 'other value')}"
+        # A classical method may have left out others too, for want of a match.
+        is_whole_cause = rows_lost(verdict, {Cause.OUTSIDE_COMMON_SUPPORT})
+        opening = "leaving out" if is_whole_cause else "the others include"
+        kept += f" ({opening} those with {values}, who {outside_common_support(verdict)})"
     if losses := _losses_before_design(verdict):
         kept += f" ({losses})"
     return f"the population represented by {kept}" if findings.spec.data.weights else kept
@@ -169,32 +180,3 @@ def total(findings: Findings) -> str:
         amount += ", before calibration"
     quantity = Labels(findings).fill(quantity)
     return f"Summed over all {main.population:,.0f}, the difference in {quantity} is {amount}."
-
-
-def for_whom(findings: Findings) -> str:
-    """Say whether the effect varies, and along which modifiers under Bonferroni's correction."""
-    main, labels = findings.estimates.main, Labels(findings)
-    variation = main.heterogeneity if main else None
-    if not (variation and variation.slopes and variation.p_value is not None):
-        return ""
-    slopes, joint_test = variation.slopes, p_value(variation.p_value)
-    if variation.p_value >= 0.05:
-        named = listing(map(labels.column, dict.fromkeys(slope.column for slope in slopes)))
-        return (
-            f"There is no clear sign that the difference rises or falls with {named} "
-            f"({joint_test})."
-        )
-    significant = [slope for slope in slopes if slope.effect.p_value < 0.05 / len(slopes)]
-    significant.sort(key=lambda slope: slope.effect.p_value)
-    modifiers = list(dict.fromkeys(slope.column for slope in significant))
-    sentences = [f"The difference is not the same for all ({joint_test})."]
-    for modifier in modifiers[:_MAX_MODIFIERS_NAMED]:
-        segments = [segment for segment in variation.segments if segment.column == modifier]
-        if len(segments) > 1:
-            lowest, *_, highest = sorted(segments, key=lambda segment: segment.effect.estimate)
-            sentences.append(
-                f"Where {labels.column(modifier)} is {highest.label} it is "
-                f"{with_interval(highest.effect)}, and where it is {lowest.label}, "
-                f"{with_interval(lowest.effect)}."
-            )
-    return paragraph(sentences)

@@ -21,6 +21,7 @@ from equipoise.spec import limits
 from equipoise.spec.file import parse_yaml
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, validate, with_changes
+from equipoise.spec.unread import unread_keys
 from equipoise.study import files
 
 _DESIGN_SECTIONS = ("method", "estimand", "propensity", "match", "weight")
@@ -75,6 +76,11 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Candidate]:
     candidates = list(distinct.values())
     if all(candidate.problem for candidate in candidates):
         raise InputError(candidates[0].problem)
+    specs = [candidate.spec for candidate in candidates if candidate.spec]
+    for key in values_by_key:
+        reasons = [unread_keys(spec).get(".".join(key.split(".")[:2])) for spec in specs]
+        if all(reasons):
+            raise InputError(f"No design of this sweep varies with {key}: {reasons[0]}.")
     return candidates
 
 

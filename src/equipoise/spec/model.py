@@ -306,30 +306,40 @@ class Spec(Section):
             *(("match.within", name) for name in self.within),
         ]
 
-    def used(self) -> dict[str, Any]:
-        """Return the parameters that bear on the result, under dotted keys."""
-        idle, options = {"format", "match", "weight", "report.labels"}, METHODS[self.method].options
+    def idle_keys(self) -> dict[str, str]:
+        """Return the keys that a run's record leaves out as unread, each with the reason."""
+        options = METHODS[self.method].options
         if self.match.replace and "match.replace" in options:
             options = (*options, "match.order")  # With replacement, `optimal` is `nearest`.
-        if self.data.path != SIMULATED:
-            idle.add("simulate")
-        if not self.data.time:
-            idle |= {"data.event", "data.censored", "estimate.censoring"}
-        if not self.data.dose:
-            idle.add("estimate.doses")
-        if self.data.score:
-            idle |= {"propensity.model", "propensity.groups"}
-        if self.data.missing != "impute":
-            idle.add("data.imputations")
-        if self.propensity.model != "submodels":
-            idle.add("propensity.groups")
-        if self.simulate.design != "setoguchi":
-            idle |= {f"simulate.{key}" for key in ("scenario", "noise", "outcome", "correlations")}
-        return {
-            key: value
-            for key, value in flatten(self.model_dump(mode="json", fallback=repr)).items()
-            if key in options or not (key in idle or key.split(".")[0] in idle)
+        idle = {
+            key: f"method {self.method} does not read it"
+            for key in _keys_of("match", "weight")
+            if key not in options
         }
+        if self.simulate.design != "setoguchi":
+            keys = [f"simulate.{key}" for key in ("scenario", "noise", "outcome", "correlations")]
+            idle |= dict.fromkeys(keys, "simulate.design is not setoguchi")
+        if self.data.path != SIMULATED:
+            idle |= dict.fromkeys(_keys_of("simulate"), "the table is not simulated")
+        if not self.data.time:
+            keys = ["data.event", "data.censored", "estimate.censoring"]
+            idle |= dict.fromkeys(keys, "data.time is not set")
+        if not self.data.dose:
+            idle["estimate.doses"] = "data.dose is not set"
+        if self.data.missing != "impute":
+            idle["data.imputations"] = "data.missing is not impute"
+        if self.propensity.model != "submodels":
+            idle["propensity.groups"] = "propensity.model is not submodels"
+        if self.data.score:
+            keys = ["propensity.model", "propensity.groups"]
+            idle |= dict.fromkeys(keys, "the score comes from data.score")
+        return idle
+
+    def used(self) -> dict[str, Any]:
+        """Return the parameters that bear on the result, under dotted keys."""
+        idle = {"format", "report.labels", *self.idle_keys()}
+        params = flatten(self.model_dump(mode="json", fallback=repr))
+        return {key: value for key, value in params.items() if key not in idle}
 
 
 def flatten(params: dict[str, Any]) -> dict[str, Any]:
@@ -349,3 +359,14 @@ def every_key(model: type[Section] = Spec) -> list[str]:
         section_keys = getattr(field.annotation, "model_fields", None)
         keys += [f"{name}.{key}" for key in section_keys] if section_keys else [name]
     return keys
+
+
+def _keys_of(*sections: str) -> list[str]:
+    return [key for key in every_key() if key.partition(".")[0] in sections]
+
+
+def default_of(key: str) -> Any:
+    """Return the default of a dotted key, as `model_dump` gives it."""
+    section, _, name = key.rpartition(".")
+    model: Any = Spec.model_fields[section].annotation if section else Spec
+    return model.model_fields[name].default

@@ -1,7 +1,7 @@
 """Choosing the reader for a DataFrame, a file or a folder. A reader is imported only if used."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -19,6 +19,8 @@ from equipoise.tables.table import ORIGIN, Table
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
+_PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
+
 
 def read_table(source: Source, request: Request) -> Table:
     try:
@@ -32,8 +34,17 @@ def read_table(source: Source, request: Request) -> Table:
         table,
         columns=_part(table.columns, filter(is_named, table.columns)),
         unnamed=_part(table.columns, filterfalse(is_named, table.columns)),
+        notes=(*table.notes, *_unread_options(source, request)),
         titles={name: title for name, title in table.titles.items() if is_named(name)},
     )
+
+
+def _unread_options(source: Source, request: Request) -> Iterator[str]:
+    ending = None if isinstance(source, pd.DataFrame) else Path(source).suffix.lower()
+    if request.sheet and ending not in _WORKBOOKS:
+        yield f"{request.section}.sheet is set but has no effect: the table is not a workbook."
+    if request.encoding and ending in (None, *_PARQUET, *_WORKBOOKS):
+        yield f"{request.section}.encoding is set but has no effect: the table is not a text file."
 
 
 def _part(columns: Mapping[str, pd.Series], names: Iterable[str]) -> Mapping[str, pd.Series]:
@@ -63,9 +74,9 @@ def _read_source(source: Source, request: Request) -> Table:
 
 def _read_file(path: Path, request: Request) -> Table:
     ending = path.suffix.lower()
-    if ending in (".parquet", ".pq"):
+    if ending in _PARQUET:
         return read_parquet(path, request)
-    if ending in (".xlsx", ".xlsm", ".xls"):
+    if ending in _WORKBOOKS:
         from equipoise.tables.formats.excel import read_excel
 
         return read_excel(path, request)

@@ -44,7 +44,7 @@ class TwoArms(Arms):
         table_one_note="SMD: standardised mean difference.",
         judged_means="standardised mean differences",
         score_model="",
-        score_range="the other arm's range.",
+        score_range="the other arm's range",
     )
 
     @classmethod

@@ -39,7 +39,8 @@ class TreatmentWords:
     target_arm: str = ""  # These are the target arm's units, unless the estimand names them.
     detectable_per: str = ""  # This follows "a difference of 0.2 SDs of an outcome".
     score_model: str = "a multinomial logit"  # It is empty if propensity.model chooses it.
-    score_range: str = "every other arm's range."
+    group: str = "arm"  # This is what a treatment group is called.
+    score_range: str = "every other arm's range"
     first_remedy: str = "many designs at once, still blind: equipoise sweep method={methods}"
     later_remedies: tuple[str, ...] = ()
 
@@ -159,3 +160,8 @@ def group_metric(key: str, group: str) -> str:
     if group.startswith(_GROUP_PREFIX):
         return f"{key}.{group.removeprefix(_GROUP_PREFIX)}"
     return f"n_{group}_kept" if key == "n_kept" else f"{key}_{group}"
+
+
+def contrast_in_words(name: str) -> str:
+    """Turn a contrast's name in the metrics, b_vs_a, into "b vs a"."""
+    return name.replace("_vs_", " vs ")

@@ -41,7 +41,8 @@ class Dose(Treatment):
         imbalance_in_full="correlation with the dose",
         comparison="each further unit of {treatment}",
         detectable_per=" per SD of the dose",
-        score_range="every other arm's range. The arms here are bands of the dose.",
+        group="band",
+        score_range="the range of every other band of the dose",
         first_remedy="a narrower range of doses, by a rule in cohort.include",
     )
 
