@@ -12,7 +12,7 @@ from equipoise.pipeline.run import get_ready, upgrade, write_missing_history
 from equipoise.record import history
 from equipoise.record.entry import FINGERPRINT, RECORD_FILE, as_text, experiment_name, mlflow_params
 from equipoise.record.history import PastRun
-from equipoise.review.sweep import Candidate, grid, load_cohort, try_designs
+from equipoise.review.sweep import Candidate, grid, load_cohort, try_designs, unread_axes
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.study import files
@@ -35,6 +35,8 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
         parent_run = _log_sweep(candidates, spec, axes)
         write_missing_history(say)
     _show_designs(candidates)
+    for warning in unread_axes(axes, candidates):
+        say(f"Note: {warning}")
     for candidate in candidates:
         if candidate.problem:
             say(f"No design for {_shell_settings(candidate)}: {candidate.problem}")

@@ -209,6 +209,7 @@ class BriefVerdict(Document):
     kept: int = 0
     target: tuple[int, int] = (0, 0)  # How many of the target are kept, and its size.
     imbalance_after: dict[str, float] = {}
+    unsupported: list[str] = []
 
     @classmethod
     def of(cls, analysis: Analysis, size: int, full: Verdict | Refusal) -> Self:
@@ -222,6 +223,7 @@ class BriefVerdict(Document):
             kept=full.flow[-1].size,
             target=(full.target_kept, full.target_size),
             imbalance_after={row.term: row.after.imbalance for row in full.table},
+            unsupported=full.unsupported,
         )
 
     @property

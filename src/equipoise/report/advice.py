@@ -9,7 +9,7 @@ from equipoise.report.blocks import Items
 from equipoise.report.digits import p_value
 from equipoise.report.labels import Labels
 from equipoise.report.prose import proportional_hazards_tests
-from equipoise.report.words import answer
+from equipoise.report.words import answer, outside_common_support
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
@@ -95,6 +95,16 @@ def _about_other_analyses(findings: Findings) -> Iterator[str]:
     for brief in findings.verdicts.subgroups:
         if brief.verdict == "overridden":
             yield f"Subgroup {brief.analysis.subgroup} is released by override. {brief.reason}"
+    for brief in findings.verdicts.others:
+        if values := [
+            text for text in brief.unsupported if text not in findings.verdict.unsupported
+        ]:
+            subgroup = brief.analysis.subgroup
+            name = f"Subgroup {subgroup}" if subgroup else f"Analysis {brief.analysis.name}"
+            yield (
+                f"{name} leaves out those with {' or '.join(values)}, who "
+                f"{outside_common_support(findings.verdict)}."
+            )
     for name, brief in findings.verdicts.secondary.items():
         if name not in findings.estimates.secondary:
             if brief.reason:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from equipoise.core import Effect
-from equipoise.treatments.base import contrast_in_words
 
 # These follow a contrast's name in the keys of its other effects.
 _OTHER_EFFECT = re.compile(r"\.(total|difference|survival\.\w+)$")
@@ -17,7 +16,7 @@ def effect_prefixes(metrics: Mapping[str, Any]) -> dict[str, str]:
         return {"": ""}
     contrasts = (re.fullmatch(r"contrast\.(.+)\.estimate", key, re.DOTALL) for key in metrics)
     names = [found[1] for found in contrasts if found and not _OTHER_EFFECT.search(found[1])]
-    return {contrast_in_words(name): f"contrast.{name}." for name in names}
+    return {name: f"contrast.{name}." for name in names}
 
 
 def main_effects(metrics: Mapping[str, Any]) -> dict[str, Effect]:

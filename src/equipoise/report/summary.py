@@ -11,6 +11,7 @@ from equipoise.report.study import Changes, Study
 from equipoise.report.variation import for_whom
 from equipoise.spec.names import tidy
 from equipoise.spec.unread import unread_notes
+from equipoise.treatments.base import contrast_in_words
 
 # Markdown, HTML, or GitHub's links, emoji and mathematics would act on these characters.
 _ACTIVE = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
@@ -53,7 +54,10 @@ def _describe_changes(study: Study, changes: Changes | None) -> str:
     if "" in effects:
         earlier += f", and the estimate {with_interval(effects[''])}"
     elif effects:
-        estimates = (f"{with_interval(effect)} for {name}" for name, effect in effects.items())
+        estimates = (
+            f"{with_interval(effect)} for {contrast_in_words(name)}"
+            for name, effect in effects.items()
+        )
         earlier += f", and the estimates {listing(estimates)}"
     return f"since {changes.since}, {changed}. {earlier}."
 

@@ -1,6 +1,6 @@
 """Tries a grid of designs. It reads the cohort's file, and never the outcomes'."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -76,12 +76,16 @@ def grid(axes: list[str], params: dict[str, Any]) -> list[Candidate]:
     candidates = list(distinct.values())
     if all(candidate.problem for candidate in candidates):
         raise InputError(candidates[0].problem)
-    specs = [candidate.spec for candidate in candidates if candidate.spec]
-    for key in values_by_key:
-        reasons = [unread_keys(spec).get(".".join(key.split(".")[:2])) for spec in specs]
-        if all(reasons):
-            raise InputError(f"No design of this sweep varies with {key}: {reasons[0]}.")
     return candidates
+
+
+def unread_axes(axes: list[str], candidates: list[Candidate]) -> Iterator[str]:
+    """Tell of each axis that no design of the grid reads."""
+    unread = [unread_keys(candidate.spec) for candidate in candidates if candidate.spec]
+    for axis in axes:
+        key = ".".join(axis.partition("=")[0].strip().split(".")[:2])
+        if all(key in reasons for reasons in unread):
+            yield f"{key} has no effect on any of these designs: {unread[0][key]}."
 
 
 def _parse_axes(axes: list[str], params: dict[str, Any]) -> dict[str, list[object]]:

@@ -1,0 +1,74 @@
+"""No sentence contradicts the table beside it."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from equipoise.report import prose
+from equipoise.report.methods import paragraphs
+from equipoise.report.variation import for_whom
+from tests.support.tables import analyze
+from tests.support.treatments import table_of
+
+
+def with_modifiers(effect, seed=0, **changes):
+    rng, names = np.random.default_rng(seed), list("abcdef")
+    table = pd.DataFrame(rng.normal(size=(500, 6)), columns=names)
+    table = table.assign(t=rng.integers(2, size=500), sex=table.index % 2)
+    table["y"] = table.t * effect(table) + rng.normal(size=500)
+    params = {"data": {"treatment": "t", "outcome": "y", "covariates": names}, "method": "ipw"}
+    params["estimate"] = {"modifiers": names, "outcome_model": "linear"}
+    return analyze(table, params, balance__override="a test of the words", **changes)
+
+
+def test_for_whom_names_every_modifier_whose_slope_stands_out():
+    seen = set()
+    for seed in range(25):
+        result = with_modifiers(lambda rows: 0.17 * rows.a, seed)
+        said = for_whom(result.findings)
+        small = {name for name in "abcdef" if result.metrics[f"modifier.{name}.p_value"] < 0.05}
+        assert set(re.findall(r"\b([a-f]) \(p [=<]", said)) == small
+        is_joint = result.metrics["heterogeneity_p"] < 0.05
+        assert "no clear sign" not in said or not (small or is_joint)
+        seen.add((bool(small), is_joint))
+    assert {(True, False), (True, True), (False, False)} <= seen
+
+
+def test_for_whom_tells_of_an_effect_that_rises_and_falls():
+    result = with_modifiers(lambda rows: 2 * (rows.a.abs() < 0.7), estimate__modifiers=["a"])
+    assert result.metrics["heterogeneity_p"] > 0.05
+    assert "by a have intervals that do not overlap" in repr(result)
+    assert "no clear sign" not in repr(result)
+
+
+def test_for_whom_tells_of_subgroups_that_differ():
+    result = with_modifiers(lambda rows: 2 * rows.sex, estimate__subgroups=["sex"])
+    assert "The subgroups' effects differ by sex (p < 0.001)." in repr(result)
+    assert "no clear sign" not in repr(result)
+
+
+def test_a_negative_control_that_is_withheld_or_nearly_biased_is_not_passed_over():
+    table, params, treated = table_of("two")
+    noise = table.y - table.y.groupby(treated).transform("mean")
+    table = table.assign(flat=1.0, weak=noise + 0.19 * treated)
+    result = analyze(table, params, data__negative_controls=["weak", "flat"])
+    assert 0.01 < result.metrics["negative_control.weak.p_value"] < 0.05
+    said = prose.controls(result.findings)
+    assert "(1 estimated, and 1 withheld)" in said
+    assert "weaker evidence in weak (p = 0.0" in said
+    alone = analyze(table, params, data__negative_controls=["flat"])
+    assert "say nothing about residual bias" in prose.controls(alone.findings)
+
+
+def test_a_dose_has_bands_and_no_arms():
+    table, params, _ = table_of("dose")
+    findings = analyze(table, params).findings
+    said = [prose.weights(findings), prose.overlap(findings), *paragraphs(findings).values()]
+    assert not re.search(r"\barms?\b", " ".join(said))
+
+
+def test_the_methods_leave_out_a_change_that_nothing_read():
+    table, params, _ = table_of("two")
+    result = analyze(table, params, analyses={"other": {"method": "ipw", "match.ratio": 2}})
+    assert paragraphs(result.findings)["Further analyses"].endswith("changed method to ipw.")
