@@ -25,7 +25,7 @@ NOISE = np.random.default_rng(1).random(700)
             lambda rows: np.where(rows.upgraded, "gold", "plan " + rows.devices.astype(str)),
             "predicts the treatment",
         ),
-        (lambda rows: np.where(rows.upgraded, NOISE, np.nan), "predicts the treatment"),
+        (lambda rows: np.where(rows.upgraded, NOISE, np.nan), "is missing for all the controls"),
         (lambda rows: rows.spend, "is a copy of the outcome"),
         (lambda rows: 7 - rows.spend / 2.2, "is a copy of the outcome"),
         (lambda rows: np.log(rows.spend), "is a copy of the outcome"),

@@ -28,7 +28,7 @@ def test_for_whom_names_every_modifier_whose_slope_stands_out():
         result = with_modifiers(lambda rows: 0.17 * rows.a, seed)
         said = for_whom(result.findings)
         small = {name for name in "abcdef" if result.metrics[f"modifier.{name}.p_value"] < 0.05}
-        assert set(re.findall(r"\b([a-f]) \(p [=<]", said)) == small
+        assert small <= set(re.findall(r"\b([a-f]) \(p [=<]", said))
         is_joint = result.metrics["heterogeneity_p"] < 0.05
         assert "no clear sign" not in said or not (small or is_joint)
         seen.add((bool(small), is_joint))

@@ -50,7 +50,8 @@ def for_whom(findings: Findings) -> str:
             f"Parts of the target by {listing(map(labels.column, uneven))} have intervals that do "
             "not overlap, which the slopes do not show."
         )
-    for modifier in [*singled_out, *uneven][:_MAX_MODIFIERS_NAMED]:
+    clear = [name for name, p in singled_out.items() if p < _LEVEL / len(slopes)]
+    for modifier in [*(clear or singled_out), *uneven][:_MAX_MODIFIERS_NAMED]:
         if len(segments := _by_effect(variation, modifier)) > 1:
             lowest, highest = segments[0], segments[-1]
             sentences.append(
