@@ -1,8 +1,9 @@
 # Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
 # .equipoise/library links to the installed package, so an edit or upgrade reruns `check`.
+# Each command falls back to `python` if no `python3` has the package, as on Windows.
 stages:
   check:
-    cmd: python3 stages/check.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/check.py || python stages/check.py
     deps:
       - stages/check.py
       - params.yaml
@@ -14,7 +15,7 @@ stages:
           cache: false
           persist: true
   simulate:
-    cmd: python3 stages/simulate.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/simulate.py || python stages/simulate.py
     deps:
       - stages/simulate.py
       - .equipoise/environment.json
@@ -25,7 +26,7 @@ stages:
       - data/simulated.parquet
       - .equipoise/signatures/simulate.json
   prepare:
-    cmd: python3 stages/prepare.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/prepare.py || python stages/prepare.py
     deps:
       - stages/prepare.py
       - .equipoise/environment.json
@@ -49,7 +50,7 @@ stages:
       - .equipoise/artifacts/titles.json
       - .equipoise/signatures/prepare.json
   propensity:
-    cmd: python3 stages/propensity.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/propensity.py || python stages/propensity.py
     deps:
       - stages/propensity.py
       - .equipoise/environment.json
@@ -62,7 +63,7 @@ stages:
       - .equipoise/artifacts/scores.npz
       - .equipoise/signatures/propensity.json
   adjust:
-    cmd: python3 stages/adjust.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/adjust.py || python stages/adjust.py
     deps:
       - stages/adjust.py
       - .equipoise/environment.json
@@ -85,7 +86,7 @@ stages:
       - metrics/adjust.json:
           cache: false
   balance:
-    cmd: python3 stages/balance.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/balance.py || python stages/balance.py
     deps:
       - stages/balance.py
       - .equipoise/environment.json
@@ -105,7 +106,7 @@ stages:
       - metrics/balance.json:
           cache: false
   estimate:
-    cmd: python3 stages/estimate.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/estimate.py || python stages/estimate.py
     deps:
       - stages/estimate.py
       - .equipoise/environment.json
@@ -134,7 +135,7 @@ stages:
       - metrics/estimate.json:
           cache: false
   report:
-    cmd: python3 stages/report.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/report.py || python stages/report.py
     deps:
       - stages/report.py
       - .equipoise/environment.json
@@ -162,7 +163,7 @@ stages:
           cache: false
           persist: true
   record:
-    cmd: python3 stages/record.py
+    cmd: python3 -c "import equipoise" && exec python3 stages/record.py || python stages/record.py
     deps:
       - stages/record.py
       - .equipoise/environment.json

@@ -30,5 +30,6 @@ def test_a_missing_table_is_added_after_its_folders_rule_and_the_users_lines_sta
 
 def test_a_block_that_lacks_nothing_or_was_removed_is_left_alone():
     assert not upgrade(print)
-    files.DVCIGNORE.write_text("/reports/figures/*\n!/reports/figures/balance_[2-4].svg\n")
+    figures = "/reports/figures/*\n!/reports/figures/balance_[2-4].svg\n"
+    files.DVCIGNORE.write_text("\n".join([*files.LITTER, figures]))
     assert not upgrade_study({files.FIGURES: ["balance_2.svg"], files.TABLES: ["new.csv"]}, print)

@@ -14,6 +14,7 @@ from equipoise.analysis.chain import Chain
 from equipoise.core import MAIN
 from equipoise.errors import InputError
 from equipoise.numerics import environment
+from equipoise.numerics.scratch import clear_abandoned
 from equipoise.report import advice, words
 from equipoise.report.study import Study
 from equipoise.spec.resolve import resolve
@@ -107,6 +108,7 @@ class Result:
 
 def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
+    clear_abandoned()
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
     chain = Chain(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table

@@ -1,13 +1,12 @@
 """The command `equipoise init`."""
 
 import csv
-import shlex
 from pathlib import Path
 from typing import Any
 
-from equipoise.errors import InputError
+from equipoise.errors import InputError, listing
 from equipoise.numerics.threads import serial_blas
-from equipoise.pipeline.create import EXAMPLE, RAW, create_study
+from equipoise.pipeline.create import EXAMPLE, create_study, path_of_copy
 from equipoise.prepare.describe import describe, zero_padded_covariates
 from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
@@ -16,13 +15,14 @@ from equipoise.spec.resolve import resolve_blind, with_changes
 from equipoise.study import git
 from equipoise.terminal.busy import busy
 from equipoise.terminal.output import say, show_table
+from equipoise.terminal.shell import in_turn, shell_word
 
 
 def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings: list[str]) -> None:
     """Create a study. `roles` holds the options that name columns, by their key under `data`."""
     changes = dict(map(parse_setting, settings))
     if data is not None:
-        params = with_changes({"data": _data_section(data, roles)}, changes)
+        params = with_changes({"data": _data_section(path_of_copy(data, folder), roles)}, changes)
         params = _inspect_table(data, params)
     elif roles:
         raise InputError(f"--{next(iter(roles))} describes your own table; give that with --data.")
@@ -31,16 +31,18 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
         resolve_blind(params)
     with busy("making the study"):
         # The parameters are written unresolved, so that `auto` follows a later change of method.
-        create_study(folder, Spec.model_validate(params), data)
+        closed = create_study(folder, Spec.model_validate(params), data)
+    if closed:
+        say(f"Note: whoever cannot read {data} is shut out of {listing(closed)} too.")
     if data and git.tracks(data, folder):
         say(f"Note: git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
-    say(f"Made the study. Next: cd {shlex.quote(str(folder))} && equipoise run")
+    say(f"Made the study. Next: {in_turn(f'cd {shell_word(str(folder))}', 'equipoise run')}")
 
 
-def _data_section(data: Path, roles: dict[str, str]) -> dict[str, object]:
+def _data_section(path: Path, roles: dict[str, str]) -> dict[str, object]:
     if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
-    section: dict[str, object] = {**roles, "path": (RAW / data.name).as_posix()}
+    section: dict[str, object] = {**roles, "path": path.as_posix()}
     for key in roles.keys() & {"covariates", "categorical", "codes", "arms"}:
         names = next(csv.reader([roles[key].replace("\n", " ")], skipinitialspace=True))
         section[key] = [name.strip() for name in names if name.strip()]

@@ -10,7 +10,9 @@ import typer
 
 import equipoise
 from equipoise.errors import EquipoiseError, as_failure, without_secrets
+from equipoise.numerics.scratch import clear_abandoned
 from equipoise.terminal.output import say
+from equipoise.terminal.shell import allow_any_character
 
 app = typer.Typer(
     help="Propensity-score studies as a reproducible pipeline.",
@@ -203,10 +205,10 @@ def keep() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    allow_any_character()
     gc.set_threshold(100_000)  # Collecting while the libraries load slows a short command.
     atexit.register(gc.freeze)
+    clear_abandoned()
     try:
         app()
     except (EquipoiseError, OSError, MemoryError) as error:

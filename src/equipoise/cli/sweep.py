@@ -1,6 +1,5 @@
 """The command `equipoise sweep`."""
 
-import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +17,7 @@ from equipoise.spec.model import Spec
 from equipoise.study import files
 from equipoise.study.steps import STEPS
 from equipoise.terminal.output import progress, say, show_table, stage_progress
+from equipoise.terminal.shell import shell_word
 from equipoise.treatments.base import group_metric
 
 
@@ -49,7 +49,7 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
 def _shell_settings(candidate: Candidate, flag: str = "") -> str:
     """Return the candidate's settings as they would be typed in a shell, each after the flag."""
     settings = [f"{key}={as_text(value)}" for key, value in candidate.changes.items()]
-    return " ".join(flag + shlex.quote(setting) for setting in settings)
+    return " ".join(flag + shell_word(setting) for setting in settings)
 
 
 def _show_designs(candidates: list[Candidate]) -> None:

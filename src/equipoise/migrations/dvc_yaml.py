@@ -51,11 +51,18 @@ def upgraded_pipeline(text: str) -> str:
     return layout.HEADER + text.removeprefix(layout.HEADER)
 
 
+def with_portable_commands(text: str) -> str:
+    """Replace each command that names one system's Python. One that the user changed is kept."""
+    for step in STEPS.values():
+        script = re.escape(files.script(step.name).as_posix())
+        old_command = rf"(?m)^( +cmd: +)python3? {script}(?= *$| +#)"
+        text = re.sub(old_command, rf"\g<1>{layout.command(step)}", text)
+    return text
+
+
 def _upgrade_stage(stage: dict[str, Any], step: Step) -> None:
     definition = layout.stage_definition(step)
-    command = definition.pop("cmd")
-    if stage["cmd"] == f"python {files.script(step.name).as_posix()}":
-        stage["cmd"] = command
+    del definition["cmd"]  # `with_portable_commands` sees to this.
     if "params" not in definition:
         stage.pop("params", None)
     for key, entries in definition.items():

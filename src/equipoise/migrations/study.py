@@ -10,7 +10,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from equipoise.errors import InputError, listing
-from equipoise.migrations.dvc_yaml import FORMAT_1_ARTIFACT, upgraded_pipeline
+from equipoise.migrations.dvc_yaml import (
+    FORMAT_1_ARTIFACT,
+    upgraded_pipeline,
+    with_portable_commands,
+)
 from equipoise.spec.file import edited, parse_yaml, read_text, with_defaults
 from equipoise.spec.model import FORMAT
 from equipoise.spec.names import fold
@@ -32,20 +36,35 @@ def upgrade_study(report_files: Mapping[Path, list[str]], say: Callable[[str], N
     """
     changes = _format_1_changes()
     from_format_1 = files.PIPELINE in changes
-    ignored = files.DVCIGNORE.read_text(encoding="utf-8") if files.DVCIGNORE.exists() else ""
+    ignored = files.read_rules(files.DVCIGNORE)
     new_ignored = _with_new_report_files(ignored, report_files)
     if from_format_1 and f"/{files.TABLES.as_posix()}/*" not in ignored.splitlines():
         new_ignored += "\n" + layout.dvcignore_block(report_files)
     headline = f"Upgraded the study to format {FORMAT}" if changes else "Updated the study"
     if new_ignored != ignored:
         changes = {files.DVCIGNORE: new_ignored, **changes}
+    changes = _with_portable_files(changes)
     if from_format_1 and (removed := _remove_format_1_artifacts(report_files)):
         say(f"Removed {listing(removed, 12)}. DVC's cache keeps them for audits.")
     for path, text in changes.items():
-        files.write_text(path, text)
+        write = files.write_rules if path in layout.PORTABILITY_RULES else files.write_text
+        write(path, text)
     if changes:
         say(f"{headline}: {listing(changes, 12)}. Commit these files.")
     return bool(changes)
+
+
+def _with_portable_files(changes: dict[Path, str]) -> dict[Path, str]:
+    """Add the changes that let the study run alike on every system."""
+    texts = {path: files.read_rules(path) for path in layout.PORTABILITY_RULES}
+    texts[files.PIPELINE] = read_text(files.PIPELINE)
+    portable = {
+        path: layout.with_rules(changes.get(path, texts[path]), rules)
+        for path, rules in layout.PORTABILITY_RULES.items()
+    }
+    pipeline = changes.get(files.PIPELINE, texts[files.PIPELINE])
+    portable[files.PIPELINE] = with_portable_commands(pipeline)
+    return changes | {path: text for path, text in portable.items() if text != texts[path]}
 
 
 def _with_new_report_files(ignored: str, report_files: Mapping[Path, list[str]]) -> str:

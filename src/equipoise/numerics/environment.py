@@ -29,17 +29,23 @@ def code_digest() -> str:
     file_hashes = [
         hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest()
         for path in PACKAGE.rglob("*.*")
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and "__pycache__" not in path.parts and not _is_litter(path)
     ]
     return hashlib.sha256(b"".join(sorted(file_hashes))).hexdigest()
 
 
+def _is_litter(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in ("thumbs.db", "desktop.ini")
+
+
 def processor() -> str:
-    """Name the system and the processor's vector instructions, which decide how sums round."""
+    """Name the system, the vector instructions and BLAS's kernels, which decide how sums round."""
     import numpy as np
+    from threadpoolctl import threadpool_info
 
     instructions = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    return " ".join([platform.system(), platform.machine(), *instructions])
+    kernels = {library.get("architecture") for library in threadpool_info()} - {None}
+    return " ".join([platform.system(), platform.machine(), *instructions, *sorted(kernels)])
 
 
 def installed() -> dict[str, object]:

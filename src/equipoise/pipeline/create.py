@@ -1,10 +1,12 @@
 """Creates a study, with git, DVC and a tracked copy of the data."""
 
+import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError, listing
-from equipoise.pipeline import dvc, results, source
+from equipoise.pipeline import consent, dvc, results, row_folders, source
 from equipoise.report import contents
 from equipoise.spec.file import render
 from equipoise.spec.model import Spec
@@ -34,8 +36,19 @@ _IGNORE_FILES = {
 }
 
 
-def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
-    """Create a study of the table at `data`, or of a simulated table if that is None."""
+def path_of_copy(data: Path, folder: Path) -> Path:
+    """Return where a new study keeps this table, under a name that Windows can check out too."""
+    if data.resolve() == (folder / RAW / data.name).resolve():
+        return RAW / data.name
+    name = re.sub(r'[<>:"|?*\\\x00-\x1f]|[. ]$', "_", data.name)
+    return RAW / re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)
+
+
+def create_study(folder: Path, spec: Spec, data: Path | None) -> list[Path]:
+    """Create a study of the table at `data`, or of a simulated table if that is None.
+
+    Return the folders that were closed to those who cannot read the table.
+    """
     texts = {"params.yaml": render(spec), **layout.pipeline_files(simulated=data is None)}
     texts[".dvc/config"] = "[core]\n    analytics = false\n    check_update = false\n"
     pointers = [f"{spec.data.path}.dvc"] if data else []
@@ -43,6 +56,11 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
     needs_copy = data is not None and data.resolve() != (folder / spec.data.path).resolve()
     if needs_copy:
         new_files.append(spec.data.path)
+        if (
+            not Path(spec.data.path).is_relative_to(RAW.parent)
+            or ".." in Path(spec.data.path).parts
+        ):
+            raise InputError("The copy of --data must be in data/, so leave data.path out.")
     _refuse_to_overwrite(folder, new_files)
     if not shutil.which("git"):
         raise EquipoiseError("A study needs git, which is not on the path.")
@@ -51,17 +69,27 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> None:
         path = folder / name
         existing = path.read_bytes() + b"\n" if path.exists() else b""
         files.write_bytes(path, existing + text.encode())
+    for path, rules in layout.PORTABILITY_RULES.items():
+        files.write_rules(folder / path, layout.with_rules(files.read_rules(folder / path), rules))
     (folder / "metrics").mkdir(exist_ok=True)
     needs_repository = not git.in_repository(folder)
     if needs_repository:
         git.init(folder)
+    closed_folders = row_folders.close_like(data, folder) if data else []
+    input_path = Path(spec.data.path)
     if data:
         if needs_copy:
             git.ignore(data, folder)
-            source.copy(data, folder / RAW)
-        dvc.call("add", "--", spec.data.path, cwd=folder)
+            source.copy(data, folder / input_path.parent, input_path.name)
+        dvc.add(input_path, folder)
+    with chdir(folder):
+        consent.give(input_path)
     if needs_repository:  # `dvc exp run` needs a commit to start from.
-        git.commit(folder, [*texts, *_IGNORE_FILES, *pointers], "Start the study")
+        names = [*texts, *_IGNORE_FILES, files.GITATTRIBUTES.name, *pointers]
+        if (folder / RAW / files.GITIGNORE).exists():  # DVC writes it for a folder of parts.
+            names.append((RAW / files.GITIGNORE).as_posix())
+        git.commit(folder, names, "Start the study")
+    return closed_folders
 
 
 def _refuse_to_overwrite(folder: Path, new_files: list[str]) -> None:

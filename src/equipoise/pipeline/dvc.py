@@ -33,6 +33,16 @@ def call(*arguments: str, cwd: Path | None = None) -> None:
         raise EquipoiseError(f"`dvc {arguments[0]}` failed: {message}")
 
 
+def add(path: Path, cwd: Path = Path()) -> None:
+    """Track an input. DVC would leave its files with the mode of a new file."""
+    modes = {part: part.stat().st_mode for part in files.parts_of(cwd / path)}
+    call("add", "--", path.as_posix(), cwd=cwd)
+    for part, mode in modes.items():
+        # DVC protects a link to its cache by its own mode.
+        if part.stat().st_mode != mode and part.stat().st_nlink == 1 and not part.is_symlink():
+            part.chmod(mode)
+
+
 def require_study() -> None:
     if not (files.PIPELINE.is_file() and files.PARAMS.is_file()):
         raise InputError(

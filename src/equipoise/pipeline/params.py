@@ -30,7 +30,7 @@ def apply(changes: Mapping[str, Any]) -> Spec:
     params = _parse(text) or {}
     spec = _resolve(with_changes(params, changes) if isinstance(params, dict) else params)
     results.refuse_to_overwrite()
-    source.require(spec.data.path)
+    source.require(spec.data.path, named_by_user=new_input is not None)
     if _lacks_a_stage_key(params):
         simulated = files.script("simulate").exists()
         files.write_text(files.PARAMS, with_defaults(edited(text, changes), simulated))

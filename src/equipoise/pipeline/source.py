@@ -1,61 +1,109 @@
 """Checks, copies and hashes an input. DVC caches the copy, whether or not the input is tracked."""
 
-import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError
-from equipoise.pipeline import results
-from equipoise.study import files, git
+from equipoise.pipeline import consent, results, row_folders
+from equipoise.study import access, files, git
 from equipoise.tables.formats.non_tables import is_stray
+from equipoise.terminal.shell import shell_word
 
 
-def require(path: str) -> None:
-    """Check that an input exists, and that neither a stage nor git will take it."""
-    if Path(path) == files.SIMULATED:
+def require(path: str, named_by_user: bool = False) -> None:
+    """Check that the study may read an input, and that its rows will not leak to git or others."""
+    if Path(path) == files.SIMULATED and not Path(path).is_symlink():
         return
-    if not Path(path).exists():
-        if (files.home() / path).exists():
-            git.ignore(files.home() / path, files.home())
-            raise InputError(
-                f"An experiment's temporary copy lacks {path!r}. Run `dvc add` on it, and "
-                "`git add` on its .dvc file."
-            )
-        raise InputError(
-            f"data.path is {path!r}, but there is no such file. If DVC tracks it, run `dvc pull` "
-            "or `dvc checkout`."
-        )
+    _require_existence(path)
     absolute = Path(path).resolve()
     for output in map(Path.resolve, (*results.PUBLIC_OUTPUTS, files.STATE)):
-        if absolute.is_relative_to(output) or output.is_relative_to(absolute):
+        if Path(path) != files.SIMULATED and (_holds(output, absolute) or _holds(absolute, output)):
             raise InputError(f"data.path is {path!r}, where the study writes. Move it to data/raw.")
+    if named_by_user:
+        consent.give(Path(path))
+    _require_consent(path)
     if git.tracks(absolute, Path()):
         raise InputError(
             f"Git tracks {path!r}, so its rows would be in every clone. Run `git rm -r --cached "
-            f"{shlex.quote(path)}`, which keeps the file; DVC then versions it."
+            f"{shell_word(path)}`, which keeps the file; DVC then versions it."
         )
     git.ignore(absolute, Path())
+    row_folders.close_like(Path(path), Path())
+
+
+def _require_existence(path: str) -> None:
+    if Path(path).is_file() or Path(path).is_dir():
+        return
+    if Path(path).exists():
+        raise InputError(f"data.path is {path!r}, which is a device or a pipe, and not a table.")
+    if (files.home() / path).exists():
+        git.ignore(files.home() / path, files.home())
+        raise InputError(
+            f"An experiment's temporary copy lacks {path!r}. Run `dvc add` on it, and "
+            "`git add` on its .dvc file."
+        )
+    remedy = "If DVC tracks it, run `dvc pull` or `dvc checkout`."
+    if "\\" in path:
+        remedy = f"Only Windows reads a backslash in a path, so write / instead. {remedy}"
+    raise InputError(f"data.path is {path!r}, but there is no such file. {remedy}")
+
+
+def _holds(folder: Path, path: Path) -> bool:
+    """Return whether a path is or lies in another, also where the disk ignores letter case."""
+    places = [place for place in (path, *path.parents) if place.exists()]
+    return path.is_relative_to(folder) or (folder.exists() and any(map(folder.samefile, places)))
+
+
+def _require_consent(path: str) -> None:
+    place = next(consent.lacking(Path(path)), None)
+    if place is None:
+        return
+    if not _is_last_analysed(Path(path)):
+        raise InputError(
+            f"data.path is {path!r}, which leads to {place}. That is outside the study or "
+            "hidden in it, so it was not read: a run copies its input to where `dvc push` sends "
+            "it. If it is the table that you mean, say so once on this computer: `equipoise run "
+            f"-S {shell_word(f'data.path={path}')}`."
+        )
+    consent.give(Path(path))  # The study holds these very rows already.
+
+
+def _is_last_analysed(path: Path) -> bool:
+    analysed = snapshot_of(path)
+    was_read = files.COHORT.exists() and analysed.exists() and not git.tracks(files.SOURCE, Path())
+    return was_read and content_hash(analysed) == content_hash(path)
 
 
 @contextmanager
 def snapshot(path: Path, folder: Path) -> Iterator[Path]:
     """Yield a copy of an input as the only content of `folder`, and fail if the input changes."""
     before = _sizes_and_times(path)
-    shutil.rmtree(folder, ignore_errors=True)
-    yield copy(path, folder)
-    # DVC hashes the input after the stage, and would file these results under its new content.
-    if _sizes_and_times(path) != before:
-        raise EquipoiseError(f"{path} changed while it was read. Run the study again.")
+    files.remove(folder)
+    try:
+        yield copy(path, folder)
+        # DVC hashes the input after the stage, and would file these results under its new content.
+        if _sizes_and_times(path) != before:
+            raise EquipoiseError(f"{path} changed while it was read. Run the study again.")
+    except BaseException:
+        with suppress(OSError):  # Windows keeps a file that the failed reader still has open.
+            files.remove(folder)  # It may be no table, and `dvc commit` would cache it.
+        raise
 
 
-def copy(path: Path, folder: Path) -> Path:
+def copy(path: Path, folder: Path, name: str | None = None) -> Path:
     """Copy a file, or a folder of parts, into `folder`, and return the copy's path."""
+    target = folder / (name or path.name)
     folder.mkdir(parents=True, exist_ok=True)
-    if path.is_dir():
-        return shutil.copytree(path, folder / path.name, copy_function=shutil.copyfile)
-    return shutil.copyfile(path, folder / path.name)
+    for original in (path, *files.walk(path)):
+        duplicate = target / original.relative_to(path)
+        if original.is_dir():
+            duplicate.mkdir()
+        else:
+            shutil.copyfile(original, duplicate)
+    access.close(target, access.readers(files.parts_of(path), seen_from=folder))
+    return target
 
 
 def snapshot_of(path: Path) -> Path:
@@ -72,5 +120,5 @@ def content_hash(path: Path) -> str:
 
 
 def _sizes_and_times(path: Path) -> dict[Path, tuple[int, int]]:
-    parts = path, *path.rglob("*")
+    parts = files.parts_of(path)
     return {part: (part.stat().st_size, part.stat().st_mtime_ns) for part in parts}

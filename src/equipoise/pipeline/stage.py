@@ -15,6 +15,7 @@ from equipoise.spec.model import Spec
 from equipoise.study import files, plan_dependency
 from equipoise.study.steps import STEPS, Step, between
 from equipoise.terminal.busy import busy
+from equipoise.terminal.shell import allow_any_character
 
 
 def run_stage(name: str) -> None:
@@ -25,6 +26,7 @@ def run_stage(name: str) -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Searching for them reads every package.
     # Collecting while the libraries load, and again at exit, takes a fifth of a short stage.
     gc.set_threshold(1_000_000)
+    allow_any_character()
     try:
         if name not in STEPS:
             raise InputError(f"There is no stage {quoted(name)}.{nearest(name, STEPS)}")
@@ -73,6 +75,8 @@ def _run_checked(step: Step) -> None:
         finish = current.write_report if step.name == "report" else current.record
         finish(spec)
     else:
+        if files.INPUT in step.reads:  # DVC skips `check` if the input alone has changed.
+            source.require(spec.data.path)
         run_step(step, spec)
         lineage.sign(step, spec)
     if params.edited_during_run():

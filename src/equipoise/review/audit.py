@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from equipoise.core import Estimates, Verdicts
 from equipoise.errors import EquipoiseError, InputError, ResourceError
 from equipoise.migrations import corrections, records
 from equipoise.numerics import environment
+from equipoise.numerics.scratch import scratch_folder
 from equipoise.pipeline.stage import run_step
 from equipoise.record.entry import RECORD_FILE, Entry, Run, released_estimates
 from equipoise.review.evidence import gather
@@ -54,7 +54,7 @@ class Audit:
 
 
 def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
-    with TemporaryDirectory(prefix="equipoise-audit-") as folder:
+    with scratch_folder() as folder:
         evidence, study = gather(run_id, Path(folder, "logged")), Path(folder, "study")
         audit = Audit(
             evidence.run, evidence.alterations, evidence.unavailable, notes=evidence.notes

@@ -5,8 +5,10 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import stat
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +22,8 @@ PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 PROTOCOL = Path("protocol.json")
 DVCIGNORE = Path(".dvcignore")
+GITIGNORE = Path(".gitignore")
+GITATTRIBUTES = Path(".gitattributes")
 HISTORY = Path("history")
 
 INPUT = Path("${data.path}")  # as dvc.yaml spells it
@@ -47,6 +51,7 @@ LEDGER = STATE / "ledger.json"
 OUTBOX = STATE / "outbox"
 LAST_RUNS = STATE / "history.json"
 FAILURE = STATE / "failure.json"
+ALLOWED_INPUTS = STATE / "allowed_inputs.json"
 SCRATCH = STATE / "scratch"
 ARTIFACTS = STATE / "artifacts"
 SOURCE = ARTIFACTS / "source"
@@ -65,6 +70,11 @@ REPORT_FOLDERS = (TABLES, FIGURES, PLOTS)
 UNCACHED = (STAMP, LIBRARY, TALLY, RECEIPT)
 # MLflow gets these besides the record and the parameters. They hold only aggregates.
 LOGGED = (VERDICT, EFFECT, REPORT)
+# File managers and office programs leave these in any folder that they open.
+LITTER = (
+    ".DS_Store", "._*", "__MACOSX", "[Tt]humbs.db", "[Dd]esktop.ini", ".directory", "~$*",
+    ".~lock.*", ".ipynb_checkpoints",
+)  # fmt: skip
 
 DocumentType = TypeVar("DocumentType", bound="Document")
 
@@ -86,6 +96,24 @@ def md5(path: Path) -> str:
     """Return the hash by which DVC knows a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def is_litter(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in LITTER)
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield all that is below a folder, except for litter. Links are followed, but not in rings."""
+    if folder.is_dir() and folder.resolve() not in above:
+        for path in sorted(folder.iterdir()):
+            if not is_litter(path.name):
+                yield path
+                yield from walk(path, (*above, folder.resolve()))
+
+
+def parts_of(path: Path) -> list[Path]:
+    """Return the files that make up an input, which is one file or a folder."""
+    return [part for part in (path, *walk(path)) if part.is_file()]
 
 
 def md5_of_parts(folder: Path) -> dict[str, str]:
@@ -126,11 +154,28 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
+def read_rules(path: Path) -> str:
+    """Read a file such as .gitignore, which may be absent, or have names in another encoding."""
+    return path.read_text(encoding="utf-8", errors="surrogateescape") if path.exists() else ""
+
+
+def write_rules(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="surrogateescape"))
+
+
 def remove(*paths: Path) -> None:
     for path in paths:
-        if path.is_dir():
-            shutil.rmtree(path)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, onerror=_remove_read_only)
         path.unlink(missing_ok=True)
+
+
+def _remove_read_only(delete: Callable[[str], object], name: str, failure: Any) -> None:
+    """Delete a read-only file, which Windows refuses at first. DVC makes such files."""
+    if not Path(name).is_file():
+        raise failure[1]
+    Path(name).chmod(Path(name).stat().st_mode | stat.S_IWRITE)
+    delete(name)
 
 
 def json_safe(content: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Generates dvc.yaml, the scripts in stages/ and .dvcignore from the table of steps."""
 
 import io
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,14 +12,40 @@ from ruamel.yaml import YAML
 from equipoise.study import files
 from equipoise.study.steps import STEPS, Step
 
-# Debian has no `python` outside a virtual environment, and Windows no `python3`.
-_PYTHON = "python" if os.name == "nt" else "python3"
 _QUOTED_VALUE = re.compile(r"""(?m)(?<=[:-] )('.*'|".*")$""")
 
 HEADER = f"""\
 # Your own stages can go in this file too. Only `estimate` reads the outcomes: the design is blind.
 # {files.LIBRARY.as_posix()} links to the installed package, so an edit or upgrade reruns `check`.
+# Each command falls back to `python` if no `python3` has the package, as on Windows.
 """
+
+_HASHED_TEXTS = (
+    "params.yaml", "dvc.yaml", "dvc.lock", "protocol.json", "stages/*.py", "metrics/*.json",
+    "history/*.json",
+)  # fmt: skip
+# With these lines, a study's files have the same hashes on every system.
+PORTABILITY_RULES = {
+    files.DVCIGNORE: files.LITTER,
+    files.GITIGNORE: files.LITTER,
+    files.GITATTRIBUTES: tuple(f"/{pattern} text eol=lf" for pattern in _HASHED_TEXTS),
+}
+
+
+def with_rules(text: str, rules: Iterable[str]) -> str:
+    """Append the lines that a file such as .gitignore lacks."""
+    lacking = "".join(f"{rule}\n" for rule in rules if rule not in text.splitlines())
+    needs_line_feed = text and lacking and not text.endswith("\n")
+    return f"{text}\n{lacking}" if needs_line_feed else text + lacking
+
+
+def command(step: Step) -> str:
+    """Return a command that both a POSIX shell and cmd.exe run. No one name of Python is on all.
+
+    `exec` ends the shell, so a stage that fails is not run twice. cmd.exe has no `exec`.
+    """
+    script = files.script(step.name).as_posix()
+    return f'python3 -c "import equipoise" && exec python3 {script} || python {script}'
 
 
 def pipeline_files(simulated: bool) -> dict[str, str]:
@@ -35,7 +60,7 @@ def stage_definition(step: Step) -> dict[str, Any]:
     """Return the step's entry in dvc.yaml."""
     script_path = files.script(step.name).as_posix()
     inputs = [path.as_posix() for path in step.reads]
-    stage: dict[str, Any] = {"cmd": f"{_PYTHON} {script_path}"}
+    stage: dict[str, Any] = {"cmd": command(step)}
     if step.name == "check":  # It writes the stamp, and depends on params.yaml as a file.
         stage["deps"] = [script_path, *inputs]
     else:

@@ -45,12 +45,7 @@ class Request:
         for name, key in self.columns.items():
             matches = names.find(name)
             if not matches:
-                present = [tidy(column) for column in header if tidy(column)]
-                raise InputError(
-                    f"{key} names the column {quoted(name)}, which the table does not have."
-                    f"{nearest(name, present, 0.6)} Its columns are "
-                    f"{listing(map(quoted, present), 12)}.{self.hints.get(name, '')}"
-                )
+                raise self._absent(name, key, header)
             if len(matches) > 1:
                 raise InputError(
                     f"The table has {len(matches)} columns called {quoted(name)} (numbers "
@@ -64,6 +59,17 @@ class Request:
                 unnamed.pop(position, None)
             positions = {unnamed[at]: at for at in self.choose_unnamed(unnamed)} | positions
         return positions
+
+    def _absent(self, name: str, key: str, header: Sequence[object]) -> InputError:
+        present = [tidy(column) for column in header if tidy(column)]
+        if any(map(Names(header).find, self.columns)):
+            advice = f"Its columns are {listing(map(quoted, present), 12)}."
+        else:  # What stands in place of a header may be a row of data, or a private text.
+            advice = "It has none of the columns that are named. Is it the table, with a header?"
+        return InputError(
+            f"{key} names the column {quoted(name)}, which the table does not have."
+            f"{nearest(name, present, 0.6)} {advice}{self.hints.get(name, '')}"
+        )
 
     def require_room(self, n_rows: int) -> None:
         """Refuse a table of this length if it is over the limits, or too large for the caller."""
