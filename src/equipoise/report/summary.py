@@ -20,8 +20,7 @@ _ACTIVE = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=ww
 def summary(study: Study, changes: Changes | None) -> str:
     findings, verdict, plan = study.findings, study.findings.verdict, study.plan
     main, notes = findings.estimates.main, advice.warnings(findings)
-    unread = list(unread_notes(findings.spec))
-    first_note = next((note for note in notes if note not in unread), "")
+    quoted_notes = " ".join(dict.fromkeys([*notes[:1], *unread_notes(findings.spec)]))
     largest = max(abs(row.after.imbalance) for row in verdict.table)
     statuses = [result.status for result in findings.estimates.secondary.values()]
     released = f"{statuses.count('released')} of {len(statuses)} released."
@@ -36,9 +35,8 @@ def summary(study: Study, changes: Changes | None) -> str:
         "Further analyses": released if statuses else "",
         "Plan": " ".join([plan.standing, listing(plan.deviations, 3)]) if plan else "",
         "Changed": _describe_changes(study, changes),
-        "Not read": " ".join(unread),
         "Tried": study.tally,
-        "Notes": f"{counted(len(notes), 'note')} in the report. {first_note}" if notes else "",
+        "Notes": f"{counted(len(notes), 'note')} in the report. {quoted_notes}" if notes else "",
     }
     items = (f"- **{name}:** {_escaped(line)}\n" for name, line in lines.items() if line)
     return f"### {_escaped(words.heading(findings))}\n{''.join(items)}"
