@@ -503,7 +503,8 @@ def test_secondary_analyses_type_no_column_again(tmp_path, monkeypatch):
     monkeypatch.setattr(numbers, "parse_numbers", lambda *x: parsed.append(x[0].name) or parse(*x))
     params = {"data": {"treatment": "arm", "outcome": "y", "covariates": ["age", "wt"]}}
     released(tmp_path / "t.csv", params, analyses={"a": {"method": "ipw"}, "b": {"seed": 3}})
-    assert len(parsed) == 3
+    assert parsed.count(None) == 1  # This is the look for totals, in the first and last rows.
+    assert len(parsed) == 1 + 3
 
 
 @pytest.mark.parametrize(

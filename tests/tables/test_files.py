@@ -51,6 +51,7 @@ TEXTS = {
     "all quoted": lambda rows: csv(rows, quoting=1),
     "title": lambda rows: "Spend, by age\n\nsep=,\n" + csv(rows),
     "empty rows": lambda rows: csv(rows).replace("\n", "\n\n  \n,,,,,,,,\n", 5),
+    "a total": lambda rows: csv(rows) + ",,,,,123,Total,,\n",
     "empty columns": lambda rows: "".join(f",{line},\n" for line in csv(rows).splitlines()),
     "rows end in a separator": lambda rows: csv(rows).replace("\n", ",\n").replace(",\n", "\n", 1),
     "spaces": lambda rows: csv(rows).replace(",", " , "),
@@ -185,7 +186,7 @@ def test_a_damaged_file_is_an_input_error(ending, tmp_path):
             {"data__treated": 2},
         ),
         (
-            lambda rows: csv(rows) + ",,,,,123,Total,,\n",
+            lambda rows: csv(rows[:150]) + ",,,,,123,Subtotal,,\n" + csv(rows[150:], header=False),
             "units or totals",
             {"data__missing": "drop"},
         ),

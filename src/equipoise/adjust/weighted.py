@@ -13,7 +13,8 @@ def base_weights(cohort: Cohort, score: Score, spec: Spec) -> Floats:
     trim = spec.weight.trim
     if not trim:
         return cohort.sampling_weight
-    base = cohort.sampling_weight * (score.probabilities.min(axis=0) >= trim)
+    # A score on a bound stays, although 1 - 0.9 rounds to less than 0.1.
+    base = cohort.sampling_weight * (score.probabilities.min(axis=0) >= trim * (1 - 1e-12))
     if not all(base[group].any() for group in cohort.groups):
         raise DesignError(f"weight.trim ({trim:g}) leaves an arm empty. Lower it.")
     return base

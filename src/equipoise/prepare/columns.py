@@ -50,7 +50,7 @@ def read_columns(eligibility: Eligibility, spec: Spec) -> StudyColumns:
         footprint.require(spec, _shape(eligibility, n_rows, spec))
         on_disk = memory.stays_on_disk(n_rows, eligibility.n_columns)
         design = _design_columns(design_reader, spec, on_disk)
-        measured = _measured_columns(outcome_reader, spec)
+        measured = _measured_columns(outcome_reader, spec, assignment)
         entries = {data.treatment: assignment.values, **design.entries}
         entries |= {name: values for name, values in measured.items() if name not in design}
         ids = pd.Series(np.arange(n_rows))
@@ -116,17 +116,17 @@ def _column_entry(values: Values, on_disk: bool) -> object:
     return lambda: pd.Categorical.from_codes(level_numbers(), dtype=dtype, validate=False)
 
 
-def _measured_columns(reader: RoleReader, spec: Spec) -> dict[str, Floats]:
-    data, measured = spec.data, {}
-    for key, name in spec.roles():
-        if key in MEASURED_ROLES:
-            is_event = data.time and name == data.outcome
-            measured[name] = event_statuses(reader, name) if is_event else reader.quantity(name)
+def _measured_columns(reader: RoleReader, spec: Spec, assignment: Assignment) -> dict[str, Floats]:
+    data = spec.data
+    names = [name for key, name in spec.roles() if key in MEASURED_ROLES]
+    event = data.outcome if data.time else None
+    measured = {name: reader.quantity(name) for name in names if name != event}
     if reader.date_columns:
         raise InputError(
             f"The column {quoted(reader.date_columns[0])} holds dates, but an outcome or a "
             "follow-up time is a number. Subtract the start date first."
         )
-    if data.time and data.outcome:
-        refuse_informative_gaps(measured[data.outcome], measured[data.time], data)
-    return measured
+    if data.time and event:
+        measured[event] = event_statuses(reader, event, measured[data.time], assignment.group)
+        refuse_informative_gaps(measured[event], measured[data.time], data)
+    return {name: measured[name] for name in names}

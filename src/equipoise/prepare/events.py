@@ -4,17 +4,22 @@ import numpy as np
 import pandas as pd
 
 from equipoise.errors import InputError, listing, quoted, where
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.prepare.counts import refuse_count, remedies_for_count
 from equipoise.prepare.roles import RoleReader
 from equipoise.spec.model import Data
 from equipoise.tables import labels
+from equipoise.tables.values import ColumnType
 
 _CENSORED, _EVENT, _COMPETING = 0, 1, 2
 
 
-def event_statuses(reader: RoleReader, name: str) -> Floats:
+def event_statuses(reader: RoleReader, name: str, time: Floats, group: Ints) -> Floats:
+    """Read the outcome. The follow-up time and the treatment group show if it is a count."""
     data, column = reader.data, reader.table.column(name)
     values = labels.few_categories(column.stored)
+    if len(values.categories) > 2 and column.type is ColumnType.NUMBER:
+        refuse_count(column.numbers.values, time, group, data)
     levels = labels.NamedLevels(values, column.value_labels)
     if data.event is None and len(levels.names) < 2:
         return np.sign(reader.quantity(name))
@@ -51,9 +56,10 @@ def _status_of_levels(values: pd.Categorical, levels: labels.NamedLevels, data: 
         third_commonest = np.argsort(-labels.level_counts(values), kind="stable")[2]
         raise InputError(
             f"The outcome {outcome} is not 0 or 1: it has the values {listed}, the third in "
-            f"{where(values.codes == third_commonest)}. If some are competing events, set "
-            "data.event to the value of the event of interest, and data.censored to the one that "
-            "means censored."
+            f"{where(values.codes == third_commonest)}. With data.time, it must say how follow-up "
+            "ended. Only if each value is a different way for it to end, set data.event to the "
+            "event of interest, and data.censored to the value that means censored. A count or a "
+            f"measurement is no such outcome. {remedies_for_count(data)}"
         )
     censored = []
     if data.censored is not None and len(levels.names) != 1:  # With one level, all had the event.

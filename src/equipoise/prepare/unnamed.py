@@ -1,4 +1,4 @@
-"""The columns that no parameter names, but that may show a mistake: an id, or a waiting time."""
+"""What a column's name suggests, and so which unnamed columns to read for signs of a mistake."""
 
 import re
 
@@ -10,6 +10,11 @@ _ID = re.compile(
     rf"(^|_)([a-z]?id|mrn|seqn|eid)(_|$)|(pat|subj|{_PERSON})id|^({_PERSON})(_?(n|key|code)|$)"
 )
 _WAIT = "wait|delay|(to|until)_(treat|rx|drug|start|initiat|prescri|surgery|transplant|{})"
+_COUNT = re.compile(
+    r"^(n|nr|nb|num|no_of|number|total)_|(^|_)(counts?|cnt|admissions|readmissions|visits|episodes"
+    r"|hospitali[sz]ations|exacerbations|falls|seizures|attacks|infections|relapses|claims)(_|$)"
+)
+_STATUS = re.compile(r"status|cause|reason|icd|(^|_)(state|type|kind|code|ending|cnsr)(_|$)")
 
 
 def worth_reading(unnamed: dict[int, str], data: Data) -> list[int]:
@@ -25,6 +30,15 @@ def worth_reading(unnamed: dict[int, str], data: Data) -> list[int]:
 
 def is_named_as_id(name: str) -> bool:
     return bool(_ID.search(_snake_case(name)))
+
+
+def is_named_as_count(name: str) -> bool:
+    return bool(_COUNT.search(_snake_case(name)))
+
+
+def is_named_as_status(name: str) -> bool:
+    """Tell whether the name speaks of how follow-up ended, as all_cause_admissions does not."""
+    return bool(_STATUS.search(_snake_case(name).replace("all_cause", "")))
 
 
 def is_named_as_wait(name: str, data: Data) -> bool:

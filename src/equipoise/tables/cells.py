@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Floats
+from equipoise.spec import limits
 from equipoise.spec.names import fold
 from equipoise.tables import dates, numbers
+from equipoise.tables.decimals import spelt_number
 from equipoise.tables.labels import label
 
 # This is how LibreOffice, or Excel in any language, shows a failed formula. #N/A is not one.
@@ -62,6 +64,9 @@ def without_markers(
         # -99 is also written -99.00 and -99,0. But 99,000 is not 99.
         text = text.astype("str").str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)
         is_marker = text.isin(spellings) | text.str.replace(",", ".").isin(spellings)
+        fractions = [marker for marker in markers if isinstance(marker, float)]
+        if fractions and len(levels) <= limits.LEVELS:  # A category may spell -9.9 as -9.90.
+            is_marker |= text.map(spelt_number).isin(fractions)
         missing = pd.Series(np.append(is_marker, False)[level_numbers])  # A null's number is -1.
     labelled_missing = [value for value, text in value_labels.items() if fold(text) in spellings]
     missing |= column.isin(labelled_missing)

@@ -17,9 +17,6 @@ def as_numbers(values: Floats) -> pa.Array:
     array = pa.array(values, from_pandas=True)
     if _all_whole(values):
         return array.cast(pa.int64())
-    if _all_single_precision(values[:100]) and _all_single_precision(values):
-        # Stata's float holds 6.1 as 6.0999999, which would fail `>= 6.1`.
-        return array.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
     return array
 
 
@@ -45,8 +42,3 @@ def _all_whole(values: Floats) -> bool:
     if (np.floor(values) < values).any():
         return False
     return not (np.abs(values) >= LARGEST_EXACT_INTEGER).any()
-
-
-def _all_single_precision(values: Floats) -> bool:
-    with np.errstate(over="ignore"):
-        return np.array_equal(values, values.astype(np.float32), equal_nan=True)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from equipoise.numerics.arrays import Ints
 from equipoise.spec.names import Names, fold, tidy
+from equipoise.tables.decimals import spelt_number
 from equipoise.tables.numbers import MISSING, is_text
 
 NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
@@ -21,6 +22,9 @@ _PERIOD_AFTER_WORD = re.compile(r"(?<=[^\W\d]{2})\.$")
 _CODE = re.compile(r"(?=.*\d)(?!.*[A-Za-z]{3})[A-Za-z\d.]+")
 # Read codes are padded with periods to five characters, and may have a term code after them.
 _PADDED_READ_CODE = re.compile(r"(?=.{4}\.)([A-Za-z\d]*\d[A-Za-z\d]*\.|[A-Za-z\d]+\.{2,})(\d\d)?")
+# Those of version 3 (CTV3) fill all five, as XaIyz does.
+_UNPADDED_READ_CODE = re.compile(r"X(?=.*[a-z])(?=.*[A-Z\d])[A-Za-z\d]{4}")
+_READ_CODE_SHAPE = re.compile(r"(?=.{5}(\d\d)?$)[A-Za-z\d]+\.*(?<=^.{5})(\d\d)?")
 
 
 def label(value: object) -> str:
@@ -41,7 +45,16 @@ def is_code(text: str) -> bool:
 
 
 def has_read_codes(spellings: Collection[str]) -> bool:
-    return any(len(text) in (5, 7) and _PADDED_READ_CODE.fullmatch(text) for text in spellings)
+    return any(
+        _PADDED_READ_CODE.fullmatch(text) or _UNPADDED_READ_CODE.fullmatch(text)
+        for text in spellings
+        if len(text) in (5, 7)
+    )
+
+
+def fits_read_code(text: str) -> bool:
+    """Tell whether this may be a Read code, in a column that has some."""
+    return bool(_READ_CODE_SHAPE.fullmatch(text))
 
 
 def differ_only_in_case(spellings: Collection[str]) -> bool:
@@ -63,6 +76,8 @@ def categories(
     if len(set(map(label, dotted))) < len(dotted):  # They are codes such as 250.0 and 250.00.
         spellings = list(map(tidy, values))
     keys = spellings if differ_only_in_case(spellings) else list(map(identity, spellings))
+    if len(set(keys)) < len(keys) and has_read_codes(spellings):
+        keys = [text if fits_read_code(text) else identity(text) for text in spellings]
     counts = np.bincount(value_numbers + 1, minlength=len(keys) + 1)[1:]
     commonest: dict[str, str] = {}
     for _, spelling, key in sorted(zip(-counts, spellings, keys, strict=True)):
@@ -146,13 +161,15 @@ class NamedLevels:
         if isinstance(value, bool) and yes is None:
             value = int(value)  # The parameters' model reads 1 as true.
         wanted = label(value)
-        padded = [level.lstrip("0") if level.isdigit() else None for level in self.levels]
+        # YAML reads 007 as 7, and 2.50 as 2.5.
+        number = spelt_number(wanted)
+        equal_numbers = [
+            at for at, level in enumerate(self.levels) if spelt_number(level) == number
+        ]
         for matches in (
             Names(self.names).find(wanted),
             Names(self.levels).find(wanted),
-            [
-                number for number, digits in enumerate(padded) if digits == wanted
-            ],  # YAML's 007 is 7.
+            equal_numbers,
         ):
             if len(matches) == 1:
                 return matches[0]

@@ -1,17 +1,19 @@
 """Choosing the reader for a DataFrame, a file or a folder. A reader is imported only if used."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
-from equipoise.errors import InputError
+from equipoise.errors import InputError, ResourceError
 from equipoise.numerics.stored import Columns
 from equipoise.spec import limits
+from equipoise.tables import margins
 from equipoise.tables.formats.non_tables import EXPORT_FROM_R, is_stray
 from equipoise.tables.formats.parquet import read_parquet
 from equipoise.tables.request import Request
@@ -25,8 +27,8 @@ _PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls")
 def read_table(source: Source, request: Request) -> Table:
     try:
         table = _read_source(source, request)
-    except InputError:  # A fault in a column that nobody asked for must not stop the study.
-        if not request.choose_unnamed:
+    except InputError as error:  # A fault in a column that nobody asked for must not stop a study.
+        if not request.choose_unnamed or isinstance(error, ResourceError):
             raise
         table = _read_source(source, replace(request, choose_unnamed=None))
     is_named = request.columns.__contains__
@@ -115,4 +117,20 @@ def _read_frame(frame: pd.DataFrame, request: Request) -> Table:
     columns = {
         name: frame.iloc[:, position].reset_index(drop=True) for name, position in positions.items()
     }
+    _refuse_margins(frame, positions.values())
     return Table(columns, len(frame), origin=frame.attrs.get(ORIGIN))
+
+
+def _refuse_margins(frame: pd.DataFrame, used: Collection[int]) -> None:
+    """Refuse what a file's reader would skip, since a result keeps the frame's rows."""
+    end_rows = margins.rows_to_show(len(frame))
+    shown = margins.columns_to_show(frame.shape[1], used)
+    margin_rows = margins.find_margins(
+        {at: frame.iloc[:, at].take(end_rows) for at in shown},
+        {at: partial(frame.iloc.__getitem__, (slice(None), at)) for at in used},
+    )
+    if any(margin_rows):
+        raise InputError(
+            f"The table has units, labels, totals or notes in {margin_rows.describe()}. Drop "
+            "what is not a person, or give the path of the CSV file or workbook itself."
+        )

@@ -1,7 +1,7 @@
 """The requested columns, as a file or a DataFrame stored them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -27,6 +27,16 @@ class Table:
     origin: dict[str, Any] | None = None  # the `simulate` section that drew the table
     notes: tuple[str, ...] = ()
     unnamed: Mapping[str, pd.Series] = field(default_factory=dict)  # read only to find mistakes
+
+    def cut_to(self, rows: slice) -> "Table":
+        """Keep these rows of the named columns. Columns on disk stay there."""
+
+        def cut(name: str) -> pd.Series:
+            return self.columns[name].iloc[rows].reset_index(drop=True)
+
+        lazy: Columns[pd.Series] = Columns({name: partial(cut, name) for name in self.columns})
+        columns = lazy if isinstance(self.columns, Columns) else dict(lazy)
+        return replace(self, columns=columns, size=len(range(self.size)[rows]))
 
 
 def read_in_groups(

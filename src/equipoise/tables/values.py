@@ -15,7 +15,7 @@ from equipoise.numerics import memory
 from equipoise.numerics.arrays import Ints, Mask
 from equipoise.spec import limits
 from equipoise.spec.names import fold
-from equipoise.tables import cells, dates, exact, labels, numbers
+from equipoise.tables import cells, dates, decimals, exact, labels, numbers
 from equipoise.tables.numbers import Parsed
 from equipoise.tables.table import Table
 
@@ -83,6 +83,7 @@ class TypedColumn:
             parsed = numbers.parse_numbers(
                 self._recorded_text(), self.options.decimal, self.table_marks
             )
+            parsed = replace(parsed, values=decimals.restored(parsed.values))
             return self._without_markers(parsed, dated=False)
         column = self._cells
         if column.dtype.kind == "m":
@@ -272,10 +273,10 @@ class TypedTable:
         """Type these cells as the column of this name."""
         markers, value_labels = self.markers(name), self.source.labels.get(name, {})
         if markers:
-            raw = cells.without_markers(raw, markers, value_labels)
+            raw = cells.without_markers(decimals.restored_column(raw), markers, value_labels)
         return TypedColumn(
             name,
-            cells.with_one_type(raw, name),
+            decimals.restored_column(cells.with_one_type(raw, name)),
             value_labels,
             markers,
             self.options,

@@ -15,6 +15,9 @@ from equipoise.tables.numbers import MISSING
 
 # The alphabet orders codes such as E11, single letters, and periods such as 2020-01, but no words.
 _SORTS_BY_SPELLING = re.compile(r"[A-Za-z]{0,2}\d[\w.]*|[A-Za-z]?|\d{4}.*")
+# 0.7 - 0.4 is not quite 0.3 in binary. The cap keeps long integers apart.
+_NEARLY_EQUAL = "(abs({0}::DOUBLE - {1}::DOUBLE) <= 1e-11 * least(abs({1}::DOUBLE), 1e6))"
+_MOST_COMPARED_NEARLY = 20  # A longer list is one of codes.
 
 
 def is_null(term: Term) -> Term:
@@ -38,9 +41,18 @@ def equals(left: Term, right: Term) -> Term:
     if kind is Kind.TEXT and are_both_spelt and not any(column.heeds_case for column in columns):
         template = "(lower({}) = lower({}))"
     equal = compose(template, left.forms[kind], right.forms[kind])
+    if nearly_equal := _nearly_equal(kind, left, right):
+        equal = compose("({} OR {})", equal, nearly_equal)
     if kind is Kind.NUMBER and are_both_spelt:
         equal = _unless_codes(_unless_codes(equal, left), right)
     return truth_term(equal)
+
+
+def _nearly_equal(kind: Kind, left: Term, right: Term) -> Sql | None:
+    """Test whether two numbers are equal but for rounding, if either was computed."""
+    if kind is not Kind.NUMBER or not (left.is_computed or right.is_computed):
+        return None
+    return compose(_NEARLY_EQUAL, left.forms[kind], right.forms[kind])
 
 
 def is_in(subject: Term, *candidates: Term) -> Term:
@@ -63,6 +75,8 @@ def ordering(operator: str, left: Term, right: Term) -> Term:
     _refuse_null([left, right])
     kind, template = shared_kinds([left, right], ordered=True)[0], f"({{}} {operator} {{}})"
     holds = compose(template, left.forms[kind], right.forms[kind])
+    if nearly_equal := _nearly_equal(kind, left, right):
+        holds = compose("({} OR {})" if "=" in operator else "({} AND NOT {})", holds, nearly_equal)
     if operator in ("<=", ">"):
         holds = _unless_bound_is_split(holds, kind, left, right)
     else:
@@ -158,6 +172,9 @@ def _among_literals(subject: Term, literals: Sequence[Term]) -> Sql:
             "lower(x) with small letters, or use LIKE if letter case counts.",
             only_if_none=among,
         )
+    if len(literals) <= _MOST_COMPARED_NEARLY:
+        nearly_among = filter(None, (_nearly_equal(kind, subject, literal) for literal in literals))
+        among = compose("({})", joined(" OR ", [among, *nearly_among]))
     if kind is Kind.NUMBER:
         among = _with_checks_on_digits(among, subject, literals)
     if blanks:

@@ -43,6 +43,7 @@ class Term:
     with_nan: Sql | None = None  # This is the number before a NaN is made null.
     sorts_as_text: bool = False  # The analyst cast it to text.
     is_floating: bool = False  # The file stored it in floating point.
+    is_computed: bool = False  # Arithmetic may have left an error in its last digits.
 
     @property
     def kind(self) -> Kind:
@@ -75,7 +76,7 @@ def number_term(sql: Sql) -> Term:
 def computed_number(sql: Sql) -> Term:
     """Make an undefined result null, since DuckDB counts NaN as greater than any number."""
     defined = compose("(CASE WHEN NOT isnan({0}) THEN {0} END)", sql)
-    return Term({Kind.NUMBER: defined}, with_nan=sql)
+    return Term({Kind.NUMBER: defined}, with_nan=sql, is_computed=True)
 
 
 def truth_term(sql: Sql) -> Term:

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.scratch import Scratch, writing
 from equipoise.spec import limits
+from equipoise.tables import margins
 from equipoise.tables.formats.text import Opener, as_utf8
 from equipoise.tables.request import ROWS_ABOVE_HEADER, Request
 from equipoise.tables.table import Table, on_demand
@@ -32,6 +34,24 @@ class _Header(NamedTuple):
     text: bytes  # the file up to the end of the header
 
 
+class _EndRows:
+    """Keeps some columns of the first and the last rows, while the batches pass by."""
+
+    def __init__(self, positions: list[int]) -> None:
+        self._positions = positions
+        self._rows: list[pa.RecordBatch] = []
+
+    def note(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        rows = pa.Table.from_batches([*self._rows, batch.select(self._positions)])
+        if len(rows):
+            self._rows = rows.take(margins.rows_to_show(len(rows))).to_batches()
+        return batch
+
+    def columns(self) -> dict[int, pd.Series]:
+        rows = pa.Table.from_batches(self._rows)
+        return {position: rows[str(position)].to_pandas() for position in self._positions}
+
+
 def read_delimited(opener: Opener, request: Request) -> Table:
     text = as_utf8(opener, request)
     header = _find_header(text.file.read(_BLOCK_BYTES), request)
@@ -40,7 +60,8 @@ def read_delimited(opener: Opener, request: Request) -> Table:
     # The batches call each column by its position, since the header's names may repeat.
     fields = {name: str(position) for name, position in positions.items()}
     used_fields = list(dict.fromkeys(fields.values()))
-    batches = (batch.select(used_fields) for batch in _read_batches(text.file, header))
+    ends = _EndRows(margins.columns_to_show(len(header.names), positions.values()))
+    batches = (ends.note(batch).select(used_fields) for batch in _read_batches(text.file, header))
     # Text takes about twice the memory of numbers.
     if memory.stays_on_disk(text.n_lines, 2 * len(used_fields)):
         columns, n_rows = _spool_to_disk(batches, fields)
@@ -48,7 +69,11 @@ def read_delimited(opener: Opener, request: Request) -> Table:
         rows = pa.Table.from_batches(batches)
         columns = {name: rows[field].to_pandas() for name, field in fields.items()}
         n_rows = len(rows)
-    return Table(columns, n_rows, typed=False, separator=header.separator, notes=text.notes)
+    readers = {at: partial(columns.__getitem__, name) for name, at in positions.items()}
+    margin_rows = margins.find_margins(ends.columns(), readers)
+    notes = text.notes + margin_rows.notes()
+    table = Table(columns, n_rows, typed=False, separator=header.separator, notes=notes)
+    return table.cut_to(margin_rows.body(n_rows)) if any(margin_rows) else table
 
 
 def _spool_to_disk(

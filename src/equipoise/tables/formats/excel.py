@@ -1,9 +1,10 @@
 """Excel workbooks, of which the one sheet that has the requested columns is read."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from datetime import date, datetime, time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from equipoise.errors import InputError, listing, quoted
 from equipoise.numerics import memory
 from equipoise.spec import limits
 from equipoise.spec.names import fold
+from equipoise.tables import margins
 from equipoise.tables.formats.archives import workbook_size
 from equipoise.tables.formats.non_tables import refusing_damage
 from equipoise.tables.formats.sheet_layout import SheetLayout
@@ -100,12 +102,25 @@ def _read_sheet(sheets: Sheets, request: Request) -> Table:
         )
         if any(cell is not None and str(cell).strip() for cell in row[:width]):
             data_rows[header_row + count + 1] = row
+    margin_rows = _find_margins(list(data_rows.values()), width, positions.values())
+    data_rows = dict(list(data_rows.items())[margin_rows.body(len(data_rows))])
     layout.check(list(data_rows), {name: position + 1 for name, position in positions.items()})
     columns = {
         name: _cells_as_series(name, [row[position] for row in data_rows.values()])
         for name, position in positions.items()
     }
-    return Table(columns, len(data_rows), typed=False)
+    return Table(columns, len(data_rows), typed=False, notes=margin_rows.notes())
+
+
+def _find_margins(rows: list[Sequence[Any]], width: int, used: Collection[int]) -> margins.Margins:
+    def column(of_rows: list[Sequence[Any]], position: int) -> pd.Series:
+        return pd.Series([row[position] for row in of_rows], dtype=object)
+
+    end_rows = [rows[number] for number in margins.rows_to_show(len(rows))]
+    return margins.find_margins(
+        {at: column(end_rows, at) for at in margins.columns_to_show(width, used)},
+        {at: partial(column, rows, at) for at in used},
+    )
 
 
 def _find_header(sheets: Sheets, request: Request) -> tuple[str, int, list[Any]]:

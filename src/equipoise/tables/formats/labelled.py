@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files, with their labels and their declared missing values."""
 
 import mmap
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,15 @@ from typing import Any
 import pandas as pd
 import pyreadstat
 
-from equipoise.errors import InputError
+from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.spec.names import tidy
+from equipoise.tables.formats.display_formats import (
+    DateFormat,
+    Periods,
+    as_dates_or_seconds,
+    date_format,
+)
 from equipoise.tables.formats.non_tables import refusing_damage
 from equipoise.tables.request import Request
 from equipoise.tables.table import Table, read_in_groups
@@ -28,7 +35,7 @@ _ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, O
 
 def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> Table:
     """Read one file. SAS keeps its value labels in a second one, the `catalog`."""
-    read_file = partial(_READERS[path.suffix.lower()], path)
+    read_file = partial(_READERS[path.suffix.lower()], path, disable_datetime_conversion=True)
     if request.encoding:
         read_file = partial(read_file, encoding=request.encoding)
     with refusing_damage(path, f"a {path.suffix} file", *_ERRORS):
@@ -39,6 +46,14 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
     row_bytes = max(sum(metadata.variable_storage_width.values()), 1)
     if path.suffix.lower() == ".xpt":
         _check_transport_file(path, row_bytes)
+    date_formats = _date_formats(metadata, variables, path.suffix.lower())
+
+    def in_its_type(name: str, column: pd.Series) -> pd.Series:
+        if name in date_formats:
+            return as_dates_or_seconds(column, date_formats[name], name)
+        if metadata.readstat_variable_types[variables[name]] == "float":
+            return column.astype("float32")  # pyreadstat has widened it.
+        return column
 
     @refusing_damage(path, f"a {path.suffix} file", *_ERRORS)
     def read(names: tuple[str, ...]) -> dict[str, pd.Series]:
@@ -47,10 +62,7 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
             raise InputError(
                 f"{path.name} is cut short: it has {len(frame):,} of {stated_rows:,} rows."
             )
-        # As a time of day, 30 hours would become 6, so times are read as the file's seconds.
-        if times := [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "time"]:
-            frame[times], _ = read_file(usecols=times, disable_datetime_conversion=True)
-        return {name: frame[variables[name]] for name in names}
+        return {name: in_its_type(name, frame[variables[name]]) for name in names}
 
     likely_rows = stated_rows or path.stat().st_size // row_bytes  # Not every format states them.
     request.require_room(likely_rows)
@@ -61,9 +73,36 @@ def read_labelled(path: Path, request: Request, catalog: Path | None = None) -> 
     labels, titles = {}, {}
     for name, variable in variables.items():
         labels[name] = value_labels.get(variable, {})
+        if name in date_formats:
+            labels[name] = _labels_by_date(labels[name], date_formats[name], name)
         if title := tidy(metadata.column_names_to_labels.get(variable) or ""):
             titles[name] = title
-    return Table(columns, n_rows, labels=labels, titles=titles)
+    notes = tuple(
+        f"{quoted(name)} counts {meaning.name}s in the file. Each is read as the date of its first "
+        "day, so a difference is in days."
+        for name, meaning in date_formats.items()
+        if isinstance(meaning, Periods) and name in request.columns
+    )
+    return Table(columns, n_rows, labels=labels, titles=titles, notes=notes)
+
+
+def _date_formats(metadata: Any, variables: dict[str, str], ending: str) -> dict[str, DateFormat]:
+    """Return the format of each numeric column that the file displays as a date or a time."""
+    formats = {}
+    for name, variable in variables.items():
+        meaning = date_format(metadata.original_variable_types.get(variable) or "", ending)
+        if meaning and metadata.readstat_variable_types[variable] != "string":
+            formats[name] = meaning
+    return formats
+
+
+def _labels_by_date(labels: dict[Any, str], meaning: DateFormat, name: str) -> dict[Any, str]:
+    """Key the labels as the column's values are, so that a date labelled "unknown" can be found."""
+    by_date = {}
+    for value, text in labels.items():
+        with suppress(InputError, ValueError):  # A label of a missing value, such as .a, has none.
+            by_date[as_dates_or_seconds(pd.Series([value]), meaning, name)[0]] = text
+    return by_date
 
 
 def _value_labels(metadata: Any, catalog: Path | None) -> dict[str, dict[Any, str]]:
