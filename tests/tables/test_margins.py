@@ -40,6 +40,8 @@ def margins(rows):
         "total": [{"id": "Total", **total}],
         "total in a category": [{"sex": "Gesamt", "y": total["y"]}],
         "mean": [{"id": "Mean", **mean}],
+        "dashes": [{"age": "-", "y": "-"}],
+        "median": [{"sex": "Median", **numeric.median()}],
         "unnamed": [total, mean],
         "one unnamed sum": [{"y": total["y"]}],
         "described": [{"id": name, **row} for name, row in numeric.describe().iterrows()],

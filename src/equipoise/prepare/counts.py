@@ -10,17 +10,18 @@ from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.prepare.unnamed import is_named_as_count, is_named_as_status
 from equipoise.spec.model import Data
+from equipoise.tables.decimals import spelt_number
 
 _MOST_CAUSES = 20  # An outcome with more values is a measurement, unless events end follow-up.
 _CLEAR_Z = 3
 _FEW_ROWS = 5
+_LONG_RUN = 8  # So many whole numbers in a row are rarely causes, if they also thin out.
 
 
 def refuse_count(values: Floats, time: Floats, group: Ints, data: Data) -> None:
     """Refuse an outcome of three or more numbers that do not say how follow-up ended."""
-    assert data.outcome
     is_recorded = np.isfinite(values) & np.isfinite(time) & (group >= 0)
-    sign = _sign_of_count(values[is_recorded], time[is_recorded], group[is_recorded], data.outcome)
+    sign = _sign_of_count(values[is_recorded], time[is_recorded], group[is_recorded], data)
     if sign:
         raise InputError(
             f"The outcome {quoted(data.outcome)} is a count or a measurement, since {sign}. With "
@@ -38,14 +39,17 @@ def remedies_for_count(data: Data) -> str:
     )
 
 
-def _sign_of_count(values: Floats, time: Floats, group: Ints, name: str) -> str | None:
+def _sign_of_count(values: Floats, time: Floats, group: Ints, data: Data) -> str | None:
+    name = data.outcome or ""
     levels, sizes = np.unique(values, return_counts=True)
     if len(levels) < 3:
         return None
     above_lowest = values > levels[0]
     if (time[above_lowest] == time.max()).mean() > 0.9:
         return "nearly all its events would fall at the very end of follow-up"
-    if is_named_as_status(name):
+    listed = data.censored if isinstance(data.censored, tuple) else [data.censored]
+    is_censored = np.isin(levels, [spelt_number(str(value)) for value in listed])
+    if is_named_as_status(name) or is_censored[1:].any():
         return None
     z_of_first_step = _z_of_longer_time(above_lowest, time, group)
     ends_follow_up = z_of_first_step < -_CLEAR_Z
@@ -56,6 +60,9 @@ def _sign_of_count(values: Floats, time: Floats, group: Ints, name: str) -> str 
     if is_named_as_count(name):
         return "it is named as one, and runs through the whole numbers"
 
+    if not is_censored[0] and len(levels) < _LONG_RUN:
+        return None
+
     # In a Poisson tail, the step to the next count is at least as steep as the last one.
     thins_out = sizes[-1] <= _FEW_ROWS or sizes[-1] ** 2 / sizes[-2] <= _FEW_ROWS
     z_of_second_step = _z_of_longer_time(
@@ -65,7 +72,7 @@ def _sign_of_count(values: Floats, time: Floats, group: Ints, name: str) -> str 
         thins_out or (len(levels) > 3 and z_of_second_step > _CLEAR_Z)
     ):
         return "it is higher in those who were followed for longer"
-    fewest_levels = 8 if ends_follow_up else 5 if sizes[-1] <= _FEW_ROWS else 7
+    fewest_levels = _LONG_RUN if ends_follow_up else 5 if sizes[-1] <= _FEW_ROWS else 7
     if thins_out and len(levels) >= fewest_levels and _has_one_peak(sizes):
         return "it runs through the whole numbers, in ever fewer rows"
     return None

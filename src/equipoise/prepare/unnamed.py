@@ -12,7 +12,8 @@ _ID = re.compile(
 _WAIT = "wait|delay|(to|until)_(treat|rx|drug|start|initiat|prescri|surgery|transplant|{})"
 _COUNT = re.compile(
     r"^(n|nr|nb|num|no_of|number|total)_|(^|_)(counts?|cnt|admissions|readmissions|visits|episodes"
-    r"|hospitali[sz]ations|exacerbations|falls|seizures|attacks|infections|relapses|claims)(_|$)"
+    r"|hospitali[sz]ations|exacerbations|falls|seizures|attacks|infections|relapses|claims"
+    r"|recurrences)(_|$)"
 )
 _STATUS = re.compile(r"status|cause|reason|icd|(^|_)(state|type|kind|code|ending|cnsr)(_|$)")
 

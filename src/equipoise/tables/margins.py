@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 
 from equipoise.errors import counted
-from equipoise.numerics.arrays import Floats
+from equipoise.numerics.arrays import Floats, Mask
 from equipoise.tables import numbers
 
 ROWS_AT_EACH_END = 120  # A reader shows this many rows from the top, and as many from the foot.
 _DEEPEST_MARGIN = 40
 _FEWEST_ROWS = 12  # A shorter table does not show what a person's row is like.
 _FIRST_COLUMNS, _USED_COLUMNS = 12, 40  # Only these are looked at, however wide the table.
-_MOST_UNNAMED_SUMMARIES = 3
+_MOST_ROWS_IN_DOUBT = 3
 _STATISTIC = re.compile(
     r"(?i)\W*((grand|column|overall|sub)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|suma|somme"
     r"|gesamt\w*|insgesamt|合計|合计|итого|all|overall|means?|averages?|avg|mittelwert|moyenne|media"
@@ -89,13 +89,14 @@ def find_margins(ends: Mapping[int, pd.Series], whole: ColumnReaders) -> Margins
         for rows in (range(depth), range(n_rows - 1, n_rows - 1 - depth, -1))
     )
     sure = Margins(*(_depth_of_last_nobody(list(map(judge, rows))) for rows in (top, foot)))
-    return _with_unnamed_summaries(sure, top, foot, columns, whole)
+    return _with_summaries(sure, top, foot, columns, whole)
 
 
 @dataclass(frozen=True)
 class _Column:
     cells: list[str]  # A missing value is "".
     values: Floats  # This is NaN where a cell is not a number.
+    is_dash: Mask  # A row of units may have nothing but dashes.
     body: slice  # These rows are too far in to be margins.
 
     @cached_property
@@ -126,6 +127,9 @@ class _Column:
     def has_usual_shape(self, row: int) -> bool:
         cell = self.cells[row]
         return bool(cell) and not self.holds_numbers and _shape(cell) in self.usual_shapes
+
+    def names_statistic(self, row: int) -> bool:
+        return bool(_STATISTIC.fullmatch(self.cells[row]))
 
     def has_odd_number(self, row: int) -> bool:
         """Tell whether the cell is empty, fractional or far out, as no other row's is."""
@@ -160,7 +164,11 @@ def _read_columns(ends: Mapping[int, pd.Series], body: slice) -> dict[int, _Colu
     text = numbers.without_missing(cells.astype("str"))
     values = _as_numbers(text).reshape(len(ends), -1)
     spellings = text.fillna("").to_numpy().reshape(len(ends), -1)
-    return {at: _Column(list(spellings[i]), values[i], body) for i, at in enumerate(ends)}
+    is_dash = (cells.astype("str").str.strip() == "-").to_numpy().reshape(len(ends), -1)
+    return {
+        position: _Column(list(spellings[number]), values[number], is_dash[number], body)
+        for number, position in enumerate(ends)
+    }
 
 
 def _as_numbers(column: pd.Series) -> Floats:
@@ -174,10 +182,12 @@ def _judge(columns: list[_Column], row: int) -> _Row:
     filled = [column for column in columns if column.cells[row]]
     numeric = [column for column in columns if column.holds_numbers]
     textual = [column for column in filled if np.isnan(column.values[row])]
-    if not filled or any(column.has_usual_cell(row) for column in textual):
+    if not filled:
+        return _Row.NOBODY if any(column.is_dash[row] for column in columns) else _Row.PERSON
+    if any(column.has_usual_cell(row) for column in textual):
         return _Row.PERSON
     has_identity = any(column.has_usual_shape(row) for column in textual)
-    statistics = [column for column in textual if _STATISTIC.fullmatch(column.cells[row])]
+    statistics = [column for column in textual if column.names_statistic(row)]
     if not any(np.isfinite(column.values[row]) for column in numeric):
         words = {column.cells[row] for column in textual if column.holds_numbers}
         is_person = not textual or (has_identity and len(words) < 2 and not statistics)
@@ -196,30 +206,33 @@ def _depth_of_last_nobody(verdicts: list[_Row]) -> int:
     """Count the rows up to the last that is nobody's, where a few in doubt may lie between."""
     depth = 0
     for position, verdict in enumerate(verdicts):
-        if position - depth > _MOST_UNNAMED_SUMMARIES:
+        if position - depth > _MOST_ROWS_IN_DOUBT:
             break
         if verdict is _Row.NOBODY:
             depth = position + 1
     return depth
 
 
-def _with_unnamed_summaries(
+def _with_summaries(
     sure: Margins,
     top: list[int],
     foot: list[int],
     columns: dict[int, _Column],
     whole: ColumnReaders,
 ) -> Margins:
-    """Widen the margins by the rows that equal the sums or the means of the rows between them."""
+    """Widen the margins by the rows that equal the sums, means or medians of the rows between them."""
     used = {at: columns[at] for at in whole if at in columns and columns[at].holds_numbers}
 
     def filled(row: int) -> dict[int, _Column]:
         return {at: column for at, column in used.items() if np.isfinite(column.values[row])}
 
+    def is_named(row: int) -> bool:
+        return any(column.names_statistic(row) for column in columns.values())
+
     def is_worth_adding_up(row: int) -> bool:
         cells = filled(row).values()
         near_means = len(cells) > 1 and all(column.is_near_mean(row) for column in cells)
-        return near_means or any(column.is_far_out(row) for column in cells)
+        return is_named(row) or near_means or any(column.is_far_out(row) for column in cells)
 
     @cache
     def all_values(at: int) -> Floats:
@@ -230,15 +243,20 @@ def _with_unnamed_summaries(
         for at, column in filled(row).items():
             values = all_values(at)[margins.body(len(all_values(at)))]
             values = values[np.isfinite(values)]
-            summaries = np.array([values.sum(), values.mean(), len(values)])
-            if not (np.abs(summaries - column.values[row]) <= column.rounding(row)).any():
+            summaries = [values.sum(), values.mean(), len(values)]
+            if is_named(row):
+                summaries += [values.std(ddof=1), *np.percentile(values, [0, 50, 100])]
+            if not (np.abs(np.array(summaries) - column.values[row]) <= column.rounding(row)).any():
                 return False
             # A person's age may well equal the mean age, rounded. Such a match says nothing.
-            coincidences += 2 * column.is_far_out(row) + (column.rounding(row) < values.std() / 50)
+            if column.is_far_out(row):
+                coincidences += 2
+            elif is_named(row) or column.rounding(row) < values.std() / 50:
+                coincidences += 1
         return coincidences >= 2
 
     top, foot = (
-        list(takewhile(is_worth_adding_up, rows[depth : depth + _MOST_UNNAMED_SUMMARIES]))
+        list(takewhile(is_worth_adding_up, rows[depth : depth + _MOST_ROWS_IN_DOUBT]))
         for rows, depth in ((top, sure.top), (foot, sure.foot))
     )
     for n_top, n_foot in product(range(len(top), -1, -1), range(len(foot), -1, -1)):
