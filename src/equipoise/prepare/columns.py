@@ -127,6 +127,7 @@ def _measured_columns(reader: RoleReader, spec: Spec, assignment: Assignment) ->
             "follow-up time is a number. Subtract the start date first."
         )
     if data.time and event:
-        measured[event] = event_statuses(reader, event, measured[data.time], assignment.group)
+        group = assignment.group.astype(np.int64)
+        measured[event] = event_statuses(reader, event, measured[data.time], group)
         refuse_informative_gaps(measured[event], measured[data.time], data)
     return {name: measured[name] for name in names}

@@ -23,6 +23,7 @@ _DEEPEST_MARGIN = 40
 _FEWEST_ROWS = 12  # A shorter table does not show what a person's row is like.
 _FIRST_COLUMNS, _USED_COLUMNS = 12, 40  # Only these are looked at, however wide the table.
 _MOST_ROWS_IN_DOUBT = 3
+_MOST_LEVELS = 5  # In a column with so few values, many people have the median or the maximum.
 _STATISTIC = re.compile(
     r"(?i)\W*((grand|column|overall|sub)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|suma|somme"
     r"|gesamt\w*|insgesamt|合計|合计|итого|all|overall|means?|averages?|avg|mittelwert|moyenne|media"
@@ -220,7 +221,7 @@ def _with_summaries(
     columns: dict[int, _Column],
     whole: ColumnReaders,
 ) -> Margins:
-    """Widen the margins by the rows that equal the sums, means or medians of the rows between them."""
+    """Widen the margins by the rows that are the sums, means or medians of those in between."""
     used = {at: columns[at] for at in whole if at in columns and columns[at].holds_numbers}
 
     def filled(row: int) -> dict[int, _Column]:
@@ -251,8 +252,8 @@ def _with_summaries(
             # A person's age may well equal the mean age, rounded. Such a match says nothing.
             if column.is_far_out(row):
                 coincidences += 2
-            elif is_named(row) or column.rounding(row) < values.std() / 50:
-                coincidences += 1
+            elif len(column.usual_cells) > _MOST_LEVELS:
+                coincidences += is_named(row) or column.rounding(row) < values.std() / 50
         return coincidences >= 2
 
     top, foot = (
