@@ -1,4 +1,4 @@
-"""A table on disk, worked here or on Dask, gives what it gives in memory."""
+"""A table on disk, worked here or on Dask, gives what it gives in memory, to the last bit."""
 
 import gc
 import gzip
@@ -15,9 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
+from threadpoolctl import threadpool_limits
 
 from equipoise import InputError
-from equipoise.numerics import generated, matrix, memory
+from equipoise.numerics import generated, matrix, memory, threads
 from equipoise.numerics.cluster import on_cluster
 from equipoise.prepare.input import read_input
 from equipoise.simulate.generators import GENERATORS
@@ -26,31 +27,34 @@ from tests.support.study import Study, call
 from tests.support.tables import released, simulated
 
 
+@pytest.fixture
 def small_partitions(monkeypatch):
+    """Several partitions of several blocks, with a last block of only three rows."""
     for module in (matrix, generated):
-        monkeypatch.setattr(module, "PARTITION", 256)
+        monkeypatch.setattr(module, "PARTITION", 403)
+    monkeypatch.setattr(matrix, "_BLOCK", 200)
 
 
 @pytest.fixture
-def on_disk(monkeypatch, tmp_path):
+def on_disk(monkeypatch, tmp_path, small_partitions):
     """Returns what makes every later table count as too large, and its scratch folder."""
 
     def switch():
         (folder := tmp_path / "scratch").mkdir()
         monkeypatch.setattr(tempfile, "tempdir", str(folder))
         monkeypatch.setattr(memory, "_PER_ROW", 1e15)
-        small_partitions(monkeypatch)
         return folder
 
     return switch
 
 
 def assert_same(found, expected):
-    assert found.metrics.keys() == expected.metrics.keys()
-    for key, value in expected.metrics.items():
-        near = value if isinstance(value, str) else pytest.approx(value, rel=1e-6, abs=1e-7)
-        assert found.metrics[key] == near, key
-    assert found.units.weight.to_numpy() == pytest.approx(expected.units.weight, rel=1e-6)
+    assert found.metrics == expected.metrics
+    assert found.findings.verdict == expected.findings.verdict
+    for name in ("units", "links"):
+        pd.testing.assert_frame_equal(
+            getattr(found, name), getattr(expected, name), check_exact=True
+        )
     assert found.warnings == expected.warnings
 
 
@@ -81,6 +85,9 @@ ROLES["covariates"] = ["age", "income", "visits", "site"]
         ("loyalty", {"match__distance": "mahalanobis", "propensity__terms": ["age:visits^2"]}),
         ("awkward", {"cohort__include": {"some": "visits > 2"}}),
         ("awkward", {"method": "flexible"}),
+        ("awkward", {"data__missing": "impute", "data__imputations": 2, "method": "full"}),
+        ("loyalty", {"propensity__model": "lasso", "method": "optimal"}),
+        ("loyalty", {"propensity__model": "ridge", "method": "cbps", "estimand": "ATE"}),
     ],
 )
 def test_partitions_give_the_result_in_memory(design, changes, on_disk):
@@ -98,6 +105,35 @@ def test_partitions_give_the_result_in_memory(design, changes, on_disk):
     gc.collect()
     assert not list(folder.iterdir())
     assert_same(copied, expected)
+
+
+def test_matched_sets_with_tied_distances_ignore_the_budget_and_the_threads(on_disk, monkeypatch):
+    """With whole-number covariates, a unit often lies midway between two, and rounding chooses."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(40, size=(3000, 2)), columns=["age", "visits"])
+    table["t"] = rng.logistic(size=3000) < (table.age - table.visits) / 20 - 1
+    params = {"data": {"treatment": "t", "covariates": ["age", "visits"]}}
+    monkeypatch.setenv("EQUIPOISE_THREADS", "1")
+    expected = released(table, params)
+    monkeypatch.setenv("EQUIPOISE_THREADS", "3")
+    monkeypatch.setattr(threads, "_MIN_ROWS", 0)
+    assert_same(released(table, params), expected)
+    on_disk()
+    assert_same(released(table, params), expected)
+
+
+def test_what_a_result_computes_later_ignores_the_threads_of_blas():
+    table, results = simulated(n=30_000), []
+    for n_threads in (1, 3):
+        with threadpool_limits(n_threads, "blas"):
+            results.append(released(table, method="ipw", estimate__outcome_model="none"))
+    assert_same(*results)
+
+
+def test_rare_levels_are_not_made_dense_to_fit_the_budget(monkeypatch):
+    monkeypatch.setattr("equipoise.encode.terms._BYTES_PER_SPARSE_ENTRY", 1e9)
+    with pytest.raises(InputError, match="rare levels and flags cannot work in partitions"):
+        released(awkward(), {"data": ROLES})
 
 
 def test_each_kind_of_file_is_read_a_column_at_a_time(on_disk, monkeypatch, tmp_path):
@@ -183,6 +219,8 @@ def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, fini
     from distributed import Client, LocalCluster
 
     table = simulated(n=3000)
+    for module in (matrix, generated):
+        monkeypatch.setattr(module, "PARTITION", 256)
     expected, submit, tasks = released(table), Client.submit, []
 
     def killing(client, *given, **options):
@@ -194,14 +232,15 @@ def test_a_cluster_gives_the_same_also_when_a_worker_is_killed(monkeypatch, fini
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster:
         monkeypatch.setenv("EQUIPOISE_SCHEDULER", cluster.scheduler_address)
-        small_partitions(monkeypatch)
         monkeypatch.setattr(Client, "submit", killing)
         assert_same(released(table), expected)
         assert len(tasks) > 60
+        monkeypatch.undo()
+        monkeypatch.setenv("EQUIPOISE_SCHEDULER", cluster.scheduler_address)
         # The stages then work on the cohort where it lies in its artifact.
         study = Study.create(tmp_path / "study")
         study.dvc("repro", "estimate")
-        assert study.metrics() == pytest.approx(finished.metrics())
+        assert study.metrics() == finished.metrics()
         cohort = ".equipoise/artifacts/cohort.npz"
         assert (study / cohort).read_bytes() == (finished / cohort).read_bytes()
         assert not list((study / ".equipoise").glob("scratch/*"))

@@ -1,20 +1,24 @@
 """However a matrix is stored, it is the dense one."""
 
 import sys
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from equipoise.learners.lasso import fit_lasso
 from equipoise.numerics.generated import Generated, Piece, with_pieces
 from equipoise.numerics.matrix import Matrix
 from equipoise.numerics.solve import independent_columns, solve
 from equipoise.numerics.sparse import Sparse
 from equipoise.numerics.stored import as_column
+from equipoise.numerics.threads import serial_blas
 from tests.support.study import call
 from tests.support.tables import released, simulated
 
@@ -54,6 +58,65 @@ def test_sparse_generated_and_stored_matrices_do_all_that_the_dense_one_does(see
         for matrix in (Sparse.of(Matrix(dense), csr_array(raw), shift, stored), generated, on_disk):
             for found, expected in zip(everything(matrix), everything(Matrix(whole)), strict=True):
                 assert_allclose(found, expected, atol=1e-10)
+
+
+@settings(max_examples=40)
+@given(
+    height=st.sampled_from([1, 2, 3, 7, 70, 4096, 4097, 4098, 4099, 4200, 16_387]),
+    width=st.sampled_from([1, 2, 3, 4, 9, 33]),
+    selection=st.sampled_from(["slice", "stride", "mask", "positions"]),
+)
+def test_a_matrix_on_disk_rounds_as_it_does_in_memory(height, width, selection):
+    rng = np.random.default_rng(height + width)
+    whole, positions = rng.normal(size=(width, 2 * height)), rng.permutation(2 * height)[:height]
+    units = {
+        "slice": slice(height, None),
+        "stride": slice(None, None, 2),
+        "mask": np.isin(np.arange(2 * height), positions),
+        "positions": positions,
+    }[selection]
+    pieces = [Piece(1, np.copyto, (as_column(column, True),)) for column in whole]
+    b, values = rng.normal(size=(2, 3, width)), rng.random((3, height))
+
+    def products(matrix):
+        yield from (matrix.times(b[0, 0]), matrix.times(b[0]), matrix.times_keeping_ties(b[0, 0]))
+        yield matrix.times_by_group(b, positions % 3)
+        yield from (matrix.transpose_times(values[0]), matrix.transpose_times(values.T))
+        yield from (matrix.gram(), matrix.gram(values[0]), matrix.gram(values[0], rough=True))
+        yield matrix.quadratic_forms(b[0].T @ b[0])
+
+    with patch("equipoise.numerics.generated._MAX_CELLS_IN_MEMORY", 0):
+        on_disk, in_memory = Generated.of(pieces, 2 * height).rows(units), Matrix(whole).rows(units)
+        for found, expected in zip(products(on_disk), products(in_memory), strict=True):
+            assert_array_equal(found, expected)
+    assert_allclose(in_memory.times(b[0]), b[0] @ whole[:, units], atol=1e-10)
+    assert_allclose(in_memory.transpose_times(values.T), whole[:, units] @ values.T, atol=1e-9)
+
+
+def test_blas_keeps_one_thread_until_the_last_of_two_overlapping_analyses_ends():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with serial_blas():
+        pass  # This loads SciPy's BLAS.
+    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
+        first.enter_context(serial_blas())
+        second.enter_context(serial_blas())
+        first.close()
+        assert blas_threads() == {1}
+        second.close()
+        assert blas_threads() == {2}
+
+
+def test_a_lasso_is_the_same_whether_its_kernel_is_interpreted_or_compiled(monkeypatch):
+    table, fits = simulated(n=300), []
+    for steps in (float("inf"), 0):
+        monkeypatch.setattr("equipoise.numerics.kernel.INTERPRETED_STEPS", steps)
+        columns = csr_array(table[["age", "income", "visits"]].to_numpy(float).T)
+        response, folds = table.spend.to_numpy(), np.arange(300) % 5
+        fits.append(fit_lasso(columns, response, np.linspace(1, 2, 300), folds, False))
+    assert fits[0].coefficients.any()
+    assert_array_equal(fits[0].coefficients, fits[1].coefficients)
 
 
 def test_a_blas_that_is_loaded_late_has_one_thread_too():

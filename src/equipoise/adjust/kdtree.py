@@ -159,7 +159,7 @@ def _update_shortlists(
     n_constrained, half_norms = 1 + len(tolerance), np.zeros(len(block))
     for row in range(len(block)):
         for axis in range(n_constrained, block.shape[1]):
-            half_norms[row] += block[row, axis] ** 2 / 2
+            half_norms[row] += block[row, axis] * block[row, axis] / 2
     for query in range(len(queries)):
         worst_score = scores[query, -1]
         for row in range(len(block)):
@@ -218,7 +218,8 @@ def _match(
     def distance_to_slot(query: int, slot: int) -> float:
         total = 0.0
         for axis in range(n_constrained, n_axes):
-            total += (rows[slot, axis] - queries[query, axis]) ** 2
+            gap = rows[slot, axis] - queries[query, axis]
+            total += gap * gap
         return total
 
     def distance_to_node(query: int, node: int) -> float:
@@ -230,7 +231,8 @@ def _match(
         total = 0.0
         for axis in range(n_constrained, n_axes):
             value = queries[query, axis]
-            total += max(bounds[node, axis, 0] - value, value - bounds[node, axis, 1], 0.0) ** 2
+            gap = max(bounds[node, axis, 0] - value, value - bounds[node, axis, 1], 0.0)
+            total += gap * gap
         return total
 
     def nearest_free(query: int) -> tuple[float, int]:

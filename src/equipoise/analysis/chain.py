@@ -74,10 +74,10 @@ class Chain:
     def spec(self) -> Spec:
         return self.specs[MAIN]
 
+    @serial_blas()
     def run(self, first: str, last: str) -> "Chain":
-        with serial_blas():
-            for step in between(first, last):
-                getattr(self, step.name)()
+        for step in between(first, last):
+            getattr(self, step.name)()
         return self
 
     def simulate(self) -> None:
@@ -125,6 +125,7 @@ class Chain:
         if not self._exact:
             self.effect = self._disclosed()
 
+    @serial_blas()
     def published(self) -> "Chain":
         """Return what the stages would have written, from an exact chain that has run."""
         chain = Chain(self.spec, {})
@@ -135,16 +136,19 @@ class Chain:
     def sample(self, analysis: Analysis | None = None) -> Sample:
         return self._designer.sample(analysis or Analysis(), self.scores, self.designs)
 
+    @serial_blas()
     def metrics(self, step: str) -> Metrics:
         if step == "adjust":
             return {**self.sample().metrics()}
         return self.verdict.metrics() if step == "balance" else self.effect.metrics()
 
     @cached_property
+    @serial_blas()
     def findings(self) -> Findings:
         return Findings(self.spec, self.sample().metrics(), self.verdict, self.effect, self.titles)
 
     @cached_property
+    @serial_blas()
     def units(self) -> "pd.DataFrame":
         from equipoise.adjust.units import units_table
 
@@ -157,6 +161,7 @@ class Chain:
         return links_table(self.roster, self.sample())
 
     @cached_property
+    @serial_blas()
     def profile(self) -> Profile:
         from equipoise.balance.profile import profile
 

@@ -99,13 +99,20 @@ def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix,
 
 
 def _sparse_columns(recipes: list[Recipe], n_units: int) -> Mask:
-    """Mark the rare levels for sparse storage, if there are many and the memory allows."""
+    """Mark the rare levels for sparse storage, if there are many.
+
+    Sparse and dense products round differently, so the memory budget must not choose between them.
+    """
     shares = np.array([recipe.nonzero_share for recipe in recipes])
     is_rare = shares < _MAX_SPARSE_SHARE
-    n_bytes = _BYTES_PER_SPARSE_ENTRY * n_units * shares[is_rare].sum()
-    if is_rare.sum() >= _MIN_SPARSE_COLUMNS and n_bytes < memory.budget():
-        return is_rare
-    return np.zeros_like(is_rare)
+    if is_rare.sum() < _MIN_SPARSE_COLUMNS:
+        return np.zeros_like(is_rare)
+    memory.require_bytes(
+        _BYTES_PER_SPARSE_ENTRY * n_units * shares[is_rare].sum(),
+        f"The {is_rare.sum():,} rare levels and flags cannot work in partitions, and need",
+        "group the rare levels",
+    )
+    return is_rare
 
 
 def _with_sparse_columns(dense: Matrix, holders: list[Ints], is_sparse: Mask) -> Matrix:

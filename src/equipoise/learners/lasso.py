@@ -135,14 +135,17 @@ def _coordinate_descent(
     Return the largest change that a coefficient made to the fit, as a variance. The intercept is
     kept apart from the residuals until the end, so that no column is filled in by centring.
     """
-    total_weight, initial = weight.sum(), coefficients[active]
-    intercept = (weight * residual).sum() / total_weight
+    total_weight, intercept, initial = 0.0, 0.0, coefficients[active]
+    for row in range(len(weight)):
+        total_weight += weight[row]
+        intercept += weight[row] * residual[row]
+    intercept /= total_weight
     sums, squares = np.zeros((2, len(active)))  # The squares are about each column's mean.
     for k, column in enumerate(active):
         for entry in range(starts[column], starts[column + 1]):
             sums[k] += weight[rows[entry]] * values[entry]
-            squares[k] += weight[rows[entry]] * values[entry] ** 2
-        squares[k] -= sums[k] ** 2 / total_weight
+            squares[k] += weight[rows[entry]] * (values[entry] * values[entry])
+        squares[k] -= sums[k] * sums[k] / total_weight
     for sweep in range(200):
         largest_change = 0.0
         for k, column in enumerate(active):

@@ -10,6 +10,7 @@ import pandas as pd
 from equipoise.analysis.chain import Chain
 from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
+from equipoise.numerics.threads import serial_blas
 from equipoise.simulate.generators import GENERATORS, draw
 from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve, with_changes
@@ -34,6 +35,7 @@ class Row(TypedDict):
     ratio: bool  # A ratio is judged on its logarithm. The file leaves this field out.
 
 
+@serial_blas()
 def replicate(job: Job) -> list[Row]:
     """Analyse each of the job's tables by each method. Withheld estimates are kept, and marked."""
     specs = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equipoise.numerics.arrays import Floats, Ints, Positions
+from equipoise.numerics.arrays import Floats, Positions
 from equipoise.numerics.matrix import PARTITION, Matrix
 from equipoise.numerics.stored import Column, row_selector
 
@@ -53,19 +53,8 @@ class Generated(Matrix):
             return self
         return Matrix(self.block())
 
-    def times(self, coefficients: Floats) -> Floats:
-        return self._join_blocks(lambda block: block.times(coefficients))
-
-    def times_by_group(self, coefficients: Floats, group: Ints) -> Floats:
-        return self._join_blocks(
-            lambda block, groups: block.times_by_group(coefficients, groups), group
-        )
-
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         return self._join_blocks(lambda block: block.times_keeping_ties(coefficients))
-
-    def transpose_times(self, values: Floats) -> Floats:
-        return self._sum_blocks(Matrix.transpose_times, values)
 
     def column(self, term: int) -> Floats:
         return self.columns(np.array([term])).block()[0]

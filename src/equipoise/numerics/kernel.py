@@ -29,6 +29,9 @@ def kernel(steps: float) -> Callable[[Function], Function]:
 
     `steps` is the rough work for each element of the first argument. Infinity always compiles.
     A kernel cannot call another function of ours, so its helpers are nested in it.
+
+    Which way it runs depends on what the process did before, so the two must round alike. It must
+    therefore add floats in a loop and square them by multiplying: `sum` and `**` would differ.
     """
 
     def decorate(function: Function) -> Function:

@@ -1,6 +1,10 @@
 """The model matrix X as an operator: models ask for products such as Xb and X'WX, not for X.
 
 `Matrix` keeps X in memory. `Sparse` and `Generated` give the same products without doing so.
+
+The memory budget decides between `Matrix` and `Generated`, so the two must agree to the last bit:
+which of two equally near controls is matched can turn on it. They therefore share the code of every
+product, which works on blocks of rows that follow from the shape alone, in a fixed order.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +17,11 @@ from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Positions, slices
 from equipoise.numerics.cluster import on_cluster
 from equipoise.numerics.solve import WIDE, independent_columns
-from equipoise.numerics.threads import run_in_order
+from equipoise.numerics.threads import run_in_order, serial_blas
 
 PARTITION = 32_768  # the most rows that one thread or Dask worker reads at a time
 _BLOCK = 4096  # rows of a partition that stay in the processor's cache together
+_FEW_ROWS = 64  # BLAS adds in another order if a block of a few rows has no gaps in memory.
 _BYTES_PER_COLUMN = 200_000  # while a partition is worked on
 
 BlockFunction = Callable[..., Floats]  # takes a block as a Matrix, and its rows of other arrays
@@ -43,12 +48,13 @@ class Matrix:
 
     def times(self, coefficients: Floats) -> Floats:
         """Return Xb, or a row of Xb for each row of `coefficients`."""
-        return coefficients @ self._columns
+        coefficients = np.ascontiguousarray(coefficients)
+        return self._join_blocks(partial(_times, coefficients=coefficients))
 
     def times_by_group(self, coefficients: Floats, group: Ints) -> Floats:
         """Return Xb for each model, with each unit's b taken from `coefficients[model, group]`."""
-        products = self.times(coefficients.reshape(-1, self.width))
-        return products.reshape(*coefficients.shape[:2], -1)[:, group, np.arange(len(group))]
+        coefficients = np.ascontiguousarray(coefficients)
+        return self._join_blocks(partial(_times_by_group, coefficients=coefficients), group)
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         """Return Xb such that equal rows get exactly equal results, which BLAS does not promise."""
@@ -60,7 +66,7 @@ class Matrix:
 
     def transpose_times(self, values: Floats) -> Floats:
         """Return X'v."""
-        return self._columns @ values
+        return self._sum_blocks(_transpose_times, values)
 
     def gram(self, weights: Floats | None = None, rough: bool = False) -> Floats:
         """Return the Gram matrix X'WX. A `rough` one is quicker, and good to six digits."""
@@ -78,9 +84,11 @@ class Matrix:
 
     def block(self, units: Positions = slice(None)) -> Floats:
         """Return these rows as a dense array, transposed."""
-        if isinstance(units, slice) or units.dtype == bool:
-            return self._columns[:, units]
-        return self._columns.take(units, axis=1)  # Indexing would not keep a term adjacent.
+        if isinstance(units, slice):
+            values = self._columns[:, units]
+            return values if units.step in (None, 1) else values.copy()
+        # Indexing would not keep a term's values adjacent.
+        return self._columns.take(np.flatnonzero(units) if units.dtype == bool else units, axis=1)
 
     def rows(self, units: Positions) -> "Matrix":
         return Matrix(self.block(units))
@@ -123,7 +131,8 @@ class Matrix:
         partition_rows = min(max(self.height // 8 + 1, min_rows), PARTITION)
 
         def task(units: slice) -> Callable[[], Floats]:
-            parts = [array[units] for array in arrays]
+            # Dask would change any other layout, and with it the order in which BLAS adds.
+            parts = [np.ascontiguousarray(array[units]) for array in arrays]
             return partial(_map_blocks, self._lazy_rows(units), function, combine, parts)
 
         tasks = map(task, slices(self.height, partition_rows))
@@ -132,7 +141,7 @@ class Matrix:
             return run_in_order(tasks, workload)
         max_tasks = memory.room_for(_BYTES_PER_COLUMN * self.width + 2e7)
         if address := memory.scheduler():
-            return on_cluster(tasks, address, 2 * max_tasks)
+            return on_cluster(tasks, address, 2 * max_tasks, same_processor=True)
         return run_in_order(tasks, workload, max_tasks)
 
     def _lazy_rows(self, units: Positions) -> "Matrix":
@@ -144,15 +153,20 @@ class Matrix:
         return self
 
 
+@serial_blas()  # A Dask worker has not set this limit.
 def _map_blocks(
     partition: Matrix, function: BlockFunction, combine: Combiner, arrays: list[np.ndarray]
 ) -> Floats:
     """Read one partition, and combine the function's results on its blocks."""
     partition = partition._load()
-    return combine(
-        function(Matrix(partition.block(units)), *(array[units] for array in arrays))
-        for units in slices(partition.height, _BLOCK)
-    )
+
+    def on_block(units: slice) -> Floats:
+        values = partition.block(units)
+        if values.shape[1] < _FEW_ROWS:
+            values = values.copy()
+        return function(Matrix(values), *(array[units] for array in arrays))
+
+    return combine(map(on_block, slices(partition.height, _BLOCK)))
 
 
 def _sum(parts: Iterator[Floats]) -> Floats:
@@ -160,7 +174,26 @@ def _sum(parts: Iterator[Floats]) -> Floats:
 
 
 def _join(parts: Iterator[Floats]) -> Floats:
-    return np.concatenate(list(parts), axis=-1)
+    first, *others = parts
+    return np.concatenate([first, *others], axis=-1) if others else first
+
+
+def _times(block: Matrix, coefficients: Floats) -> Floats:
+    return coefficients @ block._columns
+
+
+def _times_by_group(block: Matrix, group: Ints, coefficients: Floats) -> Floats:
+    return pick_by_group(_times(block, coefficients.reshape(-1, block.width)), coefficients, group)
+
+
+def pick_by_group(products: Floats, coefficients: Floats, group: Ints) -> Floats:
+    """From a row of Xb for each model and group, take each unit's own group's for each model."""
+    by_model = products.reshape(*coefficients.shape[:2], len(group))
+    return np.ascontiguousarray(by_model[:, group, np.arange(len(group))])
+
+
+def _transpose_times(block: Matrix, values: Floats) -> Floats:
+    return block._columns @ values
 
 
 def _weighted_gram(block: Matrix, weights: Floats, rough: bool) -> Floats:

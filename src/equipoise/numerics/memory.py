@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from equipoise.errors import InputError, ResourceError
-from equipoise.numerics.cluster import IN_TASK
+from equipoise.numerics.parcel import IN_TASK
 
 LIBRARIES = 450e6  # the interpreter with all that it imports
 # An analysis in memory needs this much. It needs more for the rows that its models learn from.

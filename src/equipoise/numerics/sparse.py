@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from equipoise.numerics.arrays import Floats, Ints, Positions, slices
-from equipoise.numerics.matrix import Matrix
+from equipoise.numerics.matrix import Matrix, pick_by_group
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Sparse(Matrix):
     def times(self, coefficients: Floats) -> Floats:
         dense_part, sparse_part = self._split(coefficients)
         return self.dense.times(dense_part) + self._sparse_times(sparse_part)
+
+    def times_by_group(self, coefficients: Floats, group: Ints) -> Floats:
+        return pick_by_group(self.times(coefficients.reshape(-1, self.width)), coefficients, group)
 
     def times_keeping_ties(self, coefficients: Floats) -> Floats:
         dense_part, sparse_part = self._split(coefficients)

@@ -5,10 +5,12 @@ the cores share out whole columns, blocks or folds, which are combined in a fixe
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ContextDecorator, ExitStack
+from contextvars import copy_context
 from functools import cache, partial
 from importlib import import_module
 from typing import TypeVar
@@ -23,7 +25,6 @@ Value = TypeVar("Value")
 
 _MIN_ROWS = 100_000  # Work on fewer rows does not repay the threads.
 _BYTES_PER_ROW = 60  # while a thread works on a whole column
-_controller = cache(ThreadpoolController)
 
 
 def cores() -> int:
@@ -38,11 +39,43 @@ def cores() -> int:
     return int(setting)
 
 
-def serial_blas() -> AbstractContextManager[object]:
-    """Return a context in which every BLAS library has one thread."""
+class _SerialBlas(ContextDecorator):
+    """A limit of one BLAS thread, which lasts until the last analysis of this process has left it.
+
+    The limit is the whole process's, and a Dask worker runs several analyses side by side.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_blas_libraries().limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+def serial_blas() -> _SerialBlas:
+    """Return a context, or a decorator, in which every BLAS library has one thread."""
+    return _SERIAL_BLAS
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
         import_module("scipy.linalg")  # SciPy's own BLAS must be loaded to be limited.
-    return _controller().limit(limits=1)
+    return ThreadpoolController().select(user_api="blas")
 
 
 def parallel_map(
@@ -69,7 +102,7 @@ def run_in_order(
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Value]] = deque()
         for task in tasks:
-            pending.append(pool.submit(task))
+            pending.append(pool.submit(copy_context().run, task))
             if len(pending) > 4 * threads:
                 yield pending.popleft().result()
         while pending:

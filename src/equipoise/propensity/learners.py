@@ -51,6 +51,8 @@ def _cross_fitted_logit(learner: BaseEstimator, cohort: Cohort, terms: Terms, se
     for name, value in learner.get_params().items():
         if name.endswith("random_state") and value is None:
             learner.set_params(**{name: seed})
+        if name.endswith("n_jobs") and value is not None:  # Threads add in the order they finish.
+            learner.set_params(**{name: 1})
     weighted = np.ptp(cohort.sampling_weight) > 0
     if weighted and not has_fit_parameter(learner, "sample_weight"):
         raise InputError(

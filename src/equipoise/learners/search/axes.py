@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -44,7 +45,8 @@ class WeightedSum(Axis):
 
     def values(self, table: Table) -> Floats:
         pairs = zip(self.columns, self.coefficients, strict=True)
-        return np.sum([coefficient * table[name] for name, coefficient in pairs], axis=0)
+        # np.sum would add the terms in another order if the table had a single row.
+        return reduce(np.add, (coefficient * table[name] for name, coefficient in pairs))
 
 
 class ProductOfPowers(WeightedSum):
