@@ -4,6 +4,7 @@ Dask reruns the tasks of a worker that is lost. It leaves waiting those of a wor
 for memory or has fallen silent, so they are moved here, and no wait lasts for ever.
 """
 
+import logging
 import pickle
 import time
 from collections import deque
@@ -90,6 +91,7 @@ class _Queue:
         self._address = address
         self._pending: deque[_Pending] = deque()
         self._preferred_workers: list[str] | None = None  # This is set once others have stalled.
+        logging.getLogger("distributed.client").addFilter(self._is_worth_logging)
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -110,6 +112,11 @@ class _Queue:
     def close(self) -> None:
         with suppress(OSError):  # A scheduler that has stopped answering cannot say goodbye.
             self._client.close(timeout=SILENCE / 2)
+        logging.getLogger("distributed.client").removeFilter(self._is_worth_logging)
+
+    def _is_worth_logging(self, record: logging.LogRecord) -> bool:
+        """Leave out Dask's tracebacks about a lost connection, which gets a message of ours."""
+        return self._client.status == "running" or not record.exc_info
 
     def _send(self, parcel: bytes) -> Any:
         options = {}
