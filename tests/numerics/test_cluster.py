@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster, get_worker
 from distributed.core import Status
 
 from equipoise.errors import ResourceError
-from equipoise.numerics import cluster, environment, memory, parcel, threads
+from equipoise.numerics import cluster, memory, parcel, threads
 from equipoise.numerics.cluster import on_cluster
 
 LOOPBACK = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -84,14 +84,18 @@ def test_a_worker_is_silent_or_paused_only_when_it_gets_nothing_done():
 @pytest.mark.parametrize(
     ("name", "other", "message"),
     [
-        ("versions", lambda: {"numpy": "1.0"}, "other versions .* numpy 1.0 in place of"),
-        ("code_digest", lambda: "edited", "other versions .* code edited in place of"),
-        ("processor", lambda: "Z80", r"another kind of processor \(Z80\)"),
+        (
+            "environment.versions",
+            lambda: {"numpy": "1.0"},
+            "other versions .* numpy 1.0 in place of",
+        ),
+        ("environment.code_digest", lambda: "edited", "other versions .* code edited in place of"),
+        ("parcel._processor", lambda: "Z80", r"another kind of processor \(Z80\)"),
     ],
 )
 def test_a_worker_that_might_compute_otherwise_is_refused(name, other, message, monkeypatch):
     packed = parcel.pack(int, same_processor=True)
-    monkeypatch.setattr(environment, name, other)
+    monkeypatch.setattr(f"equipoise.numerics.{name}", other)
     with pytest.raises(ResourceError, match=message):
         raise pickle.loads(packed).error
 

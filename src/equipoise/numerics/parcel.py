@@ -9,12 +9,14 @@ import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from equipoise.errors import ResourceError, listing
 from equipoise.numerics import environment
 
 IN_TASK = ContextVar("in a task", default=False)
+_processor = cache(environment.processor)  # It takes longer to find than a small task to run.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def pack(task: Callable[[], object], same_processor: bool) -> bytes:
     """Return bytes that run the task when they are unpickled, and give its result or `Failure`."""
     import cloudpickle
 
-    processor = environment.processor() if same_processor else None
+    processor = _processor() if same_processor else None
     return pickle.dumps(_Parcel(_software(), processor, cloudpickle.dumps(task)))
 
 
@@ -79,9 +81,9 @@ def _mismatch(software: dict[str, str], processor: str | None) -> str | None:
             "A Dask worker has other versions of Equipoise or its packages than this computer: "
             f"{listing(differences)}. Install the same ones there, and restart it."
         )
-    if processor and processor != environment.processor():
+    if processor and processor != _processor():
         return (
-            f"A Dask worker has another kind of processor ({environment.processor()}) than this "
+            f"A Dask worker has another kind of processor ({_processor()}) than this "
             f"computer ({processor}), and would round differently. Run on a computer like the "
             "workers, or unset EQUIPOISE_SCHEDULER."
         )
