@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from equipoise import DesignError
-from equipoise.inference.censoring import describe_censoring
 from tests.inference.short_follow_up import registry, staggered
 from tests.support.tables import analyze, released
 
@@ -111,19 +110,6 @@ def test_the_censored_and_the_events_add_up_though_each_imputation_matches_other
     params["estimate"] = {"scale": "hazard_ratio", "outcome_model": "none"}
     metrics = released(table, params, method="nearest", data__missing="impute").metrics
     assert metrics["censored_control"] + metrics["events_control"] == metrics["n_control_kept"]
-
-
-@pytest.mark.parametrize(
-    ("early_censored", "early_events", "late_censored", "late_events"),
-    [(2, 20, 20, 20), (20, 2, 20, 20), (20, 20, 2, 20), (20, 20, 20, 2)],
-)
-def test_the_number_censored_gives_away_no_small_cell(
-    early_censored, early_events, late_censored, late_events
-):
-    sizes = [early_censored, early_events, late_censored, late_events]
-    time, status = np.repeat([1.0, 1, 3, 3], sizes), np.repeat([0.0, 1, 0, 1], sizes)
-    assert describe_censoring(time, status, 2, min_cell=5).censored is None
-    assert describe_censoring(time, status, 2, min_cell=0).censored == early_censored
 
 
 def test_a_small_arms_hazard_ratio_covers_its_follow_up_whatever_the_horizon():

@@ -13,22 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equipoise import DesignError
-from equipoise.analysis.chain import Chain
 from equipoise.report.contents import file_names
 from equipoise.report.page import report_files
 from equipoise.report.study import Study
 from equipoise.report.style import rendered
-from equipoise.spec.resolve import resolve, with_changes
 from equipoise.study import files
-from tests.support.people import MARKS, ROLES, people, plant
+from tests.support.people import MARKS, ROLES, people, plant, published
 from tests.support.tables import released
-
-
-def published(table, **changes):
-    """What the stages hand to git, MLflow and the report."""
-    dotted = {key.replace("__", "."): value for key, value in changes.items()}
-    chain = Chain(resolve(with_changes({"data": ROLES}, dotted)), {"source": lambda: table})
-    return chain.run("prepare", "estimate")
 
 
 def svg_only(figure, image_format):

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from equipoise.analysis.chain import Chain
+from equipoise.spec.resolve import resolve, with_changes
+
 COVARIATES = ["age", "income", "town", "children", "transplant"]
 ROLES = {"treatment": "t", "outcome": "y", "covariates": COVARIATES, "id": "who"}
 MARKS = [
@@ -41,3 +44,10 @@ def plant(table, arm):
     person = {"who": "Quixote", "age": 61.0731, "income": 987654.0, "town": "Zanzibar"}
     person |= {"children": 19, "transplant": 1, "t": arm, "y": 9.5, "days": 777.7, "died": 1}
     return pd.concat([table, pd.DataFrame([person])], ignore_index=True)
+
+
+def published(table, **changes):
+    """What the stages hand to git, MLflow and the report."""
+    dotted = {key.replace("__", "."): value for key, value in changes.items()}
+    chain = Chain(resolve(with_changes({"data": ROLES}, dotted)), {"source": lambda: table})
+    return chain.run("prepare", "estimate")

@@ -123,15 +123,25 @@ class Chain:
 
             self.effect = self.effect.model_copy(update={"truth": planted_truth(origin, self.spec)})
         if not self._exact:
-            self.effect = self._disclosed()
+            self._disclose_effect()
 
     @serial_blas()
     def published(self) -> "Chain":
         """Return what the stages would have written, from an exact chain that has run."""
         chain = Chain(self.spec, {})
         chain.cohort, chain.scores, chain.designs = self.cohort, self.scores, self.designs
-        chain.effect, chain.titles = self._disclosed(), self.titles
-        return chain.run("balance", "balance")
+        chain.outcomes, chain.titles = self.outcomes, self.titles
+        chain.run("balance", "balance")
+        # The exact verdict's reasons quote exact figures.
+        results = [
+            result.refused(chain.verdict.refusal(result.analysis))
+            if result.refusal and result.refusal.step == "balance"
+            else result
+            for result in self.effect.results
+        ]
+        chain.effect = self.effect.model_copy(update={"results": results})
+        chain._disclose_effect()
+        return chain
 
     def sample(self, analysis: Analysis | None = None) -> Sample:
         return self._designer.sample(analysis or Analysis(), self.scores, self.designs)
@@ -231,7 +241,22 @@ class Chain:
             scores = designer.fit_scores()
             yield partial(designer.sample, scores=scores, designs=designer.adjust(scores))
 
-    def _disclosed(self) -> Estimates:
-        from equipoise.estimate.disclosure import disclosed
+    def _disclose_effect(self) -> None:
+        """Replace the exact estimates by those that may be published."""
+        from equipoise.estimate.disclosure import EstimateDisclosure
+        from equipoise.estimate.outcome_ledger import Basis
 
-        return disclosed(self.effect, self.sample(), self.spec.report.min_cell)
+        def basis_of(result: Result) -> Basis:
+            analysis = result.analysis
+            return Basis(
+                cohort=self.cohort[analysis.name],
+                weight=self._designer.weight(analysis, self.designs),
+                outcome=self.outcomes[analysis.name].by_name[str(result.outcome.column)],
+                horizon=self.specs[analysis.name].estimate.horizon,
+                scale=result.scale,
+                design=self.designs.owner[analysis.design],
+            )
+
+        if (min_cell := self.spec.report.min_cell) > 1:
+            disclosure = EstimateDisclosure(self.effect, self.sample(), basis_of, min_cell)
+            self.effect = disclosure.published()

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from equipoise.analysis.shared import Shared
 from equipoise.core import MAIN, Analysis, Cohort, Design, Refusal, Sample, Score, Terms, footprint
 from equipoise.core.verdict import BriefVerdict, Verdict, Verdicts
 from equipoise.errors import DesignError
-from equipoise.numerics.arrays import Ints
+from equipoise.numerics.arrays import Floats, Ints
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.model import Spec, flatten
 from equipoise.spec.secondary import naming_errors
@@ -62,16 +64,26 @@ class Designer:
         from equipoise.balance.judge import judge
 
         def judge_one(
-            cohort: Cohort, terms: Terms, score: Score, design: Design, spec: Spec
+            cohort: Cohort, terms: Terms, score: Score, design: Design, is_close: bool, spec: Spec
         ) -> Verdict:
-            return judge(Sample(cohort, terms, score, design), spec.balance, min_cell)
+            return judge(Sample(cohort, terms, score, design), spec.balance, min_cell, is_close)
 
-        verdicts = self._run("balance", judge_one, scores, designs)
-        others = [
-            BriefVerdict.of(analysis, self._size(analysis), verdicts[analysis.design])
-            for analysis in self.analyses[1:]
-        ]
+        close_cohorts, close_designs = self._close_to_others(designs, min_cell)
+        is_close = {key: key in close_cohorts | close_designs for key in designs.values}
+        verdicts = self._run("balance", judge_one, scores, designs, Shared(is_close, designs.owner))
+        others = []
+        for analysis in self.analyses[1:]:
+            brief = BriefVerdict.of(analysis, self._size(analysis), verdicts[analysis.design])
+            is_rounded = analysis.design in close_cohorts
+            others.append(brief.with_rounded_sizes(2 * min_cell) if is_rounded else brief)
         return Verdicts.model_validate({"main": verdicts[MAIN], "others": others})
+
+    def weight(self, analysis: Analysis, designs: Designs) -> Floats:
+        """Return the design's weights over its whole cohort, of which a subgroup is a part."""
+        design, weight = designs[analysis.design], np.zeros(len(self.cohorts[analysis.name]))
+        if not isinstance(design, Refusal):
+            weight[self._units(analysis)] = design.weight
+        return weight
 
     def sample(self, analysis: Analysis, scores: Scores, designs: Designs) -> Sample:
         score, design = scores[analysis.design], designs[analysis.design]
@@ -100,6 +112,32 @@ class Designer:
         if not analysis.subgroup or cells < _MAX_CACHED_CELLS:
             self._encoded[key] = cohort, terms
         return cohort, terms
+
+    def _close_to_others(self, designs: Designs, min_cell: int) -> tuple[set[str], set[str]]:
+        """Name the analyses whose cohort, and those whose design, would single out a small cell."""
+        close_cohorts, close_designs = set[str](), set[str]()
+        if min_cell < 2 or len(self.analyses) == 1:
+            return close_cohorts, close_designs
+        from equipoise.inference.differencing import Ledger, arm_means, arm_totals
+
+        main, *others = self.analyses
+        cohort = self.cohorts[MAIN]
+        cohorts, weighted = (Ledger(cohort.flow[0].size, min_cell) for _ in range(2))
+        cohorts.enter(arm_totals(cohort, np.ones(len(cohort), dtype=bool)))
+        weighted.enter(arm_means(cohort, cohort.sampling_weight))
+        weighted.enter(arm_means(cohort, self.weight(main, designs)))
+        for analysis in others:
+            cohort = self.cohorts[analysis.name]
+            members = np.zeros(len(cohort), dtype=bool)
+            members[self._units(analysis)] = True
+            if not cohorts.admit(arm_totals(cohort, members), by_arm=True):
+                close_cohorts.add(analysis.design)
+            elif not weighted.admit(arm_means(cohort, self.weight(analysis, designs))):
+                close_designs.add(analysis.design)
+        return close_cohorts, close_designs
+
+    def _units(self, analysis: Analysis) -> Ints | slice:
+        return self._members[analysis] if analysis.subgroup else slice(None)
 
     def _size(self, analysis: Analysis) -> int:
         return len(self._members[analysis] if analysis.subgroup else self.cohorts[analysis.name])

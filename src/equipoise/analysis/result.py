@@ -116,5 +116,5 @@ def analyze(table: Source, params: Mapping[str, Any]) -> Result:
         for step in between("prepare", "estimate"):
             show_step(step.name)
             chain.run(step.name, step.name)
-    del chain.source, chain.outcomes  # A result need not keep them in memory.
+    del chain.source  # A result need not keep it in memory.
     return Result(chain)

@@ -1,14 +1,23 @@
-"""Small-cell suppression of the balance figures: what may be published under report.min_cell."""
+"""The balance figures, as they may be published under the rule for small groups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from equipoise.balance.outliers import find_outliers
 from equipoise.core import Sample, Term
+from equipoise.core.attrition import FlowStep, Milestone
 from equipoise.core.verdict import Comparison, Dropped, PairBalance, TermBalance
-from equipoise.inference.disclosure import groups_exposing_a_few, round_step, rounded
+from equipoise.inference.disclosure import (
+    few_stand_out,
+    groups_exposing_a_few,
+    is_small_cell,
+    is_unweighted,
+    round_step,
+    rounded,
+)
 from equipoise.numerics.arrays import Floats, Mask, effective_size
 
 _COARSEST_SMD = 0.1  # An SMD that is rounded further would say nothing about balance.
@@ -16,7 +25,7 @@ _COARSEST_SMD = 0.1  # An SMD that is rounded further would say nothing about ba
 
 @dataclass(frozen=True)
 class _Suppression:
-    """How one term's figures are published. A figure is rounded to its step, unless that is 0."""
+    """How a term is published before the design, or after it. A step of 0 rounds nothing."""
 
     mean_step: float = 0.0
     sd_step: float = 0.0
@@ -26,70 +35,113 @@ class _Suppression:
 
 
 class Disclosure:
-    """A mean is rounded to what `min_cell` people can move it by, where fewer would show in it."""
+    """A term's figures are about the units before the design, those kept, and those left out.
 
-    def __init__(self, sample: Sample, table: list[TermBalance], min_cell: int) -> None:
+    A mean in which a few units stand out is suppressed. A figure from which theirs would follow is
+    rounded to what `min_cell` people can move it by.
+    """
+
+    def __init__(
+        self, sample: Sample, table: list[TermBalance], min_cell: int, is_close_to_another: bool
+    ) -> None:
         self._sample, self._min_cell, self._exact = sample, min_cell, table
-        self._suppression = {row.term: _Suppression() for row in table}
+        self._before = {row.term: _Suppression() for row in table}
+        self._after = dict(self._before)
         if min_cell < 2:
             return
         cohort, self._kept = sample.cohort, sample.design.weight > 0
         self._share_of_min_cell = min_cell / min(cohort.treatment.count(self._kept).values())
         self._groups_with_few_dropped = groups_exposing_a_few(sample, min_cell)
-        rows = list(zip(sample.terms.terms, table, strict=True))
-        everyone = np.ones(len(cohort), dtype=bool)
-        exposing = {term for term, row in rows if self._exposes(term, row, everyone, self._kept)}
+        rounds_all = is_close_to_another or bool(self._groups_with_few_dropped)
+        # The sum over those left out is the difference of two others, if no weights intervene.
+        left_out, some_group_is_whole = np.zeros_like(self._kept), False
+        for group in cohort.groups:
+            if is_unweighted(sample.design.weight[group] / cohort.sampling_weight[group]):
+                left_out[group] = ~self._kept[group]
+                some_group_is_whole |= not left_out[group].any()
+        exposing = self._exposing(np.ones_like(self._kept), self._kept)
         # A level's share follows from the other levels', and an imputed value is somebody's own.
-        at_risk = {source for term in exposing if not term.extra for source in term.sources}
-        at_risk |= {name for name, units in cohort.imputed.items() if 0 < len(units) < min_cell}
-        for term, row in rows:
-            is_at_risk = not at_risk.isdisjoint(term.sources)
-            if term.sd and (self._groups_with_few_dropped or term in exposing or is_at_risk):
-                steps = self._rounding_steps(term, row)
-                self._suppression[row.term] = _Suppression(*steps, term in exposing, is_at_risk)
+        at_risk = _sources(exposing) | {
+            name for name, units in cohort.imputed.items() if is_small_cell(len(units), min_cell)
+        }
+        exposing_left_out = self._exposing(left_out)
+        at_risk_after = _sources(exposing_left_out)
+
+        for term, row in zip(sample.terms.terms, table, strict=True):
+            if not term.sd:
+                continue
+            rounding = self._rounding(term, row)
+            # An SMD is one difference. It gives a group's mean only if the others' are known.
+            means_only = replace(rounding, smd_step=0.0)
+            if term in exposing or not at_risk.isdisjoint(term.sources):
+                before = after = replace(rounding, hides_means=term in exposing)
+            elif self._few_are_missing(row):  # A share's denominator would give their number.
+                before = after = rounding if rounds_all else means_only
+            elif rounds_all:
+                before, after = replace(rounding, hides_counts=False), rounding
+            elif term in exposing_left_out or not at_risk_after.isdisjoint(term.sources):
+                before, after = _Suppression(), rounding if some_group_is_whole else means_only
+            else:
+                continue
+            self._before[row.term], self._after[row.term] = before, after
 
     @property
     def suppresses_any(self) -> bool:
-        return any(suppression.smd_step for suppression in self._suppression.values())
+        return any(suppression.mean_step for suppression in self._after.values())
 
     def published_table(self) -> list[TermBalance]:
         small_before = self._has_small_group(self._sample.cohort.sampling_weight)
         small_after = self._has_small_group(self._sample.design.weight)
+        table = []
+        for row in self._exact:
+            before, after = self._before[row.term], self._after[row.term]
+            published = {
+                "before": self._published(row.before, row, before, small_before, is_before=True),
+                "after": self._published(row.after, row, after, small_after, is_before=False),
+                "higher": None if before.hides_means else row.higher,
+                "missing": None if self._few_are_missing(row) else row.missing,
+            }
+            table.append(row.model_copy(update=published))
+        return table
+
+    def published_flow(self) -> list[FlowStep]:
+        """Return the flow up to the design. It counts all who are left out, however few."""
         return [
-            row.model_copy(
-                update={
-                    "before": self._published(row.before, row, small_before, is_before=True),
-                    "after": self._published(row.after, row, small_after, is_before=False),
-                    "higher": None if self._suppression[row.term].hides_means else row.higher,
-                }
-            )
-            for row in self._exact
+            step.model_copy(update={"counts": {}})
+            if step.kind is Milestone.KEPT_INCOMPLETE and self._covariates_missing_in_few
+            else step
+            for step in self._sample.cohort.flow
         ]
 
     def published_products(
         self, products: list[tuple[Term, Term, float]]
     ) -> list[tuple[str, str, float]]:
-        step = {term: suppression.smd_step for term, suppression in self._suppression.items()}
+        step = {term: suppression.smd_step for term, suppression in self._after.items()}
         return [
             (first.name, second.name, rounded(smd, max(step[first.name], step[second.name])))
             for first, second, smd in products
         ]
 
     def published_dropped(self, rows: list[Dropped], kept: Mask, dropped: Mask) -> list[Dropped]:
-        """Round the rows, and leave out each term in which a few kept or dropped units show."""
+        """Round the rows, and leave out a covariate in which a few kept or dropped units show."""
         if min(kept.sum(), dropped.sum()) < self._min_cell:
             return []
-        terms = zip(self._sample.terms.terms, self._exact, strict=True)
-        exposing = {row.term for term, row in terms if self._exposes(term, row, kept, dropped)}
+        exposing = self._exposing(kept, dropped) if self._min_cell > 1 else set()
+        at_risk = _sources(exposing)
+        hidden = {
+            term.name
+            for term in self._sample.terms.terms
+            if term in exposing or not at_risk.isdisjoint(term.sources)
+        }
         return [
             Dropped(
                 term=row.term,
-                mean_kept=rounded(row.mean_kept, self._suppression[row.term].mean_step),
-                mean_dropped=rounded(row.mean_dropped, self._suppression[row.term].mean_step),
-                smd=rounded(row.smd, self._suppression[row.term].smd_step),
+                mean_kept=rounded(row.mean_kept, self._after[row.term].mean_step),
+                mean_dropped=rounded(row.mean_dropped, self._after[row.term].mean_step),
+                smd=rounded(row.smd, self._after[row.term].smd_step),
             )
             for row in rows
-            if row.term not in exposing and not self._suppression[row.term].hides_means
+            if row.term not in hidden and not self._after[row.term].hides_means
         ]
 
     def _has_small_group(self, weight: Floats) -> bool:
@@ -97,37 +149,48 @@ class Disclosure:
         return min(sizes) < self._min_cell - 1e-9
 
     def _is_small_cell(self, units: Mask) -> bool:
-        return bool(0 < np.count_nonzero(units) < self._min_cell)
+        return is_small_cell(np.count_nonzero(units), self._min_cell)
 
-    def _exposes(self, term: Term, row: TermBalance, *described: Mask) -> bool:
-        """Say whether a few units stand out in the term, in any treatment group of these sets."""
-        if self._min_cell < 2 or not term.sd:
-            return False
+    def _few_are_missing(self, row: TermBalance) -> bool:
+        return any(factor.column in self._covariates_missing_in_few for factor in row.factors)
+
+    @cached_property
+    def _covariates_missing_in_few(self) -> set[str]:
+        """The covariates that a small cell of some group lacks."""
+        cohort = self._sample.cohort
+        return {
+            name
+            for name, total in cohort.missing.items()
+            if total
+            for count in cohort.treatment.count(~cohort.recorded(name)).values()
+            if is_small_cell(count, self._min_cell)
+        }
+
+    def _exposing(self, *described: Mask) -> set[Term]:
+        """Find the terms in which a few units stand out, in any treatment group of these sets."""
+        groups = self._sample.cohort.groups
+        sets = [(group, units[group]) for units in described for group in groups]
+        sets = [(group, units) for group, units in sets if units.any()]
+        rows = zip(self._sample.terms.terms, self._exact, strict=True)
+        return {term for term, row in rows if term.sd and sets and self._exposes(term, row, sets)}
+
+    def _exposes(self, term: Term, row: TermBalance, sets: list[tuple[slice, Mask]]) -> bool:
         cohort, values = self._sample.cohort, self._sample.terms.matrix.column(term.column)
-        if row.binary:
-            cells = [values == values.min(), values == values.max()]
-        else:
-            outliers = find_outliers(values)
-            cells = [] if outliers is None else [outliers]
-        recorded = np.logical_and.reduce([cohort.recorded(name) for name in term.sources])
-        if row.missing:
-            cells.append(recorded)
-        for group in cohort.groups:
-            if row.missing and self._is_small_cell(recorded[group] & ~self._kept[group]):
+        outliers = None if row.binary else find_outliers(values)
+        if row.missing:  # Its means are of the recorded values, and its SMDs of all.
+            recorded = np.logical_and.reduce([cohort.recorded(name) for name in term.sources])
+            with_value = [(group, units & recorded[group]) for group, units in sets]
+            left_out = [recorded[group] & ~self._kept[group] for group in cohort.groups]
+            if any(map(self._is_small_cell, [*left_out, *(units for _, units in with_value)])):
                 return True
-            for units in described:
-                counted = units[group] if term.binary else units[group] & recorded[group]
-                if any(self._is_small_cell(cell[group] & counted) for cell in cells):
-                    return True
-                counted_values = values[group][counted]
-                if len(counted_values) >= 2 * self._min_cell:
-                    usual_value = np.median(counted_values[:1_000])
-                    if self._is_small_cell(counted_values != usual_value):
-                        return True
-        return False
+            sets = [*sets, *with_value] if term.binary else with_value
+        return any(
+            few_stand_out(values[group][units], self._min_cell)
+            or (outliers is not None and self._is_small_cell(outliers[group] & units))
+            for group, units in sets
+        )
 
-    def _rounding_steps(self, term: Term, row: TermBalance) -> tuple[float, float, float]:
-        """Return the steps for the term's means, SDs and SMDs."""
+    def _rounding(self, term: Term, row: TermBalance) -> _Suppression:
         least_step = self._share_of_min_cell * (1 if row.binary else term.sd)
 
         def step(before: dict[str, float], after: dict[str, float]) -> float:
@@ -137,35 +200,45 @@ class Disclosure:
 
         mean_step = step(row.before.means, row.after.means)
         smd_step = min(round_step(mean_step / term.sd), _COARSEST_SMD)
-        return mean_step, step(row.before.sds, row.after.sds), smd_step
+        sd_step = step(row.before.sds, row.after.sds)
+        return _Suppression(mean_step, sd_step, smd_step, hides_counts=True)
 
     def _published(
-        self, exact: Comparison, row: TermBalance, has_small_group: bool, is_before: bool
+        self,
+        exact: Comparison,
+        row: TermBalance,
+        suppression: _Suppression,
+        has_small_group: bool,
+        is_before: bool,
     ) -> Comparison:
-        suppression = self._suppression[row.term]
+        def smd(value: float) -> float:
+            # A large SMD of a rare value is nearly a function of how many have it.
+            if suppression.hides_means and row.binary and 2 * _COARSEST_SMD < abs(value) < math.inf:
+                return math.copysign(round_step(abs(value) / 2), value)
+            return rounded(value, suppression.smd_step)
+
         smd_step = suppression.smd_step
         ks_step = min(round_step(self._share_of_min_cell), _COARSEST_SMD) if smd_step else 0.0
-        shows_counts = not suppression.hides_counts and (is_before or not suppression.mean_step)
         ratio, correlation = exact.variance_ratio, exact.correlation
         published = Comparison(
             means={
                 group: rounded(mean, suppression.mean_step) for group, mean in exact.means.items()
             },
             sds={group: rounded(sd, suppression.sd_step) for group, sd in exact.sds.items()},
-            smd=rounded(exact.smd, smd_step),
+            smd=smd(exact.smd),
             correlation=None if correlation is None else rounded(correlation, smd_step),
             variance_ratio=rounded(ratio, 2 * smd_step) if ratio else None,
             ks=rounded(exact.ks, ks_step),
             pairs={
-                name: PairBalance(smd=rounded(pair.smd, smd_step), ks=rounded(pair.ks, ks_step))
+                name: PairBalance(smd=smd(pair.smd), ks=rounded(pair.ks, ks_step))
                 for name, pair in exact.pairs.items()
             },
             quartiles=self._quartiles(exact, row, suppression.mean_step),
-            counts=exact.counts if shows_counts else {},
+            counts={} if suppression.hides_counts else exact.counts,
             missing={
-                group: None if 0 < (count or 0) < self._min_cell else count
+                group: None if is_small_cell(count or 0, self._min_cell) else count
                 for group, count in exact.missing.items()
-                if shows_counts or is_before
+                if is_before or not (suppression.mean_step or self._drops_few_missing(row, group))
             },
         )
         if not (suppression.hides_means or has_small_group):
@@ -180,6 +253,10 @@ class Disclosure:
                 "counts": {},
             }
         )
+
+    def _drops_few_missing(self, row: TermBalance, group: str) -> bool:
+        left_out = (row.before.missing[group] or 0) - (row.after.missing[group] or 0)
+        return is_small_cell(left_out, self._min_cell)
 
     def _quartiles(
         self, exact: Comparison, row: TermBalance, mean_step: float
@@ -198,3 +275,8 @@ class Disclosure:
             group: [rounded(quartile, step) for quartile in quartiles]
             for group, quartiles in exact.quartiles.items()
         }
+
+
+def _sources(terms: set[Term]) -> set[str]:
+    """Name the covariates of these terms, leaving aside squares and products."""
+    return {source for term in terms if not term.extra for source in term.sources}

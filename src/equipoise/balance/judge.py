@@ -23,12 +23,15 @@ _SUPPRESSED = (
 )
 
 
-def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
-    """Run every check on the exact figures, and publish them under small-cell suppression."""
+def judge(sample: Sample, rules: Balance, min_cell: int, is_close_to_another: bool) -> Verdict:
+    """Run every check on the exact figures, and publish them under small-cell suppression.
+
+    A design is close to another of the run if only a few people tell the two apart.
+    """
     cohort, design, treatment = sample.cohort, sample.design, sample.cohort.treatment
     checks: BalanceChecks = load(treatment.balance_checks)(sample, rules)
     exact_table = balance_table(checks)
-    disclosure = Disclosure(sample, exact_table, min_cell)
+    disclosure = Disclosure(sample, exact_table, min_cell, is_close_to_another)
     table = disclosure.published_table()
     products = disclosure.published_products(worst_products(cohort, sample.terms, design.weight))
     overlap = positivity.overlap_share(sample)
@@ -85,7 +88,7 @@ def judge(sample: Sample, rules: Balance, min_cell: int) -> Verdict:
         target_arm=target_arm,
         dated=cohort.date_columns,
         flow=[
-            *cohort.flow,
+            *disclosure.published_flow(),
             *design.excluded.flow(treatment.group_of_unit, names),
             FlowStep(kind=Milestone.KEPT, counts=treatment.count(kept)),
         ],

@@ -66,7 +66,7 @@ class Reason(Document):
 class FlowStep(Reason):
     """A line of the cohort flow. The counts of a loss are negative."""
 
-    counts: dict[str, int]  # By treatment group.
+    counts: dict[str, int]  # By treatment group. It is empty if they would give a small cell.
     unknown: int = 0  # Rows without a treatment.
 
     @classmethod

@@ -49,7 +49,7 @@ class TermBalance(Document):
     extra: bool
     binary: bool
     higher: str | None = None  # The higher of a binary term's values, unless they are 0 and 1.
-    missing: int  # The number of input rows that lack its covariate.
+    missing: int | None  # The input rows that lack its covariate. None hides a small cell.
     before: Comparison
     after: Comparison
 
@@ -210,6 +210,7 @@ class BriefVerdict(Document):
     target: tuple[int, int] = (0, 0)  # How many of the target are kept, and its size.
     imbalance_after: dict[str, float] = {}
     unsupported: list[str] = []
+    has_rounded_sizes: bool = False
 
     @classmethod
     def of(cls, analysis: Analysis, size: int, full: Verdict | Refusal) -> Self:
@@ -225,6 +226,14 @@ class BriefVerdict(Document):
             imbalance_after={row.term: row.after.imbalance for row in full.table},
             unsupported=full.unsupported,
         )
+
+    def with_rounded_sizes(self, step: int) -> Self:
+        """Round its numbers of people, which would give a small cell by subtraction."""
+        size, kept, *target = (
+            step * round(count / step) for count in (self.size, self.kept, *self.target)
+        )
+        sizes = {"size": size, "kept": kept, "target": tuple(target)}
+        return self.model_copy(update={**sizes, "has_rounded_sizes": True})
 
     @property
     def max_imbalance(self) -> float | None:

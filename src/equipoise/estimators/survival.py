@@ -164,11 +164,10 @@ class Survival(ArmEstimator):
         return [f"{self._shortfall.description} {consequence}"]
 
     def censoring(self, counted: Mask) -> dict[str, Censoring]:
-        horizon, min_cell = self.spec.estimate.horizon, self.spec.report.min_cell
         censoring = {}
         for name, arm in self.sample.cohort.treatment.named_groups.items():
             time, status = self._time[arm][counted[arm]], self.outcome.values[arm][counted[arm]]
-            censoring[name] = describe_censoring(time, status, horizon, min_cell)
+            censoring[name] = describe_censoring(time, status, self.spec.estimate.horizon)
         return censoring
 
     def scores(self) -> list[Scores]:

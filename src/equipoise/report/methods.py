@@ -79,7 +79,7 @@ def _missing_values(findings: Findings) -> Iterator[str]:
         yield "Missing covariates were filled in, with an indicator for each."
     if handling != "impute":
         return
-    if any(row.missing for row in findings.verdict.table):
+    if any(row.missing != 0 for row in findings.verdict.table):
         group = findings.verdict.kind.words.group
         yield (
             f"Missing covariates were imputed within each {group} by chained equations with "

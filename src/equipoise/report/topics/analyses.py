@@ -23,6 +23,8 @@ def table(findings: Findings) -> Table | None:
         largest = "" if brief.max_imbalance is None else f"{brief.max_imbalance:.3f}"
         target_kept, target_size = brief.target
         kept = f"{target_kept:,} of {target_size:,}" if target_size else ""
+        if kept and brief.has_rounded_sizes:
+            kept = f"about {kept}"
         holm = p_cell(p_holm[name]) if name in p_holm else ""
         for label, effect in labels.effects(name or "main", result):
             figures = ["", "", ""] if result.status == "design" else effect_cells(effect)

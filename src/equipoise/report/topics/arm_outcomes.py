@@ -16,8 +16,7 @@ def table(findings: Findings) -> Table | None:
         return None
     lines, notes = [], []
     if counts := list(main.counts.values()):
-        suppressed = f"<{findings.spec.report.min_cell} with or without"
-        events = [suppressed if arm.events is None else f"{arm.events:,}" for arm in counts]
+        events = ["suppressed" if arm.events is None else f"{arm.events:,}" for arm in counts]
         lines.append(["Kept units with a known outcome", *(f"{arm.units:,}" for arm in counts)])
         lines.append(["Events", *events])
         lines += _person_time_and_rates(counts, labels)
@@ -25,6 +24,9 @@ def table(findings: Findings) -> Table | None:
     if main.censoring:
         lines += _censoring_lines(findings, list(main.censoring.values()))
         notes.append("The median follow-up is by reverse Kaplan-Meier, to two significant digits.")
+    if any("suppressed" in line for line in lines):
+        min_cell = findings.spec.report.min_cell
+        notes.append(f"A count is suppressed if a group under {min_cell} people would show in it.")
     if main.means:
         lines.append(_adjusted_means(findings, list(main.means.values())))
         notes.append("The adjusted figures are the target's, under each treatment.")

@@ -28,7 +28,7 @@ def worst_terms(findings: Findings) -> Table:
 
 def _term_table(findings: Findings, heading: str, terms: list[TermBalance]) -> Table:
     labels, words = Labels(findings), findings.verdict.kind.words
-    any_missing = any(row.missing for row in findings.verdict.table)
+    any_missing = any(row.missing != 0 for row in findings.verdict.table)
     measure = words.imbalance
     header = [heading, f"{measure} before", f"{measure} after", "Variance ratio", "KS"]
     if any_missing:
@@ -39,7 +39,7 @@ def _term_table(findings: Findings, heading: str, terms: list[TermBalance]) -> T
         ratio = f"{row.after.variance_ratio:.2f}" if row.after.variance_ratio else ""
         lines.append([labels.term(row.term), *imbalances, ratio, f"{row.after.ks:.3f}"])
         if any_missing:
-            lines[-1].append(f"{row.missing:,}")
+            lines[-1].append("suppressed" if row.missing is None else f"{row.missing:,}")
         if abs(row.after.imbalance) > findings.spec.balance.max_smd:
             flagged.add((number, _AFTER_COLUMN))
     note = (

@@ -24,7 +24,8 @@ def table(findings: Findings) -> Table:
             label = f"{_RULE_PREFIXES[Cause(step.kind)]}: {step.rule}"
         if step.unknown:
             label += f" ({abs(step.unknown):,} in no arm)"
-        lines.append([label, *(f"{count:,}" for count in step.counts.values())])
+        counts = [f"{step.counts[group]:,}" if step.counts else "suppressed" for group in groups]
+        lines.append([label, *counts])
     effective_sizes = [f"{findings.group_size('ess', group):,.0f}" for group in groups]
     lines.append(["effective size", *effective_sizes])
     header = ["Cohort", *verdict.kind.flow_titles(groups, Labels(findings).treatment)]
@@ -33,8 +34,12 @@ def table(findings: Findings) -> Table:
 
 
 def rows(study: Study) -> Rows:
-    flow = study.findings.verdict.flow
-    return [{"step": step.label, **step.counts, "unknown": step.unknown} for step in flow]
+    verdict = study.findings.verdict
+    blank = dict.fromkeys(verdict.group_labels)
+    return [
+        {"step": step.label, **(step.counts or blank), "unknown": step.unknown}
+        for step in verdict.flow
+    ]
 
 
 def dropped_table(findings: Findings) -> Table:

@@ -16,12 +16,21 @@ def balance_table(findings: Findings) -> Table:
     for number, brief in enumerate(findings.verdicts.subgroups):
         label = labels.subgroup(brief.analysis.subgroup)
         largest = "" if brief.max_imbalance is None else f"{brief.max_imbalance:.3f}"
-        lines.append([label, f"{brief.size:,}", f"{brief.kept:,}", largest, brief.verdict])
+        about = "about " if brief.has_rounded_sizes else ""
+        sizes = [f"{about}{size:,}" for size in (brief.size, brief.kept)]
+        lines.append([label, *sizes, largest, brief.verdict])
         if brief.verdict != "pass":
             flagged.add((number, _VERDICT_COLUMN))
     measure = findings.verdict.kind.words.imbalance
     header = ["Subgroup", "Units", "Kept", f"Largest |{measure}|", "Verdict"]
-    return Table("Balance inside each subgroup", header, lines, flagged_cells=frozenset(flagged))
+    note = ""
+    if any(brief.has_rounded_sizes for brief in findings.verdicts.subgroups):
+        min_cell = findings.spec.report.min_cell
+        note = (
+            f"Some sizes are rounded, so that no group under {min_cell} people follows from them."
+        )
+    title = "Balance inside each subgroup"
+    return Table(title, header, lines, note, flagged_cells=frozenset(flagged))
 
 
 def balance_rows(study: Study) -> Rows:

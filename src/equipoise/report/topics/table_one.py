@@ -182,7 +182,7 @@ def _note(findings: Findings, header: list[str], rows: list[list[str]]) -> str:
     if missing and spec.data.missing == "drop":
         counts = [f"{labels.column(column)} in {count:,}" for column, count in missing.items()]
         sentences.append(f"Rows that were left out lacked {listing(counts, 12)}.")
-    elif missing:
+    elif any(term.missing != 0 for term in verdict.table):
         sentences.append(
             f"{verdict.kind.words.imbalance}s include the values that were filled in; the other "
             "figures do not."
