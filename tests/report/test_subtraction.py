@@ -183,7 +183,7 @@ def test_the_whole_less_its_subgroups_is_not_the_one_who_is_in_none():
     assert abs(worked_out(shown) - person.y) > table.y.std() / 2
     assert "interaction_p.town" not in shown
     sizes = [row[1] for row in subgroups.balance_table(findings).rows]
-    assert sum(size.startswith("about") for size in sizes) == 2
+    assert sum(size.isdigit() for size in sizes) == 1
 
 
 def test_a_slope_does_not_give_back_the_level_that_is_suppressed():

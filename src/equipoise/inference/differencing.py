@@ -5,10 +5,11 @@ that are published. A person's leverage is the largest share that they hold of a
 sum of squares. In a combination of under `min_cell` people, someone holds 1 / (`min_cell` - 1).
 """
 
-from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from equipoise.core import Cohort
 from equipoise.numerics.arrays import Floats, Ints, Mask
@@ -27,39 +28,66 @@ class Sum(NamedTuple):
     def less(self, other: "Sum") -> "Sum":
         return Sum(np.r_[self.rows, other.rows], np.r_[self.weights, -other.weights])
 
-    def unweighted(self) -> "Sum":
-        return Sum(self.rows, np.broadcast_to(1.0, len(self.rows)))
-
 
 def arm_means(cohort: Cohort, weight: Floats) -> list[Sum]:
     """Return the weighted mean of each arm. Under a dose, the whole cohort is the only one."""
     means = []
     for arm in cohort.treatment.samples.values():
-        # Rows in the order of the input are read much faster than those in the cohort's order.
-        by_row = np.bincount(cohort.row[arm], weight[arm])
-        rows = np.flatnonzero(by_row)
-        means.append(Sum(rows, by_row[rows] / by_row.sum()))
+        units = np.flatnonzero(weight[arm])
+        means.append(Sum(cohort.row[arm][units], weight[arm][units] / weight[arm].sum()))
     return means
 
 
 def arm_totals(cohort: Cohort, members: Mask) -> list[Sum]:
     """Return the plain sum over these units of each arm."""
-    return [mean.unweighted() for mean in arm_means(cohort, members * 1.0)]
+    arms = (cohort.row[arm][members[arm]] for arm in cohort.treatment.samples.values())
+    return [Sum(rows, np.broadcast_to(1.0, len(rows))) for rows in arms]
 
 
-@dataclass(frozen=True)
-class _Span:
-    """Every linear combination of some sums."""
+class _Cells(NamedTuple):
+    """The rows of the input, parted so that those of a cell are in just the same sets."""
+
+    cell_of_row: NDArray[np.int32]
+    sizes: Ints
+    is_in_set: Mask  # It has a row for each cell, and a column for each set.
+
+    @classmethod
+    def of(cls, n_rows: int) -> "_Cells":
+        return cls(np.zeros(n_rows, np.int32), np.array([n_rows]), np.empty((1, 0), bool))
+
+    def with_set(self, rows: Ints) -> "_Cells":
+        """Add a set. Where it has only a part of a cell, that part becomes a new cell."""
+        cells, n_cells = self.cell_of_row[rows], len(self.sizes)
+        inside = np.bincount(cells, minlength=n_cells)
+        is_split = (inside > 0) & (inside < self.sizes)
+        new_cell = np.where(is_split, n_cells + np.cumsum(is_split) - 1, np.arange(n_cells))
+        cell_of_row = self.cell_of_row.copy()
+        cell_of_row[rows] = new_cell[cells]
+        in_earlier_sets = np.vstack([self.is_in_set, self.is_in_set[is_split]])
+        in_this_set = np.r_[inside == self.sizes, is_split[is_split]]
+        sizes = np.r_[self.sizes - inside * is_split, inside[is_split]]
+        return _Cells(cell_of_row, sizes, np.column_stack([in_earlier_sets, in_this_set]))
+
+    def singled_out(self, min_cell: int) -> Ints:
+        """List the rows whose leverage, in the sets' plain sums, is that of a small cell."""
+        is_small = self.sizes < min_cell
+        if not is_small.any():
+            return np.empty(0, dtype=np.int64)
+        sets = self.is_in_set * 1.0
+        inverse = np.linalg.pinv((sets.T * self.sizes) @ sets, _ROUNDING, hermitian=True)
+        leverage = np.sum(sets @ inverse * sets, axis=1)
+        return np.flatnonzero((leverage > 1 / (min_cell - 1) - 1e-4)[self.cell_of_row])
+
+
+class _Span(NamedTuple):
+    """Every linear combination of some weighted sums."""
 
     basis: list[Sum]
     gram: Floats
     leverage: Floats  # Each row of the input has one.
 
     def extended(self, sums: list[Sum]) -> "_Span":
-        span = self
-        for addition in sums:
-            span = span._with(addition)
-        return span
+        return reduce(_Span._with, sums, self)
 
     def _with(self, addition: Sum) -> "_Span":
         """Take one step of the Gram-Schmidt process."""
@@ -87,13 +115,14 @@ class Ledger:
     """The figures that are published of one variable, from the most important to the least."""
 
     def __init__(self, n_rows: int, min_cell: int) -> None:
-        self._min_cell = min_cell
-        self._sets = self._figures = _Span([], np.empty((0, 0)), np.zeros(n_rows))
+        self._min_cell, self._cells = min_cell, _Cells.of(n_rows)
+        self._span = _Span([], np.empty((0, 0)), np.zeros(n_rows))
+        self._not_yet_in_span: list[Sum] = []  # The span is costly, and seldom needed.
 
     def enter(self, arms: list[Sum]) -> None:
         """Note that the figure of each of these arms is published."""
-        self._sets = self._sets.extended([arm.unweighted() for arm in arms])
-        self._figures = self._figures.extended(arms)
+        self._cells = self._cells_with(arms)
+        self._not_yet_in_span += arms
 
     def admit(self, arms: list[Sum], by_arm: bool = False) -> bool:
         """Enter the contrasts of these arms, or each arm's own figure, if no small cell shows.
@@ -101,12 +130,17 @@ class Ledger:
         One shows if the arms' sets of people single it out, and if the weights of all the other
         people cancel nearly enough. Those of two different designs seldom do.
         """
-        sets = self._sets.extended([arm.unweighted() for arm in arms])
-        singled_out = sets.leverage > 1 / (self._min_cell - 1) - 1e-6
-        contrasts = [arm.less(arms[0]) for arm in arms[1:]]
-        figures = self._figures.extended(arms if by_arm or not contrasts else contrasts)
-        share = np.sum(figures.leverage[singled_out] - self._figures.leverage[singled_out])
-        if share >= _NOTICEABLE_SHARE:
-            return False
-        self._sets, self._figures = sets, figures
+        figures = arms if by_arm or len(arms) == 1 else [arm.less(arms[0]) for arm in arms[1:]]
+        cells = self._cells_with(arms)
+        few = cells.singled_out(self._min_cell)
+        if len(few):
+            self._span, self._not_yet_in_span = self._span.extended(self._not_yet_in_span), []
+            gain = self._span.extended(figures).leverage[few] - self._span.leverage[few]
+            if gain.sum() >= _NOTICEABLE_SHARE:
+                return False
+        self._cells = cells
+        self._not_yet_in_span += figures
         return True
+
+    def _cells_with(self, arms: list[Sum]) -> _Cells:
+        return reduce(_Cells.with_set, (arm.rows for arm in arms), self._cells)

@@ -13,11 +13,13 @@ _VERDICT_COLUMN = 4
 
 def balance_table(findings: Findings) -> Table:
     labels, lines, flagged = Labels(findings), [], set()
+    min_cell = findings.spec.report.min_cell
     for number, brief in enumerate(findings.verdicts.subgroups):
         label = labels.subgroup(brief.analysis.subgroup)
         largest = "" if brief.max_imbalance is None else f"{brief.max_imbalance:.3f}"
-        about = "about " if brief.has_rounded_sizes else ""
-        sizes = [f"{about}{size:,}" for size in (brief.size, brief.kept)]
+        sizes = [f"{size:,}" for size in (brief.size, brief.kept)]
+        if brief.has_rounded_sizes:
+            sizes = [f"{min_cell} or fewer" if size == "0" else f"about {size}" for size in sizes]
         lines.append([label, *sizes, largest, brief.verdict])
         if brief.verdict != "pass":
             flagged.add((number, _VERDICT_COLUMN))
@@ -25,7 +27,6 @@ def balance_table(findings: Findings) -> Table:
     header = ["Subgroup", "Units", "Kept", f"Largest |{measure}|", "Verdict"]
     note = ""
     if any(brief.has_rounded_sizes for brief in findings.verdicts.subgroups):
-        min_cell = findings.spec.report.min_cell
         note = (
             f"Some sizes are rounded, so that no group under {min_cell} people follows from them."
         )
