@@ -151,8 +151,8 @@ class EstimateDisclosure:
         """Return about how many standard errors `min_cell` people can move an effect by."""
         people = min(basis.cohort.treatment.count(basis.counted).values())
         if basis.outcome.kind.is_event:  # The standard error then rests on the rarer outcome.
-            events = np.count_nonzero(basis.values[basis.counted])
-            people = min(people, events, np.count_nonzero(basis.counted) - events)
+            events = int(basis.values[basis.counted].sum())
+            people = min(people, events, int(basis.counted.sum()) - events)
         return self._min_cell / math.sqrt(max(people, self._min_cell))
 
     def _estimate(self, exact: Estimate) -> Estimate:
@@ -219,9 +219,9 @@ class EstimateDisclosure:
         assert main.outcome.time is not None
         time = main.outcome.time[units][main.counted[units]]
         status = main.outcome.values[units][main.counted[units]]
-        censored, events = exact.censored or 0, np.count_nonzero(status == EVENT)
+        censored, events = exact.censored or 0, int(np.sum(status == EVENT))
         # These follow by subtraction from the published numbers of units, of events and at risk.
-        early_endings = np.count_nonzero(time < (main.horizon or np.inf)) - censored
+        early_endings = int(np.sum(time < (main.horizon or np.inf))) - censored
         cells = [censored, len(time) - censored, len(time) - censored - events]
         cells += [early_endings, abs(events - early_endings)]
         has_small_cell = any(is_small_cell(cell, self._min_cell) for cell in cells)

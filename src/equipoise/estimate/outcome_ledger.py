@@ -101,8 +101,8 @@ class OutcomeLedger:
     def _new_variable(self, basis: Basis) -> _Variable:
         values = np.full(self._n_rows, np.nan)
         values[basis.cohort.row] = np.where(basis.outcome.observed, basis.values, np.nan)
-        ledgers = (Ledger(self._n_rows, self._min_cell) for _ in range(2))
-        self._variables.append(_Variable(basis.outcome.name, values, *ledgers))
+        entered, kept = (Ledger(self._n_rows, self._min_cell) for _ in range(2))
+        self._variables.append(_Variable(basis.outcome.name, values, entered, kept))
         return self._variables[-1]
 
     def _known_variable(self, basis: Basis) -> tuple[_Variable, Mask] | None:
@@ -117,7 +117,7 @@ class OutcomeLedger:
             shared = basis.outcome.observed & ~np.isnan(earlier)
             is_changed = shared & (earlier != basis.values)
             most_changed = max(np.count_nonzero(is_changed[arm]) for arm in arms)
-            if most_changed < min(self._min_cell, np.count_nonzero(shared)):
+            if most_changed < self._min_cell and (shared & ~is_changed).any():
                 return variable, is_changed
             same_column = variable.name == basis.outcome.name
             if same_column or _lie_on_a_line(earlier[shared], basis.values[shared]):
