@@ -77,6 +77,8 @@ def _root(text: str) -> _Node | None:
     document = _Node(None, 0, 0)
     open_nodes = [document]
     for event in yaml.parse(text, Loader=yaml.SafeLoader):
+        assert event.start_mark
+        assert event.end_mark
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.CollectionEndEvent):
             node = open_nodes.pop()
@@ -174,7 +176,7 @@ def without_aliases(text: str) -> str:
 
     def written_out(node: _Node) -> str:
         if isinstance(node.event, yaml.AliasEvent):
-            return written_out(anchored[node.event.anchor])
+            return written_out(anchored[str(node.event.anchor)])
         if isinstance(node.event, yaml.ScalarEvent):
             is_one_word = re.fullmatch(r"[\w.+<-]*|~", node.event.value) and not node.event.style
             return (node.event.value or "null") if is_one_word else json.dumps(node.event.value)
