@@ -145,6 +145,7 @@ def test_a_plan_stops_being_prior_when_earlier_estimates_come_to_light(study, tm
     colleague.equipoise("register")
     assert "before any estimate" in colleague.equipoise("run").stdout
     shutil.copy(study.history()[0], colleague / "history")
+    assert "after 1 estimate" in colleague.equipoise("audit", colleague.runs()[-1]["id"]).stdout
     colleague.equipoise("run")
     assert "after 1 estimate had been seen" in colleague.report()
 
@@ -185,3 +186,38 @@ def test_an_experiment_follows_a_plan_that_is_not_committed_yet(finished, tmp_pa
     study.dvc("exp", "run", "--temp", "-S", "match.caliper=0.1")
     assert [run["protocol"] for run in study.listed()] == ["none", "deviated"]
     assert len(study.history()) == 2
+
+
+def test_a_plan_written_by_hand_is_not_taken_at_its_word(study):
+    study.equipoise("register")
+    content = json.loads((study / "protocol.json").read_text())
+    [plan] = content["plans"]
+    backdated = {"registered": "2001-01-01 00:00:00 UTC", "estimates_seen": 0, "reason": "Typo"}
+    content["plans"].append(plan | backdated | {"params": plan["params"] | {"match.caliper": 0.1}})
+    (study / "protocol.json").write_text(json.dumps(content))
+    printed = study.equipoise("run", "-S", "match.caliper=0.1").stdout
+    assert "before any estimate" not in printed
+    assert "by its own account" in printed
+
+
+def test_a_plan_on_another_branch_is_an_earlier_plan(study):
+    study.commit()
+    study.git("switch", "--create", "try")
+    study.equipoise("register")
+    study.commit()
+    study.git("switch", "-")
+    assert "register --reason" in study.equipoise("run").stdout
+    assert "To amend it" in study.equipoise("register", status=2).stderr
+    study.equipoise("register", "--reason", "One plan for both branches")
+    assert "This run followed the plan" in study.equipoise("run").stdout
+
+
+def test_an_export_names_the_commit_that_the_run_started_from(copy, monkeypatch):
+    exported = []
+    monkeypatch.setattr(
+        "equipoise.cli.export.export_files", lambda study: exported.append(study) or {}
+    )
+    export_study(copy / "paper")
+    start, head = copy.git("rev-parse", "HEAD~", "HEAD").split()
+    assert exported[0].provenance["Git commit at the start"] == f"{start}, with uncommitted changes"
+    assert exported[0].provenance["Git commit that holds the analysis"] == head

@@ -81,7 +81,11 @@ def test_a_forged_file_with_a_true_checksum_fails_its_audit(study, monkeypatch):
     [past] = history.read().runs
     shutil.rmtree("history")
     (study / "mlflow.db").unlink()
-    history.add(past.model_copy(update={"metrics": past.metrics | {"estimate": 15.0}}))
+    forged = past.model_copy(update={"metrics": past.metrics | {"estimate": 15.0}})
+    history.add(forged)
+    assert "edited after it was written" in study.equipoise("audit", past.run.id, status=1).stderr
+    shutil.rmtree("history")
+    history.add(history.PastRun.of(forged.entry(), past.as_run()))  # It has a new fingerprint too.
     printed = study.equipoise("audit", past.run.id, status=1).stderr
     assert "the record or its input was altered" in printed
     assert "estimate was recorded as 15.0" in printed
@@ -134,6 +138,7 @@ def test_a_clone_audits_once_the_input_is_there(tmp_path, name, monkeypatch):
     else:
         shutil.copy(tmp_path / name, clone / "data/raw/as sent.csv")
     assert "The audit passed" in clone.equipoise("audit", run["run_id"]).stdout
+    assert "1 input" in clone.equipoise("keep").stdout
 
 
 @pytest.mark.parametrize("commit", [FORMAT_1, FORMAT_2])
@@ -185,3 +190,42 @@ def test_a_record_that_was_replaced_whole_differs_from_the_committed_one(study, 
     other = past.entry().model_copy(update={"used": past.used | {"balance.max_smd": 0.2}})
     history.add(history.PastRun.of(other, past.as_run()))
     assert "commits differ" in study.equipoise("audit", run["id"], status=1).stderr
+
+
+def test_a_file_edited_to_hide_its_estimate_still_counts(study):
+    study.edit(study.history()[0], '"released"', '"withheld"')
+    (study / "mlflow.db").unlink()
+    shutil.rmtree(study / "metrics")
+    assert "after 1 estimate had been seen" in study.equipoise("register").stdout
+    study.equipoise("run", "-S", "match.caliper=0.1")
+    assert "was edited or damaged" in study.report()
+
+
+def test_an_uncommitted_file_follows_a_minimum_that_is_raised(study):
+    study.equipoise("run", "-S", "report.min_cell=0")
+    study.equipoise("run", "-S", "report.min_cell=5")
+    contents = [json.loads(path.read_text()) for path in study.history()]
+    exact = {each["used"]["report.min_cell"]: "naive" in each["metrics"] for each in contents}
+    assert (len(contents), exact) == (2, {5: True, 0: False})
+
+
+def test_a_withheld_report_counts_what_was_tried_since(study):
+    study.equipoise("run", "-S", "match.caliper=null", status=3)
+    study.equipoise("sweep", "method=entropy", "--workers=1")
+    study.equipoise("run", status=3)
+    assert "3 designs have been tried" in study.report()
+
+
+def test_studies_that_share_a_store_keep_to_their_own_runs(study, tmp_path):
+    store = {"MLFLOW_TRACKING_URI": f"sqlite:///{study / 'mlflow.db'}"}
+    simulated(n=900).to_csv(tmp_path / "t.csv", index=False)
+    other = Study.create(tmp_path / "other", "--data", "t.csv", *ROLES)
+    assert "Note" not in other.equipoise("register", **store).stdout
+    assert other.listed(**store) == []
+    assert len(study.clone(tmp_path / "clone").listed(**store)) == 1
+
+
+def test_damaged_notes_of_the_study_are_made_anew(study):
+    for name in ("environment", "ledger", "last_runs", "run"):
+        (study / f".equipoise/{name}.json").write_text("[]" if name == "ledger" else "")
+    assert "11.27" in study.equipoise("run").stdout

@@ -9,7 +9,7 @@ from equipoise.errors import InputError, counted, listing
 from equipoise.pipeline import dvc, params
 from equipoise.pipeline.current import CurrentRun, read_run, study_to_publish
 from equipoise.pipeline.verify import why_outdated
-from equipoise.record.entry import FINGERPRINT
+from equipoise.record.entry import FINGERPRINT, Run
 from equipoise.report.export import CHECKLIST, MANUSCRIPT, export_files
 from equipoise.study import files
 from equipoise.terminal.busy import busy
@@ -28,14 +28,14 @@ def export_study(folder: Path) -> None:
             raise InputError(f"Nothing was exported, because {reason}. Run the study again first.")
         with busy("drawing"):
             run = read_run(spec, design_only)
-            contents = export_files(study_to_publish(run, _recorded_name(run)))
+            contents = export_files(study_to_publish(run, _recorded(run)))
     _write_export(folder, contents)
     figures = counted(sum(name.endswith(".png") for name in contents), "figure")
     say(f"Wrote {MANUSCRIPT}, {CHECKLIST} and {figures} as PNG and PDF to {folder}.")
 
 
-def _recorded_name(run: CurrentRun) -> str:
-    """Name the recorded run that has these results, so that a reader can audit it."""
+def _recorded(run: CurrentRun) -> Run:
+    """Return the recorded run that has these results, so that a reader can audit it."""
     recorded = [other for other in run.attempts.analyses if other.result == run.entry.result_digest]
     if not recorded:
         raise InputError(
@@ -44,7 +44,7 @@ def _recorded_name(run: CurrentRun) -> str:
         )
     # It was recorded again each time that its standing to the plan changed.
     same = [other for other in recorded if other.tags[FINGERPRINT] == run.entry.fingerprint]
-    return max(same or recorded, key=lambda other: other.started).name
+    return max(same or recorded, key=lambda other: other.started)
 
 
 def _exported_hashes(manifest: Path) -> dict[str, str]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from equipoise.errors import EquipoiseError, counted, listing
 from equipoise.pipeline import dvc
+from equipoise.record import history
+from equipoise.review.inputs import copy_from_disk
 from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
@@ -27,8 +29,8 @@ def keep_inputs() -> None:
         for md5, run_ids in run_ids_by_input.items():
             folder = _KEPT_INPUTS / "".join(filter(str.isalnum, md5))[:12]
             try:
-                objects.fetch(md5, folder)
-                dvc.call("add", "--", folder.as_posix())
+                _fetch(objects, md5, folder)
+                dvc.add(folder)
                 pointers.append(f"{folder}.dvc")
             except (MissingObject, AlteredObject):
                 runs_without_input += run_ids
@@ -41,6 +43,17 @@ def keep_inputs() -> None:
             say("The study has no default remote, so nothing was sent.")
     if runs_without_input:
         raise EquipoiseError(
-            f"The input of {listing(runs_without_input)} is in neither DVC's cache nor a remote. "
+            f"The input of {listing(runs_without_input)} is not in DVC's cache, a remote or data/. "
             "Whoever made those runs must run `equipoise keep`."
         )
+
+
+def _fetch(objects: DvcObjects, md5: str, folder: Path) -> None:
+    """Fill the folder with a run's input: from DVC, or else from the study's own files."""
+    try:
+        objects.fetch(md5, folder)
+    except MissingObject:
+        runs = (past for past in history.read().files if past.hash_of(files.SOURCE) == md5)
+        past = next(runs, None)
+        if not (past and copy_from_disk(past, folder / Path(past.used["data.path"]).name)):
+            raise

@@ -120,10 +120,11 @@ def export(
 def upgrade() -> None:
     """Bring a study of an earlier format up to date. `run` does this when it is needed."""
     from equipoise.pipeline import dvc, run
+    from equipoise.review.runs import write_missing_history
 
     with dvc.locked_study():
         changed = run.upgrade(say)
-        if not (run.write_missing_history(say, colleagues_too=True) or changed):
+        if not (write_missing_history(say, colleagues_too=True) or changed):
             say("The study is up to date.")
 
 

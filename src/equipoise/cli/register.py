@@ -2,8 +2,9 @@
 
 from equipoise.errors import counted
 from equipoise.pipeline import dvc
-from equipoise.pipeline.run import get_ready, upgrade, write_missing_history
+from equipoise.pipeline.run import get_ready, upgrade
 from equipoise.review.register import register
+from equipoise.review.runs import write_missing_history
 from equipoise.study import files
 from equipoise.terminal.output import note, say
 

@@ -38,12 +38,14 @@ def _summarise(spec: Spec, design_only: bool) -> None:
     from equipoise.cli.findings import show_findings
     from equipoise.pipeline.current import read_findings
     from equipoise.pipeline.entries import attempts_of, plan_standing
-    from equipoise.record import outbox
+    from equipoise.record import outbox, protocol
 
     findings = read_findings(spec, design_only)
     show_findings(findings)
     if standing := plan_standing(spec, attempts_of(spec, findings.verdict.flow[0])):
         say("\n  - ".join([standing.summary(), *standing.deviations]))
+        if protocol.LACKS_A_PLAN in standing.deviations:
+            note("`equipoise register --reason TEXT` brings back every plan, and amends them.")
     if rejected := [past.run.id[:8] for past in outbox.waiting_runs()]:
         note(f"MLflow has not taken the earlier {listing(rejected)}, which {files.HISTORY}/ has.")
     say(f"Report: {files.REPORT}")

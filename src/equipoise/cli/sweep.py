@@ -7,10 +7,11 @@ from equipoise.core.verdict import worst_balance
 from equipoise.errors import StoreError, Withheld
 from equipoise.pipeline import dvc, lineage
 from equipoise.pipeline.entries import attempts_of, make_entry
-from equipoise.pipeline.run import get_ready, upgrade, write_missing_history
+from equipoise.pipeline.run import get_ready, upgrade
 from equipoise.record import history
 from equipoise.record.entry import FINGERPRINT, RECORD_FILE, as_text, experiment_name, mlflow_params
 from equipoise.record.history import PastRun
+from equipoise.review.runs import write_missing_history
 from equipoise.review.sweep import Candidate, grid, load_cohort, try_designs, unread_axes
 from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
@@ -90,7 +91,7 @@ def _log_sweep(candidates: list[Candidate], spec: Spec, axes: list[str]) -> str:
                 name=f"sweep {grid_text}",
                 params=mlflow_params({"grid": grid_text}),
                 metrics={},
-                tags={FINGERPRINT: files.digest([axes, spec.used(), attempts.input_hash])},
+                tags={FINGERPRINT: files.digest([axes, spec.used(), attempts.subject.input_hash])},
             )
             for entry in entries:
                 child = entry.model_copy(update={"parent": parent_run.id})

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from equipoise.migrations.records import by_analysis, matched_with_linear_model, version_numbers
+from equipoise.spec.model import SIMULATED
+
+_LABELLED_FILE = re.compile(r"(?i)\.(dta|sas7bdat|xpt|z?sav|por)$")
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,15 @@ class Correction:
     only_metrics: str = ""
     # A new check changes no estimate, but can refuse or withhold one.
     only_withholds: bool = False
+    # Small-cell suppression explains a metric only if it is now absent or rounded.
+    only_suppresses: bool = False
     # This says whether an analysis with these dotted parameters is affected.
     applies: Callable[[Mapping[str, Any]], object] = lambda used: True
 
-    def explains_side_metric(self, key: str) -> bool:
+    def explains_side_metric(self, key: str, rebuilt: object) -> bool:
+        is_rounded = isinstance(rebuilt, float) and float(f"{rebuilt:.6g}") == rebuilt
+        if self.only_suppresses and not (is_rounded or rebuilt == "absent"):
+            return False
         return bool(self.only_metrics and re.fullmatch(self.only_metrics, key))
 
 
@@ -36,6 +44,14 @@ def _has_modelled_curves(used: Mapping[str, Any]) -> bool:
     models_censoring = used.get("estimate.censoring") == "covariates"
     has_model = models_censoring or used["estimate.outcome_model"] != "none"
     return bool(used["data.time"]) and has_model
+
+
+def _suppresses_small_cells(used: Mapping[str, Any]) -> bool:
+    return used.get("report.min_cell", 0) > 1
+
+
+def _has_several_analyses(used: Mapping[str, Any]) -> bool:
+    return bool(used["estimate.subgroups"]) or any(key.startswith("analyses.") for key in used)
 
 
 def _is_judged(used: Mapping[str, Any]) -> bool:
@@ -172,6 +188,61 @@ CORRECTIONS = (
         "a horizon that follow-up cannot reach is refused",
         only_withholds=True,
         applies=lambda used: _is_judged(used) and used["estimate.horizon"],
+    ),
+    Correction(
+        "0.3.0",
+        "common support is judged on each code, missing value and single value itself",
+        applies=lambda used: used["method"] == "flexible",
+    ),
+    Correction(
+        "0.3.0",
+        "a code or a missing value that only one arm has is outside common support",
+        only_withholds=True,
+        applies=lambda used: used.get("data.codes") or used["data.missing"] == "indicator",
+    ),
+    Correction(
+        "0.3.0",
+        "codes keep their inner spaces and commas, and Read codes their letter case",
+        applies=lambda used: used.get("data.codes"),
+    ),
+    Correction(
+        "0.3.0",
+        "every date format of Stata, SAS and SPSS is read as a date",
+        applies=lambda used: _LABELLED_FILE.search(used["data.path"]),
+    ),
+    Correction(
+        "0.3.0",
+        "a 32-bit float is read as the decimal that it stands for, and a row of totals or units is "
+        "not taken for a person",
+        applies=lambda used: used["data.path"] != SIMULATED,
+    ),
+    Correction(
+        "0.3.0",
+        "a count is refused as the event of data.time",
+        only_withholds=True,
+        applies=lambda used: used["data.time"],
+    ),
+    Correction(
+        "0.3.0",
+        "sums are taken in a fixed order. Before, their rounding depended on the memory budget, "
+        "and could choose between equally near partners",
+        applies=lambda used: "match.exact" in used,
+    ),
+    Correction(
+        "0.3.0",
+        "figures from which a few people would follow are rounded or left out",
+        only_metrics=(
+            r"(contrast\..*\.)?(naive|e_value(_ci)?|rosenbaum_gamma|robustness_value"
+            r"|proportional_hazards_p|max_smd_after|(difference|total|survival|dose)\..*)"
+            r"|(mean|events)[_.].*|(max_)?(smd|correlation)_(before|after).*|modifier\..*"
+        ),
+        applies=_suppresses_small_cells,
+        only_suppresses=True,
+    ),
+    Correction(
+        "0.3.0",
+        "an analysis that differs from another in a few people is rounded or withheld",
+        applies=lambda used: _suppresses_small_cells(used) and _has_several_analyses(used),
     ),
 )
 

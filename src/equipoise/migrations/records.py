@@ -27,6 +27,7 @@ _FORMAT_1_KEYS = """
 """.split()  # noqa: SIM905
 
 _LITTER = re.compile(r"(?i)(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")
+_EVENTS = re.compile(r"events[_.].*")
 _KEPT_COUNT = re.compile(r"n_(treated|control)_kept|n_kept(\..*)?")
 # The first names the metrics that describe no one. The second adds the main analysis's effects.
 _VERDICT = re.compile(
@@ -108,17 +109,33 @@ def metrics_for_history(
         return {key: value for key, value in metrics.items() if allowed.fullmatch(key)}
     if not (min_cell and predates_history(release)):
         return dict(metrics)
-    # Until 0.3.0 an analysis of nearly the same people was not weighed against the main one.
-    of_other_people = tuple(
+    # Until 0.3.0, a figure was not weighed against the run's other figures.
+    if 0 < sum(map(bool, map(_EVENTS.fullmatch, metrics))) < len(sizes):  # An arm had few events.
+        return {key: value for key, value in metrics.items() if _HEADLINE.fullmatch(key)}
+    unsafe = [
         f"{key.replace('analyses.', 'analysis.', 1)}."
         for key, changes in used.items()
-        if key.startswith("analyses.") and any(name.startswith("cohort.incl") for name in changes)
-    )
+        if key.startswith("analyses.") and _may_differ_in_a_few(changes, used)
+    ]
+    if used["data.missing"] != "error":  # A few people may then be in no subgroup or level.
+        unsafe += ["subgroup.", "interaction_p.", "modifier."]
     return {
         key: value
         for key, value in metrics.items()
-        if not key.startswith(of_other_people) or _VERDICT.fullmatch(key)
+        if not key.startswith(tuple(unsafe)) or _VERDICT.fullmatch(key)
     }
+
+
+def _may_differ_in_a_few(changes: Mapping[str, Any], used: Mapping[str, Any]) -> bool:
+    """Say whether a secondary analysis may be the main one, but for a few people."""
+    if "method" in changes:
+        return False
+    chooses_people = ("cohort.", "match.", "weight.", "data.missing", "data.weights")
+    loses_people = used["data.missing"] != "error"
+    return any(
+        key.startswith(chooses_people) or (loses_people and key.startswith("data."))
+        for key in changes
+    )
 
 
 def earlier_folder_hashes(folder: Path) -> list[str]:

@@ -48,7 +48,7 @@ def since_earlier_run(entry: Entry) -> Changes | None:
     """Compare the run with the commit in EQUIPOISE_BASE, else with the last run, else with HEAD."""
     current = _RunSummary.of(Spec.model_validate(entry.params), entry.data, entry.metrics)
     path = files.home() / files.LAST_RUNS
-    last_runs = files.read_document(path, _LastRuns).runs if path.exists() else []
+    last_runs = _LastRuns.model_validate(files.read_state(path)).runs
     earlier = [run for run in last_runs if run != current]
     files.write_document(path, _LastRuns(runs=[*earlier[-1:], current]))
     base = os.environ.get("EQUIPOISE_BASE")

@@ -44,4 +44,4 @@ def _allowed() -> list[Path]:
     # A list that git brought is not the user's.
     if not path.exists() or git.tracks(path, files.home()):
         return []
-    return [Path(name) for name in files.read_json(path)["paths"]]
+    return [Path(name) for name in files.read_state(path).get("paths", ())]

@@ -9,7 +9,8 @@ from equipoise.pipeline import changes, params, results, stamp
 from equipoise.pipeline.entries import attempts_of, make_entry
 from equipoise.record import location, outbox
 from equipoise.record.attempts import Attempts
-from equipoise.record.entry import Entry
+from equipoise.record.entry import COMMIT, UNCOMMITTED, Entry, Run
+from equipoise.record.history import PastRun
 from equipoise.report import advice, words
 from equipoise.report.study import Plan, Study
 from equipoise.spec.model import Spec
@@ -40,18 +41,19 @@ def read_run(spec: Spec, design_only: bool, last_stage: str = "estimate") -> Cur
     return CurrentRun(findings, entry, attempts)
 
 
-def study_to_publish(run: CurrentRun, run_name: str) -> Study:
-    """Return all that a report or manuscript shows of the run."""
-    entry = run.entry
-    commit = entry.commit or "none"
-    if entry.uncommitted:
+def study_to_publish(run: CurrentRun, recorded: Run) -> Study:
+    """Return all that a report or manuscript shows of the run, which is, or will be, `recorded`."""
+    entry, commit = run.entry, recorded.tags.get(COMMIT, "none")
+    if UNCOMMITTED in recorded.tags:
         commit += ", with uncommitted changes"
     provenance = {
-        "MLflow run": run_name,
+        "MLflow run": recorded.name,
         "Data": f"{run.findings.spec.data.path}, md5 {entry.data}",
         "Git commit at the start": commit,
         "Software": environment.describe(entry.versions),
     }
+    if entry.commit and not entry.uncommitted and entry.commit != commit:
+        provenance["Git commit that holds the analysis"] = entry.commit
     plan = Plan(entry.protocol.summary(), entry.protocol.deviations) if entry.protocol else None
     profile = files.read_document(files.PROFILE, Profile)
     return Study(run.findings, profile, provenance, run.attempts.tally(entry), plan)
@@ -59,7 +61,7 @@ def study_to_publish(run: CurrentRun, run_name: str) -> Study:
 
 def write_report(spec: Spec, design_only: bool = False) -> None:
     run = read_run(spec, design_only)
-    study = study_to_publish(run, run.entry.name())
+    study = study_to_publish(run, PastRun.of(run.entry).as_run())
     dvc_process = params.dvc_process()
     if dvc_process and not location.server():
         outbox.start_courier(dvc_process.pid, spec.report.min_cell)
@@ -91,8 +93,9 @@ def record(spec: Spec, design_only: bool = False) -> None:
             f"{run_id}, under its own parameters. Run again for the new ones."
         )
     if entry.failed:
+        files.remove(files.TALLY)  # The next run ends here too, so it cannot check the count.
         raise Withheld(advice.refusal(findings))
     if not design_only:
-        receipt = {"fingerprint": entry.fingerprint, "about": [entry.data, entry.people]}
+        receipt = {"fingerprint": entry.fingerprint, "about": entry.subject}
         files.write_json(files.RECEIPT, receipt)
-        print(f"{words.answer(findings)}\nMLflow run {run_id}")
+        print(f"{words.answer(findings)}\nMLflow run {run_id} #{entry.fingerprint[:6]}")

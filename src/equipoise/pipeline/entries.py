@@ -9,17 +9,17 @@ from equipoise.migrations.records import added_defaults, earlier_folder_hashes
 from equipoise.numerics import environment
 from equipoise.pipeline import lineage, source
 from equipoise.record import history, protocol
-from equipoise.record.attempts import Attempts, sightings
+from equipoise.record.attempts import Attempts
 from equipoise.record.entry import Entry
 from equipoise.record.history import PastRun
-from equipoise.record.identity import design_digests, people_digest
+from equipoise.record.identity import Subject, design_digests, people_digest
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study import files, git
 
 
 def attempts_of(spec: Spec, rows_read: FlowStep) -> Attempts:
     people = people_digest(spec.data.treatment, rows_read.counts.values())
-    return Attempts(lineage.input_hash(Path(spec.data.path)), people)
+    return Attempts(Subject(lineage.input_hash(Path(spec.data.path)), people, spec.data.treatment))
 
 
 def make_entry(spec: Spec, metrics: Metrics, attempts: Attempts, last_stage: str) -> Entry:
@@ -38,11 +38,12 @@ def note_estimate(spec: Spec, estimates: Estimates) -> None:
 
 def plan_standing(spec: Spec, attempts: Attempts) -> protocol.Standing | None:
     """Compare the run with the registered plan, if there is one or has ever been."""
-    registered = attempts.plans_in_store() | protocol.committed_digests()
+    registered = attempts.plans_in_store() | {plan.digest for plan in protocol.committed_plans()}
     if not (registered or protocol.path().exists()):
         return None  # This spares reading the history.
     registered |= attempts.plans_of_past_runs()
-    return protocol.standing(spec, _input_hashes(spec), registered, sightings(attempts.analyses))
+    standing = protocol.standing(spec, _input_hashes(spec), registered)
+    return standing and standing.timed_by(attempts.timing)
 
 
 def _input_hashes(spec: Spec) -> list[str | None]:
@@ -63,13 +64,13 @@ def _entry(
     last_stage: str,
     standing: protocol.Standing | None,
 ) -> Entry:
-    is_folder = attempts.input_hash.endswith(".dir")
+    is_folder = attempts.subject.input_hash.endswith(".dir")
     return Entry(
         params=spec.model_dump(mode="json"),
         used=spec.used(),
         added_defaults=added_defaults(spec),
         metrics=files.json_safe(metrics),
-        data=attempts.input_hash,
+        data=attempts.subject.input_hash,
         artifacts=lineage.artifact_hashes(last_stage),
         versions=environment.versions(),
         code=environment.code_digest(),
@@ -79,6 +80,6 @@ def _entry(
         uncommitted=git.analysis_is_uncommitted(),
         designs=design_digests(spec),
         protocol=standing,
-        people=attempts.people,
+        people=attempts.subject.people,
         dvc_experiment=os.environ.get("DVC_EXP_NAME"),
     )

@@ -66,7 +66,7 @@ def freeze() -> Spec:
 def of_this_run() -> Spec:
     """Return the parameters as this run's first stage read them, whatever was edited since."""
     run = _run_identity()
-    frozen = files.read_json(_FROZEN_PARAMS) if _FROZEN_PARAMS.exists() else {}
+    frozen = files.read_state(_FROZEN_PARAMS)
     if run and frozen.get("run") == run:
         return _resolve(frozen["parsed"])
     return freeze()

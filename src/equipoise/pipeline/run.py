@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from equipoise.errors import InputError, counted, listing
+from equipoise.errors import InputError
 from equipoise.migrations.study import upgrade_study
 from equipoise.pipeline import dvc, lineage, params, results, stamp
-from equipoise.record import backfill, history, ledger
+from equipoise.record import history
 from equipoise.record.attempts import Attempts
 from equipoise.record.entry import FINGERPRINT
+from equipoise.record.identity import Subject
 from equipoise.report import contents
 from equipoise.spec.model import Spec
 from equipoise.study import files, lock, plan_dependency
@@ -36,25 +37,6 @@ def get_ready(changes: Mapping[str, Any]) -> Spec:
     return spec
 
 
-def write_missing_history(say: Callable[[str], None], colleagues_too: bool = False) -> bool:
-    """Give history/ a file for each run that only the store has, and return whether it did."""
-    spec = params.read()
-    prepare = lock.stages().get("prepare")
-    input_hash = prepare.inputs.get(spec.data.path, "") if prepare else ""
-    runs = backfill.lacking_history(ledger.study_runs(input_hash, None), colleagues_too)
-    if not runs:
-        return False
-    from equipoise.record.store import open_store
-
-    with open_store(read_only=True) as store:
-        lost = backfill.write_history(store, runs, spec.report.min_cell)
-    if lost:
-        say(f"Note: MLflow has lost the record of {listing(run.id[:8] for run in lost)}.")
-    if written := len(runs) - len(lost):
-        say(f"Wrote {counted(written, 'run')} from MLflow to {files.HISTORY}/. Commit that folder.")
-    return bool(written)
-
-
 def run_study(announce: Callable[[str], None]) -> list[str]:
     """Bring every stage up to date and make sure of the record. Return the stages that ran."""
     stages_run = dvc.repro(announce)
@@ -67,7 +49,7 @@ def run_study(announce: Callable[[str], None]) -> list[str]:
 def _outdated_outputs() -> list[Path]:
     """Find what DVC cannot see: that more was tried since the report, or that its run is lost."""
     receipt = files.read_json(files.RECEIPT)
-    attempts, fingerprint = Attempts(*receipt["about"]), receipt["fingerprint"]
+    attempts, fingerprint = Attempts(Subject(*receipt["about"])), receipt["fingerprint"]
     if files.read_json(files.TALLY)["counted"] != attempts.digest():
         return [files.TALLY, files.RECEIPT]
     is_in_store = any(
@@ -102,4 +84,4 @@ def track_input(path: Path) -> None:
         if place in stage_outputs or Path(f"{place}.dvc").exists():
             return
     if not any(path.rglob("*.dvc")):
-        dvc.call("add", "--", path.as_posix())
+        dvc.add(path)

@@ -43,7 +43,7 @@ def orders(spec: Spec) -> list[list[str]]:
 
 def check_environment() -> bool:
     """Return whether the stamp is this environment's. If not, unlink so that `check` reruns."""
-    stamp = _read()
+    stamp = files.read_state(files.STAMP)
     same = all(stamp.get(key) == value for key, value in environment.installed().items())
     if not same or files.LIBRARY.resolve() != environment.PACKAGE:
         files.LIBRARY.unlink(missing_ok=True)
@@ -55,9 +55,5 @@ def force_rerun() -> None:
     _update({"salt": os.urandom(8).hex()})
 
 
-def _read() -> dict[str, object]:
-    return files.read_json(files.STAMP) if files.STAMP.exists() else {}
-
-
 def _update(fields: Mapping[str, object]) -> None:
-    files.write_json(files.STAMP, {**_read(), **fields})
+    files.write_json(files.STAMP, {**files.read_state(files.STAMP), **fields})

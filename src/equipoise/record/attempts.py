@@ -1,11 +1,13 @@
 """Counts what has been tried in a study, so that a search for a pleasing result shows."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from equipoise.errors import StoreError, counted
-from equipoise.record import history, ledger, outbox, protocol
+from equipoise.errors import StoreError, counted, listing
+from equipoise.record import ledger, outbox, protocol
 from equipoise.record.entry import (
     DESIGN,
     ESTIMATE_COUNT,
@@ -14,32 +16,35 @@ from equipoise.record.entry import (
     Entry,
     Run,
 )
-from equipoise.record.history import PastRun
-from equipoise.record.protocol import Sighting
+from equipoise.record.history import History, PastRun
+from equipoise.record.history import read as read_history
+from equipoise.record.identity import Subject
+from equipoise.record.protocol import Plan, Timing
 from equipoise.study import files
 
 
 @dataclass
 class Attempts:
-    """Every run that the store, history/ or the outbox knows of, deleted ones included.
+    """Every run that the store, history/ or the outbox knows of, deleted ones included."""
 
-    The input's hash and its people tell the study's runs from others in a shared store.
-    """
-
-    input_hash: str
-    people: str | None
+    subject: Subject
+    asks_the_store: bool = True
 
     @cached_property
     def stored(self) -> list[Run] | None:
         """The store's analyses and plans, or None if it cannot be reached."""
         try:
-            return ledger.study_runs(self.input_hash, self.people)
+            return ledger.study_runs(self.subject) if self.asks_the_store else []
         except StoreError:
             return None
 
     @cached_property
+    def history(self) -> History:
+        return read_history()
+
+    @cached_property
     def past(self) -> list[PastRun]:
-        return [*history.read().files, *outbox.waiting_runs()]
+        return [*self.history.files, *outbox.waiting_runs()]
 
     @cached_property
     def analyses(self) -> list[Run]:
@@ -52,14 +57,27 @@ class Attempts:
     def plans_of_past_runs(self) -> set[str]:
         return {plan.digest for past in self.past for plan in past.plans}
 
+    def timing(self, plan: Plan) -> Timing:
+        """Count the estimates that came before a plan, or that may have.
+
+        A plan states its own date. Only its run in MLflow, or an analysis that had it, confirms it.
+        """
+        dated = confirmed = plan.seconds
+        if plan.digest not in self.plans_in_store():
+            with_plan = (past.run.started.timestamp() for past in self.past if plan in past.plans)
+            confirmed = max(dated, min(with_plan, default=math.inf))
+        seen = sightings(self.analyses)
+        before = max(plan.estimates_seen, sum(count for count, time in seen if time < dated))
+        without_plan = sum(count for count, time in seen if time < confirmed)
+        return Timing(before=before, unconfirmed=max(0, without_plan - before))
+
     def digest(self, *other_results: str) -> str:
         """Hash what a report says of the other runs and plans, to tell when more is known."""
-        seen = sightings(self.analyses)
-        before = [protocol.estimates_before(plan, seen) for plan in protocol.read_plans()]
-        plans = self.plans_in_store() | protocol.committed_digests()
-        plans |= {plan.digest for plan in protocol.read_plans()}
+        plans = {plan.digest: self.timing(plan).model_dump() for plan in protocol.read_plans()}
+        registered = self.plans_in_store() | {plan.digest for plan in protocol.committed_plans()}
         results = {*other_results, *(run.result for run in self.analyses)}
-        return files.digest([sorted(results), sorted(plans), before])
+        others = sorted(registered - set(plans))
+        return files.digest([sorted(results), plans, others, self.history.doubtful])
 
     def tally(self, entry: Entry) -> str:
         """Say how many designs and estimates there are in this run and all the others."""
@@ -80,19 +98,26 @@ class Attempts:
             "override."
         )
         if self.stored is None:
-            return f"{sentence} The MLflow store could not be reached, and may know of more."
+            sentence += " The MLflow store could not be reached, and may know of more."
+        if doubtful := self.history.doubtful:
+            sentence += f" There may be more, since {listing(doubtful)} was edited or damaged."
         return sentence
+
+
+class Sighting(NamedTuple):
+    """The first run that gave some result."""
+
+    estimates: int  # how many it released
+    seconds: float  # since 1970
 
 
 def sightings(runs: Iterable[Run]) -> list[Sighting]:
     """Say of each distinct result how many estimates it released, and when it first did."""
     by_result: dict[str, Sighting] = {}
-    for run in sorted(runs, key=lambda run: run.started):
-        main_released = run.tags.get("status") == "released"
-        sighting = Sighting(
-            estimates=int(run.tags.get(ESTIMATE_COUNT, main_released)),
-            seconds=run.started / 1000,
-            under_a_plan=run.tags.get("protocol", "none") != "none",
-        )
-        by_result.setdefault(run.result, sighting)
+    for run in sorted(runs, key=lambda run: (run.edited, run.started)):
+        estimates = int(run.tags.get(ESTIMATE_COUNT, run.tags.get("status") == "released"))
+        if run.edited:  # Its file cannot be trusted to say that it gave none, or when it ran.
+            by_result.setdefault(run.result, Sighting(max(estimates, 1), 0))
+        else:
+            by_result.setdefault(run.result, Sighting(estimates, run.started / 1000))
     return list(by_result.values())

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from equipoise.core.document import Document
 from equipoise.migrations.records import as_in_format_1, tags_absent_from
-from equipoise.record.identity import design_digest
+from equipoise.record.identity import Subject, design_digest
 from equipoise.record.protocol import Plan, Standing
 from equipoise.spec.model import SIMULATED, Spec
 from equipoise.study.files import digest
@@ -17,7 +17,9 @@ from equipoise.study.files import digest
 RECORD_FILE = "record.json"
 LONGEST_NAME = 250  # This is the width of the column for a run's name, which PostgreSQL enforces.
 _LONGEST_PARAM = 6000  # MLflow refuses a parameter's value of more characters.
-_ESSENTIAL_PARAMS = {"method", "estimand", "data.treatment", "data.outcome", "estimate.scale"}
+_ESSENTIAL_PARAMS = {
+    "method", "estimand", "data.path", "data.treatment", "data.outcome", "estimate.scale",
+}  # fmt: skip
 _STATUS_KEY = re.compile(r"(analysis\..*\.)?status")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -26,6 +28,8 @@ FINGERPRINT = "equipoise.fingerprint"
 DESIGN = "equipoise.design"
 SECONDARY_DESIGNS = "equipoise.further_designs"
 DATA = "equipoise.data"
+COMMIT = "mlflow.source.git.commit"
+UNCOMMITTED = "mlflow.source.git.dirty"
 PEOPLE = "equipoise.people"
 RESULT = "equipoise.result"
 ESTIMATE_COUNT = "equipoise.estimates"
@@ -92,13 +96,15 @@ class Entry(Document):
     @property
     def fingerprint(self) -> str:
         """Identify the run. The same result is a new run if its standing to the plan changes."""
-        if self.protocol:
-            return digest([self.result_digest, self.protocol.model_dump(exclude_defaults=True)])
-        return self.result_digest
+        return fingerprint_of(self.result_digest, self.protocol)
 
     @property
     def failed(self) -> bool:
         return self.metrics["verdict"] == "fail"
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.data, self.people, self.used["data.treatment"])
 
     @property
     def plans(self) -> list[Plan]:
@@ -113,7 +119,7 @@ class Entry(Document):
         """Whether it has the keys that every record has, and without which it cannot be listed."""
         has_params = self.used.keys() >= _ESSENTIAL_PARAMS
         has_share = isinstance(self.metrics.get("target_kept"), int | float)
-        return has_params and has_share and "verdict" in self.metrics
+        return has_params and has_share and bool(self.data and self.metrics.get("verdict"))
 
     def hash_of(self, artifact: Path) -> str | None:
         """Return an artifact's hash. It is found by name, as its folder depends on the format."""
@@ -137,8 +143,8 @@ class Entry(Document):
             PEOPLE: self.people,
             RESULT: self.result_digest if self.protocol else None,
             "protocol": self.protocol.tag if self.protocol else "none",
-            "mlflow.source.git.commit": self.commit,
-            "mlflow.source.git.dirty": "true" if self.uncommitted else None,
+            COMMIT: self.commit,
+            UNCOMMITTED: "true" if self.uncommitted else None,
             "mlflow.parentRunId": self.parent,
             "dvc.experiment": self.dvc_experiment,
             **{key: self.metrics.get(key) for key in ("verdict", "status", "estimand")},
@@ -187,6 +193,10 @@ class Entry(Document):
         if analyses := self.params.get("analyses"):
             settings.append(f"analyses={len(analyses)}")
         return settings
+
+
+def fingerprint_of(result: str, standing: Standing | None) -> str:
+    return digest([result, standing.model_dump(exclude_defaults=True)]) if standing else result
 
 
 def released_estimates(metrics: Mapping[str, object]) -> list[str]:

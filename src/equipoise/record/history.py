@@ -6,6 +6,7 @@ A run that any commit of any branch has held stays in the history, whatever is c
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,11 +17,12 @@ from pydantic import AwareDatetime
 
 from equipoise.core.document import Document
 from equipoise.migrations.records import metrics_for_history
-from equipoise.record.entry import Entry, Run, mlflow_params
+from equipoise.record.entry import Entry, Run, fingerprint_of, mlflow_params
 from equipoise.study import files, git
 
 _MARK_LENGTH = 12  # A file's name has this much of its run's fingerprint.
 _UNFINISHED = "-unfinished"
+_FILE_NAME = re.compile(r".*/\d{8}-\d{6}-(?P<mark>[0-9a-f]+)-.*")
 
 
 class Label(Document):
@@ -39,7 +41,7 @@ class PastRun(Entry):
     run: Label
     abridged: bool = False  # whether metrics were left out to protect small groups
     unfinished: bool = False  # whether the file was written before MLflow had the run
-    edited: bool = False  # This is not stored: it is set if the file fails its checksum.
+    edited: bool = False  # This is not stored: it is set if the file fails its hashes.
 
     @classmethod
     def of(cls, entry: Entry, run: Run | None = None, seconds: float | None = None) -> Self:
@@ -60,6 +62,12 @@ class PastRun(Entry):
     @property
     def fingerprint(self) -> str:
         return self.run.fingerprint
+
+    def fits_its_label(self) -> bool:
+        """Say whether its parameters, results and standing to the plan give its fingerprint."""
+        if not self.abridged and super().result_digest != self.run.result:
+            return False
+        return fingerprint_of(self.run.result, self.protocol) == self.fingerprint
 
     def preference(self) -> tuple[object, ...]:
         """Sort the files of one run: the intact and complete first, and then the earliest."""
@@ -110,6 +118,13 @@ class History:
             if not (past.unfinished and past.result_digest in finished)
         ]
         return sorted(runs, key=lambda past: past.run.started)
+
+    @property
+    def doubtful(self) -> list[str]:
+        """Name the runs' files that were edited or damaged, where no intact one stands in."""
+        intact = {past.fingerprint[:_MARK_LENGTH] for past in self.files if not past.edited}
+        names = (_FILE_NAME.fullmatch(name) for name in (*self.edited, *self.unreadable))
+        return [name[0] for name in names if name and name["mark"] not in intact]
 
 
 def read() -> History:
@@ -162,6 +177,15 @@ def add_unfinished(past: PastRun) -> None:
         _write(past.model_copy(update={"unfinished": True}))
 
 
+def abridge_uncommitted(min_cell: int) -> None:
+    """Replace each file that was written under a lower minimum, if git does not have it yet."""
+    for path in set(git.untracked(files.HISTORY)) & set(_files()):
+        past = _parse(_content(path))
+        if past and not past.edited and (abridged := past.keeping_to(min_cell)) is not past:
+            _write(abridged)
+            path.unlink(missing_ok=True)
+
+
 def _files(pattern: str = "[!.]*.json") -> list[Path]:
     return sorted(filter(Path.is_file, (files.home() / files.HISTORY).glob(pattern)))
 
@@ -206,4 +230,6 @@ def _parse(text: bytes) -> PastRun | None:
         past = PastRun.model_validate(content | {"edited": edited})
     except ValueError:
         return None
-    return past if past.has_essentials else None
+    if not past.has_essentials:
+        return None
+    return past if edited or past.fits_its_label() else past.model_copy(update={"edited": True})

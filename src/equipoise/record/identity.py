@@ -1,7 +1,7 @@
 """Hashes that say whether two runs are of the same people, or of the same design."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from equipoise.migrations.records import added_defaults, as_in_format_1
 from equipoise.spec import lineage
@@ -14,6 +14,14 @@ _NOT_OF_THE_DESIGN = (
     "estimate.", "report.", "analyses.", "balance.override", "data.path", "data.outcome",
     "data.baseline",
 )  # fmt: skip
+
+
+class Subject(NamedTuple):
+    """What an analysis is of. This tells a study's runs from those of others in a shared store."""
+
+    input_hash: str
+    people: str | None  # see `people_digest`
+    treatment: str
 
 
 def people_digest(treatment: str, arm_sizes: Iterable[int]) -> str:

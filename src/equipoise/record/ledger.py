@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from equipoise.migrations.records import FORMAT_1_RUN_TAGS, format_1_arm_sizes
 from equipoise.record import location
 from equipoise.record.entry import DATA, DESIGN, PEOPLE, PLAN, Run
-from equipoise.record.identity import people_digest
+from equipoise.record.identity import Subject, people_digest
 from equipoise.study import files
 
 if TYPE_CHECKING:
@@ -19,27 +19,28 @@ if TYPE_CHECKING:
 _SQLITE_HEADER_BYTES = 100
 
 
-def study_runs(input_hash: str, people: str | None) -> list[Run]:
-    """Return the study's analyses and registered plans, including the deleted ones."""
+def study_runs(subject: Subject | None) -> list[Run]:
+    """Return the study's analyses and registered plans, including the deleted ones.
+
+    Only a shared store needs their subject. All the runs in the study's own store are the study's.
+    """
     if not location.has_store():
         return []
-    path = files.home() / files.LEDGER
     if not location.server():
-        with suppress(FileNotFoundError, ValueError):  # The cache may be absent or damaged.
-            cached = files.read_json(path)
-            if cached["of"] == _cache_key(input_hash, people):
-                return [Run.model_validate(run) for run in cached["runs"]]
+        cached = files.read_state(files.home() / files.LEDGER)
+        if cached.get("of") == _cache_key(subject):
+            return [Run.model_validate(run) for run in cached["runs"]]
     from equipoise.record.store import open_store
 
     with open_store(read_only=True) as store:
-        return refresh(store, input_hash, people)
+        return refresh(store, subject)
 
 
-def refresh(store: "Store", input_hash: str, people: str | None) -> list[Run]:
+def refresh(store: "Store", subject: Subject | None) -> list[Run]:
     """Read the study's runs from the store, and cache them."""
-    key = _cache_key(input_hash, people)  # Taken first, it is outdated by another process's write.
-    if location.tracking_uri():
-        runs = _runs_in_shared_store(store, input_hash, people)
+    key = _cache_key(subject)  # Taken first, it is outdated by another process's write.
+    if subject and location.tracking_uri():
+        runs = _runs_in_shared_store(store, subject)
     else:
         runs = [run for run in store.runs({}, deleted=True) if {DESIGN, PLAN} & set(run.tags)]
     if not location.server():
@@ -49,23 +50,21 @@ def refresh(store: "Store", input_hash: str, people: str | None) -> list[Run]:
     return runs
 
 
-def _runs_in_shared_store(store: "Store", input_hash: str, people: str | None) -> list[Run]:
+def _runs_in_shared_store(store: "Store", subject: Subject) -> list[Run]:
     """Tell this study's runs from those of other studies by their people or their input."""
-    if people is None:
-        of_this_input = store.runs({DATA: input_hash, PEOPLE: "%"}, deleted=True, last=1)
-        people = of_this_input[0].tags[PEOPLE] if of_this_input else ""
-    runs = store.runs({PEOPLE: people, DESIGN: "%"}, deleted=True)
-    input_hashes = {input_hash, *(run.tags[DATA] for run in runs)}
-    for run in store.runs({DESIGN: "%", **FORMAT_1_RUN_TAGS}, deleted=True):
+    runs = store.runs({PEOPLE: subject.people or "", DESIGN: "%"}, deleted=True)
+    input_hashes = {subject.input_hash, *(run.tags[DATA] for run in runs)}
+    format_1_runs = store.runs({DESIGN: "%", **FORMAT_1_RUN_TAGS}, deleted=True)
+    for run in (*format_1_runs, *store.runs({PLAN: "%"}, deleted=True)):
         treatment, arm_sizes = run.params.get("data.treatment", ""), format_1_arm_sizes(run.metrics)
-        if people_digest(treatment, arm_sizes) == people or run.tags.get(DATA) in input_hashes:
+        has_same_input = run.tags.get(DATA) in input_hashes and treatment == subject.treatment
+        if has_same_input or people_digest(treatment, arm_sizes) == subject.people:
             runs.append(run)
-    plans = store.runs({PLAN: "%"}, deleted=True)
-    return runs + [run for run in plans if run.tags[DATA] in input_hashes]
+    return runs
 
 
-def _cache_key(input_hash: str, people: str | None) -> list[object]:
-    """Return a value that changes with the study's input and with every write to the store."""
+def _cache_key(subject: Subject | None) -> list[object]:
+    """Return a value that changes with the runs that are asked for, and with every write."""
     file_states = {}
     for path in (location.database(), Path(f"{location.database()}-wal")):
         if path.exists():
@@ -75,5 +74,4 @@ def _cache_key(input_hash: str, people: str | None) -> list[object]:
             with path.open("rb") as file:
                 header = file.read(_SQLITE_HEADER_BYTES).hex()
             file_states[str(path)] = [stat.st_ino, stat.st_size, stat.st_mtime_ns, header]
-    # All the runs in the study's own store are the study's.
-    return [input_hash, people, file_states] if location.tracking_uri() else [file_states]
+    return [file_states, *(subject if subject and location.tracking_uri() else ())]

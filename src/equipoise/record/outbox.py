@@ -28,6 +28,7 @@ from equipoise.study import files
 def send(entry: Entry, spec: Spec) -> str:
     """Deliver this run and any that are waiting, and return this run's MLflow id."""
     history.add_unfinished(PastRun.of(entry))
+    history.abridge_uncommitted(spec.report.min_cell)
     folder = files.home() / files.OUTBOX / entry.fingerprint
     with _lock("outbox"):
         files.write_text(folder / files.PARAMS.name, render(spec))
@@ -39,7 +40,7 @@ def send(entry: Entry, spec: Spec) -> str:
         rejections = _deliver(spec.report.min_cell)
     if entry.fingerprint in rejections:
         raise rejections[entry.fingerprint]
-    return _run_of(entry, ledger.study_runs(entry.data, entry.people)).id
+    return _run_of(entry, ledger.study_runs(entry.subject)).id
 
 
 def waiting_runs() -> list[PastRun]:
@@ -57,7 +58,10 @@ def _lock(name: str) -> FileLock:
 
 
 def _records() -> list[Path]:
-    return list((files.home() / files.OUTBOX).glob(f"*/{RECORD_FILE}"))
+    try:
+        return list((files.home() / files.OUTBOX).glob(f"*/{RECORD_FILE}"))
+    except PermissionError:  # .equipoise/ is closed to those who cannot read the input.
+        return []
 
 
 def _waiting() -> list[tuple[Path, PastRun]]:
@@ -97,7 +101,7 @@ def _deliver_one(entry: Entry, folder: Path, min_cell: int) -> None:
 
     with open_store() as store:
         store.log_entry(entry, folder)
-        runs = ledger.refresh(store, entry.data, entry.people)
+        runs = ledger.refresh(store, entry.subject)
         history.add(PastRun.of(entry, _run_of(entry, runs)).keeping_to(min_cell))
         backfill.write_history(store, backfill.lacking_history(runs), min_cell)
     (folder / RECORD_FILE).unlink()

@@ -1,11 +1,11 @@
 """The registered plan, its amendments, and whether a run followed it."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import ValidationError, field_validator
 
@@ -17,6 +17,7 @@ from equipoise.spec.secondary import by_entry
 from equipoise.study import files, git
 
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S UTC"
+LACKS_A_PLAN = f"{files.PROTOCOL} lacks a plan as it was registered"
 
 
 class Plan(Document):
@@ -42,19 +43,20 @@ class Plan(Document):
         """The time of registration, in seconds since 1970."""
         return datetime.strptime(self.registered, TIME_FORMAT).replace(tzinfo=UTC).timestamp()
 
-    def timing(self, estimates_seen: int) -> str:
-        """Say when the plan was registered, and whether any estimate had been seen by then."""
-        if not estimates_seen:
-            return f"{self.registered}, before any estimate"
-        return f"{self.registered}, after {counted(estimates_seen, 'estimate')} had been seen"
 
+class Timing(Document):
+    """How many estimates came before a plan."""
 
-class Sighting(NamedTuple):
-    """The first run that gave some result."""
+    before: int
+    # These are dated after the plan, but were made without it before anything confirmed its date.
+    unconfirmed: int = 0
 
-    estimates: int  # how many it released
-    seconds: float  # since 1970
-    under_a_plan: bool
+    def describe(self, plan: Plan) -> str:
+        if self.before:
+            return f"{plan.registered}, after {counted(self.before, 'estimate')} had been seen"
+        if self.unconfirmed:
+            return f"{plan.registered}, by its own account"
+        return f"{plan.registered}, before any estimate"
 
 
 class Protocol(Document):
@@ -69,31 +71,42 @@ class Standing(Document):
 
     plans: list[Plan]
     deviations: list[str]
-    # The estimates that came before each plan, if runs have come to light that it did not count.
-    estimates_before: list[int] = []
-    # The estimates that are dated after the first plan, but were made where there was none.
-    estimates_without_plan: int = 0
+    timings: list[Timing] = []  # one for each plan, if the record shows more than the plans state
 
     @property
     def tag(self) -> str:
         return "deviated" if self.deviations else "followed"
 
+    def every_timing(self) -> list[Timing]:
+        return self.timings or _stated(self.plans)
+
+    def timed_by(self, timing: Callable[[Plan], Timing]) -> "Standing":
+        """Return it with each plan's timing as the study's runs now show it."""
+        timings = [timing(plan) for plan in self.plans]
+        says_more = timings != _stated(self.plans)
+        return self.model_copy(update={"timings": timings if says_more else []})
+
     def summary(self) -> str:
         sentences: list[str] = []
-        counts = self.estimates_before or [plan.estimates_seen for plan in self.plans]
-        for plan, estimates_seen in zip(self.plans, counts, strict=True):
-            timing = plan.timing(estimates_seen)
-            if sentences:
-                sentences.append(f"It was amended on {timing}, for this reason: “{plan.reason}”.")
+        for plan, timing in zip(self.plans, self.every_timing(), strict=True):
+            when = timing.describe(plan)
+            if not sentences:
+                sentences.append(f"The plan was registered on {when}.")
+            elif plan.reason is None:  # Two branches each had a first plan.
+                sentences.append(f"Another plan was registered on {when}.")
             else:
-                sentences.append(f"The plan was registered on {timing}.")
-        if self.estimates_without_plan:
-            estimates = counted(self.estimates_without_plan, "estimate")
-            sentences.append(f"A copy of the study that had no plan gave {estimates} after that.")
+                sentences.append(f"It was amended on {when}, for this reason: “{plan.reason}”.")
+            if timing.unconfirmed:
+                estimates = counted(timing.unconfirmed, "later estimate")
+                sentences.append(f"No run had it until after {estimates}.")
         if self.deviations:
             ways = counted(len(self.deviations), "way")
             return " ".join([*sentences, f"This run deviates from the plan in {ways}:"])
         return " ".join([*sentences, "This run followed the plan."])
+
+
+def _stated(plans: list[Plan]) -> list[Timing]:
+    return [Timing(before=plan.estimates_seen) for plan in plans]
 
 
 def path() -> Path:
@@ -107,13 +120,13 @@ def read_plans() -> list[Plan]:
         raise InputError(f"{files.PROTOCOL} is damaged. Restore it from git or MLflow.") from None
 
 
-def committed_digests() -> set[str]:
-    """Return the digest of every plan that protocol.json has held in any commit of any branch."""
-    digests = set()
+def committed_plans() -> list[Plan]:
+    """Return every plan that protocol.json has held in any commit of any branch."""
+    plans = []
     for content in git.committed_versions(files.PROTOCOL):
         with suppress(ValidationError):  # A commit may hold the markers of a conflict.
-            digests |= {plan.digest for plan in Protocol.model_validate_json(content).plans}
-    return digests
+            plans += Protocol.model_validate_json(content).plans
+    return plans
 
 
 def planned_linear() -> list[str]:
@@ -132,7 +145,6 @@ def standing(
     spec: Spec,
     input_hashes: Collection[str | None],
     registered_digests: Collection[str] = (),
-    sightings: Sequence[Sighting] = (),
 ) -> Standing | None:
     """Compare an analysis with the plan in force. Return None if no plan was ever registered.
 
@@ -141,29 +153,16 @@ def standing(
     """
     plans, deviations = read_plans(), []
     if set(registered_digests) - {plan.digest for plan in plans}:
-        deviations.append(f"{files.PROTOCOL} lacks a plan as it was registered")
+        deviations.append(LACKS_A_PLAN)
     if not plans:
         return Standing(plans=[], deviations=deviations) if deviations else None
-    deviations += _changed_params(plans[-1], spec)
+    deviations += changed_params(plans[-1], spec)
     if plans[-1].data not in input_hashes:
         deviations.append("the input is not the one that was registered")
-    stated = [plan.estimates_seen for plan in plans]
-    before = [max(plan.estimates_seen, estimates_before(plan, sightings)) for plan in plans]
-    without_plan = sum(seen.estimates for seen in sightings if not seen.under_a_plan)
-    return Standing(
-        plans=plans,
-        deviations=deviations,
-        estimates_before=before if before != stated else [],
-        estimates_without_plan=max(0, without_plan - before[0]),
-    )
+    return Standing(plans=plans, deviations=deviations)
 
 
-def estimates_before(plan: Plan, sightings: Sequence[Sighting]) -> int:
-    registered = plan.seconds
-    return sum(seen.estimates for seen in sightings if seen.seconds < registered)
-
-
-def _changed_params(plan: Plan, spec: Spec) -> list[str]:
+def changed_params(plan: Plan, spec: Spec) -> list[str]:
     """Describe each way in which the parameters differ from the plan's."""
     planned, actual = by_entry(plan.params), by_entry(planned_params(spec))
     changes = []

@@ -15,6 +15,8 @@ from equipoise.migrations import corrections, records
 from equipoise.numerics import environment
 from equipoise.numerics.scratch import scratch_folder
 from equipoise.pipeline.stage import run_step
+from equipoise.record import protocol
+from equipoise.record.attempts import Attempts
 from equipoise.record.entry import RECORD_FILE, Entry, Run, released_estimates
 from equipoise.review.evidence import gather
 from equipoise.review.inputs import copy_from_disk
@@ -62,8 +64,6 @@ def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
         entry = evidence.entry
         if entry is None:
             return audit
-        if entry.protocol and entry.protocol.plans:
-            audit.notes.append(" ".join([entry.protocol.summary(), *entry.protocol.deviations]))
         _compare_software(audit, entry)
         announce("fetch")
         objects = DvcObjects(files.home())
@@ -73,6 +73,7 @@ def audit_run(run_id: str, announce: Callable[[str], None]) -> Audit:
         for place, reason in objects.unreachable.items():
             audit.notes.append(f"Could not read {place}: {reason}")
         spec = _recorded_spec(audit, entry)
+        _check_plan(audit, entry, spec)
         if spec and input_path:
             with chdir(study):
                 _rebuild(audit, entry, spec.replace("data", path=input_path), announce)
@@ -94,6 +95,26 @@ def _recorded_spec(audit: Audit, entry: Entry) -> Spec | None:
     if inconsistent := [key for key, value in entry.used.items() if used.get(key) != value]:
         audit.alterations.append(f"{RECORD_FILE} gives two values for {', '.join(inconsistent)}.")
     return spec
+
+
+def _check_plan(audit: Audit, entry: Entry, spec: Spec | None) -> None:
+    """Say how the run stood to its plan, by all that is known today."""
+    if not (entry.protocol and entry.plans):
+        return
+    attempts = Attempts(entry.subject, asks_the_store=False)
+    digests = [plan.digest for plan in entry.plans]
+    recorded = dict(zip(digests, entry.protocol.every_timing(), strict=True))
+
+    def timing(plan: protocol.Plan) -> protocol.Timing:
+        before = max(recorded[plan.digest].before, attempts.timing(plan).before)
+        return recorded[plan.digest].model_copy(update={"before": before})
+
+    standing = entry.protocol.timed_by(timing)
+    audit.notes.append(" ".join([standing.summary(), *standing.deviations]))
+    is_same_software = not audit.software_change
+    if spec and is_same_software and not standing.deviations:
+        for change in protocol.changed_params(entry.plans[-1], spec):
+            audit.alterations.append(f"The run is said to have followed its plan, but {change}.")
 
 
 def _compare_software(audit: Audit, entry: Entry) -> None:
@@ -134,7 +155,9 @@ def _check_cached_artifacts(audit: Audit, entry: Entry, objects: DvcObjects, scr
         except AlteredObject as error:
             audit.alterations.append(f"The cached artifact {name} is altered: {error}.")
         files.remove(scratch)
-    if missing:
+    if missing and len(missing) == len(entry.artifacts):
+        audit.notes.append("None of the run's artifacts is in DVC's cache or a remote.")
+    elif missing:
         audit.notes.append(f"These are in neither DVC's cache nor a remote: {', '.join(missing)}.")
 
 
@@ -204,7 +227,7 @@ def _compare_metrics(audit: Audit, entry: Entry, metrics: Mapping[str, object]) 
     for key, recorded in entry.metrics.items():
         rebuilt = metrics.get(key, "absent")
         difference = f"{key} was recorded as {recorded}, but is rebuilt as {rebuilt}"
-        fixes = [fix for fix in audit.later_fixes if fix.explains_side_metric(key)]
+        fixes = [fix for fix in audit.later_fixes if fix.explains_side_metric(key, rebuilt)]
         if _same_value(rebuilt, recorded):
             audit.equal_metrics += 1
         elif fixes:

@@ -148,7 +148,7 @@ def _check_tags_and_artifacts(evidence: Evidence, entry: Entry, logged: Path) ->
 
 
 def _check_history(evidence: Evidence, copies: list[PastRun], past: history.History) -> None:
-    """Check that each of the run's files is as it was written, and is of the run that it names."""
+    """Check that each of the run's files is as it was written."""
     fingerprints, ids = {run.fingerprint for run in copies}, {run.run.id for run in copies}
     edited = [
         name
@@ -158,11 +158,6 @@ def _check_history(evidence: Evidence, copies: list[PastRun], past: history.Hist
     evidence.alterations += [f"{name} was edited after it was written." for name in edited]
     if not edited and copies and copies[0].edited:
         evidence.alterations.append(f"The run's file in {files.HISTORY}/ was committed edited.")
-    for run in copies:
-        if not (run.edited or run.abridged) and run.entry().fingerprint != run.fingerprint:
-            evidence.alterations.append(
-                f"The run's file in {files.HISTORY}/ has other parameters or results than the run."
-            )
 
 
 def _mismatches(

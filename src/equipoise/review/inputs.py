@@ -14,8 +14,9 @@ def copy_from_disk(entry: Entry, target: Path) -> bool:
     """Copy the file or folder that has the run's content to `target`, if there is one."""
     for candidate in _candidates(entry):
         if _is_the_input(entry, candidate):
-            files.remove(target)
-            source.copy(candidate, target.parent).rename(target)
+            if candidate.resolve() != target.resolve():
+                files.remove(target)
+                source.copy(candidate, target.parent, target.name)
             return True
     return False
 

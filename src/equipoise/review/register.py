@@ -5,15 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from equipoise.errors import InputError
 from equipoise.pipeline import source
-from equipoise.record import protocol
+from equipoise.record import history, ledger, location, protocol
 from equipoise.record.attempts import sightings
 from equipoise.record.entry import (
     DATA,
     FINGERPRINT,
     PLAN,
+    Run,
     experiment_name,
     mlflow_params,
     released_estimates,
@@ -26,7 +28,7 @@ from equipoise.study import files, git, plan_dependency
 def register(spec: Spec, reason: str | None, note: Callable[[str], None]) -> protocol.Plan:
     from equipoise.record.store import open_store
 
-    earlier = protocol.read_plans()
+    earlier = _earlier_plans()
     if earlier and not (reason or "").strip():
         raise InputError(
             f"A plan was registered on {earlier[-1].registered}. To amend it, give the reason: "
@@ -55,6 +57,29 @@ def register(spec: Spec, reason: str | None, note: Callable[[str], None]) -> pro
         )
     plan_dependency.update()
     return plan
+
+
+def _earlier_plans() -> list[protocol.Plan]:
+    """Return the plans in protocol.json and all that it lacks, as on another branch, by date."""
+    past_runs = history.read().files
+    known = [*protocol.read_plans(), *protocol.committed_plans()]
+    known += [plan for past in past_runs for plan in past.plans]
+    plans = {plan.digest: plan for plan in known}
+    if past_runs or not location.tracking_uri():
+        runs = ledger.study_runs(past_runs[-1].subject if past_runs else None)
+        for run in runs:
+            if PLAN in run.tags and run.tags[PLAN] not in plans:
+                plans |= {plan.digest: plan for plan in _logged_plans(run)}
+    return sorted(plans.values(), key=lambda plan: plan.registered)
+
+
+def _logged_plans(run: Run) -> list[protocol.Plan]:
+    from equipoise.record.store import open_store
+
+    with open_store(read_only=True) as store, TemporaryDirectory() as folder:
+        store.download(run, Path(folder, "logged"))
+        logged = Path(folder, "logged", files.PROTOCOL.name)
+        return files.read_document(logged, protocol.Protocol).plans if logged.exists() else []
 
 
 def _estimates_seen(note: Callable[[str], None]) -> int:

@@ -49,7 +49,7 @@ TALLY = STATE / "tally.json"
 RECEIPT = STATE / "receipt.json"
 LEDGER = STATE / "ledger.json"
 OUTBOX = STATE / "outbox"
-LAST_RUNS = STATE / "history.json"
+LAST_RUNS = STATE / "last_runs.json"
 FAILURE = STATE / "failure.json"
 ALLOWED_INPUTS = STATE / "allowed_inputs.json"
 SCRATCH = STATE / "scratch"
@@ -197,6 +197,15 @@ def write_metrics(path: Path, metrics: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    """Read a note in .equipoise/ that can be made anew. It is empty if it is absent or damaged."""
+    try:
+        content = read_json(path)
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def write_document(path: Path, document: "Document") -> None:

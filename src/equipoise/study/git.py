@@ -10,6 +10,8 @@ from pathlib import Path
 from equipoise.errors import EquipoiseError
 from equipoise.study import files
 
+_EVERY_COMMIT = ("--all", "--reflog")  # The reflog has older stashes, and deleted branches.
+
 
 def _call(*arguments: str | Path, cwd: Path) -> str:
     command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
@@ -44,6 +46,16 @@ def head() -> str | None:
     return _ask("rev-parse", "--verify", "--quiet", "HEAD", cwd=files.home())
 
 
+def commits() -> set[str]:
+    return set((_ask("rev-list", *_EVERY_COMMIT, cwd=files.home()) or "").split())
+
+
+def untracked(folder: Path) -> list[Path]:
+    """Return the files in one of the study's folders that git has not been given."""
+    names = _ask("ls-files", "--others", "-z", "--", folder, cwd=files.home()) or ""
+    return [files.home() / name for name in names.split("\0") if name]
+
+
 def file_at(revision: str, path: Path) -> str | None:
     """Return the text of one of the study's files as it is in that commit."""
     return _ask("show", "--end-of-options", f"{revision}:./{path.as_posix()}", cwd=files.home())
@@ -55,7 +67,7 @@ def committed_versions(path: Path, ending: str = "", known: Iterable[bytes] = ()
     Only names with this ending count, and contents that are `known` need not be returned.
     """
     # A partial clone would otherwise fetch what it lacks from the network.
-    options = ["--all", "--full-history", "--objects", "--missing=allow-any"]
+    options = [*_EVERY_COMMIT, "--full-history", "--objects", "--missing=allow-any"]
     listed = _ask("rev-list", *options, "--", path, cwd=files.home()) or ""
     objects = (line.partition(" ") for line in listed.splitlines())
     wanted = {object_id for object_id, _, name in objects if name.endswith(ending or path.name)}
