@@ -29,12 +29,13 @@ def corrected(changes, release="0.2.0"):
         ({"cohort.include.old": "age // 10 > 6"}, "rules and derived columns"),
         ({"method": "flexible"}, "flexible weights"),
         ({"estimate.outcome_model": "flexible"}, "flexible outcome model"),
-        (WITH_CODES | {"estimate.outcome_model": "linear"}, "codes"),
+        (WITH_CODES | {"estimate.outcome_model": "linear"}, "more fully for codes"),
         (WITH_TIME | {"estimate.outcome_model": "linear"}, "doubly robust curves"),
     ],
 )
 def test_a_correction_concerns_only_the_earlier_runs_that_it_can_change(changes, words):
-    assert not corrected(WITH_TIME | WITH_CODES)
+    assert not corrected(WITH_TIME | {"method": "entropy"})
+    assert words not in corrected(WITH_TIME | WITH_CODES)
     assert words in corrected(changes)
     assert words in corrected({"analyses.other": changes})
     assert not corrected(changes, "0.3.0")
@@ -47,7 +48,7 @@ def test_the_change_of_skew_concerns_a_dose_under_entropy_weights():
 
 @pytest.mark.parametrize("refusing_function", ["resolve_blind", "run_step"])
 def test_an_old_rule_that_is_now_refused_is_explained(refusing_function, tmp_path, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise InputError("Write ln or log10.")
 
     study = unpack(FORMAT_2, tmp_path)
@@ -61,8 +62,8 @@ def test_an_old_rule_that_is_now_refused_is_explained(refusing_function, tmp_pat
 
 
 def test_an_old_design_that_now_fails_its_checks_is_explained(tmp_path, monkeypatch):
-    def with_a_stricter_check(step, spec):
-        run_step(step, spec.replace("balance", max_smd=0.001))
+    def with_a_stricter_check(step, spec, is_rebuild):
+        run_step(step, spec.replace("balance", max_smd=0.001), is_rebuild)
 
     study = unpack(FORMAT_2, tmp_path)
     monkeypatch.chdir(study.folder)

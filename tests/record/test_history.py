@@ -138,7 +138,7 @@ def test_a_clone_audits_once_the_input_is_there(tmp_path, name, monkeypatch):
     else:
         shutil.copy(tmp_path / name, clone / "data/raw/as sent.csv")
     assert "The audit passed" in clone.equipoise("audit", run["run_id"]).stdout
-    assert "1 input" in clone.equipoise("keep").stdout
+    assert "will outlast" in clone.equipoise("keep").stdout
 
 
 @pytest.mark.parametrize("commit", [FORMAT_1, FORMAT_2])

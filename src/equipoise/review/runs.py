@@ -86,7 +86,8 @@ def _recogniser(past: History) -> Callable[[Run], bool]:
     inputs = {run.data for run in past.files} | set(prepare.inputs.values() if prepare else ())
     if not inputs and Path(data.path).is_file():
         inputs.add(files.md5(Path(data.path)))
-    known = {COMMIT: git.commits(), DATA: inputs, PEOPLE: {run.people for run in past.files}}
+    people = {run.people for run in past.files if run.people}
+    known = {COMMIT: git.commits(), DATA: inputs, PEOPLE: people}
 
     def is_the_studys(run: Run) -> bool:
         has_tie = any(run.tags.get(tag, "") in values for tag, values in known.items())
