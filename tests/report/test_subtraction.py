@@ -107,12 +107,25 @@ def test_of_analyses_that_differ_in_a_few_people_only_the_first_has_an_effect(
 
 
 @pytest.mark.parametrize(
-    "copy", ["y - marked", "case when marked = 0 then 1000 * y end"], ids=["changed", "in grams"]
+    "copy",
+    ["y - marked", "case when marked = 0 then 1000 * y end", "5 - 1000 * y * (1 - marked)"],
+    ids=["changed", "in grams", "both"],
 )
 def test_a_copy_of_the_outcome_that_differs_in_one_person_has_no_effect(copy):
     analyses = {"other": {"cohort.derive.copy": copy, "data.outcome": "copy"}}
     shown = metrics(study(0), analyses=analyses, data__missing="drop")
     assert shown["analysis.other.status"] == "withheld"
+
+
+def test_a_cap_on_one_weight_does_not_give_that_outcome():
+    table = study(0)
+    analyses = {"one": {"weight.cap": 0.999}, "many": {"weight.cap": 0.8}}
+    options = {"data__covariates": ["age"], "analyses": analyses}
+    exact, shown = metrics(table, **options, report__min_cell=0), metrics(table, **options)
+    assert exact["analysis.one.estimate"] != exact["estimate"]
+    assert shown["analysis.one.estimate"] == round(shown["analysis.one.estimate"], 2)
+    assert shown["analysis.one.estimate"] != exact["analysis.one.estimate"]
+    assert effects_of(shown, "analysis.many.") == effects_of(exact, "analysis.many.")
 
 
 @pytest.mark.parametrize(

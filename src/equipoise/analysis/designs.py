@@ -130,9 +130,10 @@ class Designer:
             cohort = self.cohorts[analysis.name]
             members = np.zeros(len(cohort), dtype=bool)
             members[self._units(analysis)] = True
+            admit = weighted.admit if analysis.subgroup else weighted.admit_design
             if not cohorts.admit(arm_totals(cohort, members), by_arm=True):
                 close_cohorts.add(analysis.design)
-            elif not weighted.admit(arm_means(cohort, self.weight(analysis, designs))):
+            elif not admit(arm_means(cohort, self.weight(analysis, designs))):
                 close_designs.add(analysis.design)
         return close_cohorts, close_designs
 

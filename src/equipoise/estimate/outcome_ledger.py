@@ -1,5 +1,6 @@
 """Which of a run's effects may be published together. Only those on one outcome can be combined."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -93,7 +94,8 @@ class OutcomeLedger:
         unchanged = basis.outcome.observed & ~is_changed
         if not variable.entered.admit(arm_totals(basis.cohort, unchanged), by_arm):
             return Release.NEVER
-        if not variable.kept.admit(arm_means(basis.cohort, basis.weight * unchanged), by_arm):
+        means = arm_means(basis.cohort, basis.weight * unchanged)
+        if not variable.kept.admit_design(means, by_arm):
             return Release.ROUNDED
         variable.scale_of_design.setdefault(basis.design, basis.scale)
         return Release.EXACT
@@ -112,17 +114,27 @@ class OutcomeLedger:
         difference between the two effects is about them.
         """
         arms = basis.cohort.treatment.samples.values()
+        tolerance = 1e-9 * np.ptp(basis.values[basis.outcome.observed])
         for variable in self._variables:
             earlier = variable.values[basis.cohort.row]
             shared = basis.outcome.observed & ~np.isnan(earlier)
-            is_changed = shared & (earlier != basis.values)
-            most_changed = max(np.count_nonzero(is_changed[arm]) for arm in arms)
-            if most_changed < self._min_cell and (shared & ~is_changed).any():
-                return variable, is_changed
+            for expected in _in_same_units(earlier, basis.values, shared):
+                is_changed = shared & ~np.isclose(basis.values, expected, rtol=0, atol=tolerance)
+                most_changed = max(np.count_nonzero(is_changed[arm]) for arm in arms)
+                if most_changed < self._min_cell and (shared & ~is_changed).any():
+                    return variable, is_changed
             same_column = variable.name == basis.outcome.name
             if same_column or _lie_on_a_line(earlier[shared], basis.values[shared]):
                 return variable, np.zeros_like(shared)
         return None
+
+
+def _in_same_units(earlier: Floats, later: Floats, shared: Mask) -> Iterator[Floats]:
+    """Yield the earlier values, and then the same on the line that fits most later ones."""
+    yield earlier
+    run, rise = np.diff(earlier[shared]), np.diff(later[shared])
+    if run.any() and (slope := np.median(rise[run != 0] / run[run != 0])):
+        yield slope * earlier + np.median((later - slope * earlier)[shared])
 
 
 def _lie_on_a_line(first: Floats, second: Floats) -> bool:

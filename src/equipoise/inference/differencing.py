@@ -16,6 +16,9 @@ from equipoise.numerics.arrays import Floats, Ints, Mask
 
 # Under this share of a combination, the others add noise of over twice the few's own SD.
 _NOTICEABLE_SHARE = 0.2
+# Any two designs differ most in their few largest weights. On NHEFS, those hold up to three
+# quarters of the difference; where only they were reweighted, they hold nearly all of it.
+_DOMINANT_SHARE = 0.95
 _ROUNDING = 1e-12
 
 
@@ -117,7 +120,7 @@ class Ledger:
     def __init__(self, n_rows: int, min_cell: int) -> None:
         self._min_cell, self._cells = min_cell, _Cells.of(n_rows)
         self._span = _Span([], np.empty((0, 0)), np.zeros(n_rows))
-        self._not_yet_in_span: list[Sum] = []  # The span is costly, and seldom needed.
+        self._not_yet_in_span: list[Sum] = []  # The span is costly, and not always needed.
 
     def enter(self, arms: list[Sum]) -> None:
         """Note that the figure of each of these arms is published."""
@@ -130,17 +133,32 @@ class Ledger:
         One shows if the arms' sets of people single it out, and if the weights of all the other
         people cancel nearly enough. Those of two different designs seldom do.
         """
-        figures = arms if by_arm or len(arms) == 1 else [arm.less(arms[0]) for arm in arms[1:]]
-        cells = self._cells_with(arms)
+        figures, cells = _figures(arms, by_arm), self._cells_with(arms)
         few = cells.singled_out(self._min_cell)
-        if len(few):
-            self._span, self._not_yet_in_span = self._span.extended(self._not_yet_in_span), []
-            gain = self._span.extended(figures).leverage[few] - self._span.leverage[few]
-            if gain.sum() >= _NOTICEABLE_SHARE:
-                return False
+        if len(few) and self._gain_in_leverage(figures)[few].sum() >= _NOTICEABLE_SHARE:
+            return False
         self._cells = cells
         self._not_yet_in_span += figures
         return True
 
+    def admit_design(self, arms: list[Sum], by_arm: bool = False) -> bool:
+        """Do as `admit`, for a design that may keep the same people and reweight only a few."""
+        gain, held_by_few = self._gain_in_leverage(_figures(arms, by_arm)), 0.0
+        for arm in arms:
+            held_by_few += np.sort(gain[arm.rows])[1 - self._min_cell :].sum()
+        if held_by_few > _DOMINANT_SHARE * gain.sum():
+            return False
+        return self.admit(arms, by_arm)
+
+    def _gain_in_leverage(self, figures: list[Sum]) -> Floats:
+        """Return each row's share of what these figures tell beyond the published ones."""
+        self._span, self._not_yet_in_span = self._span.extended(self._not_yet_in_span), []
+        return self._span.extended(figures).leverage - self._span.leverage
+
     def _cells_with(self, arms: list[Sum]) -> _Cells:
         return reduce(_Cells.with_set, (arm.rows for arm in arms), self._cells)
+
+
+def _figures(arms: list[Sum], by_arm: bool) -> list[Sum]:
+    """Return each arm's own figure, or else its contrast with the first arm."""
+    return arms if by_arm or len(arms) == 1 else [arm.less(arms[0]) for arm in arms[1:]]

@@ -60,7 +60,7 @@ def _sign_of_count(values: Floats, time: Floats, group: Ints, data: Data) -> str
     if is_named_as_count(name):
         return "it is named as one, and runs through the whole numbers"
 
-    if not is_censored[0] and len(levels) < _LONG_RUN:
+    if len(levels) < _LONG_RUN and (not is_censored[0] or _has_too_few_repeats(sizes)):
         return None
 
     # In a Poisson tail, the step to the next count is at least as steep as the last one.
@@ -86,6 +86,16 @@ def _z_of_longer_time(is_higher: Mask, time: Floats, group: Ints) -> float:
     )
     spread = np.sqrt(np.sum(higher**2) * np.mean(longer**2))
     return float(np.sum(higher * longer) / spread) if np.ptp(time) and spread else 0.0
+
+
+def _has_too_few_repeats(sizes: Ints) -> bool:
+    """Tell whether clearly too few rows have a second event for the values to be a count.
+
+    If Poisson counts, at any mix of rates, have n0 zeros and n1 ones, then at least n1² / (2 n0)
+    are twos. Half of that is allowed, since one event may delay the next.
+    """
+    fewest_twos = sizes[1] ** 2 / (4 * sizes[0])
+    return bool(sizes[2:].sum() < fewest_twos - 2 * np.sqrt(fewest_twos))
 
 
 def _has_one_peak(sizes: Ints) -> bool:

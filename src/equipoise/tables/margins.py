@@ -117,6 +117,14 @@ class _Column:
         return len(self.usual_values) > self.n_recorded / 2
 
     @cached_property
+    def holds_ids(self) -> bool:
+        """Whether the cells are distinct whole numbers or codes. Names, without digits, are not."""
+        n_with_digits = sum(any(map(str.isdigit, cell)) for cell in self.usual_cells)
+        are_distinct = len(self.usual_cells) == self.n_recorded
+        are_whole = not (self.usual_values % 1).any()
+        return are_distinct and are_whole and n_with_digits > self.n_recorded / 2
+
+    @cached_property
     def usual_shapes(self) -> set[tuple[bool, ...]]:
         """The shapes of ids, dates or names, which are mostly distinct. A category has none."""
         are_distinct = len(self.usual_cells) > self.n_recorded / 2
@@ -195,10 +203,9 @@ def _judge(columns: list[_Column], row: int) -> _Row:
         return _Row.PERSON if is_person else _Row.NOBODY
     if not statistics:
         return _Row.PERSON if has_identity else _Row.NUMBERS_ONLY
-    # In place of an id, the word settles it. But Max may be a name, and SD a state.
+    # In place of an id, the word settles it. But Max and All Saints are names, and SD is a state.
     first = filled[0]
-    is_id = len(first.usual_cells) == first.n_recorded > 0 and not (first.usual_values % 1).any()
-    replaces_id = first is statistics[0] and is_id and not first.has_usual_shape(row)
+    replaces_id = first is statistics[0] and first.holds_ids and not first.has_usual_shape(row)
     n_odd = sum(column.has_odd_number(row) for column in numeric)
     return _Row.NOBODY if replaces_id or n_odd >= 2 else _Row.NUMBERS_ONLY
 
