@@ -120,9 +120,11 @@ def test_a_copy_of_the_outcome_that_differs_in_one_person_has_no_effect(copy):
 def test_a_cap_on_one_weight_does_not_give_that_outcome():
     table = study(0)
     analyses = {"one": {"weight.cap": 0.999}, "many": {"weight.cap": 0.8}}
-    options = {"data__covariates": ["age"], "analyses": analyses}
+    options = {"data__covariates": ["age"], "analyses": analyses, "estimate__subgroups": ["older"]}
+    table["older"] = table.age > table.age.median()
     exact, shown = metrics(table, **options, report__min_cell=0), metrics(table, **options)
     assert exact["analysis.one.estimate"] != exact["estimate"]
+    assert shown["analysis.one.max_smd_after"] != exact["analysis.one.max_smd_after"]
     assert shown["analysis.one.estimate"] == round(shown["analysis.one.estimate"], 2)
     assert shown["analysis.one.estimate"] != exact["analysis.one.estimate"]
     assert effects_of(shown, "analysis.many.") == effects_of(exact, "analysis.many.")

@@ -16,8 +16,8 @@ from equipoise.numerics.arrays import Floats, Ints, Mask
 
 # Under this share of a combination, the others add noise of over twice the few's own SD.
 _NOTICEABLE_SHARE = 0.2
-# Any two designs differ most in their few largest weights. On NHEFS, those hold up to three
-# quarters of the difference; where only they were reweighted, they hold nearly all of it.
+# Any two designs differ most in a few large weights, which on NHEFS hold up to 0.88 of a
+# combination. Where only those few were reweighted, they hold nearly all of one.
 _DOMINANT_SHARE = 0.95
 _ROUNDING = 1e-12
 
@@ -27,6 +27,11 @@ class Sum(NamedTuple):
 
     rows: Ints
     weights: Floats
+
+    def by_row(self, n_rows: int) -> Floats:
+        weights = np.zeros(n_rows)
+        weights[self.rows] = self.weights
+        return weights
 
     def less(self, other: "Sum") -> "Sum":
         return Sum(np.r_[self.rows, other.rows], np.r_[self.weights, -other.weights])
@@ -92,10 +97,14 @@ class _Span(NamedTuple):
     def extended(self, sums: list[Sum]) -> "_Span":
         return reduce(_Span._with, sums, self)
 
+    def largest_share(self, rows: Ints) -> float:
+        """Return the most that these rows together hold of any combination's sum of squares."""
+        weights = np.array([known.by_row(len(self.leverage))[rows] for known in self.basis])
+        return float(np.linalg.eigvalsh(weights.T @ np.linalg.solve(self.gram, weights)).max())
+
     def _with(self, addition: Sum) -> "_Span":
         """Take one step of the Gram-Schmidt process."""
-        residual = np.zeros(len(self.leverage))
-        residual[addition.rows] = addition.weights
+        residual = addition.by_row(len(self.leverage))
         length = np.linalg.norm(residual)
         if not length:
             return self
@@ -135,25 +144,28 @@ class Ledger:
         """
         figures, cells = _figures(arms, by_arm), self._cells_with(arms)
         few = cells.singled_out(self._min_cell)
-        if len(few) and self._gain_in_leverage(figures)[few].sum() >= _NOTICEABLE_SHARE:
-            return False
+        if len(few):
+            before, after = self._spans(figures)
+            if (after.leverage[few] - before.leverage[few]).sum() >= _NOTICEABLE_SHARE:
+                return False
         self._cells = cells
         self._not_yet_in_span += figures
         return True
 
     def admit_design(self, arms: list[Sum], by_arm: bool = False) -> bool:
         """Do as `admit`, for a design that may keep the same people and reweight only a few."""
-        gain, held_by_few = self._gain_in_leverage(_figures(arms, by_arm)), 0.0
-        for arm in arms:
-            held_by_few += np.sort(gain[arm.rows])[1 - self._min_cell :].sum()
-        if held_by_few > _DOMINANT_SHARE * gain.sum():
-            return False
+        before, after = self._spans(_figures(arms, by_arm))
+        if after is not before:
+            gain = after.leverage - before.leverage
+            few = [arm.rows[np.argsort(gain[arm.rows])[1 - self._min_cell :]] for arm in arms]
+            if after.largest_share(np.concatenate(few)) > _DOMINANT_SHARE:
+                return False
         return self.admit(arms, by_arm)
 
-    def _gain_in_leverage(self, figures: list[Sum]) -> Floats:
-        """Return each row's share of what these figures tell beyond the published ones."""
+    def _spans(self, figures: list[Sum]) -> tuple[_Span, _Span]:
+        """Return what a reader can work out without these figures, and with them."""
         self._span, self._not_yet_in_span = self._span.extended(self._not_yet_in_span), []
-        return self._span.extended(figures).leverage - self._span.leverage
+        return self._span, self._span.extended(figures)
 
     def _cells_with(self, arms: list[Sum]) -> _Cells:
         return reduce(_Cells.with_set, (arm.rows for arm in arms), self._cells)
