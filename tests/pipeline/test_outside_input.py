@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,24 @@ def test_a_study_that_has_analysed_these_very_rows_goes_on(study, tmp_path):
     source.require(str(table))
     with pytest.raises(InputError, match="say so once"):
         source.require(str(shutil.copy(tmp_path / "private/notes.txt", tmp_path / "t.csv")))
+
+
+def test_a_clone_reads_the_rows_that_its_history_analysed_and_no_others(study, tmp_path):
+    table = write_table(tmp_path / "shared/t.csv")
+    study.equipoise("run", "-S", f"data.path={table}")
+    study.commit()
+    with chdir(study.clone(tmp_path / "clone").folder):
+        source.require(str(table))
+        files.ALLOWED_INPUTS.unlink()
+        table.write_text(ROWS + "1,2,3\n")
+        with pytest.raises(InputError, match="say so once"):
+            source.require(str(table))
+
+
+def test_a_path_that_was_rejected_does_not_stay_allowed(study):
+    study.equipoise("run", "-S", "data.path=../private/notes.txt", status=2)
+    with pytest.raises(InputError, match="say so once"):
+        source.require("../private/notes.txt")
 
 
 def test_a_file_that_is_no_table_is_neither_quoted_nor_kept(study):

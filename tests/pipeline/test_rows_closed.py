@@ -37,6 +37,7 @@ def can_read(group, path, top):
 def files_with_rows(study):
     places = ("data/raw", "data/recorded", ".equipoise/artifacts", ".dvc/cache")
     paths = [path for place in places for path in (study / place).rglob("*") if path.is_file()]
+    paths = [path for path in paths if path.suffix != ".dvc" and path.name != ".gitignore"]
     return [*paths, *(study / "data").glob("*.parquet")]
 
 
@@ -45,6 +46,7 @@ def test_a_private_table_stays_private_in_every_copy_that_dvc_makes_or_restores(
     assert stat.S_IMODE((study / "data/raw/t.csv").stat().st_mode) == 0o600
     study.repro()
     study.equipoise("keep")
+    assert [path for path in files_with_rows(study) if path.stat().st_mode & 0o077] == []
     for restored in ("data/raw/t.csv", "data/units.parquet", ".equipoise/artifacts/cohort.npz"):
         (study / restored).unlink()
     study.dvc("checkout")
@@ -53,6 +55,15 @@ def test_a_private_table_stays_private_in_every_copy_that_dvc_makes_or_restores(
     assert [path for path in copies if can_read(os.getgid(), path, tmp_path)] == []
     assert [path for path in copies if can_read(STRANGERS, path, tmp_path)] == []
     assert can_read(STRANGERS, study / "reports/report.html", tmp_path)
+    study.equipoise("run")
+    assert [path for path in files_with_rows(study) if path.stat().st_mode & 0o077] == []
+
+    study.commit()
+    clone = study.clone(tmp_path / "clone")
+    write_table(clone / "data/handed over.csv", 0o600)
+    clone.equipoise("keep")
+    assert len(list((clone / "data/recorded").rglob("t.csv"))) == 1
+    assert [path for path in files_with_rows(clone) if can_read(STRANGERS, path, tmp_path)] == []
 
 
 def readers_of_new_rows(table, tmp_path):

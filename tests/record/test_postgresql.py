@@ -40,7 +40,7 @@ def test_long_names_are_recorded_and_a_rejected_run_blocks_no_later_one(tmp_path
         printed = study.equipoise(
             "run", "-S", "weight.cap=0.99", "-Smethod=entropy", **server
         ).stdout
-        assert "MLflow has not taken" in printed
+        assert "but MLflow rejected them" in printed
 
         runs = study.listed(**server)
         assert [run["params"]["method"] for run in runs] == ["entropy", "cbps", "entropy"]

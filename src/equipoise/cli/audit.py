@@ -3,7 +3,7 @@
 from equipoise.errors import EquipoiseError
 from equipoise.pipeline import dvc
 from equipoise.study.steps import STEPS
-from equipoise.terminal.output import say, stage_progress
+from equipoise.terminal.output import note, say, stage_progress
 
 
 def show_audit(run_id: str) -> None:
@@ -13,8 +13,8 @@ def show_audit(run_id: str) -> None:
     with stage_progress(list(STEPS)) as announce:
         audit = audit_run(run_id, announce)
     say(f"Run {audit.run.id}: {audit.run.name}")
-    for note in audit.notes:
-        say(f"Note: {note}")
+    for remark in audit.notes:
+        note(remark)
     if failure := audit.failure():
         raise EquipoiseError(failure)
     if audit.corrected_metrics:

@@ -4,7 +4,7 @@ from equipoise.core import Findings
 from equipoise.report import advice, digits, prose, words
 from equipoise.report.assemble import terminal_tables
 from equipoise.report.labels import Labels
-from equipoise.terminal.output import say, show_table
+from equipoise.terminal.output import note, say, show_table
 
 
 def show_findings(findings: Findings) -> None:
@@ -12,7 +12,7 @@ def show_findings(findings: Findings) -> None:
     for table in terminal_tables(findings):
         show_table(table.header, table.rows, table.text_columns)
     for warning in advice.warnings(findings):
-        say(f"Note: {warning}")
+        note(warning)
     if verdict.codes:
         say(prose.codes(findings))
     say(f"Verdict: {verdict.verdict}")

@@ -14,7 +14,7 @@ from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve_blind, with_changes
 from equipoise.study import git
 from equipoise.terminal.busy import busy
-from equipoise.terminal.output import say, show_table
+from equipoise.terminal.output import note, say, show_table
 from equipoise.terminal.shell import in_turn, shell_word
 
 
@@ -33,9 +33,9 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
         # The parameters are written unresolved, so that `auto` follows a later change of method.
         closed = create_study(folder, Spec.model_validate(params), data)
     if closed:
-        say(f"Note: whoever cannot read {data} is shut out of {listing(closed)} too.")
+        note(f"whoever cannot read {data} is shut out of {listing(closed)} too.")
     if data and git.tracks(data, folder):
-        say(f"Note: git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
+        note(f"git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
     say(f"Made the study. Next: {in_turn(f'cd {shell_word(str(folder))}', 'equipoise run')}")
 
 
@@ -66,6 +66,6 @@ def _inspect_table(data: Path, params: dict[str, Any]) -> dict[str, Any]:
         notes.append(
             "Values are missing. Before you run, set data.missing in params.yaml to impute."
         )
-    for note in notes:
-        say(f"Note: {note}")
+    for remark in notes:
+        note(remark)
     return params

@@ -8,15 +8,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, counted, listing
-from equipoise.pipeline import dvc
+from equipoise.pipeline import dvc, row_folders
 from equipoise.record import history
 from equipoise.review.inputs import copy_from_disk
 from equipoise.review.objects import AlteredObject, DvcObjects, MissingObject
 from equipoise.review.runs import recorded_runs
 from equipoise.study import files
 from equipoise.terminal.output import note, say
-
-_KEPT_INPUTS = Path("data/recorded")
 
 
 def keep_inputs() -> None:
@@ -27,7 +25,7 @@ def keep_inputs() -> None:
                 run_ids_by_input[md5].append(run.id[:8])
         objects, pointers, runs_without_input = DvcObjects(files.home()), [], []
         for md5, run_ids in run_ids_by_input.items():
-            folder = _KEPT_INPUTS / "".join(filter(str.isalnum, md5))[:12]
+            folder = files.KEPT_INPUTS / "".join(filter(str.isalnum, md5))[:12]
             try:
                 _fetch(objects, md5, folder)
                 dvc.add(folder)
@@ -35,12 +33,14 @@ def keep_inputs() -> None:
             except (MissingObject, AlteredObject):
                 runs_without_input += run_ids
         inputs = counted(len(pointers), "input")
-        say(f"{inputs} in {_KEPT_INPUTS} will outlast `dvc gc`. Commit them.")
+        say(f"{inputs} in {files.KEPT_INPUTS} will outlast `dvc gc`. Commit them.")
         if pointers and objects.has_default_remote:
             dvc.call("push", "--", *pointers)
             say("They are in the remote too.")
         elif pointers:
             say("The study has no default remote, so nothing was sent.")
+        if files.SOURCE.exists():
+            row_folders.close_files_like(files.SOURCE, Path())
     if runs_without_input:
         raise EquipoiseError(
             f"The input of {listing(runs_without_input)} is not in DVC's cache, a remote or data/. "
@@ -57,3 +57,4 @@ def _fetch(objects: DvcObjects, md5: str, folder: Path) -> None:
         past = next(runs, None)
         if not (past and copy_from_disk(past, folder / Path(past.used["data.path"]).name)):
             raise
+        row_folders.close_like(folder, Path())  # No run may have closed them in this clone.

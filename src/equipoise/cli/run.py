@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from equipoise.errors import EquipoiseError, Withheld, listing
-from equipoise.pipeline import dvc, results
+from equipoise.pipeline import dvc, results, row_folders
 from equipoise.pipeline.run import get_ready, run_design, run_study, track_input, upgrade
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
@@ -25,13 +25,18 @@ def run_and_summarise(settings: list[str], design_only: bool) -> None:
                     stages_run = run_design(announce) if design_only else run_study(announce)
         except EquipoiseError as failure:
             if failure.status == Withheld.status and files.REPORT.exists():
-                track_input(Path(spec.data.path))
+                _track_and_close(Path(spec.data.path))
                 _summarise(spec, design_only)
             raise
-        track_input(Path(spec.data.path))
+        _track_and_close(Path(spec.data.path))
         if not (stages_run or design_only):
             say("Nothing has changed since the last run.\n")
         _summarise(spec, design_only)
+
+
+def _track_and_close(path: Path) -> None:
+    track_input(path)
+    row_folders.close_files_like(path, Path())
 
 
 def _summarise(spec: Spec, design_only: bool) -> None:
@@ -47,5 +52,5 @@ def _summarise(spec: Spec, design_only: bool) -> None:
         if protocol.LACKS_A_PLAN in standing.deviations:
             note("`equipoise register --reason TEXT` brings back every plan, and amends them.")
     if rejected := [past.run.id[:8] for past in outbox.waiting_runs()]:
-        note(f"MLflow has not taken the earlier {listing(rejected)}, which {files.HISTORY}/ has.")
+        note(f"these runs are in {files.HISTORY}/, but MLflow rejected them: {listing(rejected)}.")
     say(f"Report: {files.REPORT}")

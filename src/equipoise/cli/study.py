@@ -11,7 +11,7 @@ from equipoise.montecarlo.run import (
     write_results,
 )
 from equipoise.spec.file import read_yaml
-from equipoise.terminal.output import say, show_table
+from equipoise.terminal.output import note, say, show_table
 
 # Each measure's column has this heading and this format.
 _MEASURES = {
@@ -46,12 +46,12 @@ def compare_methods(
         "Monte Carlo errors are in brackets. The measures include estimates that would be withheld."
     )
     if any(params["propensity"]["groups"] == "auto" for params in all_jobs[0].methods.values()):
-        say(
-            "Note: propensity.groups: auto chose its groups by looking at the outcomes, so it is "
+        note(
+            "propensity.groups: auto chose its groups by looking at the outcomes, so it is "
             "not blind."
         )
     refusals = replications.refusal.dropna()
     if not refusals.empty:
-        say(f"Note: {len(refusals):,} analyses gave no estimate. The first: {refusals.iloc[0]}")
+        note(f"{len(refusals):,} analyses gave no estimate. The first: {refusals.iloc[0]}")
     run_id = log_simulation(simulation, path.stem, summary, folder)
     say(f"Tables and plots are in {folder}. MLflow run {run_id}")

@@ -17,7 +17,7 @@ from equipoise.spec.file import read_yaml
 from equipoise.spec.model import Spec
 from equipoise.study import files
 from equipoise.study.steps import STEPS
-from equipoise.terminal.output import progress, say, show_table, stage_progress
+from equipoise.terminal.output import note, progress, say, show_table, stage_progress
 from equipoise.terminal.shell import shell_word
 from equipoise.treatments.base import group_metric
 
@@ -37,7 +37,7 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
         write_missing_history(say)
     _show_designs(candidates)
     for warning in unread_axes(axes, candidates):
-        say(f"Note: {warning}")
+        note(warning)
     for candidate in candidates:
         if candidate.problem:
             say(f"No design for {_shell_settings(candidate)}: {candidate.problem}")

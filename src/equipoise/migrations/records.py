@@ -26,7 +26,6 @@ _FORMAT_1_KEYS = """
     estimate.horizon estimate.subgroups
 """.split()  # noqa: SIM905
 
-_LITTER = re.compile(r"(?i)(^|/)(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$")
 _EVENTS = re.compile(r"events[_.].*")
 _KEPT_COUNT = re.compile(r"n_(treated|control)_kept|n_kept(\..*)?")
 # The first names the metrics that describe no one. The second adds the main analysis's effects.
@@ -144,7 +143,7 @@ def earlier_folder_hashes(folder: Path) -> list[str]:
     The second is that of the folder before a file manager left its own files there.
     """
     hashes = files.md5_of_parts(folder)
-    unlittered = {name: md5 for name, md5 in hashes.items() if not _LITTER.search(name)}
+    unlittered = {name: md5 for name, md5 in hashes.items() if not files.is_litter(Path(name).name)}
     return [files.digest(hashes), files.digest(unlittered)]
 
 

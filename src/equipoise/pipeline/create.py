@@ -82,6 +82,7 @@ def create_study(folder: Path, spec: Spec, data: Path | None) -> list[Path]:
             git.ignore(data, folder)
             source.copy(data, folder / input_path.parent, input_path.name)
         dvc.add(input_path, folder)
+        row_folders.close_files_like(data, folder)
     with chdir(folder):
         consent.give(input_path)
     if needs_repository:  # `dvc exp run` needs a commit to start from.

@@ -1,6 +1,7 @@
 """Keeps the folders that hold rows closed to whoever cannot read the input.
 
-DVC resets the mode of every file that it caches or restores, so only a folder can protect them.
+DVC resets the mode of every file that it caches or restores, so only a folder protects them at all
+times. The files are closed too whenever DVC has finished, since a file keeps its mode when moved.
 """
 
 from contextlib import suppress
@@ -10,6 +11,7 @@ from equipoise.errors import InputError
 from equipoise.study import access, files
 
 _DVC = Path(".dvc")
+_FILES_OF_ROWS = (files.UNITS, files.LINKS, files.ARTIFACTS, files.KEPT_INPUTS, _DVC / "cache")
 
 
 def close_like(source: Path, study: Path) -> list[Path]:
@@ -23,6 +25,20 @@ def close_like(source: Path, study: Path) -> list[Path]:
     if access.readers(parts, seen_from=Path(study.anchor)) is not None:
         closed += _close_moved_cache(study, parts)
     return closed
+
+
+def close_files_like(source: Path, study: Path) -> None:
+    """Close the study's copies of this input, and the files of rows that were made from it."""
+    allowed = access.readers([source, *files.parts_of(source)], seen_from=study)
+    if allowed is None:
+        return
+    for place in (source, *(study / place for place in _FILES_OF_ROWS)):
+        if not place.resolve().is_relative_to(study.resolve()):  # Others may share that place.
+            continue
+        for path in (place, *place.rglob("*")):
+            if path.is_file() and not path.is_symlink():
+                with suppress(PermissionError):  # The file may be a colleague's.
+                    access.close(path, allowed)
 
 
 def _close_moved_cache(study: Path, parts: list[Path]) -> list[Path]:

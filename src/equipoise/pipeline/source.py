@@ -7,6 +7,7 @@ from pathlib import Path
 
 from equipoise.errors import EquipoiseError, InputError
 from equipoise.pipeline import consent, results, row_folders
+from equipoise.record import history
 from equipoise.study import access, files, git
 from equipoise.tables.formats.non_tables import is_stray
 from equipoise.terminal.shell import shell_word
@@ -60,20 +61,24 @@ def _require_consent(path: str) -> None:
     place = next(consent.lacking(Path(path)), None)
     if place is None:
         return
-    if not _is_last_analysed(Path(path)):
+    if not _was_analysed(Path(path)):
         raise InputError(
             f"data.path is {path!r}, which leads to {place}. That is outside the study or "
             "hidden in it, so it was not read: a run copies its input to where `dvc push` sends "
             "it. If it is the table that you mean, say so once on this computer: `equipoise run "
             f"-S {shell_word(f'data.path={path}')}`."
         )
-    consent.give(Path(path))  # The study holds these very rows already.
+    consent.give(Path(path))  # The study has read these very rows before.
 
 
-def _is_last_analysed(path: Path) -> bool:
+def _was_analysed(path: Path) -> bool:
+    """Return whether the last run here, or any run in the history, had this input's content."""
     analysed = snapshot_of(path)
     was_read = files.COHORT.exists() and analysed.exists() and not git.tracks(files.SOURCE, Path())
-    return was_read and content_hash(analysed) == content_hash(path)
+    hashes = {past.folder_content or past.data for past in history.read().files}
+    if was_read:
+        hashes.add(content_hash(analysed))
+    return bool(hashes) and content_hash(path) in hashes
 
 
 @contextmanager

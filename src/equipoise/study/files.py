@@ -30,6 +30,7 @@ INPUT = Path("${data.path}")  # as dvc.yaml spells it
 SIMULATED = Path(model.SIMULATED)
 UNITS = Path("data/units.parquet")
 LINKS = Path("data/links.parquet")
+KEPT_INPUTS = Path("data/recorded")
 ADJUST_METRICS = Path("metrics/adjust.json")
 BALANCE_METRICS = Path("metrics/balance.json")
 ESTIMATE_METRICS = Path("metrics/estimate.json")
