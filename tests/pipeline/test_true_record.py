@@ -136,7 +136,7 @@ def test_a_plan_is_never_prior_once_any_kind_of_effect_was_seen(tmp_path, design
     roles = ["--treatment", "t", "--outcome", "y", "--covariates", "age,lab,score"]
     study = Study.create(tmp_path / "s", "--data", "a.csv", *roles, *options)
     study.dvc("repro", "estimate")
-    (study / "metrics/estimate.json").unlink()
+    files.remove(study / "metrics", study / ("history" if "--dose" in options else files.EFFECT))
     assert "after 1 estimate had been seen" in study.equipoise("register").stdout
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from equipoise.core import Estimates
 from equipoise.errors import InputError
 from equipoise.pipeline import source
 from equipoise.record import history, ledger, location, protocol
@@ -92,4 +93,8 @@ def _estimates_seen(note: Callable[[str], None]) -> int:
     for content in versions:
         with suppress(ValueError):  # A commit may hold the markers of a conflict.
             counts.append(len(released_estimates(json.loads(content))))
+    if files.EFFECT.exists():  # Unlike metrics/ and history/, this outlasts `git clean`.
+        with suppress(ValueError):
+            estimates = files.read_document(files.EFFECT, Estimates)
+            counts.append(len(released_estimates(estimates.metrics())))
     return max(counts)
