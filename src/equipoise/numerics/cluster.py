@@ -20,6 +20,7 @@ from equipoise.numerics.parcel import Failure, pack
 
 PATIENCE = 20  # seconds to wait for a cluster that can do no work
 SILENCE = 10  # seconds after which a scheduler or a worker that says nothing counts as gone
+_DASK_LOGGERS = ("distributed.client", "distributed.batched")
 
 Value = TypeVar("Value")
 
@@ -91,7 +92,8 @@ class _Queue:
         self._address = address
         self._pending: deque[_Pending] = deque()
         self._preferred_workers: list[str] | None = None  # This is set once others have stalled.
-        logging.getLogger("distributed.client").addFilter(self._is_worth_logging)
+        for name in _DASK_LOGGERS:
+            logging.getLogger(name).addFilter(self._is_worth_logging)
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -112,11 +114,15 @@ class _Queue:
     def close(self) -> None:
         with suppress(OSError):  # A scheduler that has stopped answering cannot say goodbye.
             self._client.close(timeout=SILENCE / 2)
-        logging.getLogger("distributed.client").removeFilter(self._is_worth_logging)
+        for name in _DASK_LOGGERS:
+            logging.getLogger(name).removeFilter(self._is_worth_logging)
 
     def _is_worth_logging(self, record: logging.LogRecord) -> bool:
         """Leave out Dask's tracebacks about a lost connection, which gets a message of ours."""
-        return self._client.status == "running" or not record.exc_info
+        if not record.exc_info:
+            return True
+        # A send can fail before the client has noticed the loss.
+        return self._client.status == "running" and not isinstance(record.exc_info[1], OSError)
 
     def _send(self, parcel: bytes) -> Any:
         options = {}
