@@ -15,6 +15,8 @@ simulate:
 data:
   path: data/simulated.parquet # the table, relative to the study
   id: null                  # with an id, the order of rows is immaterial
+  period: null              # if the table has a row for each person and period
+  treated_at: null          # or, with one row a person and time: when the treatment began
   treatment: upgraded       # a column with two values, or see arms and dose
   treated: null             # the value that means treated; needed unless it is 1, true or yes
   arms: null                # the treatment's values, the reference first; for the ATT set treated
@@ -42,6 +44,14 @@ data:
 cohort:
   derive: {}                # new columns in SQL: {bmi: "kg / (cm / 100) ^ 2"}
   include: {}               # who is eligible, in order: {adults: "age >= 18"}
+
+trial:
+  start: every              # every | first: which of a person's eligible rows start a trial
+  follow: sustained         # sustained (per protocol) | assigned (intention to treat)
+  grace: 0                  # the periods after the first in which one may start
+  washout: null             # untreated periods that make a row eligible; null is never treated
+  strategies: null          # instead of follow and grace: {name: SQL}, the reference first
+  step: null                # with data.treated_at: a period's length in data.time's units
 
 propensity:
   model: ridge              # logistic | ridge | lasso | submodels | boosting | forest

@@ -21,6 +21,7 @@ LAYERS = [
     {"estimators"},
     {"migrations"},
     {*STEPS, "report", "record"},
+    {"overtime"},
     {"analysis"},
     {"pipeline", "montecarlo"},
     {"review"},

@@ -40,16 +40,17 @@ def test_one_entry_puts_a_table_everywhere(new_table, tmp_path):
     assert (tmp_path / "tables/new.csv").read_text(encoding="utf-8-sig") == "Group,Size\na,7\n"
     assert ". A new table" in manuscript_text(result).partition("\nSupplement\n")[2]
     assert terminal_tables(result.findings)[-1] == new_table
-    assert file_names()[files.TABLES][-1] == "new.csv"
+    assert "new.csv" in file_names()[files.TABLES]
 
 
 def test_existing_studies_keep_their_list_of_files():
     names = file_names()
     tables = """flow balance products dropped overlap weights distributions subgroups
         subgroup_balance negative_controls effect survival_effects rosenbaum survival at_risk
-        analyses table1 events modifiers segments calibration dose_response codes patterns"""
+        analyses table1 events modifiers segments calibration dose_response codes patterns
+        target_trial adherence by_period"""
     figures = """balance balance_[2-4] overlap weights distributions effect subgroups survival
-        analyses flow modifiers calibration dose_response codes"""
+        analyses flow modifiers calibration dose_response codes by_period"""
     assert sorted(names[files.TABLES]) == sorted(f"{name}.csv" for name in tables.split())
     assert sorted(names[files.FIGURES]) == sorted(
         f"{name}.{suffix}" for name in figures.split() for suffix in ("svg", "pdf")

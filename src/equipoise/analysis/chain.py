@@ -1,13 +1,14 @@
-"""What each step of the table does, whether its inputs are in memory or in a study's files.
+"""What each step does for a treatment that is given once.
 
 A step imports its code when it runs, because every stage is a new process.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from equipoise.analysis.base import BaseChain
 from equipoise.analysis.designs import Designer, Designs, Scores
 from equipoise.analysis.shared import Shared
 from equipoise.core import (
@@ -16,74 +17,28 @@ from equipoise.core import (
     Cohort,
     Design,
     Estimates,
-    Findings,
-    Metrics,
     Outcomes,
     Profile,
     Refusal,
     Roster,
     Sample,
     Titles,
-    Verdicts,
 )
 from equipoise.core.results import Result
 from equipoise.errors import DesignError
 from equipoise.numerics.threads import serial_blas
-from equipoise.spec.model import Spec
-from equipoise.spec.resolve import secondary_specs
 from equipoise.spec.secondary import naming_errors
-from equipoise.study.steps import between
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from equipoise.tables.read import Source
 
-
-class Chain:
-    """Holds each artifact under the stem of its file, and has a method for each step."""
-
-    source: "Source"
-    simulated: "pd.DataFrame"
-    titles = Titles()
+class Chain(BaseChain):
     roster: Roster
     cohort: Shared[Cohort]  # These two go by the name of the main or secondary analysis.
     outcomes: dict[str, Outcomes]
     scores: Scores
     designs: Designs
-    verdict: Verdicts
-    effect: Estimates
-
-    def __init__(
-        self, spec: Spec, loaders: Mapping[str, Callable[[], object]], exact: bool = False
-    ) -> None:
-        """`loaders` open artifacts that were made before, each when a step first needs it.
-
-        Unless they are to be `exact`, the verdict and the effect keep to report.min_cell.
-        """
-        self.specs = {MAIN: spec, **secondary_specs(spec)}
-        self._loaders, self._exact = loaders, exact
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._loaders:
-            raise AttributeError(f"No earlier step has handed on {name!r}.")
-        setattr(self, name, self._loaders[name]())
-        return getattr(self, name)
-
-    @property
-    def spec(self) -> Spec:
-        return self.specs[MAIN]
-
-    @serial_blas()
-    def run(self, first: str, last: str) -> "Chain":
-        for step in between(first, last):
-            getattr(self, step.name)()
-        return self
-
-    def simulate(self) -> None:
-        from equipoise.simulate.generators import draw
-
-        self.simulated = draw(self.spec.simulate, self.spec.seed)
 
     def prepare(self) -> None:
         from equipoise.prepare.input import read_input
@@ -127,7 +82,6 @@ class Chain:
 
     @serial_blas()
     def published(self) -> "Chain":
-        """Return what the stages would have written, from an exact chain that has run."""
         chain = Chain(self.spec, {})
         chain.cohort, chain.scores, chain.designs = self.cohort, self.scores, self.designs
         chain.outcomes, chain.titles = self.outcomes, self.titles
@@ -146,16 +100,8 @@ class Chain:
     def sample(self, analysis: Analysis | None = None) -> Sample:
         return self._designer.sample(analysis or Analysis(), self.scores, self.designs)
 
-    @serial_blas()
-    def metrics(self, step: str) -> Metrics:
-        if step == "adjust":
-            return {**self.sample().metrics()}
-        return self.verdict.metrics() if step == "balance" else self.effect.metrics()
-
-    @cached_property
-    @serial_blas()
-    def findings(self) -> Findings:
-        return Findings(self.spec, self.sample().metrics(), self.verdict, self.effect, self.titles)
+    def design_metrics(self) -> dict[str, float]:
+        return self.sample().metrics()
 
     @cached_property
     @serial_blas()

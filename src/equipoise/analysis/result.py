@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from equipoise.analysis.chain import Chain
+from equipoise.analysis.base import BaseChain, chain_for
 from equipoise.core import MAIN
 from equipoise.errors import InputError
 from equipoise.numerics import environment
@@ -27,7 +27,7 @@ from equipoise.terminal.busy import busy
 class Result:
     """An analysis, released or withheld. See docs/python.md."""
 
-    def __init__(self, chain: Chain) -> None:
+    def __init__(self, chain: BaseChain) -> None:
         self._chain, self.findings = chain, chain.findings
         by_column = chain.cohort[MAIN].aliases.values()
         self._labels = {alias: label for aliases in by_column for label, alias in aliases.items()}
@@ -45,6 +45,8 @@ class Result:
 
     @cached_property
     def balance(self) -> pd.DataFrame:
+        if trials := self.findings.verdict.over_time:
+            return pd.DataFrame([period.model_dump() for period in trials.periods])
         table, measure = self.findings.verdict.table, self.findings.verdict.kind.balance_measure
         return pd.DataFrame(
             [row.as_csv_row(measure) | {"term": self._revealed(row.term)} for row in table]
@@ -110,7 +112,7 @@ def analyze(table: Source, params: Mapping[str, Any]) -> Result:
     """Analyse a DataFrame or a file, under parameters shaped like params.yaml."""
     clear_abandoned()
     path = os.fspath(table) if isinstance(table, str | os.PathLike) else "a DataFrame"
-    chain = Chain(resolve(params).replace("data", path=path), {}, exact=True)
+    chain = chain_for(resolve(params).replace("data", path=path), {}, exact=True)
     chain.source = table
     with busy("prepare") as show_step:
         for step in between("prepare", "estimate"):

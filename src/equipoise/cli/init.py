@@ -6,8 +6,10 @@ from typing import Any
 
 from equipoise.errors import InputError, listing
 from equipoise.numerics.threads import serial_blas
+from equipoise.overtime.describe import describe as describe_over_time
 from equipoise.pipeline.create import EXAMPLE, create_study, path_of_copy
-from equipoise.prepare.describe import describe, zero_padded_covariates
+from equipoise.prepare.describe import describe as describe_once
+from equipoise.prepare.describe import zero_padded_covariates
 from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
@@ -40,7 +42,8 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
 
 
 def _data_section(path: Path, roles: dict[str, str]) -> dict[str, object]:
-    if absent := [f"--{key}" for key in ("treatment", "covariates") if key not in roles]:
+    needed = ("covariates",) if "treated_at" in roles else ("treatment", "covariates")
+    if absent := [f"--{key}" for key in needed if key not in roles]:
         raise InputError(f"--data needs {' and '.join(absent)} too.")
     section: dict[str, object] = {**roles, "path": path.as_posix()}
     for key in roles.keys() & {"covariates", "categorical", "codes", "arms"}:
@@ -58,13 +61,15 @@ def _inspect_table(data: Path, params: dict[str, Any]) -> dict[str, Any]:
         table = read_input(data, spec)
         categorical = [*spec.data.categorical, *zero_padded_covariates(table, spec)]
         params["data"]["categorical"] = list(dict.fromkeys(categorical))
+        describe = describe_over_time if spec.data.is_over_time else describe_once
         columns, notes = describe(table, resolve_blind(params))
     rows = [(name, role, read_as, f"{missing:,}") for name, role, read_as, missing in columns]
     show_table(["Column", "role", "read as", "missing"], rows, text_columns=3)
     incomplete = {name for name, _, _, missing in columns if missing}
     if spec.data.missing == "error" and incomplete - set(spec.data.negative_controls):
+        remedy = "drop or indicator" if spec.data.is_over_time else "impute"
         notes.append(
-            "Values are missing. Before you run, set data.missing in params.yaml to impute."
+            f"Values are missing. Before you run, set data.missing in params.yaml to {remedy}."
         )
     for remark in notes:
         note(remark)

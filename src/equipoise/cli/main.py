@@ -68,6 +68,12 @@ def init(
         str | None, typer.Option(help="For three or more: the values, the reference first.")
     ] = None,
     dose: Annotated[bool, typer.Option("--dose", help="The treatment is a number.")] = False,
+    period: Annotated[
+        str | None, typer.Option(help="The column of periods, if a person has a row for each.")
+    ] = None,
+    treated_at: Annotated[
+        str | None, typer.Option(help="With one row a person: when the treatment began.")
+    ] = None,
     settings: Settings = None,
 ) -> None:
     """Make a study: git, DVC, a commented params.yaml and a tracked copy of the data."""
@@ -76,6 +82,7 @@ def init(
     options = {"treatment": treatment, "outcome": outcome, "covariates": covariates}
     options |= {"id": id_, "treated": treated, "categorical": categorical}
     options |= {"codes": codes, "arms": arms, "dose": "true" if dose else None}
+    options |= {"period": period, "treated_at": treated_at}
     roles = {key: value for key, value in options.items() if value is not None}
     init_study(folder, data, roles, settings or [])
 

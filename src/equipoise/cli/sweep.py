@@ -1,5 +1,6 @@
 """The command `equipoise sweep`."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,6 @@ from equipoise.study import files
 from equipoise.study.steps import STEPS
 from equipoise.terminal.output import note, progress, say, show_table, stage_progress
 from equipoise.terminal.shell import shell_word
-from equipoise.treatments.base import group_metric
 
 
 def sweep_designs(axes: list[str], workers: int | None) -> None:
@@ -35,7 +35,7 @@ def sweep_designs(axes: list[str], workers: int | None) -> None:
         candidates.sort(key=lambda candidate: candidate.rank(spec.estimand))
         parent_run = _log_sweep(candidates, spec, axes)
         write_missing_history(say)
-    _show_designs(candidates)
+    _show_designs(candidates, spec)
     for warning in unread_axes(axes, candidates):
         note(warning)
     for candidate in candidates:
@@ -53,10 +53,12 @@ def _shell_settings(candidate: Candidate, flag: str = "") -> str:
     return " ".join(flag + shell_word(setting) for setting in settings)
 
 
-def _show_designs(candidates: list[Candidate]) -> None:
-    treatment = load_cohort().treatment
-    ess_keys = [group_metric("ess", sample) for sample in treatment.samples]
-    imbalance = f"max |{treatment.balance_measure.replace('smd', 'SMD')}|"
+def _show_designs(candidates: list[Candidate], spec: Spec) -> None:
+    metrics = next((candidate.metrics for candidate in candidates if candidate.metrics), {})
+    ess_keys = [key for key in metrics if re.fullmatch(r"ess(_treated|_control|\..*)?", key)]
+    if "ess" in ess_keys:  # A dose is weighted as a whole, and not band by band.
+        ess_keys = ["ess"]
+    imbalance = f"max |{spec.data.kind.balance_measure.replace('smd', 'SMD')}|"
     header = ["Design", "estimand", "verdict", imbalance, "target kept"]
     header += [f"ESS {key[len('ess_') :]}".strip() for key in ess_keys]
     rows = [

@@ -29,6 +29,11 @@ class Cause(StrEnum):
     OUTSIDE_COMMON_SUPPORT = "no counterpart"
     NO_MATCH = "no match"
     NOT_NEEDED = "not needed"
+    # Over time, these are why a row starts no trial.
+    TREATED_BEFORE = "treated before"
+    WASHOUT_UNSEEN = "not followed throughout the washout"
+    TOO_LATE = "too late for the horizon"
+    LATER_TRIAL = "after the person's first trial"
 
 
 BY_RULE = frozenset({Cause.INELIGIBLE, Cause.NOT_RECORDED})

@@ -81,6 +81,10 @@ class Cohort:
         assert isinstance(self.treatment, Dose)
         return self.treatment.values
 
+    @property
+    def has_clusters(self) -> bool:
+        return self.cluster is not None
+
     def constant_within_clusters(self, values: Floats) -> bool:
         """Say whether these values are constant within every cluster, where they are known."""
         if self.cluster is None:

@@ -77,6 +77,8 @@ class Details(Document):
     summaries: dict[str, Effect] = {}  # The contrast of survival curves on each scale.
     proportional_hazards_p: float | None = None
     dose_curve: DoseCurve | None = None
+    by_period: list[tuple[float, Effect]] = []  # Over time, the same contrast at each horizon.
+    means_by_period: dict[str, list[tuple[float, Effect]]] = {}  # And each strategy's mean.
     notes: list[str] = []
 
 
@@ -158,6 +160,7 @@ class Contrast(Document):
             metrics["proportional_hazards_p"] = details.proportional_hazards_p
         effects = {"difference": self.difference, "total": self.total}
         effects |= {f"survival.{scale}": effect for scale, effect in details.summaries.items()}
+        effects |= {f"effect_at.{horizon:.6g}": effect for horizon, effect in details.by_period}
         if details.dose_curve:
             effects |= {f"dose.{dose:.12g}": mean for dose, mean in details.dose_curve.reported}
         for key, effect in effects.items():

@@ -30,6 +30,11 @@ class Shape(NamedTuple):
         return cls(len(cohort), len(cohort.columns), levels, bool(cohort.imputed), codes=codes)
 
 
+def needed_over_time(spec: Spec, n_rows: int, horizon: int) -> float:
+    """Return the bytes for the rows' features, and for their weights in each period of a trial."""
+    return n_rows * (400 + 130 * len(spec.data.covariates) + 60 * horizon)
+
+
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:
     """Return the bytes that the analysis needs, and the settings that hold the whole table."""
     rows, width, data = shape.rows, shape.width, spec.data

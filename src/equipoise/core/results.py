@@ -1,5 +1,6 @@
 """What the `estimate` step hands on: a result for each analysis of the study."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -161,7 +162,7 @@ def unit_variance(design_metrics: Mapping[str, Any]) -> float:
     if "ess" in design_metrics:
         return 1 / design_metrics["ess"]
     sizes = sorted(size for key, size in design_metrics.items() if key.startswith(("ess_", "ess.")))
-    return 1 / sizes[0] + 1 / sizes[1]
+    return 1 / sizes[0] + 1 / sizes[1] if sizes[0] else math.inf
 
 
 def _contrast_key(prefix: str, contrast: str) -> str:

@@ -9,6 +9,7 @@ from equipoise.core.attrition import BY_RULE, Cause, FlowStep
 from equipoise.core.document import Document, Metrics
 from equipoise.core.patterns import PatternBalance
 from equipoise.core.terms import Factor
+from equipoise.core.trial_verdict import OverTime
 from equipoise.treatments import TREATMENTS, Treatment
 from equipoise.treatments.base import group_metric
 
@@ -118,9 +119,9 @@ class Histogram(Document):
 class Profile(Document):
     """The distributions that the report plots."""
 
-    overlap: list[Histogram]  # The propensity score; among several groups, each one's.
-    weights: Histogram
-    terms: list[Histogram]
+    overlap: list[Histogram] = []  # The propensity score; among several groups, each one's.
+    weights: Histogram | None = None
+    terms: list[Histogram] = []
 
 
 class Failure(Document):
@@ -132,23 +133,26 @@ class Verdict(Document):
     verdict: Ruling
     failures: list[Failure]
     warnings: list[str]
-    table: list[TermBalance]
-    products: list[tuple[str, str, float]]  # The least balanced pairs of terms, with their SMD.
+    table: list[TermBalance] = []  # Over time it is empty, and `over_time` has the balance.
+    over_time: OverTime | None = None
+    products: list[
+        tuple[str, str, float]
+    ] = []  # The least balanced pairs of terms, with their SMD.
     codes: CodeBalance | None = None
     was_searched: bool = False  # A small cohort is not searched for patterns.
     patterns: list[PatternBalance] = []
     treatment_name: str
     group_labels: dict[str, str]  # The treatment's value in each group, by the group's name.
     contrasts: dict[str, tuple[str, str]]  # Each contrast's arm and reference. A dose has none.
-    target_arm: str | None  # The arm that the estimand is about, if it is about one.
-    dated: list[str]  # The covariates that are dates.
+    target_arm: str | None = None  # The arm that the estimand is about, if it is about one.
+    dated: list[str] = []  # The covariates that are dates.
     flow: list[FlowStep]
     target_size: int  # It includes the rows that were left out for a missing value.
     target_kept: int
-    unsupported: list[str]  # What lay outside common support, as in "ldl above 190".
-    dropped_size: int  # The number of target units that the design itself left out.
-    dropped: list[Dropped]  # The most different term comes first.
-    overlap: float
+    unsupported: list[str] = []  # What lay outside common support, as in "ldl above 190".
+    dropped_size: int = 0  # The number of target units that the design itself left out.
+    dropped: list[Dropped] = []  # The most different term comes first.
+    overlap: float  # The share of the target that has common support.
     weight_share: float
 
     @property
@@ -159,7 +163,25 @@ class Verdict(Document):
     def reason(self) -> str:
         return " ".join(failure.message for failure in self.failures)
 
+    @property
+    def imbalance_after(self) -> dict[str, float]:
+        if self.over_time:
+            return self.over_time.smd_after
+        return {row.term: row.after.imbalance for row in self.table}
+
     def metrics(self) -> Metrics:
+        if self.over_time:
+            shares = {
+                "target_kept": 1.0,
+                "overlap": self.overlap,
+                "max_weight_share": self.weight_share,
+            }
+            return {
+                "verdict": self.verdict,
+                **self.over_time.metrics(),
+                **shares,
+                **self._losses_by_rule(),
+            }
         measure = self.kind.balance_measure
         metrics: Metrics = {
             "verdict": self.verdict,
@@ -223,7 +245,7 @@ class BriefVerdict(Document):
             reason=full.reason,
             kept=full.flow[-1].size,
             target=(full.target_kept, full.target_size),
-            imbalance_after={row.term: row.after.imbalance for row in full.table},
+            imbalance_after=full.imbalance_after,
             unsupported=full.unsupported,
         )
 

@@ -86,21 +86,22 @@ class CohortTerms(Terms):
             np.arange(group.start, min(group.stop, group.start + _MAX_RANKED_UNITS))
             for group in self.cohort.groups
         ]
-        return Expansion.fit(self.matrix, self._input_columns(), samples)
+        return Expansion.fit(self.matrix, input_columns(self), samples)
 
-    def _input_columns(self) -> list[InputColumn]:
-        """Describe the terms for `Expansion`. One with a single value per cluster stays linear."""
-        columns, variables = [], dict[object, int]()
-        for term in sorted(self.terms, key=lambda term: term.column):
-            column = InputColumn(
-                position=term.column,
-                variable=variables.setdefault((term.sources, term.extra), len(variables) + 1),
-                prevalence=term.mean if term.binary else None,
-                stays_linear=not term.sd or term.extra or term.cluster_level,
-                is_redundant=term.column >= self.rank,
-            )
-            columns.append(column)
-        return columns
+
+def input_columns(terms: Terms) -> list[InputColumn]:
+    """Describe the terms for `Expansion`. One with a single value per cluster stays linear."""
+    columns, variables = [], dict[object, int]()
+    for term in sorted(terms.terms, key=lambda term: term.column):
+        column = InputColumn(
+            position=term.column,
+            variable=variables.setdefault((term.sources, term.extra), len(variables) + 1),
+            prevalence=term.mean if term.binary else None,
+            stays_linear=not term.sd or term.extra or term.cluster_level,
+            is_redundant=term.column >= terms.rank,
+        )
+        columns.append(column)
+    return columns
 
 
 def searched(terms: Terms) -> CohortTerms:

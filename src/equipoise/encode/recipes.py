@@ -5,15 +5,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from math import prod
+from typing import Protocol
 
 import numpy as np
 
-from equipoise.core import Cohort
 from equipoise.core.terms import MISSING, Factor
 from equipoise.errors import InputError, quoted
 from equipoise.numerics.arrays import Floats
+from equipoise.numerics.stored import Columns
 from equipoise.spec import limits
 from equipoise.spec.terms import parse_term
+
+
+class CovariateTable(Protocol):
+    """What terms are made from: a cohort, or the rows of people and periods."""
+
+    @property
+    def columns(self) -> Columns[Floats]: ...
+    @property
+    def covariates(self) -> list[str]: ...
+    @property
+    def levels(self) -> dict[str, list[str]]: ...
+    @property
+    def has_clusters(self) -> bool: ...
+    def __len__(self) -> int: ...
+    def constant_within_clusters(self, values: Floats) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -32,9 +48,9 @@ class Recipe:
         return self.factors[0].column
 
 
-def covariate_recipes(cohort: Cohort, name: str) -> list[Recipe]:
+def covariate_recipes(table: CovariateTable, name: str) -> list[Recipe]:
     """Return a covariate's terms, with an indicator of missing values if it has any."""
-    values, levels = cohort.columns[name], cohort.levels.get(name)
+    values, levels = table.columns[name], table.levels.get(name)
     missing = np.isnan(values)
     if not missing.any():
         if levels is None:
@@ -49,12 +65,12 @@ def covariate_recipes(cohort: Cohort, name: str) -> list[Recipe]:
 
 
 def product_recipes(
-    cohort: Cohort, by_covariate: Mapping[str, list[Recipe]], text: str, n_earlier_terms: int
+    table: CovariateTable, by_covariate: Mapping[str, list[Recipe]], text: str, n_earlier_terms: int
 ) -> list[Recipe]:
     """Expand one of propensity.terms, in which a category stands for each level but its first."""
     choices = []
-    for name, power in parse_term(text, cohort.covariates):
-        if name not in cohort.levels:
+    for name, power in parse_term(text, table.covariates):
+        if name not in table.levels:
             choices.append([(by_covariate[name][0], power)])
         elif power > 1:
             raise InputError(

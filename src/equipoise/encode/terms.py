@@ -10,7 +10,7 @@ import numpy as np
 
 from equipoise.core import Cohort, Term, Terms
 from equipoise.encode.features import CohortTerms
-from equipoise.encode.recipes import Recipe, covariate_recipes, product_recipes
+from equipoise.encode.recipes import CovariateTable, Recipe, covariate_recipes, product_recipes
 from equipoise.errors import InputError, quoted
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Mask
@@ -33,15 +33,20 @@ class _Moments(NamedTuple):
 
 
 def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
+    terms = encode_table(cohort, extra_terms)
+    return CohortTerms(terms.matrix, terms.terms, terms.gram, cohort)
+
+
+def encode_table(table: CovariateTable, extra_terms: Sequence[str]) -> Terms:
     """Build the model matrix. Columns that are combinations of earlier ones are moved last."""
-    by_covariate = {name: covariate_recipes(cohort, name) for name in cohort.covariates}
+    by_covariate = {name: covariate_recipes(table, name) for name in table.covariates}
     recipes = [recipe for covariate in by_covariate.values() for recipe in covariate]
     for text in extra_terms:
-        recipes += product_recipes(cohort, by_covariate, text, len(recipes))
+        recipes += product_recipes(table, by_covariate, text, len(recipes))
     limits.enforce(len(recipes), limits.TERMS, "terms once categories are expanded", _ADVICE)
 
     order = _model_order(recipes)
-    matrix, moments = _standardised_matrix([recipes[position] for position in order], cohort)
+    matrix, moments = _standardised_matrix([recipes[position] for position in order], table)
     columns = 1 + np.argsort(order)
     moments = [moments[column - 1] for column in columns]
     gram = matrix.gram()
@@ -52,11 +57,9 @@ def encode(cohort: Cohort, extra_terms: Sequence[str]) -> Terms:
 
     terms, names = [], _distinct_names(recipes)
     for name, recipe, column, summary in zip(names, recipes, columns, moments, strict=True):
-        by_cluster = cohort.cluster is not None and cohort.constant_within_clusters(
-            matrix.column(column)
-        )
+        by_cluster = table.has_clusters and table.constant_within_clusters(matrix.column(column))
         terms.append(Term(name, recipe.factors, recipe.is_extra, int(column), *summary, by_cluster))
-    return CohortTerms(matrix, terms, gram[np.ix_(basis, basis)], cohort)
+    return Terms(matrix, terms, gram[np.ix_(basis, basis)])
 
 
 def _model_order(recipes: list[Recipe]) -> list[int]:
@@ -69,9 +72,11 @@ def _model_order(recipes: list[Recipe]) -> list[int]:
     return sorted(range(len(recipes)), key=lambda position: keys[position])
 
 
-def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix, list[_Moments]]:
+def _standardised_matrix(
+    recipes: list[Recipe], table: CovariateTable
+) -> tuple[Matrix, list[_Moments]]:
     """Return the matrix of the intercept and these terms, and the moments of each term."""
-    n_units = len(cohort)
+    n_units = len(table)
     is_sparse = _sparse_columns(recipes, n_units)
     n_cells = int(np.sum(~is_sparse)) * n_units
     limits.enforce(n_cells, limits.CELLS, "cells (rows times terms)", _ADVICE)
@@ -79,19 +84,19 @@ def _standardised_matrix(recipes: list[Recipe], cohort: Cohort) -> tuple[Matrix,
     def prepare(position: int) -> tuple[_Moments, Piece | Ints]:
         """Return a term's moments, and its holders if it is sparse or else how to compute it."""
         recipe = recipes[position]
-        values = recipe.compute(*(cohort.columns[factor.column] for factor in recipe.factors))
+        values = recipe.compute(*(table.columns[factor.column] for factor in recipe.factors))
         if is_sparse[position]:
             holders = np.flatnonzero(values)
             share = len(holders) / n_units
             return _Moments(share, sqrt(share * (1 - share)), binary=True), holders
         reported, mean, sd = _moments(values, recipe.name)
-        inputs = tuple(cohort.columns.entries[factor.column] for factor in recipe.factors)
+        inputs = tuple(table.columns.entries[factor.column] for factor in recipe.factors)
         return reported, Piece(1, partial(_standardise, recipe.compute, mean, sd), inputs)
 
     moments, columns = zip(*map_columns(prepare, range(len(recipes)), n_units), strict=True)
     intercept = Piece(1, lambda out: out.fill(1), ())
     matrix: Matrix = Generated.of([intercept, *compress(columns, ~is_sparse)], n_units)
-    if not (cohort.columns.on_disk or memory.stays_on_disk(n_units, matrix.width)):
+    if not (table.columns.on_disk or memory.stays_on_disk(n_units, matrix.width)):
         matrix = Matrix(matrix.block())
     if is_sparse.any():
         matrix = _with_sparse_columns(matrix, list(compress(columns, is_sparse)), is_sparse)

@@ -175,6 +175,25 @@ def measure(statistic: Statistic, sample: Sample, small_sample: bool = False) ->
     return measured
 
 
+def measure_influences(value: float, influences: Floats, is_logarithm: bool) -> Measurement:
+    """Work out the variance from independent clusters' influences, allowing for heavy ones."""
+    count, variance = int(np.count_nonzero(influences)), float(influences @ influences)
+    if count < 2:
+        raise DesignError("The outcome does not vary, so there is no standard error.")
+    shares = influences / math.sqrt(variance)
+    degrees_of_freedom = min(count - 1, max(_degrees_from_tails(shares), 4))
+    skew = float((shares * shares) @ shares)
+    return Measurement(
+        value, variance * count / (count - 1), degrees_of_freedom, skew, is_logarithm
+    )
+
+
+def _degrees_from_tails(influences: Floats) -> float:
+    """Return the degrees of freedom that the fourth moment shows. The squares must sum to 1."""
+    squares = influences * influences
+    return 2 / max(float(squares @ squares) - 1 / np.count_nonzero(influences), 1e-12)
+
+
 def _effective_sizes(cohort: Cohort, weight: Floats) -> Floats:
     """Return each treatment group's effective number of clusters, or else of units."""
     if cohort.cluster is None:
@@ -192,8 +211,7 @@ def _satterthwaite(influences: Floats, cohort: Cohort, weight: Floats) -> float:
     """
     sizes = _effective_sizes(cohort, weight)
     from_sizes = float(np.sum(1 / sizes) ** 2 / np.sum(1 / sizes**2 / (sizes - 1).clip(1)))
-    squares = influences * influences
-    from_tails = 2 / max(float(squares @ squares) - 1 / np.count_nonzero(influences), 1e-12)
+    from_tails = _degrees_from_tails(influences)
     if cohort.cluster is None:
         # A small arm may lack the long tail that the larger one shows.
         kurtosis = max(_kurtosis(influences[group], weight[group]) for group in cohort.groups)

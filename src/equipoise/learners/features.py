@@ -35,9 +35,13 @@ class Features:
         return replace(self, matrix=self.matrix.rows(rows), bins=self.bins[rows])
 
     def with_term(self, values: Floats) -> "Features":
-        """Append a standardised column, as a term with a penalty of its own."""
-        family, group = np.r_[self.family, TERM], np.r_[self.group, self.group.max() + 1]
-        return Features(self.matrix.with_columns(values), family, group, self.bins)
+        return self.with_terms([values])
+
+    def with_terms(self, columns: Sequence[Floats]) -> "Features":
+        """Append standardised columns, each as a term with a penalty of its own."""
+        family = np.r_[self.family, np.full(len(columns), TERM)]
+        group = np.r_[self.group, self.group.max() + 1 + np.arange(len(columns))]
+        return Features(self.matrix.with_columns(*columns), family, group, self.bins)
 
     def with_patterns(self, pieces: Sequence[Piece]) -> "Features":
         """Append each piece's columns, as a group with a penalty of its own."""

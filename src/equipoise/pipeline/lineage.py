@@ -133,7 +133,7 @@ def _signature(step: Step, spec: Spec, hashes: dict[str, str]) -> dict[str, Any]
         for name, analysis in analyses.items()
     ]
     return {
-        "digest": files.digest([settings, stamp.orders(spec), environment.installed()]),
+        "digest": files.digest([settings, stamp.untracked(spec), environment.installed()]),
         "read": {path.as_posix(): hashes.get(path.as_posix()) for path in step.reads},
         "wrote": {path.as_posix(): files.md5(path) for path in _documents(step)},
     }

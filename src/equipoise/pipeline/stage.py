@@ -57,7 +57,7 @@ def _run_checked(step: Step) -> None:
         results.remove_estimate_and_report()
     if step.name == "check":
         stamp.renew()
-        stamp.note_orders(params.apply({}))
+        stamp.note_untracked(params.apply({}))
         plan_dependency.update()
         params.freeze()
         return
@@ -85,7 +85,7 @@ def _run_checked(step: Step) -> None:
 
 def run_step(step: Step, spec: Spec, is_rebuild: bool = False) -> None:
     """Run a step and save its outputs. It can open only the inputs that it lists."""
-    from equipoise.analysis.chain import Chain
+    from equipoise.analysis.base import chain_for
     from equipoise.numerics.scratch import scratch_in
     from equipoise.pipeline import artifacts
 
@@ -94,7 +94,7 @@ def run_step(step: Step, spec: Spec, is_rebuild: bool = False) -> None:
         if files.INPUT in step.reads:
             snapshot = source.snapshot(Path(spec.data.path), files.SOURCE)
             loaders = {"source": partial(stack.enter_context, snapshot)}
-        chain = Chain(spec, loaders).run(step.name, step.name)
+        chain = chain_for(spec, loaders).run(step.name, step.name)
         if step.name == "estimate" and chain.effect.opened and not is_rebuild:
             from equipoise.pipeline.entries import note_estimate
 

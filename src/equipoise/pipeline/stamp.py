@@ -25,11 +25,23 @@ def renew() -> None:
         files.LIBRARY.symlink_to(environment.PACKAGE)
 
 
-def note_orders(spec: Spec) -> None:
-    _update({"orders": orders(spec)})
+def note_untracked(spec: Spec) -> None:
+    _update({"untracked": untracked(spec)})
 
 
-def orders(spec: Spec) -> list[list[str]]:
+def untracked(spec: Spec) -> list[object]:
+    """Return what can change a result, but is not among the parameters that dvc.yaml lists."""
+    analyses = (spec, *secondary_specs(spec).values())
+    # Over time, the first stages read these too.
+    over_time = [
+        [each.method, each.estimate.horizon, each.trial.model_dump_json()]
+        for each in analyses
+        if each.data.is_over_time
+    ]
+    return [*_orders(spec), *over_time]
+
+
+def _orders(spec: Spec) -> list[list[str]]:
     """List the keys of each mapping whose order can change a result. DVC ignores their order.
 
     That of the rules changes the flow's counts, and that of the analyses what Holm adjusts.

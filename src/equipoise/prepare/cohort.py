@@ -85,15 +85,20 @@ def _take_rows(design: Columns[Values], row: Ints) -> tuple[Columns[Floats], dic
     return columns, {name: levels for name, (_, levels) in taken.items() if levels}
 
 
-def _seeded_order(roster: Roster, n_groups: int, seed: int) -> list[Ints]:
-    """List the kept rows of each treatment group, sorted by a seeded hash of their ids."""
-    ids = labels.whole_numbers(roster.id)
+def seeded_hashes(ids: pd.Series, seed: int) -> np.ndarray:
+    """Hash each id alike, whether the file has it as a number or as digits."""
+    ids = labels.whole_numbers(ids)
     if ids.dtype.kind in "iu":
         hashes = pd.util.hash_array(ids.to_numpy(dtype=np.int64))
     else:
         hashes = pd.util.hash_array(ids.astype("str").to_numpy(dtype=object), categorize=False)
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    hashes = pd.util.hash_array(hashes ^ salt)
+    return pd.util.hash_array(hashes ^ salt)
+
+
+def _seeded_order(roster: Roster, n_groups: int, seed: int) -> list[Ints]:
+    """List the kept rows of each treatment group, sorted by a seeded hash of their ids."""
+    hashes = seeded_hashes(roster.id, seed)
     is_kept = roster.excluded.reason_of_row == 0
     groups = [np.flatnonzero(is_kept & (roster.group == number)) for number in range(n_groups)]
     return parallel_map(lambda rows: rows[stable_order(hashes[rows])], groups, len(is_kept))

@@ -9,17 +9,27 @@ from equipoise.prepare.counts import refuse_count, remedies_for_count
 from equipoise.prepare.roles import RoleReader
 from equipoise.spec.model import Data
 from equipoise.tables import labels
-from equipoise.tables.values import ColumnType
+from equipoise.tables.values import ColumnType, TypedColumn
 
 _CENSORED, _EVENT, _COMPETING = 0, 1, 2
 
 
 def event_statuses(reader: RoleReader, name: str, time: Floats, group: Ints) -> Floats:
     """Read the outcome. The follow-up time and the treatment group show if it is a count."""
-    data, column = reader.data, reader.table.column(name)
+    column = reader.table.column(name)
     values = labels.few_categories(column.stored)
     if len(values.categories) > 2 and column.type is ColumnType.NUMBER:
-        refuse_count(column.numbers.values, time, group, data)
+        refuse_count(column.numbers.values, time, group, reader.data)
+    return _statuses(reader, column, values)
+
+
+def statuses_of_periods(reader: RoleReader, name: str) -> Floats:
+    column = reader.table.column(name)
+    return _statuses(reader, column, labels.few_categories(column.stored))
+
+
+def _statuses(reader: RoleReader, column: TypedColumn, values: pd.Categorical) -> Floats:
+    data, name = reader.data, column.name
     levels = labels.NamedLevels(values, column.value_labels)
     if data.event is None and len(levels.names) < 2:
         return np.sign(reader.quantity(name))

@@ -21,7 +21,8 @@ from equipoise.tables.values import TypedTable
 
 _REMEDY = (
     "If the treatment could begin after follow-up did, the time before it is credited to the "
-    "treatment, and any treatment seems to protect. Start follow-up when the treatment is decided. "
+    "treatment, and any treatment seems to protect. If the table says when it began, name that "
+    "column in data.treated_at. Otherwise start follow-up when the treatment is decided. "
     "Or choose a landmark time: keep those still followed then (cohort.include), and count both "
     "the time and the treatment as of then (cohort.derive)."
 )

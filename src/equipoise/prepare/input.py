@@ -34,12 +34,16 @@ def read_input(source: Source, spec: Spec) -> Table:
         sheet=spec.data.sheet,
         encoding=spec.data.encoding,
         id_column=spec.data.id,
-        hints={name: _SQL_HINT for name, key in columns.items() if "cohort." in key},
+        hints={name: _SQL_HINT for name, key in columns.items() if _is_expression(key)},
         choose_unnamed=partial(worth_reading, data=spec.data),
         check_header=partial(_check_header, analyses.values()),
         check_size=partial(_check_resources, spec),
     )
     return read_table(source, request)
+
+
+def _is_expression(key: str) -> bool:
+    return "cohort." in key or "trial.strategies." in key
 
 
 def _check_header(analyses: Iterable[Spec], header: Names) -> None:
@@ -53,7 +57,7 @@ def _check_header(analyses: Iterable[Spec], header: Names) -> None:
         roles: list[tuple[str, str, object]] = [
             (key, name, header.find(name)[0])
             for key, name in stored_columns(analysis)
-            if not key.startswith("cohort.")
+            if not _is_expression(key)
         ]
         check_roles(roles)
 

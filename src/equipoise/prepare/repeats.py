@@ -33,7 +33,8 @@ from equipoise.tables.values import TypedTable
 
 _REMEDY = (
     "Counting them as independent would make the interval too narrow. Remove any duplicate rows, "
-    "and if a person has several rows, set data.cluster to the column that identifies the person."
+    "and if a person has several rows, set data.cluster to the column that identifies the person. "
+    "If the rows are periods in which the treatment can change, set data.id and data.period."
 )
 _SAMPLE_SIZE = 20_000
 _BEYOND_CHANCE = 5.0  # This is a z-score. It is high because many keys are tried.

@@ -12,6 +12,8 @@ from equipoise.errors import InputError, quoted, where
 from equipoise.numerics.arrays import Mask, slices
 from equipoise.spec.model import Spec
 
+SchemaOf = Callable[[pd.DataFrame], pa.DataFrameSchema]
+
 _MOST_PROBLEMS_LISTED = 12
 _CELLS_AT_ONCE = 12_000_000
 _IF_MISSING = (
@@ -74,11 +76,15 @@ def input_schema(frame: pd.DataFrame, spec: Spec) -> pa.DataFrameSchema:
 
 
 def validate_input(columns: Mapping[str, Any], n_rows: int, spec: Spec) -> None:
+    validate_with(lambda frame: input_schema(frame, spec), columns, n_rows)
+
+
+def validate_with(schema_of: SchemaOf, columns: Mapping[str, Any], n_rows: int) -> None:
     """Raise an InputError that names each faulty column, its rows and the remedy."""
     names, problems, remedies = list(columns), list[str](), list[str]()
     for group in slices(len(names), 1 + _CELLS_AT_ONCE // n_rows):
         frame = pd.DataFrame({name: columns[name] for name in names[group]}, copy=False)
-        for failure in _failures(frame, spec):
+        for failure in _failures(frame, schema_of(frame)):
             name, check = failure.schema.name, failure.check
             rows = where(check.statistics["is_wrong"](frame[name]))
             problems.append(f"The column {quoted(name)} {check.name} in {rows}.")
@@ -91,11 +97,11 @@ def validate_input(columns: Mapping[str, Any], n_rows: int, spec: Spec) -> None:
         raise InputError("\n".join([*problems, *dict.fromkeys(remedies)]))
 
 
-def _failures(frame: pd.DataFrame, spec: Spec) -> list[Any]:
+def _failures(frame: pd.DataFrame, schema: pa.DataFrameSchema) -> list[Any]:
     # These are set here because an environment variable could otherwise switch pandera off.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
-            input_schema(frame, spec).validate(frame, lazy=True, inplace=True)
+            schema.validate(frame, lazy=True, inplace=True)
         except pa.errors.SchemaErrors as errors:
             return errors.schema_errors
     return []

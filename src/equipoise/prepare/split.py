@@ -22,17 +22,17 @@ from equipoise.tables.values import TypedTable, ValueOptions
 
 def typed_table(table: Table, spec: Spec) -> TypedTable:
     """Return the table that all of a study's analyses share, so that a column is typed once."""
-    return TypedTable.of(table, _value_options(spec), keeps_columns=bool(spec.analyses))
+    return TypedTable.of(table, value_options(spec), keeps_columns=bool(spec.analyses))
 
 
-def _value_options(spec: Spec) -> ValueOptions:
+def value_options(spec: Spec) -> ValueOptions:
     data = spec.data
     return ValueOptions(data.decimal, data.dates, data.missing_values, data.id)
 
 
 def prepare(table: TypedTable, spec: Spec) -> tuple[Roster, Cohort, Outcomes]:
     """Prepare one analysis. Its eligible rows are treated as a table of their own would be."""
-    eligibility = apply_rules(table.with_options(_value_options(spec)), spec)
+    eligibility = apply_rules(table.with_options(value_options(spec)), spec)
     return split(eligibility, read_columns(eligibility, spec), spec)
 
 

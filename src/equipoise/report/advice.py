@@ -9,6 +9,7 @@ from equipoise.report.blocks import Items
 from equipoise.report.digits import p_value
 from equipoise.report.labels import Labels
 from equipoise.report.prose import proportional_hazards_tests
+from equipoise.report.trials import words as over_time
 from equipoise.report.words import answer, outside_common_support
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
@@ -25,6 +26,8 @@ def refusal(findings: Findings) -> str:
 
 def remedies(findings: Findings) -> list[str]:
     """List what to try when the verdict fails. None of it needs the outcomes."""
+    if findings.verdict.over_time:
+        return over_time.remedies(findings)
     spec, kind = findings.spec, findings.verdict.kind
     failed = {failure.check for failure in findings.verdict.failures}
     if "mistake" in failed:  # No other design would mend it.

@@ -5,7 +5,7 @@ from typing import Any
 
 from equipoise.core import Findings
 from equipoise.report.blocks import Block, Picture, Rows, Table
-from equipoise.report.contents import AS_PRINTED, CONTENTS, Entry, FigureEntry, TableEntry
+from equipoise.report.contents import AS_PRINTED, Entry, FigureEntry, TableEntry, contents_for
 from equipoise.report.spreadsheet import csv_text
 from equipoise.report.study import Study
 from equipoise.report.style import rendered
@@ -26,7 +26,11 @@ def make_blocks(entry: Entry, study: Study, image_formats: tuple[str, ...]) -> l
 
 
 def terminal_tables(findings: Findings) -> list[Table]:
-    entries = [entry for entry in CONTENTS if isinstance(entry, TableEntry) and entry.terminal]
+    entries = [
+        entry
+        for entry in contents_for(findings.spec)
+        if isinstance(entry, TableEntry) and entry.terminal
+    ]
     return [
         table for entry in entries for table in _call(entry.terminal_maker or entry.maker, findings)
     ]
@@ -35,7 +39,7 @@ def terminal_tables(findings: Findings) -> list[Table]:
 def data_files(study: Study) -> dict[str, bytes]:
     """Return the CSV files, and the JSON files that `dvc plots` overlays, by their paths."""
     contents = {}
-    for entry in CONTENTS:
+    for entry in contents_for(study.findings.spec):
         if entry.csv == AS_PRINTED:
             rows = _printed_rows(_call(entry.maker, study.findings))
         else:

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from equipoise.spec.model import Spec
 from equipoise.study import files
 
 
@@ -16,6 +17,7 @@ class Section(Enum):
 
     ANALYSES = "All analyses"
     NOTES = "Notes"
+    TARGET_TRIAL = "The target trial"
     EFFECT = "The effect"
     DOSE = "Dose and response"
     SURVIVAL = "Time to event"
@@ -145,13 +147,50 @@ CONTENTS: list[Entry] = [
 ]  # fmt: skip
 
 
+# A treatment over time has these. The entries that it shares come last.
+_SHARED = {
+    "effect",
+    "subgroups",
+    "subgroup_balance",
+    "negative_controls",
+    "analyses",
+    "sensitivity",
+}
+CONTENTS_OVER_TIME: list[Entry] = [
+    CONTENTS[0],
+    TableEntry("target_trial", Section.TARGET_TRIAL, "trials.methods:target_trial",
+               csv=AS_PRINTED, manuscript=MAIN_TEXT),
+    TableEntry("flow", Section.FLOW, "trials.tables:flow", csv="topics.flow:rows",
+               manuscript=MAIN_TEXT, terminal=True),
+    TableEntry("table1", Section.TABLE_ONE, "trials.tables:table_one",
+               csv=AS_PRINTED, manuscript=MAIN_TEXT),
+    Entry("balance", Section.BALANCE, "trials.words:balance",
+          csv="trials.tables:balance_rows", dvc_plot="trials.tables:balance_rows"),
+    FigureEntry("balance", Section.BALANCE, "trials.figures:adherence", manuscript=MAIN_TEXT),
+    TableEntry("adherence", Section.BALANCE, "trials.tables:adherence",
+               csv="trials.tables:adherence_rows", terminal=True),
+    TableEntry("events", Section.EFFECT, "trials.tables:outcomes",
+               csv=AS_PRINTED, manuscript=MAIN_TEXT, terminal=True),
+    FigureEntry("by_period", Section.EFFECT, "trials.figures:by_period", manuscript=MAIN_TEXT),
+    TableEntry("by_period", Section.EFFECT, "trials.tables:by_period",
+               csv="trials.tables:by_period_rows"),
+    *(entry for entry in CONTENTS if entry.name in _SHARED),
+]  # fmt: skip
+
+
+def contents_for(spec: Spec) -> list[Entry]:
+    return CONTENTS_OVER_TIME if spec.data.is_over_time else CONTENTS
+
+
 def file_names() -> dict[Path, list[str]]:
     """List the files that a report may write in each folder. Any other file is the user's."""
-    entries = [entry for entry in CONTENTS if isinstance(entry, FigureEntry)]
+    every_entry = [*CONTENTS, *CONTENTS_OVER_TIME]
+    entries = [entry for entry in every_entry if isinstance(entry, FigureEntry)]
     later_pages = [f"{entry.name}_[2-{entry.pages}]" for entry in entries if entry.pages > 1]
     figures = [entry.name for entry in entries] + later_pages
-    return {
-        files.TABLES: [f"{entry.name}.csv" for entry in CONTENTS if entry.csv],
+    names = {
+        files.TABLES: [f"{entry.name}.csv" for entry in every_entry if entry.csv],
         files.FIGURES: [f"{name}.{suffix}" for name in figures for suffix in ("svg", "pdf")],
-        files.PLOTS: [f"{entry.name}.json" for entry in CONTENTS if entry.dvc_plot],
+        files.PLOTS: [f"{entry.name}.json" for entry in every_entry if entry.dvc_plot],
     }
+    return {folder: list(dict.fromkeys(in_folder)) for folder, in_folder in names.items()}

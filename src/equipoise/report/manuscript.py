@@ -16,17 +16,18 @@ from equipoise.report.blocks import (
     section,
 )
 from equipoise.report.contents import (
-    CONTENTS,
     MAIN_TEXT,
     SUPPLEMENT,
     FigureEntry,
     Place,
     TableEntry,
+    contents_for,
 )
 from equipoise.report.digits import p_value, with_interval
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
 from equipoise.report.topics import arm_outcomes, sensitivity
+from equipoise.report.trials import words as trial_words
 
 _PROMPT = (
     "Yours to write: the title, abstract, introduction, setting and discussion. The checklist "
@@ -58,7 +59,7 @@ class Manuscript:
         self._labels = Labels(study.findings)
         self._tables, self._figures = _Series("Table"), _Series("Figure")
         self.pictures: list[Picture] = []
-        for entry in CONTENTS:
+        for entry in contents_for(study.findings.spec):
             if not (isinstance(entry, TableEntry | FigureEntry) and entry.manuscript):
                 continue
             for block in make_blocks(entry, study, image_formats):
@@ -100,14 +101,36 @@ class Manuscript:
             deviations = f" {'; '.join(plan.deviations)}." if plan.deviations else ""
             paragraphs["Registration"] = plan.standing + deviations
         paragraphs |= methods.paragraphs(self._findings)
+        paragraphs["Design"] = self._cite(paragraphs["Design"], "target_trial")
         version = self._study.provenance["Software"].partition(",")[0].capitalize()
         paragraphs["Software and record"] = f"The analysis ran in {version}. {self._study.tally}"
         return paragraphs
 
     def _results(self) -> dict[str, str]:
         findings, cite = self._findings, self._cite
-        answer = cite(words.answer(findings), "effect", "dose_response")
-        sentences = {
+        answer = cite(words.answer(findings), "effect", "dose_response", "by_period")
+        sentences = {**self._design_results(), "Main result": [answer]}
+        if main := findings.estimates.main:
+            sentences["Main result"] = self._main_result(main, answer)
+            sentences["Variation in the effect"] = self._variation()
+            sentences["Sensitivity"] = [
+                *(meaning for _, meaning in sensitivity.measures(findings)),
+                cite(prose.controls(findings), "negative_controls", "calibration"),
+            ]
+        sentences["Further analyses"] = [cite(self._secondary_analyses(), "analyses")]
+        return {title: paragraph(group) for title, group in sentences.items()}
+
+    def _design_results(self) -> dict[str, list[str]]:
+        findings, cite = self._findings, self._cite
+        if findings.verdict.over_time:
+            return {
+                "Participants": [cite(trial_words.participants(findings), "flow", "table1")],
+                "Adherence and balance": [
+                    cite(trial_words.adherence(findings), "adherence"),
+                    cite(trial_words.balance(findings), "balance"),
+                ],
+            }
+        return {
             "Participants": [
                 cite(prose.participants(findings), "flow"),
                 cite(prose.dropped(findings), "dropped"),
@@ -118,17 +141,7 @@ class Manuscript:
                 cite(prose.overlap(findings), "overlap"),
                 cite(prose.weights(findings), "weights"),
             ],
-            "Main result": [answer],
         }
-        if main := findings.estimates.main:
-            sentences["Main result"] = self._main_result(main, answer)
-            sentences["Variation in the effect"] = self._variation()
-            sentences["Sensitivity"] = [
-                *(meaning for _, meaning in sensitivity.measures(findings)),
-                cite(prose.controls(findings), "negative_controls", "calibration"),
-            ]
-        sentences["Further analyses"] = [cite(self._secondary_analyses(), "analyses")]
-        return {title: paragraph(group) for title, group in sentences.items()}
 
     def _main_result(self, main: Estimate, answer: str) -> list[str]:
         findings = self._findings

@@ -7,6 +7,7 @@ from equipoise.core.attrition import BY_MISSING_VALUE, Cause, Milestone
 from equipoise.report.blocks import paragraph
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.prose import sizes
+from equipoise.report.trials import methods as over_time
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.resolve import secondary_specs
 from equipoise.spec.unread import unread_in_secondary
@@ -27,6 +28,8 @@ _RULINGS = {
 
 def paragraphs(findings: Findings) -> dict[str, str]:
     """Return the paragraphs that apply to the study, by their headings."""
+    if findings.verdict.over_time:
+        return _paragraphs_over_time(findings)
     by_heading = {
         "Cohort and variables": paragraph(_cohort_and_variables(findings)),
         "Missing values": paragraph(_missing_values(findings)),
@@ -36,6 +39,19 @@ def paragraphs(findings: Findings) -> dict[str, str]:
         "Further analyses": paragraph(_further_analyses(findings)),
     }
     return {heading: text for heading, text in by_heading.items() if text}
+
+
+def _paragraphs_over_time(findings: Findings) -> dict[str, str]:
+    by_heading = {
+        "Cohort and variables": over_time.cohort_and_variables(findings),
+        "Missing values": over_time.missing_values(findings),
+        "Design": over_time.design(findings),
+        "Checks of the design": [*over_time.checks(findings), _RULINGS[findings.verdict.verdict]],
+        "Estimation": over_time.estimation(findings),
+        "Further analyses": _further_analyses(findings),
+    }
+    texts = {heading: paragraph(sentences) for heading, sentences in by_heading.items()}
+    return {heading: text for heading, text in texts.items() if text}
 
 
 def _cohort_and_variables(findings: Findings) -> Iterator[str]:

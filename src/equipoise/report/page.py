@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from equipoise.report import advice, methods, prose, words
 from equipoise.report.assemble import data_files, make_blocks
 from equipoise.report.blocks import Block, Definitions, Items, Picture, Text, paragraph, section
-from equipoise.report.contents import CONTENTS, Section
+from equipoise.report.contents import Section, contents_for
 from equipoise.report.study import Changes, Study
 from equipoise.report.style import drawing
 from equipoise.report.summary import summary
@@ -32,7 +32,7 @@ def _page_blocks(study: Study) -> list[Block]:
     if study.plan:
         blocks += section("The plan", [study.plan.standing, Items(study.plan.deviations)])
     for heading in Section:
-        entries = [entry for entry in CONTENTS if entry.section is heading]
+        entries = [entry for entry in contents_for(study.findings.spec) if entry.section is heading]
         entries.sort(key=lambda entry: not entry.opens_section)
         parts = [part for entry in entries for part in make_blocks(entry, study, ("svg", "pdf"))]
         blocks += section(heading.value, parts)

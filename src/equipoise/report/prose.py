@@ -5,6 +5,7 @@ from equipoise.core.attrition import BY_MISSING_VALUE, Cause
 from equipoise.errors import counted, listing
 from equipoise.report.digits import figure, p_value
 from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.trials.words import ASSUMPTION
 from equipoise.report.words import outside_common_support, rows_lost
 
 
@@ -13,7 +14,11 @@ def uncapitalised(text: str) -> str:
 
 
 def assumption(findings: Findings) -> str:
-    return f"This is a causal effect only if {outcome_kind(findings).assumption}."
+    return f"This is a causal effect only if {condition(findings)}."
+
+
+def condition(findings: Findings) -> str:
+    return ASSUMPTION if findings.verdict.over_time else outcome_kind(findings).assumption
 
 
 def sizes(findings: Findings, key: str) -> str:

@@ -5,7 +5,6 @@ import re
 from equipoise.errors import counted, listing
 from equipoise.report import advice, prose, words
 from equipoise.report.digits import with_interval
-from equipoise.report.labels import outcome_kind
 from equipoise.report.recorded import main_effects
 from equipoise.report.study import Changes, Study
 from equipoise.report.variation import for_whom
@@ -21,7 +20,7 @@ def summary(study: Study, changes: Changes | None) -> str:
     findings, verdict, plan = study.findings, study.findings.verdict, study.plan
     main, notes = findings.estimates.main, advice.warnings(findings)
     quoted_notes = " ".join(dict.fromkeys([*notes[:1], *unread_notes(findings.spec)]))
-    largest = max(abs(row.after.imbalance) for row in verdict.table)
+    largest = max(map(abs, verdict.imbalance_after.values()))
     statuses = [result.status for result in findings.estimates.secondary.values()]
     released = f"{statuses.count('released')} of {len(statuses)} released."
     ruling = f"{verdict.verdict}; the largest |{verdict.kind.words.imbalance}| is {largest:.3f}."
@@ -31,7 +30,7 @@ def summary(study: Study, changes: Changes | None) -> str:
         "Total": words.total(findings),
         "For whom": for_whom(findings),
         "About": f"{words.population(findings)}.",
-        "Holds if": f"{outcome_kind(findings).assumption}." if main else "",
+        "Holds if": f"{prose.condition(findings)}." if main else "",
         "Further analyses": released if statuses else "",
         "Plan": " ".join([plan.standing, listing(plan.deviations, 3)]) if plan else "",
         "Changed": _describe_changes(study, changes),

@@ -10,6 +10,7 @@ from equipoise.errors import counted, listing
 from equipoise.report.blocks import paragraph
 from equipoise.report.digits import effect_figures, figure, p_value, with_interval
 from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.trials import words as over_time
 from equipoise.report.variation import for_whom
 
 # Each of these follows "left out for".
@@ -67,6 +68,8 @@ def answer(findings: Findings) -> str:
 
 def population(findings: Findings) -> str:
     """Say whom the effect is about, and who was left out."""
+    if findings.verdict.over_time:
+        return over_time.population(findings)
     verdict, words = findings.verdict, findings.verdict.kind.words
     units = ESTIMANDS[findings.spec.estimand].population
     if verdict.target_arm and words.target_arm:
@@ -139,6 +142,8 @@ def _effects(findings: Findings, main: Estimate) -> str:
     arm, reference = map(verdict.group_labels.get, verdict.contrasts.get(name, ("", "")))
     comparison = verdict.kind.words.comparison
     text = comparison.format(treatment=labels.treatment, arm=arm, reference=reference)
+    if verdict.over_time:
+        text = over_time.comparison(findings)
     text += f" {before_figure} {with_interval(effect)}{after_figure}"
     if findings.spec.scale.states_lift:
         lift, low, high = effect.estimate - 1, effect.ci_low - 1, effect.ci_high - 1

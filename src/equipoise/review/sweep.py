@@ -7,9 +7,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from equipoise.analysis.chain import Chain
+from equipoise.analysis.base import chain_for
 from equipoise.analysis.shared import Shared
 from equipoise.core import MAIN, Cohort, footprint
+from equipoise.core.person_periods import PersonPeriods
 from equipoise.core.results import unit_variance
 from equipoise.core.verdict import worst_balance
 from equipoise.errors import EquipoiseError, InputError, ResourceError, quoted
@@ -50,7 +51,7 @@ class Candidate:
 
 
 @cache
-def load_cohort() -> Cohort:
+def load_cohort() -> Cohort | PersonPeriods:
     """Load the main analysis's cohort, once in each process."""
     with scratch_in(files.SCRATCH):
         return artifacts.load(files.COHORT)[MAIN]
@@ -112,9 +113,11 @@ def try_designs(
     candidates: list[Candidate], workers: int | None, advance: Callable[[int], None]
 ) -> list[Candidate]:
     """Return the candidates with their metrics or problems, in the order in which they finish."""
-    shape = footprint.Shape.of(load_cohort())
-    specs = [candidate.spec for candidate in candidates if candidate.spec]
-    bytes_needed = max(footprint.needed(spec, shape)[0] for spec in specs)
+    cohort, specs = load_cohort(), [candidate.spec for candidate in candidates if candidate.spec]
+    if isinstance(cohort, PersonPeriods):
+        bytes_needed = footprint.needed_over_time(specs[0], len(cohort), cohort.horizon)
+    else:
+        bytes_needed = max(footprint.needed(spec, footprint.Shape.of(cohort))[0] for spec in specs)
     tried = []
     for _, candidate in run_jobs(_try_design, candidates, workers, need=bytes_needed):
         tried.append(candidate)
@@ -128,7 +131,7 @@ def _try_design(candidate: Candidate) -> Candidate:
     cohort = load_cohort()
     try:
         _require_matching_columns(candidate.spec, cohort)
-        chain = Chain(candidate.spec, {"cohort": lambda: Shared.of(MAIN, cohort)})
+        chain = chain_for(candidate.spec, {"cohort": lambda: Shared.of(MAIN, cohort)})
         chain.run("propensity", "balance")
     except ResourceError:  # A lack of memory or disk says nothing about the design.
         raise
@@ -137,7 +140,7 @@ def _try_design(candidate: Candidate) -> Candidate:
     return replace(candidate, metrics=chain.metrics("adjust") | chain.metrics("balance"))
 
 
-def _require_matching_columns(spec: Spec, cohort: Cohort) -> None:
+def _require_matching_columns(spec: Spec, cohort: Cohort | PersonPeriods) -> None:
     """Check that the cohort, which was prepared for params.yaml, can serve this design too."""
     for key, name in spec.roles():
         if key.startswith("match.") and name not in cohort.columns:

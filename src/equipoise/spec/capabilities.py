@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from equipoise.errors import InputError, listing
 from equipoise.outcomes import OUTCOMES, kinds_for
 from equipoise.scales import SCALES, Summary
+from equipoise.spec import trials
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
@@ -23,11 +24,16 @@ _ALWAYS_SUPPORTED = (
     "data.cluster", "data.negative_controls", "data.decimal", "data.dates", "data.encoding",
     "data.sheet", "propensity.terms", "propensity.groups", "weight.cap", "estimate.outcome_model",
     "estimate.censoring", "estimate.subgroups",
+    "data.period", "data.treated_at",  # With either, `trials` says what else is supported.
 )  # fmt: skip
 _NAMED_WITH_VALUE = ("propensity.model", "estimate.scale")
 
 
 def check_capabilities(spec: Spec) -> None:
+    if spec.data.is_over_time:
+        trials.check_trial(spec)
+        return
+    trials.check_no_trial(spec)
     if spec.method not in _methods_for(spec):
         raise InputError(
             f"method {spec.method} cannot go with {spec.data.kind.parameter}. "
@@ -42,6 +48,8 @@ def check_capabilities(spec: Spec) -> None:
 
 def resolve_estimand(spec: Spec) -> str:
     """Return the estimand, or for `auto` the first that the treatment and the method offer."""
+    if spec.data.is_over_time:
+        return trials.trial_estimand(spec)
     kind = spec.data.kind
     offered = [name for name in kind.estimands if name in METHODS[spec.method].estimands]
     if spec.estimand == "auto":

@@ -7,6 +7,7 @@ from equipoise.errors import InputError, listing, quoted
 from equipoise.spec.expressions import columns_of
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
+from equipoise.spec.trials import strategy_columns
 
 OUTCOME_ROLES = ("data.outcome", "data.time", "data.negative_controls")
 MEASURED_ROLES = (*OUTCOME_ROLES, "data.baseline")  # No design sees a column in these roles.
@@ -30,7 +31,7 @@ def stored_columns(spec: Spec) -> list[tuple[str, str]]:
     derived = set(map(fold, spec.cohort.derive))
     expressions = [*_named_columns("cohort.derive", spec.cohort.derive), *rule_columns(spec)]
     in_expressions = [(key, name) for key, names in expressions for name in names]
-    named = [*spec.roles(), *in_expressions]
+    named = [*spec.roles(), *in_expressions, *strategy_columns(spec)]
     return [(key, name) for key, name in named if fold(name) not in derived]
 
 
@@ -75,11 +76,12 @@ def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
 
     Its rules and derived columns must also be blind to the outcomes of the `others`.
     """
-    if not (spec.cohort.derive or spec.cohort.include):
+    if not (spec.cohort.derive or spec.cohort.include or strategy_columns(spec)):
         return
     exempt = (*OUTCOME_ROLES, "data.weights")
     roles = [(key, ancestors([name], spec)) for key, name in spec.roles() if key not in exempt]
     rules = [(key, ancestors(names, spec)) for key, names in rule_columns(spec)]
+    rules += [(key, ancestors([name], spec)) for key, name in strategy_columns(spec)]
     # A stored column may be a covariate here and an outcome elsewhere, so only its ancestors count.
     derived_roles = [
         (key, {name: path for name, path in paths.items() if len(path) > 1}) for key, paths in roles

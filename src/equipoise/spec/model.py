@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from equipoise.scales import SCALES, Scale
 from equipoise.spec import limits
@@ -77,6 +77,12 @@ class OutcomeDefinition(NamedTuple):
 class Data(Section):
     path: Name = Field(SIMULATED, description="the table, relative to the study")
     id: Name | None = Field(None, description="with an id, the order of rows is immaterial")
+    period: Name | None = Field(
+        None, description="if the table has a row for each person and period"
+    )
+    treated_at: Name | None = Field(
+        None, description="or, with one row a person and time: when the treatment began"
+    )
     treatment: Name = Field(description="a column with two values, or see arms and dose")
     treated: bool | str | None = Field(
         None, description="the value that means treated; needed unless it is 1, true or yes"
@@ -125,6 +131,22 @@ class Data(Section):
         None, description="of a workbook; null is the one with these columns"
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _treatment_is_when_it_began(cls, written: Any) -> Any:
+        """With data.treated_at, that column is all that there is of the treatment."""
+        if isinstance(written, dict) and written.get("treated_at") and not written.get("treatment"):
+            return written | {"treatment": written["treated_at"]}
+        return written
+
+    @property
+    def is_over_time(self) -> bool:
+        return bool(self.period or self.treated_at)
+
+    @property
+    def is_event_over_time(self) -> bool:
+        return bool(self.treated_at or (self.period and self.event is not None))
+
     @property
     def kind(self) -> type[Treatment]:
         """The kind of treatment."""
@@ -147,6 +169,25 @@ class Data(Section):
 class Eligibility(Section):
     derive: Expressions = Field({}, description='new columns in SQL: {bmi: "kg / (cm / 100) ^ 2"}')
     include: Expressions = Field({}, description='who is eligible, in order: {adults: "age >= 18"}')
+
+
+class Trial(Section):
+    start: Annotated[str, one_of("every", "first")] = Field(
+        "every", description="every | first: which of a person's eligible rows start a trial"
+    )
+    follow: Annotated[str, one_of("sustained", "assigned")] = Field(
+        "sustained", description="sustained (per protocol) | assigned (intention to treat)"
+    )
+    grace: Whole = Field(0, ge=0, description="the periods after the first in which one may start")
+    washout: Whole | None = Field(
+        None, ge=0, description="untreated periods that make a row eligible; null is never treated"
+    )
+    strategies: Expressions | None = Field(
+        None, description="instead of follow and grace: {name: SQL}, the reference first"
+    )
+    step: Number | None = Field(
+        None, gt=0, description="with data.treated_at: a period's length in data.time's units"
+    )
 
 
 class Propensity(Section):
@@ -256,6 +297,7 @@ class Spec(Section):
     simulate: Simulate = Field(default_factory=lambda: Simulate.model_validate({}))
     data: Data
     cohort: Eligibility = Field(default_factory=lambda: Eligibility.model_validate({}))
+    trial: Trial = Field(default_factory=lambda: Trial.model_validate({}))
     propensity: Propensity = Field(default_factory=lambda: Propensity.model_validate({}))
     match: Match = Field(default_factory=lambda: Match.model_validate({}))
     weight: Weight = Field(default_factory=lambda: Weight.model_validate({}))
@@ -292,7 +334,19 @@ class Spec(Section):
     def roles(self) -> list[tuple[str, str]]:
         """List every column that the analysis reads, as (the key that names it, its name)."""
         data = self.data
-        single = ("treatment", "outcome", "baseline", "id", "time", "weights", "cluster", "score")
+        single: tuple[str, ...] = (
+            "treatment",
+            "outcome",
+            "baseline",
+            "id",
+            "time",
+            "weights",
+            "cluster",
+            "score",
+        )
+        single += ("period", "treated_at")
+        if data.treated_at:  # Whether someone was ever treated is known only afterwards.
+            data = data.model_copy(update={"treatment": None})
         if data.outcome is None:  # Then no outcome of any kind is read.
             unread = {"time": None, "baseline": None, "negative_controls": ()}
             data = data.model_copy(update=unread)
@@ -321,7 +375,10 @@ class Spec(Section):
             idle |= dict.fromkeys(keys, "simulate.design is not setoguchi")
         if self.data.path != SIMULATED:
             idle |= dict.fromkeys(_keys_of("simulate"), "the table is not simulated")
-        if not self.data.time:
+        if not self.data.is_over_time:
+            keys = ["data.period", "data.treated_at", *_keys_of("trial")]
+            idle |= dict.fromkeys(keys, "the treatment is given once")
+        if not (self.data.time or self.data.period):
             keys = ["data.event", "data.censored", "estimate.censoring"]
             idle |= dict.fromkeys(keys, "data.time is not set")
         if not self.data.dose:

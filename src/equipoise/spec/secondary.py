@@ -11,7 +11,8 @@ from equipoise.spec.names import fold
 # All analyses read one table, and a secondary one gives one effect.
 _SAME_FOR_ALL = (
     "format", "simulate", "analyses", "report", "data.path", "data.sheet", "data.encoding",
-    "estimate.subgroups", "estimate.modifiers", "data.arms", "data.dose",
+    "estimate.subgroups", "estimate.modifiers", "data.arms", "data.dose", "data.period",
+    "data.treated_at",
 )  # fmt: skip
 # Only the main analysis has these. Here are their values in a secondary one.
 MAIN_ONLY: dict[str, Any] = {"estimate.modifiers": ()}

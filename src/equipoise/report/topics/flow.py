@@ -1,7 +1,7 @@
 """The cohort flow as a table, and how those whom the design dropped differ from those it kept."""
 
 from equipoise.core import Findings
-from equipoise.core.attrition import Cause
+from equipoise.core.attrition import Cause, FlowStep
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import figure
 from equipoise.report.labels import Labels
@@ -15,13 +15,17 @@ _RULE_PREFIXES = {
 }
 
 
+def flow_label(step: FlowStep) -> str:
+    if step.kind in _RULE_PREFIXES:
+        return f"{_RULE_PREFIXES[Cause(step.kind)]}: {step.rule}"
+    return step.label
+
+
 def table(findings: Findings) -> Table:
     verdict, groups = findings.verdict, findings.verdict.group_labels
     lines = []
     for step in verdict.flow:
-        label = step.label
-        if step.kind in _RULE_PREFIXES:
-            label = f"{_RULE_PREFIXES[Cause(step.kind)]}: {step.rule}"
+        label = flow_label(step)
         if step.unknown:
             label += f" ({abs(step.unknown):,} in no arm)"
         counts = [f"{step.counts[group]:,}" if step.counts else "suppressed" for group in groups]

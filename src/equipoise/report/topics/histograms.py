@@ -50,6 +50,7 @@ def score_dvc_plot(study: Study) -> Rows:
 
 
 def weight_figure(study: Study) -> Plot:
+    assert study.profile.weights
     figure = new_figure(2.2)
     axes = figure.subplots()
     _draw_histogram(axes, study.profile.weights, "after", Labels(study.findings))
@@ -62,7 +63,7 @@ def weight_figure(study: Study) -> Plot:
 
 
 def weight_rows(study: Study) -> Rows:
-    return _bins(study.profile.weights)
+    return _bins(study.profile.weights) if study.profile.weights else []
 
 
 def term_figure(study: Study) -> Plot | None:

@@ -1,0 +1,86 @@
+"""What a chain of steps is, whether its treatment is given once or over time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from equipoise.core import MAIN, Estimates, Findings, Metrics, Profile, Titles, Verdicts
+from equipoise.numerics.threads import serial_blas
+from equipoise.spec.methods import load
+from equipoise.spec.model import Spec
+from equipoise.spec.resolve import secondary_specs
+from equipoise.study.steps import between
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from equipoise.tables.read import Source
+
+Loaders = Mapping[str, Callable[[], object]]
+
+
+def chain_for(spec: Spec, loaders: Loaders, exact: bool = False) -> "BaseChain":
+    name = "trial_chain:TrialChain" if spec.data.is_over_time else "chain:Chain"
+    return load(f"analysis.{name}")(spec, loaders, exact)
+
+
+class BaseChain(ABC):
+    """Holds each artifact under the stem of its file, and has a method for each step."""
+
+    source: "Source"
+    simulated: "pd.DataFrame"
+    titles = Titles()
+    verdict: Verdicts
+    effect: Estimates
+
+    def __init__(self, spec: Spec, loaders: Loaders, exact: bool = False) -> None:
+        """`loaders` open artifacts that were made before, each when a step first needs it.
+
+        Unless they are to be `exact`, the verdict and the effect keep to report.min_cell.
+        """
+        self.specs = {MAIN: spec, **secondary_specs(spec)}
+        self._loaders, self._exact = loaders, exact
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._loaders:
+            raise AttributeError(f"No earlier step has handed on {name!r}.")
+        setattr(self, name, self._loaders[name]())
+        return getattr(self, name)
+
+    @property
+    def spec(self) -> Spec:
+        return self.specs[MAIN]
+
+    @serial_blas()
+    def run(self, first: str, last: str) -> Self:
+        for step in between(first, last):
+            getattr(self, step.name)()
+        return self
+
+    def simulate(self) -> None:
+        from equipoise.simulate.generators import draw
+
+        self.simulated = draw(self.spec.simulate, self.spec.seed)
+
+    @serial_blas()
+    def metrics(self, step: str) -> Metrics:
+        if step == "adjust":
+            return {**self.design_metrics()}
+        return self.verdict.metrics() if step == "balance" else self.effect.metrics()
+
+    @cached_property
+    @serial_blas()
+    def findings(self) -> Findings:
+        return Findings(self.spec, self.design_metrics(), self.verdict, self.effect, self.titles)
+
+    @abstractmethod
+    def design_metrics(self) -> dict[str, float]: ...
+
+    @abstractmethod
+    def published(self) -> "BaseChain":
+        """Return what the stages would have written, from an exact chain that has run."""
+
+    @property
+    @abstractmethod
+    def profile(self) -> Profile: ...

@@ -1,0 +1,110 @@
+"""The rule for small groups, over time. A cell counts people, however many rows each has."""
+
+from collections.abc import Mapping
+from itertools import count
+
+import numpy as np
+
+from equipoise.core import Analysis, Refusal
+from equipoise.core.person_periods import GROUPS, PersonPeriods
+from equipoise.core.verdict import BriefVerdict
+from equipoise.inference.differencing import Ledger, Sum
+from equipoise.inference.disclosure import is_small_cell, rounded
+from equipoise.numerics.arrays import Floats, Ints
+from equipoise.overtime.trials import Trials
+
+_SMD_STEP = 0.01
+
+
+def aliases_of_rare_levels(periods: PersonPeriods, min_cell: int) -> dict[str, dict[str, str]]:
+    """Give an alias to each level or subgroup that fewer than `min_cell` people ever have."""
+    serial_numbers, aliases = count(1), {}
+    for name in dict.fromkeys([*periods.levels, *periods.subgroup_columns]):
+        values = periods.columns[name]
+        known = ~np.isnan(values)
+        distinct, level = np.unique(values[known], return_inverse=True)
+        pairs = np.unique(periods.person[known] * len(distinct) + level)
+        people = np.bincount(pairs % max(len(distinct), 1), minlength=len(distinct))
+        rare = (periods.label(name, value) for value in distinct[people < min_cell])
+        aliases[name] = {label: f"(rare {next(serial_numbers)})" for label in rare}
+    return aliases
+
+
+def rounded_count(people: int, min_cell: int) -> int:
+    """Round a number of people, so that two periods' do not differ by a known few."""
+    return min_cell * round(people / min_cell) if min_cell > 1 else people
+
+
+def rounded_smd(smd: float, min_cell: int) -> float:
+    """Round an SMD. An exact one is about the few who alone differ in a rare term."""
+    return (
+        rounded(smd, _SMD_STEP if abs(smd) > _SMD_STEP else _SMD_STEP / 10) if min_cell > 1 else smd
+    )
+
+
+def describes_a_few(periods: PersonPeriods, rows: Ints, values: Floats, min_cell: int) -> bool:
+    """Say whether a mean over these rows is about a few people, who alone are there or differ."""
+    differs = rows[values != np.median(values)]
+    return any(is_small_cell(periods.count_people(some), min_cell) for some in (rows, differs))
+
+
+def periods_about_a_few(trials: Trials, outcome: Floats, is_event: bool, min_cell: int) -> set[int]:
+    """List the horizons, in periods, at which a few people decide a strategy's mean."""
+    horizons: set[int] = set()
+    if min_cell < 2:
+        return horizons
+    for followed in trials.design.periods:
+        with_event: set[int] = set()
+        for horizon, period in enumerate(followed, start=1):
+            rows = period.adherent.rows
+            with_event |= set(trials.periods.person[rows[outcome[rows] == 1]].tolist())
+            if is_event and is_small_cell(len(with_event), min_cell):
+                horizons.add(horizon)
+            if not is_event and describes_a_few(trials.periods, rows, outcome[rows], min_cell):
+                horizons.add(horizon)
+    return horizons
+
+
+def close_to_others(designs: Mapping[Analysis, Trials], min_cell: int) -> list[Analysis]:
+    """List the analyses whose trials differ from those of earlier ones in only a few people."""
+    if min_cell < 2 or len(designs) < 2:
+        return []
+    n_input_rows = max(int(trials.periods.row.max()) + 1 for trials in designs.values())
+    ledger, earlier, close = Ledger(n_input_rows, min_cell), list[Floats](), []
+    for analysis, trials in designs.items():
+        groups = [
+            _trials_by_person(trials, treatment, n_input_rows) for treatment in GROUPS.values()
+        ]
+        counts = np.array(groups)
+        differences = [np.count_nonzero(row) for other in earlier for row in counts != other]
+        people = [Sum(np.flatnonzero(group), np.ones(np.count_nonzero(group))) for group in groups]
+        if analysis.role == "main":
+            ledger.enter(people)
+        elif any(is_small_cell(each, min_cell) for each in differences) or not ledger.admit(
+            people, by_arm=True
+        ):
+            close.append(analysis)
+            continue
+        earlier.append(counts)
+    return close
+
+
+def _trials_by_person(trials: Trials, treatment: int, n_input_rows: int) -> Floats:
+    """Count the trials that begin with this treatment, under each person's first input row."""
+    periods = trials.periods
+    first_row = periods.row[np.searchsorted(periods.person, periods.person)]
+    rows = trials.design.starts & (periods.treatment == treatment)
+    return np.bincount(first_row[rows], minlength=n_input_rows).astype(np.float64)
+
+
+def rounded_brief(brief: BriefVerdict, min_cell: int) -> BriefVerdict:
+    imbalance = {term: rounded(smd, 0.1) for term, smd in brief.imbalance_after.items()}
+    return brief.with_rounded_sizes(2 * min_cell).model_copy(update={"imbalance_after": imbalance})
+
+
+def too_close(min_cell: int) -> Refusal:
+    return Refusal(
+        step="estimate",
+        reason=f"Its trials differ from another analysis's in fewer than {min_cell} people "
+        "(report.min_cell), whose outcomes would follow from the two effects.",
+    )

@@ -1,0 +1,194 @@
+"""The `estimate` step over time: each analysis ends in an effect or a refusal."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from equipoise.core import MAIN, Analysis, Effect, Estimate, Estimates, Refusal
+from equipoise.core.estimate import Contrast, Counts, Details, Words
+from equipoise.core.person_periods import GROUPS, PeriodOutcomes
+from equipoise.core.results import Result
+from equipoise.errors import DesignError
+from equipoise.estimate.joint_tests import interaction_p
+from equipoise.inference.disclosure import is_small_cell, round_step, rounded
+from equipoise.inference.interval import measure_influences
+from equipoise.inference.sensitivity import e_value_of_risks
+from equipoise.numerics.arrays import Floats
+from equipoise.outcomes import OUTCOMES, OutcomeKind
+from equipoise.outcomes.time_to_event import COMPETING_EVENT, EVENT
+from equipoise.overtime import disclosure, effects
+from equipoise.overtime.effects import Comparison
+from equipoise.overtime.trials import Trials
+from equipoise.overtime.weights import unadjusted_design
+from equipoise.scales import SCALES, Summary
+from equipoise.spec.model import Spec
+from equipoise.spec.secondary import naming_errors
+
+
+def estimate(
+    designs: Mapping[Analysis, Trials],
+    refusals: Mapping[Analysis, Refusal | None],
+    specs: Mapping[str, Spec],
+    outcomes: Mapping[str, PeriodOutcomes],
+    min_cell: int,
+) -> Estimates:
+    main, spec = designs[Analysis()], specs[MAIN]
+    is_open = bool(spec.data.outcome) and not refusals[Analysis()]
+    if not is_open:  # Its subgroups and negative controls go with it.
+        refusals = {each: refusal for each, refusal in refusals.items() if not each.subgroup}
+    elif spec.data.negative_controls:
+        controls = [Analysis(negative_control=name) for name in spec.data.negative_controls]
+        designs = {**designs, **dict.fromkeys(controls, main.without_endings())}
+        refusals = {**refusals, **dict.fromkeys(controls)}
+    results, comparisons = [], {}
+    for analysis, refusal in refusals.items():
+        result = Result.planned(analysis, specs[analysis.name]).refused(refusal)
+        if result.outcome.column and not refusal:
+            outcome = outcomes[analysis.name].by_name[result.outcome.column]
+            try:
+                with naming_errors(analysis.name):
+                    result, comparisons[analysis] = _with_effect(
+                        result, designs[analysis], outcome, min_cell
+                    )
+            except DesignError as error:
+                if analysis.role == "main":
+                    raise
+                result = result.refused(Refusal(step="estimate", reason=str(error)))
+        results.append(result)
+    if not spec.data.outcome:
+        return Estimates.of_design(spec.estimand, main.metrics()).model_copy(
+            update={"results": results}
+        )
+    if not is_open:
+        return Estimates(estimand=spec.estimand, results=results)
+    return Estimates(
+        estimand=spec.estimand,
+        main=_in_full(main, comparisons[Analysis()], outcomes[MAIN], min_cell),
+        results=results,
+        interactions=_interactions(comparisons, main),
+    )
+
+
+def _with_effect(
+    planned: Result, trials: Trials, outcome: Floats, min_cell: int
+) -> tuple[Result, Comparison]:
+    is_event = trials.spec.data.is_event_over_time and not planned.analysis.negative_control
+    effects.check_scale(outcome, is_event, planned.scale, str(planned.outcome.column))
+    fewest = min(len(trials.by_person(followed[-1].adherent)) for followed in trials.design.periods)
+    if is_small_cell(fewest, min_cell):
+        raise DesignError(f"Fewer than {min_cell} people keep to a strategy (report.min_cell).")
+    comparison = effects.compare(trials, outcome, is_event, trials.spec.estimate.outcome_model)
+    effect = comparison.measure(SCALES[planned.scale], trials.periods.horizon).effect()
+    title = _words(trials.spec, _kind(outcome, is_event), planned.scale).titles[planned.scale]
+    figures = {"effects": {"": effect}, "p_value": effect.p_value, "smallest_arm": fewest}
+    return planned.model_copy(update={"title": title, **figures}), comparison
+
+
+def _kind(outcome: Floats, is_event: bool) -> OutcomeKind:
+    if is_event:
+        return OUTCOMES["competing" if (outcome == COMPETING_EVENT).any() else "survival"]
+    return OUTCOMES["binary" if np.isin(outcome, (0, 1)).all() else "number"]
+
+
+def _words(spec: Spec, kind: OutcomeKind, scale: str) -> Words:
+    """Take the scale's words for this kind of outcome, and say when it was measured."""
+    phrases = SCALES["risk_ratio" if scale == "ratio" and kind.is_event else scale].phrases[
+        kind.name
+    ]
+    horizon = f"{spec.estimate.horizon:g}"
+    title, before, after = phrases
+    if spec.data.period:
+        title, before = (
+            title.replace("{horizon}", "period {horizon}"),
+            before.replace("({time})", "periods"),
+        )
+    if not kind.is_followed_up:
+        title, after = f"{title} in period {horizon}", f"{after} in period {horizon}"
+    title, before = (text.replace("{horizon}", horizon) for text in (title, before))
+    return Words(titles={scale: title}, change=(before, after), method="")
+
+
+def _in_full(
+    trials: Trials, comparison: Comparison, outcomes: PeriodOutcomes, min_cell: int
+) -> Estimate:
+    spec, periods = trials.spec, trials.periods
+    outcome, is_event = outcomes.by_name[str(spec.data.outcome)], spec.data.is_event_over_time
+    kind, scale, horizon = _kind(outcome, is_event), spec.scale, periods.horizon
+    crude = Trials(
+        spec,
+        trials.encoded,
+        trials.probabilities,
+        unadjusted_design(trials.encoded, periods.starts),
+    )
+    effect = comparison.measure(scale, horizon).effect()
+    naive = effects.compare(crude, outcome, is_event, "none").measure(scale, horizon).effect()
+    hidden = disclosure.periods_about_a_few(trials, outcome, is_event, min_cell)
+    shown = [number for number in range(1, horizon + 1) if number not in hidden]
+    curves = {
+        group: (comparison.reference, comparison.other)[strategy]
+        for group, strategy in GROUPS.items()
+    }
+    means = {group: float(curve.means[-1]) for group, curve in curves.items()}
+    details = Details(
+        by_period=comparison.by_period(scale, shown),
+        means_by_period={
+            group: comparison.means_by_period(curve, shown) for group, curve in curves.items()
+        },
+    )
+    notes = list(outcomes.notes)
+    if hidden:
+        notes.append(
+            f"Figures are left out for the periods in which fewer than {min_cell} people decide a "
+            "strategy's mean (report.min_cell)."
+        )
+    if horizon in hidden:
+        means, naive = {}, _rounded_effect(naive)
+    elif kind.is_event and scale.summary is Summary.MEAN:
+        e_value = e_value_of_risks(effect, scale, means["control"])
+        details = details.model_copy(update={"e_value": e_value})
+    return Estimate(
+        contrasts={"": Contrast(effect=effect, naive=naive, details=details)},
+        means=means,
+        outcome_kind=kind.name,
+        words=_words(spec, kind, spec.estimate.scale),
+        population=len(trials.target.rows),
+        counts=_counts(trials, outcome, min_cell) if is_event else {},
+        curves=None,
+        unobserved=0,
+        imputations=1,
+        warnings=notes,
+    )
+
+
+def _rounded_effect(effect: Effect) -> Effect:
+    step = round_step(effect.se)
+    figures = {name: rounded(value, step) for name, value in effect if name != "p_value"}
+    return Effect(**figures, p_value=float(f"{effect.p_value:.1g}"))
+
+
+def _counts(trials: Trials, outcome: Floats, min_cell: int) -> dict[str, Counts]:
+    """Count the people who keep to each strategy at first, and those of them with the event."""
+    counts = {}
+    for group, strategy in GROUPS.items():
+        rows = np.concatenate([period.adherent.rows for period in trials.design.periods[strategy]])
+        people, events = map(trials.periods.count_people, (rows, rows[outcome[rows] == EVENT]))
+        is_small = is_small_cell(events, min_cell) or is_small_cell(people - events, min_cell)
+        counts[group] = Counts(units=people, events=None if is_small else events)
+    return counts
+
+
+def _interactions(
+    comparisons: Mapping[Analysis, Comparison], main: Trials
+) -> dict[str, dict[str, float]]:
+    """Test that each column's subgroups have the same effect. A person may be in several."""
+    tests, periods, scale = {}, main.periods, main.spec.scale
+    for column in periods.subgroup_columns:
+        contrasts = [
+            comparison.contrast(scale, periods.horizon)
+            for analysis, comparison in comparisons.items()
+            if analysis.subgroup and analysis.subgroup.column == column
+        ]
+        if len(contrasts) > 1:
+            measured = [measure_influences(*contrast, scale.is_ratio) for contrast in contrasts]
+            tests[column] = {"": interaction_p(measured, [each for _, each in contrasts])}
+    return tests

@@ -1,0 +1,227 @@
+"""The `balance` step over time: each period and strategy is judged before any effect exists."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from equipoise.core.attrition import FlowStep, Milestone
+from equipoise.core.person_periods import (
+    GROUPS,
+    Strategy,
+    TrialPeriod,
+    WeightedRows,
+)
+from equipoise.core.trial_verdict import OverTime, PeriodBalance
+from equipoise.core.verdict import Check, Failure, Ruling, Verdict
+from equipoise.errors import quoted
+from equipoise.numerics.arrays import Floats, effective_size
+from equipoise.overtime.at_start import describe_start
+from equipoise.overtime.disclosure import rounded_count, rounded_smd
+from equipoise.overtime.models import Encoded
+from equipoise.overtime.positivity import gaps
+from equipoise.overtime.trials import Trials
+from equipoise.spec.model import Balance
+from equipoise.treatments import TwoArms
+
+_FALSE_ALARM = 0.05  # The chance that any of a design's many SMDs fails by chance alone.
+# The estimate is extrapolated for at most this share of the target, over all periods together.
+_MOST_WITHOUT_SUPPORT = 0.02
+
+
+@dataclass(frozen=True)
+class _Fault:
+    elapsed: int
+    check: Check
+    message: str  # It follows the name of the strategy and of the period.
+
+
+def judge(trials: Trials, min_cell: int) -> Verdict:
+    periods, limits, terms = trials.periods, trials.spec.balance, trials.encoded.terms.terms
+    table, smds, failures, first_failing, overlap = [], [], [], periods.horizon, 1.0
+    for strategy, followed in zip(periods.strategies, trials.design.periods, strict=True):
+        unsupported, faults = _positivity(trials, strategy, followed)
+        overlap = min(overlap, max(0, 1 - unsupported))
+        for elapsed, period in enumerate(followed):
+            balance, after = _measure(trials, strategy, elapsed, period)
+            faults += _period_faults(trials.encoded, elapsed, period, balance, limits)
+            table.append(_as_published(balance, min_cell))
+            smds.append(after)
+        failures += _first_failures(strategy, faults)
+        first_failing = min([first_failing, *(fault.elapsed for fault in faults)])
+    serves_until = first_failing * periods.period_length
+    ruling: Ruling = "pass"
+    if failures:
+        failures.append(Failure(check=failures[0].check, message=_horizon_advice(serves_until)))
+        ruling = "overridden" if limits.override else "fail"
+    largest = np.array(smds)[np.abs(smds).argmax(axis=0), np.arange(len(terms))]
+    over_time = OverTime(
+        strategies=[(strategy.name, strategy.description) for strategy in periods.strategies],
+        period_length=periods.period_length,
+        periods=table,
+        at_start=describe_start(trials, min_cell),
+        history=periods.covariates[periods.n_named_covariates :],
+        smd_after={
+            term.name: rounded_smd(smd, min_cell) for term, smd in zip(terms, largest, strict=True)
+        },
+        serves_until=serves_until,
+        n_people=trials.n_people,
+        n_trials=int(np.count_nonzero(trials.design.starts)),
+    )
+    kept = {group: int(trials.metrics()[f"n_{group}"]) for group in GROUPS}
+    unknown = over_time.n_trials - sum(kept.values())
+    return Verdict(
+        verdict=ruling,
+        failures=failures,
+        warnings=periods.notes,
+        over_time=over_time,
+        treatment_name=TwoArms.name,
+        group_labels=periods.labels,
+        contrasts={"": ("treated", "control")},
+        flow=[*periods.flow[:-1], FlowStep(kind=Milestone.KEPT, counts=kept, unknown=unknown)],
+        target_size=len(trials.target.rows),
+        target_kept=len(trials.target.rows),
+        overlap=round(overlap, 2),
+        weight_share=max(balance.weight_share for balance in table),
+    )
+
+
+def _first_failures(strategy: Strategy, faults: list[_Fault]) -> list[Failure]:
+    """Report each check at the first period in which it fails."""
+    first_of_check: dict[Check, _Fault] = {}
+    for fault in sorted(faults, key=lambda fault: fault.elapsed):
+        first_of_check.setdefault(fault.check, fault)
+    opening = f"Under the strategy {quoted(strategy.name)}, in period"
+    return [
+        Failure(check=check, message=f"{opening} {fault.elapsed + 1}, {fault.message}.")
+        for check, fault in first_of_check.items()
+    ]
+
+
+def _as_published(balance: PeriodBalance, min_cell: int) -> PeriodBalance:
+    if min_cell < 2:
+        return balance
+    figures = {
+        "people_at_risk": rounded_count(balance.people_at_risk, min_cell),
+        "people_adherent": rounded_count(balance.people_adherent, min_cell),
+        "ess": float(f"{balance.ess:.3g}"),
+        "max_smd_before": rounded_smd(balance.max_smd_before, min_cell),
+        "max_smd_after": rounded_smd(balance.max_smd_after, min_cell),
+    }
+    return balance.model_copy(update=figures)
+
+
+def _horizon_advice(serves_until: float) -> str:
+    if not serves_until:
+        return "The data serve no horizon, since the first period fails."
+    return f"These trials would serve up to a horizon of {serves_until:.6g}."
+
+
+def _measure(
+    trials: Trials, strategy: Strategy, elapsed: int, period: TrialPeriod
+) -> tuple[PeriodBalance, Floats]:
+    """Compare the adherent with all who are at risk. An SD is that of all the table's rows."""
+    encoded, terms, adherent = trials.encoded, trials.encoded.terms.terms, period.adherent
+    at_risk_means = _means(encoded, period.at_risk)
+    after = _means(encoded, adherent) - at_risk_means
+    before = _means(encoded, _before_the_period(encoded, period)) - at_risk_means
+    people = trials.by_person(adherent)
+    balance = PeriodBalance(
+        strategy=strategy.name,
+        period=elapsed + 1,
+        people_at_risk=len(trials.by_person(period.at_risk)),
+        people_adherent=len(people),
+        ess=effective_size(people) if len(people) else 0,
+        weight_share=people.max() / people.sum() if len(people) else 1,
+        max_smd_before=np.abs(before).max(),
+        max_smd_after=np.abs(after).max(),
+        least_balanced=terms[int(np.abs(after).argmax())].name,
+    )
+    return balance, after
+
+
+def _before_the_period(encoded: Encoded, period: TrialPeriod) -> WeightedRows:
+    """Return the adherent with the weights that they had on entering the period."""
+    weight = encoded.periods.sampling_weight.copy()
+    weight[period.at_risk.rows] = period.at_risk.weight
+    return WeightedRows(period.adherent.rows, weight[period.adherent.rows])
+
+
+def _means(encoded: Encoded, rows: WeightedRows) -> Floats:
+    columns = [term.column for term in encoded.terms.terms]
+    if not len(rows.rows):
+        return np.zeros(len(columns))
+    sums = encoded.terms.matrix.rows(rows.rows).transpose_times(rows.weight)
+    return sums[columns] / rows.weight.sum()
+
+
+def _period_faults(
+    encoded: Encoded, elapsed: int, period: TrialPeriod, balance: PeriodBalance, limits: Balance
+) -> Iterator[_Fault]:
+    periods = encoded.periods
+    if not balance.people_adherent:
+        yield _Fault(elapsed, "ess", "nobody keeps to it")
+        return
+    if balance.ess < limits.min_ess:
+        yield _Fault(
+            elapsed,
+            "ess",
+            f"the effective number of people who keep to it is {balance.ess:.1f}, under "
+            f"{limits.min_ess:g} (balance.min_ess)",
+        )
+    if balance.weight_share > limits.max_weight_share:
+        yield _Fault(
+            elapsed,
+            "weight",
+            f"one person holds {balance.weight_share:.0%} of the weight, over "
+            f"{limits.max_weight_share:.0%} (balance.max_weight_share)",
+        )
+    if periods.has_clusters:
+        n_clusters = len(np.unique(periods.cluster[period.adherent.rows]))
+        if n_clusters < limits.min_clusters:
+            yield _Fault(
+                elapsed,
+                "ess",
+                f"those who keep to it span {n_clusters} clusters, under {limits.min_clusters} "
+                "(balance.min_clusters)",
+            )
+    if balance.max_smd_after > max(limits.max_smd, _smd_by_chance(encoded, period)):
+        yield _Fault(
+            elapsed,
+            "smd",
+            f"those who keep to it differ from all who are at risk in {balance.least_balanced}, by "
+            f"an SMD of {balance.max_smd_after:.2f}, over {limits.max_smd:g} (balance.max_smd)",
+        )
+
+
+def _smd_by_chance(encoded: Encoded, period: TrialPeriod) -> float:
+    """Return the SMD that chance alone reaches, among all of a design's terms and periods."""
+    difference = np.zeros(len(encoded.periods))
+    difference[period.adherent.rows] = period.adherent.weight / period.adherent.weight.sum()
+    difference[period.at_risk.rows] -= period.at_risk.weight / period.at_risk.weight.sum()
+    comparisons = 2 * encoded.periods.horizon * len(encoded.terms.terms)
+    critical = NormalDist().inv_cdf(1 - _FALSE_ALARM / comparisons / 2)
+    return critical * float(np.linalg.norm(difference))
+
+
+def _positivity(
+    trials: Trials, strategy: Strategy, followed: list[TrialPeriod]
+) -> tuple[float, list[_Fault]]:
+    """Return the share of the target that meets a gap in support, and when that is too much."""
+    found = list(gaps(trials.encoded, trials.probabilities, strategy, followed))
+    total = trials.target.weight.sum()
+    if not found:
+        return 0.0, []
+    lacks_support = np.logical_or.reduce([gap.rows for gap in found])
+    at_risk = (period.at_risk for period in followed)
+    shares = np.cumsum([rows.weight[lacks_support[rows.rows]].sum() / total for rows in at_risk])
+    if shares[-1] <= _MOST_WITHOUT_SUPPORT:
+        return float(shares[-1]), []
+    elapsed = int(np.argmax(shares > _MOST_WITHOUT_SUPPORT))
+    widest = max(found, key=lambda gap: np.count_nonzero(gap.rows))
+    message = (
+        f"positivity fails: nobody with {widest.description} keeps to it, and by then "
+        f"{min(shares[elapsed], 1):.0%} of the target have been such people"
+    )
+    return float(shares[-1]), [_Fault(elapsed, "support", message)]

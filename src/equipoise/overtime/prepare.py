@@ -1,0 +1,200 @@
+"""The `prepare` step over time: read and validate the rows, and find those that start a trial."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from equipoise.core import footprint
+from equipoise.core.person_periods import (
+    People,
+    PeriodOutcomes,
+    PersonPeriods,
+)
+from equipoise.errors import InputError, listing, quoted
+from equipoise.numerics import memory
+from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.numerics.stored import Columns
+from equipoise.outcomes.time_to_event import CENSORED, EVENT
+from equipoise.overtime import timeline as timelines
+from equipoise.overtime.disclosure import aliases_of_rare_levels
+from equipoise.overtime.history import History, latest_recorded
+from equipoise.overtime.inputs import InputColumns, read_columns
+from equipoise.overtime.starts import find_starts, untreated
+from equipoise.overtime.strategies import strategies
+from equipoise.overtime.timeline import Timeline
+from equipoise.prepare.cohort import seeded_hashes
+from equipoise.spec import limits
+from equipoise.spec.model import Spec
+from equipoise.tables.values import TypedTable
+
+
+def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, PeriodOutcomes]:
+    data = spec.data
+    table = _with_derived_columns(table, spec)
+    columns = read_columns(table, spec)
+    rank, cluster = _rank_of_people(columns, spec.seed)
+    if data.period:
+        timeline = timelines.of_person_periods(rank, columns.period, columns.has_dates, spec)
+        treatment = columns.treatment[timeline.row]
+        outcomes = {name: values[timeline.row] for name, values in columns.outcomes.items()}
+    else:
+        status = columns.outcomes[str(data.outcome)]
+        timeline = timelines.of_people(rank, columns.time, status, spec)
+        treatment = timelines.treated_since(timeline, columns.treated_at).astype(np.int8)
+        outcomes = {str(data.outcome): np.where(timeline.is_last, status[timeline.row], CENSORED)}
+    _require_memory(timeline, spec)
+    outcome = outcomes.get(data.outcome or "")
+    ends = _ends(timeline, outcome, spec)
+    number = None if data.is_event_over_time else outcome
+    previous = timeline.lagged(treatment, untreated(spec)).astype(np.int8)
+
+    history = History(timeline)
+    for name in data.covariates:
+        history.add_covariate(name, *_in_order(columns, name, timeline))
+    history.add_treatment(treatment, previous)
+    if number is not None:
+        history.add_outcome(str(data.outcome), number)
+    history.add_time()
+    subgroups, levels = _subgroup_columns(columns, timeline, spec)
+
+    starts, flow = find_starts(table, timeline, treatment, history, spec)
+    weight = _per_person(columns.weight, timeline, "data.weights")
+    cluster = _per_person(cluster, timeline, "data.cluster")
+    notes = [*table.source.notes, *columns.design_notes]
+    if history.carried_forward:
+        names = listing(map(quoted, history.carried_forward))
+        notes.append(f"Where it was not measured, the last value of {names} was carried forward.")
+    periods = PersonPeriods(
+        row=timeline.row,
+        person=timeline.person,
+        cluster=np.cumsum(np.r_[0, cluster[1:] != cluster[:-1]]),
+        period=timeline.period,
+        treatment=treatment,
+        previous=previous,
+        ends=ends,
+        sampling_weight=weight / weight.mean(),
+        columns=Columns(subgroups | dict(history.columns())),
+        covariates=list(history.columns()),
+        n_named_covariates=len(data.covariates),
+        levels=levels | history.levels,
+        latest_outcome=number,
+        starts=starts,
+        strategies=strategies(table, timeline, treatment, previous, spec),
+        n_periods=timeline.n_periods,
+        period_length=timeline.period_length,
+        labels=columns.labels,
+        flow=flow,
+        subgroup_columns=list(spec.estimate.subgroups),
+        notes=notes,
+    )
+    periods = _with_aliases(periods, spec.report.min_cell)
+    return People(columns.ids), periods, PeriodOutcomes(outcomes, columns.outcome_notes)
+
+
+def _with_aliases(periods: PersonPeriods, min_cell: int) -> PersonPeriods:
+    """Rename each rare level, so that no step can publish it."""
+    aliases = aliases_of_rare_levels(periods, min_cell)
+    levels = {
+        name: [aliases[name].get(label, label) for label in labels]
+        for name, labels in periods.levels.items()
+    }
+    return replace(periods, levels=levels, aliases=aliases)
+
+
+def _with_derived_columns(table: TypedTable, spec: Spec) -> TypedTable:
+    """Derive every column for every row, since a rule removes no follow-up."""
+    if not table.size:
+        raise InputError("The table has no rows.")
+    if not spec.cohort.derive:
+        return table
+    from equipoise.prepare.rules.evaluator import Evaluator
+
+    with closing(Evaluator(table, spec.cohort.derive)) as evaluator:
+        derived = {name: evaluator.derived_column(name) for name in spec.cohort.derive}
+    return table.select(np.arange(table.size), derived)
+
+
+def _rank_of_people(columns: InputColumns, seed: int) -> tuple[Ints, Ints]:
+    """Number each row's person in a seeded order that keeps a cluster together, and its cluster."""
+    person, ids = pd.factorize(columns.ids)
+    keys = [seeded_hashes(pd.Series(ids), seed)]
+    cluster = person
+    if columns.cluster is not None:
+        cluster = columns.cluster.codes.astype(np.int64)
+        cluster_of_person = np.zeros(len(ids), dtype=np.int64)
+        cluster_of_person[person] = cluster
+        keys.append(seeded_hashes(pd.Series(columns.cluster.categories), seed)[cluster_of_person])
+    return np.argsort(np.lexsort(keys))[person], cluster
+
+
+def _require_memory(timeline: Timeline, spec: Spec) -> None:
+    need = footprint.needed_over_time(spec, len(timeline.row), timeline.horizon)
+    subject = f"An analysis of {len(timeline.row):,} periods of follow-up"
+    memory.require_bytes(need, subject, "Use longer periods, or a sample of the people")
+
+
+def _ends(timeline: Timeline, outcome: Floats | None, spec: Spec) -> Mask:
+    """Mark the rows in which an event ends follow-up, and refuse an outcome of the wrong kind."""
+    name = quoted(spec.data.outcome)
+    if outcome is None:
+        return np.zeros(len(timeline.row), dtype=bool)
+    if not spec.data.is_event_over_time:
+        if not np.ptp(outcome):
+            raise InputError(f"The outcome {name} is the same in every row.")
+        has_followers = not timeline.is_last.all()
+        if has_followers and (outcome[~timeline.is_last] == 0).all():
+            raise InputError(
+                f"The outcome {name} is 0 in every row but a person's last, so it is an event that "
+                "ends follow-up. Set data.event to its value."
+            )
+        return np.zeros(len(outcome), dtype=bool)
+    if not (outcome == EVENT).any():
+        raise InputError(f"In the outcome {name}, no row has the event.")
+    ends = outcome != CENSORED
+    is_followed = ends & ~timeline.is_last
+    if is_followed.any():
+        raise InputError(
+            f"A person has later rows after the event in {timeline.describe(is_followed)}. "
+            f"With data.event, {name} ends follow-up: delete the later rows, or leave out "
+            "data.event for an outcome that can recur."
+        )
+    return ends
+
+
+def _in_order(
+    columns: InputColumns, name: str, timeline: Timeline
+) -> tuple[Floats, list[str] | None]:
+    """Return a column in the order of the timeline, as numbers, with its levels if it has any."""
+    values = columns.design[name]
+    if isinstance(values, np.ndarray):
+        return values[timeline.row], None
+    codes = values.codes[timeline.row]
+    return np.where(codes < 0, np.nan, codes), list(values.categories)
+
+
+def _subgroup_columns(
+    columns: InputColumns, timeline: Timeline, spec: Spec
+) -> tuple[dict[str, Floats], dict[str, list[str]]]:
+    subgroups, all_levels = {}, {}
+    for name in spec.estimate.subgroups:
+        values, levels = _in_order(columns, name, timeline)
+        subgroups[name] = values[latest_recorded(timeline, ~np.isnan(values))]
+        remedy = "Group its values in a new column."
+        count = pd.Series(values).nunique()
+        limits.enforce(count, limits.SUBGROUPS, f"subgroups in {quoted(name)}", remedy)
+        if levels:
+            all_levels[name] = levels
+    return subgroups, all_levels
+
+
+def _per_person(values: np.ndarray, timeline: Timeline, key: str) -> np.ndarray:
+    values = values[timeline.row]
+    changes = values != timeline.lagged(values, values)
+    if changes.any():
+        raise InputError(
+            f"{key} changes within a person, in {timeline.describe(changes)}. Give all of a "
+            "person's rows the value of their first."
+        )
+    return values

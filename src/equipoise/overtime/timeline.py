@@ -1,0 +1,157 @@
+"""Lays the input out as rows of people and periods, in order, and refuses what cannot be so."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from equipoise.errors import InputError, quoted, where
+from equipoise.numerics.arrays import Floats, Ints, Mask
+from equipoise.outcomes.time_to_event import CENSORED
+from equipoise.spec import limits
+from equipoise.spec.model import Spec
+
+# By default a trial has this many periods, if the table has one row a person.
+_PERIODS_IN_A_TRIAL = 30
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Timeline:
+    row: Ints  # The input row that each period comes from.
+    person: Ints
+    period: Ints
+    n_input_rows: int
+    n_periods: int
+    period_length: float
+    horizon: int  # In periods.
+
+    @property
+    def is_first(self) -> Mask:
+        return np.r_[True, self.person[1:] != self.person[:-1]]
+
+    @property
+    def is_last(self) -> Mask:
+        return np.r_[self.is_first[1:], True]
+
+    def first_row(self) -> Ints:
+        """Return the position of each row's person's first row."""
+        return np.maximum.accumulate(np.where(self.is_first, np.arange(len(self.row)), 0))
+
+    def periods_since(self, happened: Mask) -> Floats:
+        """Count the periods since this last happened to the person, this one included.
+
+        It is 0 where it happens, and infinite where it never has.
+        """
+        position = np.arange(len(self.row))
+        latest = np.maximum.accumulate(np.where(happened, position, -1))
+        return np.where(latest >= self.first_row(), position - latest, np.inf)
+
+    def sum_before(self, values: Floats) -> Floats:
+        """Sum each person's values over their earlier periods."""
+        totals = pd.Series(values).groupby(self.person).cumsum().to_numpy()
+        return self.lagged(totals, 0.0)
+
+    def lagged(self, values: np.ndarray, first: np.ndarray | float) -> np.ndarray:
+        """Return the values of the period before, and `first` in a person's first period."""
+        return np.where(self.is_first, first, np.roll(values, 1))
+
+    def describe(self, rows: Mask) -> str:
+        """Say, for a message, which rows of the input these are."""
+        in_input = np.zeros(self.n_input_rows, dtype=bool)
+        in_input[self.row[rows]] = True
+        return where(in_input)
+
+
+def of_person_periods(rank: Ints, values: Floats, are_dates: bool, spec: Spec) -> Timeline:
+    """Order a table with a row for each person and period. `rank` orders the people."""
+    name, horizon = quoted(spec.data.period), int(spec.estimate.horizon or 0)
+    period = _period_numbers(values, are_dates, name)
+    row = np.lexsort((period, rank))
+    n_periods = int(period.max()) + 1
+    timeline = Timeline(row, rank[row], period[row], len(row), n_periods, 1.0, horizon)
+    step = timeline.period - timeline.lagged(timeline.period, timeline.period - 1)
+    if (step == 0).any():
+        raise InputError(
+            f"A person has the same {name} more than once, in {timeline.describe(step == 0)}. "
+            "Give each person one row for each period."
+        )
+    if (step > 1).any():
+        raise InputError(
+            f"There is a gap in a person's {name} before {timeline.describe(step > 1)}. Add the "
+            "periods in between, or end the person's rows at the gap. Write months as dates, and "
+            "not as numbers such as 202012."
+        )
+    if horizon > n_periods:
+        raise InputError(
+            f"estimate.horizon is {horizon}, but {name} spans only {n_periods:,} periods."
+        )
+    return timeline
+
+
+def _period_numbers(values: Floats, are_dates: bool, name: str) -> Ints:
+    """Number the periods from 0. Dates may be any whole number of days or of months apart."""
+    if (values % 1).any():
+        kind = "a time of day" if are_dates else "a fraction"
+        raise InputError(
+            f"data.period {name} has {kind} in {where(values % 1 > 0)}. It must hold whole "
+            "numbers, or dates at a regular step."
+        )
+    distinct, position = np.unique(values.astype(np.int64), return_inverse=True)
+    if are_dates:
+        days = distinct.astype("datetime64[D]")
+        months = days.astype("datetime64[M]")
+        day_of_month = (days - months).astype(np.int64)
+        is_last_day = (days + 1).astype("datetime64[M]") > months
+        if ((day_of_month == day_of_month.max()) | is_last_day).all() and _are_distinct(months):
+            distinct = months.astype(np.int64)
+    distinct -= distinct[0]
+    return (distinct // max(np.gcd.reduce(distinct), 1))[position]
+
+
+def _are_distinct(values: np.ndarray) -> bool:
+    return len(np.unique(values)) == len(values)
+
+
+def of_people(rank: Ints, time: Floats, status: Floats, spec: Spec) -> Timeline:
+    """Cut each person's follow-up into periods. One who is censored loses the unfinished period."""
+    horizon = float(spec.estimate.horizon or 0)
+    step = spec.trial.step or _default_step(time, horizon)
+    if not math.isclose(horizon / step, round(horizon / step)):
+        raise InputError(f"estimate.horizon, {horizon:g}, is no multiple of trial.step, {step:g}.")
+    lengths = np.where(
+        status == CENSORED,
+        np.floor(time / step + _ROUNDING),
+        np.ceil(time / step - _ROUNDING).clip(1),
+    )
+    n_periods = int(lengths.max())
+    if round(horizon / step) > n_periods:
+        raise InputError(
+            f"estimate.horizon is {horizon:g}, but nobody's {quoted(spec.data.time)} is so long."
+        )
+    remedy = "Set a longer trial.step."
+    limits.enforce(int(lengths.sum()), limits.ROWS, "periods of follow-up", remedy)
+    order = np.argsort(rank)
+    order = order[lengths[order] > 0]
+    counts = lengths[order].astype(np.int64)
+    person = np.repeat(np.arange(len(order)), counts)
+    period = np.arange(len(person)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return Timeline(
+        order[person], person, period, len(time), n_periods, step, round(horizon / step)
+    )
+
+
+def _default_step(time: Floats, horizon: float) -> float:
+    """Use the times' own unit if they are whole and the horizon is short, since that is exact."""
+    if horizon <= 2 * _PERIODS_IN_A_TRIAL and not (horizon % 1 or (time % 1).any()):
+        return 1.0
+    return horizon / _PERIODS_IN_A_TRIAL
+
+
+def treated_since(timeline: Timeline, treated_at: Floats) -> Mask:
+    """Mark the periods that begin after the treatment did, or with it.
+
+    Whoever starts during a period had to survive a part of it, so that period counts as untreated.
+    """
+    return treated_at[timeline.row] / timeline.period_length <= timeline.period + _ROUNDING

@@ -1,0 +1,64 @@
+"""One analysis's trials, with all that the blind steps made of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from equipoise.core.person_periods import (
+    GROUPS,
+    PersonPeriods,
+    Probabilities,
+    TrialDesign,
+    WeightedRows,
+)
+from equipoise.numerics.arrays import Floats, effective_size, sum_by
+from equipoise.overtime.models import Encoded, fit_probabilities
+from equipoise.overtime.weights import trial_design
+from equipoise.spec.model import Spec
+from equipoise.treatments.base import group_metric
+
+
+@dataclass(frozen=True)
+class Trials:
+    spec: Spec
+    encoded: Encoded
+    probabilities: Probabilities
+    design: TrialDesign
+
+    @property
+    def periods(self) -> PersonPeriods:
+        return self.encoded.periods
+
+    @property
+    def target(self) -> WeightedRows:
+        return self.design.periods[0][0].at_risk
+
+    @property
+    def n_people(self) -> int:
+        return self.periods.count_people(self.design.starts)
+
+    def by_person(self, rows: WeightedRows) -> Floats:
+        """Return the total weight of each person who has one of these rows."""
+        weight = sum_by(self.periods.person[rows.rows], rows.weight)
+        return weight[weight > 0]
+
+    def without_endings(self) -> "Trials":
+        """Count an event as a loss to follow-up, since it ends a negative control's series too."""
+        if not self.periods.ends.any():
+            return self
+        periods = replace(self.periods, ends=np.zeros_like(self.periods.ends))
+        encoded = Encoded(periods, self.encoded.terms)
+        probabilities = fit_probabilities(encoded, self.spec)
+        design = trial_design(encoded, probabilities, self.design.starts, self.spec)
+        return Trials(self.spec, encoded, probabilities, design)
+
+    def metrics(self) -> dict[str, float]:
+        """Count the trials by their first treatment, and each strategy's effective people."""
+        starts = self.design.starts
+        metrics: dict[str, float] = {"n_people": self.n_people, "n_trials": int(starts.sum())}
+        for group, treatment in GROUPS.items():
+            count = int(np.count_nonzero(starts & (self.periods.treatment == treatment)))
+            metrics |= dict.fromkeys((group_metric(key, group) for key in ("n", "n_kept")), count)
+            people = self.by_person(self.design.periods[treatment][-1].adherent)
+            metrics[group_metric("ess", group)] = effective_size(people) if len(people) else 0
+        return metrics

@@ -1,0 +1,89 @@
+"""The outcome, adherence and balance over the periods of the trials."""
+
+from typing import TYPE_CHECKING
+
+from equipoise.core import Effect, Findings
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.study import Study
+from equipoise.report.style import GREY, Plot, add_legend, clip, fitted, group_styles, new_figure
+from equipoise.report.trials.words import strategy_titles, trials_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def by_period(study: Study) -> Plot | None:
+    from matplotlib.ticker import PercentFormatter
+
+    findings, main = study.findings, study.findings.estimates.main
+    if not (main and main.only and main.only.details.by_period):
+        return None
+    details, labels, kind = main.only.details, Labels(findings), outcome_kind(findings)
+    figure, titles = new_figure(5.0), strategy_titles(findings)
+    means, effect = figure.subplots(2, sharex=True)
+    for group, colour, style in group_styles(titles):
+        _draw_with_band(means, details.means_by_period[group], colour, style, clip(titles[group]))
+    quantity = "Risk of {outcome}" if kind.is_event else "Mean {outcome}"
+    means.set_ylabel(fitted(labels.fill(quantity), 2.0))
+    if kind.is_event:
+        means.yaxis.set_major_formatter(PercentFormatter(1))
+        means.set_ylim(bottom=0)
+    effect.axhline(1 if findings.spec.scale.is_ratio else 0, color=GREY, linewidth=0.8)
+    _draw_with_band(effect, details.by_period, "black", "-", "")
+    effect.set_ylabel(findings.spec.scale.label.capitalize())
+    _label_time(effect, findings)
+    add_legend(figure)
+    note = "The bands are 95% intervals, each for its own horizon."
+    return Plot(figure, "The outcome under each strategy, and the effect, at each horizon", note)
+
+
+def adherence(study: Study) -> Plot:
+    findings, trials = study.findings, trials_of(study.findings)
+    figure, titles = new_figure(5.6), strategy_titles(findings)
+    adherent, effective, balance = figure.subplots(3, sharex=True)
+    for group, colour, style in group_styles(titles):
+        periods = [period for period in trials.periods if period.strategy == titles[group]]
+        times = [period.period * trials.period_length for period in periods]
+        line = {"color": colour, "linestyle": style, "marker": "."}
+        adherent.plot(
+            times, [each.people_adherent for each in periods], label=clip(titles[group]), **line
+        )
+        effective.plot(times, [each.ess for each in periods], **line)
+        balance.plot(times, [each.max_smd_before for each in periods], **line, alpha=0.35)
+        balance.plot(times, [each.max_smd_after for each in periods], **line)
+    effective.axhline(findings.spec.balance.min_ess, color=GREY, linewidth=0.8)
+    balance.axhline(findings.spec.balance.max_smd, color=GREY, linewidth=0.8)
+    for axes, title in zip(
+        figure.axes, ("Adherent people", "Effective people", "Largest |SMD|"), strict=True
+    ):
+        axes.set_ylabel(title)
+        axes.set_ylim(bottom=0)
+    _label_time(balance, findings)
+    add_legend(figure)
+    note = "The faint lines are before the period's weighting. Grey lines are the verdict's bounds."
+    return Plot(figure, "Adherence, weights and balance over the trials", note)
+
+
+def _draw_with_band(
+    axes: "Axes", points: list[tuple[float, Effect]], colour: str, style: str, label: str
+) -> None:
+    times, effects = [time for time, _ in points], [effect for _, effect in points]
+    low, high = [each.ci_low for each in effects], [each.ci_high for each in effects]
+    axes.fill_between(times, low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.plot(
+        times, [each.estimate for each in effects], style, color=colour, marker=".", label=label
+    )
+
+
+def _label_time(axes: "Axes", findings: Findings) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    data = findings.spec.data
+    if data.period:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    since_start = (
+        "Period of the trial"
+        if data.period
+        else f"{Labels(findings).column(data.time)} into the trial"
+    )
+    axes.set_xlabel(fitted(since_start, 4.5))

@@ -1,0 +1,144 @@
+"""Who started the trials, who kept to each strategy, and the outcome in each period."""
+
+from equipoise.core import Findings
+from equipoise.report.blocks import Rows, Table
+from equipoise.report.digits import EFFECT_HEADER, effect_cells, figure
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.report.study import Study
+from equipoise.report.topics.flow import flow_label
+from equipoise.report.trials.words import strategy_titles, trials_of
+
+_MAX_PERIODS_SHOWN = 12
+
+
+def _spaced(count: int) -> list[int]:
+    """Choose evenly spaced positions, with the first and the last."""
+    stride = -(-count // _MAX_PERIODS_SHOWN)
+    return sorted({*range(count - 1, -1, -max(stride, 1)), 0}) if count else []
+
+
+def flow(findings: Findings) -> Table:
+    verdict, trials = findings.verdict, trials_of(findings)
+    first, *losses, _ = verdict.flow
+    lines = [["periods of follow-up", f"{first.size:,}"]]
+    lines += [[f"no trial: {flow_label(step)}", f"-{step.size:,}"] for step in losses]
+    lines.append(["trials", f"{trials.n_trials:,}"])
+    for group, label in verdict.group_labels.items():
+        lines.append([f"first period {label}", f"{findings.group_size('n', group):,}"])
+    lines.append(["people in the trials", f"{trials.n_people:,}"])
+    by_treatment = frozenset(range(len(lines) - 3, len(lines) - 1))
+    return Table("From periods to trials", ["Cohort", "Number"], lines, indented_rows=by_treatment)
+
+
+def table_one(findings: Findings) -> Table:
+    labels, groups, lines = Labels(findings), findings.verdict.group_labels, []
+    for row in trials_of(findings).at_start:
+        cells = []
+        for group in groups:
+            if group not in row.means:
+                cells.append("suppressed" if findings.group_size("n", group) else "")
+            elif row.binary:
+                cells.append(f"{row.means[group]:z.1%}")
+            else:
+                mean, sd = row.means[group], row.sds[group]
+                like = max(abs(mean), sd)
+                cells.append(f"{figure(mean, like, 3)} ({figure(sd, like, 3)})")
+        lines.append([labels.column(row.term), *cells])
+    header = [
+        f"{label} (n = {findings.group_size('n', group):,})" for group, label in groups.items()
+    ]
+    note = "Mean (SD) or per cent, unweighted. A person counts once for each of their trials."
+    return Table("The trials at their start, by the treatment then", ["", *header], lines, note)
+
+
+def adherence(findings: Findings) -> Table:
+    trials, lines = trials_of(findings), []
+    for name, _ in trials.strategies:
+        periods = [period for period in trials.periods if period.strategy == name]
+        for period in (periods[position] for position in _spaced(len(periods))):
+            sizes = (period.people_at_risk, period.people_adherent, period.ess)
+            smds = (period.max_smd_before, period.max_smd_after)
+            lines.append(
+                [
+                    name,
+                    str(period.period),
+                    *(f"{size:,.0f}" for size in sizes),
+                    *(f"{smd:.3f}" for smd in smds),
+                ]
+            )
+    header = [
+        "Strategy",
+        "Period",
+        "At risk",
+        "Adherent",
+        "Effective",
+        "|SMD| before",
+        "|SMD| after",
+    ]
+    note = (
+        "The numbers are of people. An SMD compares the adherent with all who were at risk, and is "
+        "the largest of any term."
+    )
+    if findings.spec.estimand == "ATT":
+        note += " In the first period, those at risk are the target, who began treatment."
+    if findings.spec.report.min_cell > 1:
+        note += " The figures are rounded, to protect small groups."
+    return Table("Adherence, weights and balance in each period of the trials", header, lines, note)
+
+
+def adherence_rows(study: Study) -> Rows:
+    return [period.model_dump() for period in trials_of(study.findings).periods]
+
+
+def balance_rows(study: Study) -> Rows:
+    smds = trials_of(study.findings).smd_after
+    return [{"term": term, "abs_smd": abs(smd)} for term, smd in smds.items()]
+
+
+def outcomes(findings: Findings) -> Table | None:
+    main = findings.estimates.main
+    if not main:
+        return None
+    kind, lines = outcome_kind(findings), []
+    for group, title in strategy_titles(findings).items():
+        line = [title]
+        if counts := main.counts.get(group):
+            line += [
+                f"{counts.units:,}",
+                "suppressed" if counts.events is None else f"{counts.events:,}",
+            ]
+        if group not in main.means:
+            line.append("suppressed")
+        else:
+            line.append(f"{main.means[group]:.1%}" if kind.is_event else figure(main.means[group]))
+        lines.append(line)
+    header = ["Strategy", *(["People", "With the event"] if main.counts else [])]
+    header.append("Adjusted risk" if kind.is_event else "Adjusted mean")
+    note = "A person may count under both strategies, and an event only while they adhered."
+    return Table("The outcome under each strategy", header, lines, note if main.counts else "")
+
+
+def by_period(findings: Findings) -> Table | None:
+    main = findings.estimates.main
+    if not (main and main.only):
+        return None
+    effects = main.only.details.by_period
+    lines = [
+        [f"{effects[at][0]:.6g}", *effect_cells(effects[at][1])] for at in _spaced(len(effects))
+    ]
+    note = "Each interval is for its own horizon."
+    return Table("The effect at each horizon", ["Horizon", *EFFECT_HEADER], lines, note)
+
+
+def by_period_rows(study: Study) -> Rows:
+    main = study.findings.estimates.main
+    if not (main and main.only):
+        return []
+    details = main.only.details
+    series = {"effect": details.by_period}
+    series |= {f"mean_{group}": means for group, means in details.means_by_period.items()}
+    return [
+        {"series": name, "horizon": horizon, **effect.model_dump(exclude={"p_value"})}
+        for name, points in series.items()
+        for horizon, effect in points
+    ]

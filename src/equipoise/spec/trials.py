@@ -1,0 +1,125 @@
+"""Which parameters have an answer for a treatment over time. Any other is refused by name."""
+
+from equipoise.errors import InputError, listing, quoted
+from equipoise.spec.expressions import columns_of
+from equipoise.spec.model import Spec, default_of, flatten
+from equipoise.spec.names import fold
+
+# A strategy's expression sees these beside the row.
+PREVIOUS, ELAPSED = "previous", "elapsed"
+_METHODS = ("flexible", "ipw")
+_SCALES_OF_A_RISK = ("difference", "risk_ratio", "odds_ratio", "ratio", "hazard_ratio", "rmst")
+_SCALES_OF_A_MEAN = ("difference", "ratio", "risk_ratio", "odds_ratio")
+_UNSUPPORTED = (
+    "data.dose", "data.score", "data.baseline", "data.codes", "propensity.model", "weight.trim",
+    "weight.cap", "weight.normalise", "estimate.modifiers", "estimate.censoring",
+)  # fmt: skip
+
+
+def check_no_trial(spec: Spec) -> None:
+    """Refuse the section `trial` for a treatment that is given once."""
+    for key, value in flatten({"trial": spec.trial.model_dump()}).items():
+        if value != default_of(key):
+            raise InputError(f"{key} needs data.period, or data.treated_at.")
+
+
+def check_trial(spec: Spec) -> None:
+    data, values = spec.data, flatten(spec.model_dump())
+    parameter = "data.period" if data.period else "data.treated_at"
+    for key in _UNSUPPORTED:
+        if values[key] != default_of(key):
+            raise InputError(f"{key} cannot go with {parameter}. Leave it at its default.")
+    if spec.method not in _METHODS:
+        raise InputError(
+            f"method {spec.method} cannot go with {parameter}. Use {' or '.join(_METHODS)}."
+        )
+    if data.missing == "impute":
+        raise InputError(
+            f"data.missing impute cannot go with {parameter}. A covariate is carried forward from "
+            "its last value; for the periods before its first, set indicator or drop."
+        )
+    if not spec.estimate.horizon:
+        raise InputError(f"{parameter} needs estimate.horizon, the length of each trial.")
+    if data.period:
+        _check_person_periods(spec)
+    else:
+        _check_one_row_a_person(spec)
+    _check_strategies(spec)
+    scales = _SCALES_OF_A_RISK if data.is_event_over_time else _SCALES_OF_A_MEAN
+    if data.outcome and spec.estimate.scale not in scales:
+        raise InputError(
+            f"estimate.scale {spec.estimate.scale} needs an event. Name its value in data.event, "
+            f"or set the scale to {listing(scales)}."
+        )
+
+
+def trial_estimand(spec: Spec) -> str:
+    if spec.estimand == "auto":
+        return "ATE" if spec.trial.grace or spec.trial.strategies else "ATT"
+    if spec.estimand not in ("ATT", "ATE"):
+        raise InputError(
+            f"A treatment over time has no estimand {spec.estimand}. Set it to ATT or ATE."
+        )
+    return spec.estimand
+
+
+def strategy_columns(spec: Spec) -> list[tuple[str, str]]:
+    """List the columns that the strategies read, each with the key that names it."""
+    if not spec.data.is_over_time:
+        return []
+    return [
+        (f"trial.strategies.{name}", column)
+        for name, text in (spec.trial.strategies or {}).items()
+        for column in columns_of(f"trial.strategies.{name}", text)
+        if fold(column) not in (PREVIOUS, ELAPSED)
+    ]
+
+
+def _check_person_periods(spec: Spec) -> None:
+    data = spec.data
+    if data.treated_at:
+        raise InputError("Set data.period or data.treated_at, but not both.")
+    if not data.id:
+        raise InputError("data.period needs data.id, the column that says whose row it is.")
+    if data.time:
+        raise InputError(
+            "data.time cannot go with data.period, since the rows are the follow-up. For an event, "
+            "set data.event to its value."
+        )
+    if spec.trial.step:
+        raise InputError("trial.step needs data.treated_at. With data.period, a row is a step.")
+    if spec.estimate.horizon and spec.estimate.horizon % 1:
+        raise InputError("With data.period, estimate.horizon is a whole number of periods.")
+
+
+def _check_one_row_a_person(spec: Spec) -> None:
+    data = spec.data
+    if not (data.time and data.outcome):
+        raise InputError("data.treated_at needs data.time and data.outcome: how follow-up ended.")
+    if data.arms or data.negative_controls:
+        key = "data.arms" if data.arms else "data.negative_controls"
+        raise InputError(f"{key} cannot go with data.treated_at. It needs data.period.")
+
+
+def _check_strategies(spec: Spec) -> None:
+    data, trial = spec.data, spec.trial
+    if data.arms and len(data.arms) != 2:
+        raise InputError(
+            "Over time, data.arms names the two values that are compared, the reference first. "
+            "Any other value departs from both."
+        )
+    if data.arms and (trial.grace or trial.strategies):
+        key = "trial.grace" if trial.grace else "trial.strategies"
+        raise InputError(f"{key} cannot go with data.arms.")
+    if trial.strategies is None:
+        return
+    if len(trial.strategies) != 2:
+        raise InputError("trial.strategies names two strategies, the reference first.")
+    if trial.grace or trial.follow != default_of("trial.follow"):
+        raise InputError("trial.strategies takes the place of trial.follow and trial.grace.")
+    for key, column in strategy_columns(spec):
+        if fold(column) in map(fold, filter(None, (data.treatment, data.treated_at))):
+            raise InputError(
+                f"{key} uses {quoted(column)}, which it is to decide. The treatment of the period "
+                f"before is `{PREVIOUS}`."
+            )
