@@ -17,6 +17,7 @@ from equipoise.core.verdict import BriefVerdict
 from equipoise.numerics.threads import serial_blas
 from equipoise.overtime import disclosure
 from equipoise.overtime.models import Encoded, fit_probabilities
+from equipoise.overtime.patterns import encode_with_patterns
 from equipoise.overtime.trials import Trials
 from equipoise.overtime.weights import trial_design
 from equipoise.spec.secondary import naming_errors
@@ -129,7 +130,9 @@ class TrialChain(BaseChain):
 
     @cached_property
     def _encoded(self) -> dict[str, Encoded]:
-        return {name: Encoded.of(self.cohort[name], spec) for name, spec in self.specs.items()}
+        return {
+            name: encode_with_patterns(self.cohort[name], spec) for name, spec in self.specs.items()
+        }
 
     @cached_property
     def _trials(self) -> dict[Analysis, Trials]:

@@ -68,6 +68,8 @@ class PersonPeriods:
     labels: dict[str, str]  # The treatment's value in each of the GROUPS.
     flow: list[FlowStep]  # It leads from all the rows to those that start a trial.
     subgroup_columns: list[str] = field(default_factory=list)
+    date_columns: list[str] = field(default_factory=list)  # They hold days since 1970.
+    patterns: list[str] = field(default_factory=list)  # The covariates that the search added.
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # Each column's rare labels.
 

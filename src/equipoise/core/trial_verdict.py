@@ -32,6 +32,7 @@ class OverTime(Document):
     periods: list[PeriodBalance]
     at_start: list[AtStart]
     history: list[str]  # What was adjusted for without being listed.
+    patterns: list[str]  # What the search found in starting or stopping the treatment.
     smd_after: dict[str, float]  # Each term's largest, over the periods and strategies.
     serves_until: float  # The longest horizon at which nothing fails. It is 0 if there is none.
     n_people: int
@@ -41,6 +42,7 @@ class OverTime(Document):
         return {
             "max_smd_before": max(period.max_smd_before for period in self.periods),
             "max_smd_after": max(period.max_smd_after for period in self.periods),
+            **({"patterns": len(self.patterns)} if self.patterns else {}),
             "min_ess": min(period.ess for period in self.periods),
             **{f"smd_after.{term}": smd for term, smd in self.smd_after.items()},
         }

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from equipoise.core import Cohort, Terms
+from equipoise.core.person_periods import PersonPeriods
 from equipoise.learners.features import Features
 from equipoise.learners.search.axes import Table
 from equipoise.learners.search.forward import search
@@ -23,11 +24,20 @@ MIN_SEARCHED_UNITS, _MAX_UNITS = 100, 24_000
 _MAX_MODEL_COLUMNS = 400
 
 
+def room_for_each(sizes: Sequence[int]) -> list[int]:
+    """Share the search's room evenly among groups of these sizes. A small one leaves its rest."""
+    room, taken = _MAX_UNITS, list(sizes)
+    for rank, position in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        taken[position] = min(sizes[position], room // (len(sizes) - rank))
+        room -= taken[position]
+    return taken
+
+
 @dataclass(frozen=True)
 class SearchSample:
     """The units that a search looks at, with their covariates. A missing value is filled in."""
 
-    cohort: Cohort
+    cohort: Cohort | PersonPeriods
     units: Ints
     table: dict[str, Floats]
     kinds: dict[str, Kind]
@@ -36,13 +46,15 @@ class SearchSample:
     @classmethod
     def of(cls, cohort: Cohort, terms: Terms) -> "SearchSample":
         """Take as many of each treatment group as there is room for. Each is in random order."""
-        room, parts = _MAX_UNITS, []
-        by_size = sorted(cohort.groups, key=lambda group: group.stop - group.start)
-        for position, group in enumerate(by_size):
-            size = min(group.stop - group.start, room // (len(by_size) - position))
-            parts.append(np.arange(group.start, group.start + size))
-            room -= size
-        units = np.sort(np.concatenate(parts))
+        sizes = room_for_each(cohort.treatment.sizes)
+        pairs = zip(cohort.groups, sizes, strict=True)
+        units = np.concatenate(
+            [np.arange(group.start, group.start + size) for group, size in pairs]
+        )
+        return cls.of_units(cohort, terms, units)
+
+    @classmethod
+    def of_units(cls, cohort: Cohort | PersonPeriods, terms: Terms, units: Ints) -> "SearchSample":
         # A cluster's own covariate has only as many values as there are clusters.
         searched = {term.sources[0] for term in terms.terms if term.sd and not term.cluster_level}
         table, kinds, fillers = {}, dict[str, Kind](), {}

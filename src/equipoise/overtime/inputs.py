@@ -37,6 +37,7 @@ class InputColumns:
     outcomes: dict[str, Floats]
     weight: Floats
     cluster: pd.Categorical | None
+    date_columns: list[str]
     design_notes: list[str]
     outcome_notes: list[str]
     labels: dict[str, str] = field(
@@ -64,6 +65,7 @@ def read_columns(table: TypedTable, spec: Spec) -> InputColumns:
         outcomes=_outcomes(outcome_reader),
         weight=reader.quantity(data.weights) if data.weights else np.ones(table.size),
         cluster=reader.groups(data.cluster) if data.cluster else None,
+        date_columns=reader.date_columns,
         design_notes=reader.notes,
         outcome_notes=outcome_reader.notes,
     )

@@ -61,7 +61,12 @@ def judge(trials: Trials, min_cell: int) -> Verdict:
         period_length=periods.period_length,
         periods=table,
         at_start=describe_start(trials, min_cell),
-        history=periods.covariates[periods.n_named_covariates :],
+        history=[
+            name
+            for name in periods.covariates[periods.n_named_covariates :]
+            if name not in periods.patterns
+        ],
+        patterns=periods.patterns,
         smd_after={
             term.name: rounded_smd(smd, min_cell) for term, smd in zip(terms, largest, strict=True)
         },

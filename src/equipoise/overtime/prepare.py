@@ -87,6 +87,7 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         labels=columns.labels,
         flow=flow,
         subgroup_columns=list(spec.estimate.subgroups),
+        date_columns=columns.date_columns,
         notes=notes,
     )
     periods = _with_aliases(periods, spec.report.min_cell)

@@ -97,6 +97,10 @@ def cohort_and_variables(findings: Findings) -> Iterator[str]:
     yield f"The covariates were {', '.join(map(labels.column, spec.data.covariates))}."
     if trials.history:
         yield f"We also adjusted for this history: {', '.join(trials.history)}."
+    yield (
+        "A search for thresholds, conjunctions and other patterns in who started or stopped "
+        f"treatment added {', '.join(trials.patterns) or 'none'} to the terms."
+    )
     if spec.data.weights:
         yield f"Each person had the sampling weight {labels.column(spec.data.weights)}."
 
