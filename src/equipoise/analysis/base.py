@@ -63,6 +63,12 @@ class BaseChain(ABC):
 
         self.simulated = draw(self.spec.simulate, self.spec.seed)
 
+    def _add_planted_truth(self) -> None:
+        if self.effect.main and (origin := self.outcomes[MAIN].origin):
+            from equipoise.simulate.generators import planted_truth
+
+            self.effect = self.effect.model_copy(update={"truth": planted_truth(origin, self.spec)})
+
     @serial_blas()
     def metrics(self, step: str) -> Metrics:
         if step == "adjust":

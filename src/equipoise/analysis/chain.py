@@ -73,10 +73,7 @@ class Chain(BaseChain):
         main, *secondary = (self._estimate(name) for name in self.specs)
         results = [*main.results, *(estimates.results[0] for estimates in secondary)]
         self.effect = main.model_copy(update={"results": results})
-        if main.main and (origin := self.outcomes[MAIN].origin):
-            from equipoise.simulate.generators import planted_truth
-
-            self.effect = self.effect.model_copy(update={"truth": planted_truth(origin, self.spec)})
+        self._add_planted_truth()
         if not self._exact:
             self._disclose_effect()
 

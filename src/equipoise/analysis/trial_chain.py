@@ -96,6 +96,7 @@ class TrialChain(BaseChain):
         for analysis in self._close_to_others:
             refusals[analysis] = refusals[analysis] or disclosure.too_close(self._min_cell)
         self.effect = estimate(self._trials, refusals, self.specs, self.outcomes, self._min_cell)
+        self._add_planted_truth()
 
     @serial_blas()
     def published(self) -> "TrialChain":

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from equipoise.errors import InputError, listing
+from equipoise.montecarlo.plan import design_defaults
 from equipoise.numerics.threads import serial_blas
 from equipoise.overtime.describe import describe as describe_over_time
 from equipoise.pipeline.create import EXAMPLE, create_study, path_of_copy
@@ -13,11 +14,13 @@ from equipoise.prepare.describe import zero_padded_covariates
 from equipoise.prepare.input import read_input
 from equipoise.spec.file import parse_setting
 from equipoise.spec.model import Spec
-from equipoise.spec.resolve import resolve_blind, with_changes
+from equipoise.spec.resolve import resolve_blind, validate, with_changes
 from equipoise.study import git
 from equipoise.terminal.busy import busy
 from equipoise.terminal.output import note, say, show_table
 from equipoise.terminal.shell import in_turn, shell_word
+
+_PEOPLE_OVER_TIME = 10_000  # Few start in any one period, so the example's 700 would fail.
 
 
 def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings: list[str]) -> None:
@@ -29,7 +32,7 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
     elif roles:
         raise InputError(f"--{next(iter(roles))} describes your own table; give that with --data.")
     else:
-        params = with_changes(EXAMPLE, changes)
+        params = _simulated_study(changes)
         resolve_blind(params)
     with busy("making the study"):
         # The parameters are written unresolved, so that `auto` follows a later change of method.
@@ -39,6 +42,16 @@ def init_study(folder: Path, data: Path | None, roles: dict[str, str], settings:
     if data and git.tracks(data, folder):
         note(f"git tracks {data}, rows and all. `git rm --cached` takes it out and keeps it.")
     say(f"Made the study. Next: {in_turn(f'cd {shell_word(str(folder))}', 'equipoise run')}")
+
+
+def _simulated_study(changes: dict[str, Any]) -> dict[str, Any]:
+    """Change the example or, for a design over time, the default analysis of its columns."""
+    example = with_changes(EXAMPLE, changes)
+    design = validate(Spec, example).simulate.design
+    defaults = design_defaults(design)
+    if "period" not in defaults["data"]:
+        return example
+    return with_changes({**defaults, "simulate": {"n": _PEOPLE_OVER_TIME}}, changes)
 
 
 def _data_section(path: Path, roles: dict[str, str]) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -139,6 +139,7 @@ class PeriodOutcomes:
 
     by_name: dict[str, Floats]
     notes: list[str]
+    origin: dict[str, Any] | None  # The `simulate` section that drew the table, if one did.
 
 
 @dataclass(frozen=True)

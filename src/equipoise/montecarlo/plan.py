@@ -16,6 +16,11 @@ from equipoise.spec.resolve import resolve, validate
 
 _MAX_DESIGNS_TIMES_SIZES = 1_000
 _REPLICATIONS_PER_JOB = 10
+_UNKNOWN_OVER_TIME = (
+    "these parameters. Over time it has none with trial.strategies, trial.washout, data.weights, "
+    "the section cohort, a hazard ratio, rmst, roles other than its own, or a horizon or grace "
+    "period that does not fit"
+)
 
 Params = dict[str, Any]  # shaped like params.yaml
 
@@ -90,11 +95,16 @@ def _labelled(designs: list[Simulate]) -> dict[str, Simulate]:
     return {" ".join(word(design, key) for key in label_keys): design for design in designs}
 
 
+def design_defaults(design: str) -> Params:
+    """Return the parameters that a design implies: its columns' roles, and any horizon."""
+    generator = GENERATORS[design]
+    return {"data": dict(generator.roles), "estimate": dict(generator.estimate)}
+
+
 def _complete_params(method: str, params: Params, options: Simulate) -> Params:
     """Add the design's roles and defaults to a method's parameters, and check the whole."""
-    generator = GENERATORS[options.design]
     params = params | {"simulate": options.model_dump()}
-    for name, defaults in (("data", generator.roles), ("estimate", generator.estimate)):
+    for name, defaults in design_defaults(options.design).items():
         section = params.get(name) or {}
         if isinstance(section, dict):  # `resolve` refuses anything else by name.
             params[name] = {**defaults, **section}
@@ -102,9 +112,10 @@ def _complete_params(method: str, params: Params, options: Simulate) -> Params:
         spec = resolve(params)
     except InputError as error:
         raise InputError(f"methods.{method}: {error}") from None
-    if planted_truth(params["simulate"], spec) is None:
+    has_rules = spec.data.is_over_time and (spec.cohort.include or spec.cohort.derive)
+    if has_rules or planted_truth(params["simulate"], spec) is None:
+        unknown = _UNKNOWN_OVER_TIME if spec.data.is_over_time else "this outcome and scale"
         raise InputError(
-            f"methods.{method}: The design {options.design} has no known truth for this outcome "
-            "and scale."
+            f"methods.{method}: The design {options.design} has no known truth for {unknown}."
         )
     return spec.model_dump(mode="json")

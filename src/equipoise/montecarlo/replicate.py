@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import pandas as pd
 
-from equipoise.analysis.chain import Chain
+from equipoise.analysis.base import chain_for
 from equipoise.errors import EquipoiseError, ResourceError
 from equipoise.montecarlo.plan import Job
 from equipoise.numerics.threads import serial_blas
@@ -16,6 +16,7 @@ from equipoise.spec.model import Spec
 from equipoise.spec.resolve import resolve, with_changes
 
 Metrics = dict[str, Any]
+_PREPARED = ("cohort", "outcomes")
 
 
 class Row(TypedDict):
@@ -77,11 +78,13 @@ def _analyses(
     prepared = {}
     for method, spec in specs.items():
         key = spec.seed, spec.method, repr(spec.data), repr(spec.cohort), tuple(spec.roles())
+        trials = (repr(spec.trial), spec.estimate.horizon) if spec.data.is_over_time else None
         try:
-            chain = Chain(spec, {"source": partial(table.copy, deep=False)}, exact=True)
-            if key not in prepared:
-                prepared[key] = chain.run("prepare", "prepare")
-            chain.cohort, chain.outcomes = prepared[key].cohort, prepared[key].outcomes
+            if (key, trials) not in prepared:
+                chain = chain_for(spec, {"source": partial(table.copy, deep=False)}, exact=True)
+                prepared[key, trials] = chain.run("prepare", "prepare")
+            shared = {name: partial(getattr, prepared[key, trials], name) for name in _PREPARED}
+            chain = chain_for(spec, shared, exact=True)
             yield method, chain.run("propensity", "estimate").findings.metrics(), None
         except ResourceError:
             raise

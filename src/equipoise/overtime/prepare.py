@@ -91,7 +91,9 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         notes=notes,
     )
     periods = _with_aliases(periods, spec.report.min_cell)
-    return People(columns.ids), periods, PeriodOutcomes(outcomes, columns.outcome_notes)
+    # A simulated table's true effect is that of all its rows, and of its own columns.
+    origin = None if spec.cohort.include or spec.cohort.derive else table.source.origin
+    return People(columns.ids), periods, PeriodOutcomes(outcomes, columns.outcome_notes, origin)
 
 
 def _with_aliases(periods: PersonPeriods, min_cell: int) -> PersonPeriods:

@@ -14,11 +14,14 @@ from equipoise.simulate import (
     imperfect,
     kang_schafer,
     loyalty,
+    over_time,
     setoguchi,
     structured,
     survival,
 )
 from equipoise.simulate.population import PATIENT_COVARIATES
+from equipoise.simulate.sign_up import SignUp
+from equipoise.simulate.statin import Statin
 from equipoise.spec.model import Simulate, Spec
 
 if TYPE_CHECKING:
@@ -60,6 +63,17 @@ def _time_to_event(
 
 def _varying_effect(design: imperfect.VaryingEffect, roles: dict[str, object]) -> Generator:
     return Generator(partial(imperfect.draw, design), roles, partial(imperfect.truth, design))
+
+
+def _over_time(process: over_time.Process, horizon: int) -> Generator:
+    ratios = ("ratio", "risk_ratio", "odds_ratio") if process.is_event else ("ratio",)
+    return Generator(
+        partial(over_time.draw, process),
+        process.roles,
+        partial(over_time.truth, process),
+        estimate={"horizon": horizon},
+        scales=("difference", *ratios),
+    )
 
 
 GENERATORS = {
@@ -109,6 +123,8 @@ GENERATORS = {
         truth=1.0,
         other_truths={"negative_control.before": 0.0},
     ),
+    "statin": _over_time(Statin(), horizon=8),
+    "sign_up": _over_time(SignUp(), horizon=6),
     # From here on are the hard designs of docs/simulation.md.
     "skewed_lab": _time_to_event(follow_up.skewed_lab, _patient_roles("crp")),
     "u_shape": _time_to_event(follow_up.u_shape, _patient_roles("potassium")),
@@ -155,6 +171,8 @@ def planted_truth(origin: Mapping[str, Any], spec: Spec) -> float | None:
     is_planted_effect = (
         data.treatment == generator.roles["treatment"]
         and data.outcome == generator.roles["outcome"]
+        and data.period == generator.roles.get("period")
+        and not data.treated_at
         and data.treated in (None, True, "1")
         and bool(data.arms) == ("arms" in generator.roles)
         and data.baseline in (None, generator.baseline)

@@ -28,7 +28,8 @@ GENERATORS = (
     "loyalty", "setoguchi", "kang_schafer", "survival", "survey", "clustered", "subgroups",
     "negative_control", "skewed_lab", "u_shape", "dropout", "null_hazard", "competing",
     "missing_covariate", "missing_outcome", "guideline", "case_control", "idle_category",
-    "cluster_treatment", "store_trial", "loyalty_varied", "three_arms", "dose",
+    "cluster_treatment", "store_trial", "loyalty_varied", "three_arms", "dose", "statin",
+    "sign_up",
 )  # fmt: skip
 
 
@@ -56,7 +57,7 @@ class Simulate(Section):
     design: Annotated[str, one_of(*GENERATORS)] = Field(
         "loyalty", description="which table to draw"
     )
-    n: Whole = Field(700, ge=10, le=limits.ROWS, description="rows to draw")
+    n: Whole = Field(700, ge=10, le=limits.ROWS, description="rows to draw; over time, people")
     scenario: Annotated[str, one_of(*"ABCDEFG")] = Field("A", description="setoguchi: A to G")
     noise: Number = Field(0, ge=0, description="setoguchi: the SD of the outcome's noise")
     outcome: Annotated[str, one_of("linear", "nonlinear")] = Field(
