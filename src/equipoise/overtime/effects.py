@@ -1,14 +1,17 @@
 """The `estimate` step over time: the strategies' curves, and their contrast at each horizon."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from equipoise.core import Effect
+from equipoise.core.person_periods import TrialPeriod
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference.interval import Measurement, measure_influences
-from equipoise.numerics.arrays import Floats
+from equipoise.inference.statistic import unseen_variance
+from equipoise.numerics.arrays import Floats, effective_size
+from equipoise.outcomes.time_to_event import EVENT
 from equipoise.overtime.curves import Curve, weighted_curve
 from equipoise.overtime.sequential import sequential_curve
 from equipoise.overtime.trials import Trials
@@ -24,6 +27,8 @@ class Comparison:
     reference: Curve
     other: Curve
     period_length: float
+    # Each strategy's variance at each horizon from events that chance may have kept from view.
+    unseen: tuple[Floats, Floats]
 
     def contrast(self, scale: Scale, horizon: int) -> tuple[float, Floats]:
         """Return the effect after so many periods, a ratio as its logarithm, and its influences."""
@@ -39,7 +44,14 @@ class Comparison:
         return second - first, second_influences - first_influences
 
     def measure(self, scale: Scale, horizon: int) -> Measurement:
-        return measure_influences(*self.contrast(scale, horizon), scale.is_ratio)
+        measured = measure_influences(*self.contrast(scale, horizon), scale.is_ratio)
+        if scale.is_ratio:  # On a logarithm, few events widen the interval by themselves.
+            return measured
+        cost = 1.0
+        if scale.summary is Summary.RESTRICTED_MEAN_TIME:
+            cost = (horizon - 1) * self.period_length
+        unseen = cost**2 * float(sum(variances[horizon - 1] for variances in self.unseen))
+        return replace(measured, variance=measured.variance + unseen)
 
     def by_period(self, scale: Scale, horizons: list[int]) -> list[tuple[float, Effect]]:
         """Give the effect at each of these horizons at which it exists. An early ratio may not."""
@@ -53,9 +65,9 @@ class Comparison:
 
     def means_by_period(self, curve: Curve, horizons: list[int]) -> list[tuple[float, Effect]]:
         nothing = Curve(0 * curve.means, 0 * curve.influences)
-        return Comparison(nothing, curve, self.period_length).by_period(
-            SCALES["difference"], horizons
-        )
+        unseen = nothing.means, self.unseen[curve is self.other]
+        alone = Comparison(nothing, curve, self.period_length, unseen)
+        return alone.by_period(SCALES["difference"], horizons)
 
     def _summary(self, curve: Curve, scale: Scale) -> tuple[float, Floats]:
         if scale.summary is Summary.RESTRICTED_MEAN_TIME:
@@ -80,7 +92,22 @@ def compare(trials: Trials, outcome: Floats, is_event: bool, outcome_model: str)
         else:
             features = encoded.flexible if outcome_model == "flexible" else encoded.linear
             curves.append(sequential_curve(trials, features, strategy, followed, outcome, is_event))
-    return Comparison(curves[0], curves[1], periods.period_length)
+    first, second = (_unseen(trials, each, outcome, is_event) for each in trials.design.periods)
+    return Comparison(curves[0], curves[1], periods.period_length, (first, second))
+
+
+def _unseen(trials: Trials, followed: list[TrialPeriod], outcome: Floats, is_event: bool) -> Floats:
+    """Return the variance to add at each horizon by which a strategy has had only a few events."""
+    variances, with_event = np.zeros(len(followed)), set[int]()
+    if not (is_event or np.isin(outcome, (0, 1)).all()):
+        return variances
+    for elapsed, period in enumerate(followed):
+        rows, people = period.adherent.rows, trials.by_person(period.adherent)
+        cases = set(trials.periods.person[rows[outcome[rows] == EVENT]].tolist())
+        with_event = with_event | cases if is_event else cases
+        n_people = len(with_event) + len(people) - len(cases)
+        variances[elapsed] = unseen_variance(len(with_event), n_people, effective_size(people))
+    return variances
 
 
 def check_scale(outcome: Floats, is_event: bool, scale_name: str, name: str) -> None:

@@ -46,6 +46,8 @@ def judge(trials: Trials, min_cell: int) -> Verdict:
         for elapsed, period in enumerate(followed):
             balance, after = _measure(trials, strategy, elapsed, period)
             faults += _period_faults(trials.encoded, elapsed, period, balance, limits)
+            if elapsed:
+                faults += _loss_faults(trials.encoded, elapsed, followed[elapsed - 1], limits)
             table.append(_as_published(balance, min_cell))
             smds.append(after)
         failures += _first_failures(strategy, faults)
@@ -191,7 +193,9 @@ def _period_faults(
                 f"those who keep to it span {n_clusters} clusters, under {limits.min_clusters} "
                 "(balance.min_clusters)",
             )
-    if balance.max_smd_after > max(limits.max_smd, _smd_by_chance(encoded, period)):
+    if balance.max_smd_after > max(
+        limits.max_smd, _smd_by_chance(encoded, period.adherent, period.at_risk)
+    ):
         yield _Fault(
             elapsed,
             "smd",
@@ -200,11 +204,36 @@ def _period_faults(
         )
 
 
-def _smd_by_chance(encoded: Encoded, period: TrialPeriod) -> float:
+def _loss_faults(
+    encoded: Encoded, elapsed: int, before: TrialPeriod, limits: Balance
+) -> Iterator[_Fault]:
+    """Judge whether those who are seen again stand for all who went on from the period before.
+
+    Only the analyst's covariates count, since follow-up of a fixed length ends with the time.
+    """
+    periods, staying = encoded.periods, before.staying
+    going_on = before.adherent.where(~periods.ends[before.adherent.rows])
+    lost = going_on.weight[~periods.continues[going_on.rows]].sum()
+    if not len(staying.rows) or lost <= _MOST_WITHOUT_SUPPORT * going_on.weight.sum():
+        return
+    named, terms = set(periods.covariates[: periods.n_named_covariates]), encoded.terms.terms
+    smds = np.abs(_means(encoded, staying) - _means(encoded, going_on))
+    smds *= [set(term.sources) <= named for term in terms]
+    if smds.max() > limits.max_smd and smds.max() > _smd_by_chance(encoded, staying, going_on):
+        yield _Fault(
+            elapsed,
+            "smd",
+            f"those who are still followed cannot stand for those who were lost: they differ in "
+            f"{terms[int(smds.argmax())].name}, by an SMD of {smds.max():.2f}, over "
+            f"{limits.max_smd:g} (balance.max_smd)",
+        )
+
+
+def _smd_by_chance(encoded: Encoded, some: WeightedRows, everyone: WeightedRows) -> float:
     """Return the SMD that chance alone reaches, among all of a design's terms and periods."""
     difference = np.zeros(len(encoded.periods))
-    difference[period.adherent.rows] = period.adherent.weight / period.adherent.weight.sum()
-    difference[period.at_risk.rows] -= period.at_risk.weight / period.at_risk.weight.sum()
+    difference[some.rows] = some.weight / some.weight.sum()
+    difference[everyone.rows] -= everyone.weight / everyone.weight.sum()
     comparisons = 2 * encoded.periods.horizon * len(encoded.terms.terms)
     critical = NormalDist().inv_cdf(1 - _FALSE_ALARM / comparisons / 2)
     return critical * float(np.linalg.norm(difference))

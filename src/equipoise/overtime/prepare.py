@@ -8,6 +8,7 @@ import pandas as pd
 
 from equipoise.core import footprint
 from equipoise.core.person_periods import (
+    TREATED,
     People,
     PeriodOutcomes,
     PersonPeriods,
@@ -17,6 +18,7 @@ from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.stored import Columns
 from equipoise.outcomes.time_to_event import CENSORED, EVENT
+from equipoise.overtime import mistakes
 from equipoise.overtime import timeline as timelines
 from equipoise.overtime.disclosure import aliases_of_rare_levels
 from equipoise.overtime.history import History, latest_recorded
@@ -43,10 +45,13 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         status = columns.outcomes[str(data.outcome)]
         timeline = timelines.of_people(rank, columns.time, status, spec)
         treatment = timelines.treated_since(timeline, columns.treated_at).astype(np.int8)
-        outcomes = {str(data.outcome): np.where(timeline.is_last, status[timeline.row], CENSORED)}
+        status = timelines.status_by_period(timeline, columns.time, status)
+        mistakes.refuse_coarse_step(columns, timeline, treatment == TREATED, status == EVENT)
+        outcomes = {str(data.outcome): status}
     _require_memory(timeline, spec)
     outcome = outcomes.get(data.outcome or "")
     ends = _ends(timeline, outcome, spec)
+    mistakes.refuse_hindsight(columns, timeline, treatment, spec)
     number = None if data.is_event_over_time else outcome
     previous = timeline.lagged(treatment, untreated(spec)).astype(np.int8)
 
@@ -63,6 +68,7 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
     weight = _per_person(columns.weight, timeline, "data.weights")
     cluster = _per_person(cluster, timeline, "data.cluster")
     notes = [*table.source.notes, *columns.design_notes]
+    notes += mistakes.prevalent_users(timeline, treatment, starts, spec)
     if history.carried_forward:
         names = listing(map(quoted, history.carried_forward))
         notes.append(f"Where it was not measured, the last value of {names} was carried forward.")

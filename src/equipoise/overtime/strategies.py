@@ -23,10 +23,16 @@ def strategies(
     table: TypedTable, timeline: Timeline, treatment: Treatments, previous: Treatments, spec: Spec
 ) -> list[Strategy]:
     if spec.trial.strategies:
-        return [
+        first, second = (
             _strategy(name, text, _expression(name, text, table, timeline, previous), timeline)
             for name, text in spec.trial.strategies.items()
-        ]
+        )
+        if first.rule_at == second.rule_at and np.array_equal(first.rules, second.rules):
+            raise InputError(
+                f"The strategies {quoted(first.name)} and {quoted(second.name)} require the same "
+                "of every row, so there is nothing to compare. Change one in trial.strategies."
+            )
+        return [first, second]
     reference, other = spec.data.arms or ("untreated", "treated")
     grace = grace_in_periods(spec, timeline)
     if spec.trial.follow == "sustained":

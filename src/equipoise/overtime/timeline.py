@@ -15,6 +15,7 @@ from equipoise.spec.model import Spec
 # By default a trial has this many periods, if the table has one row a person.
 _PERIODS_IN_A_TRIAL = 30
 _ROUNDING = 1e-9
+_SHORTEST_MONTH = 25  # In days, between the months' last working days.
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,11 @@ class Timeline:
 def of_person_periods(rank: Ints, values: Floats, are_dates: bool, spec: Spec) -> Timeline:
     """Order a table with a row for each person and period. `rank` orders the people."""
     name, horizon = quoted(spec.data.period), int(spec.estimate.horizon or 0)
-    period = _period_numbers(values, are_dates, name)
-    row = np.lexsort((period, rank))
+    _require_whole(values, are_dates, name)
+    row = np.lexsort((values, rank))
+    period = _period_numbers(values[row], rank[row], are_dates)
     n_periods = int(period.max()) + 1
-    timeline = Timeline(row, rank[row], period[row], len(row), n_periods, 1.0, horizon)
+    timeline = Timeline(row, rank[row], period, len(row), n_periods, 1.0, horizon)
     step = timeline.period - timeline.lagged(timeline.period, timeline.period - 1)
     if (step == 0).any():
         raise InputError(
@@ -90,42 +92,47 @@ def of_person_periods(rank: Ints, values: Floats, are_dates: bool, spec: Spec) -
     return timeline
 
 
-def _period_numbers(values: Floats, are_dates: bool, name: str) -> Ints:
-    """Number the periods from 0. Dates may be any whole number of days or of months apart."""
+def _period_numbers(values: Floats, person: Ints, are_dates: bool) -> Ints:
+    """Number the periods from 0. The rows are in the order of the people, and then of the values.
+
+    Dates may be any whole number of days or of months apart, and each person may have their own
+    day of the week or month.
+    """
+    numbers = values.astype(np.int64)
+    is_same_person = person[1:] == person[:-1]
+
+    def steps() -> Ints:
+        """List the distinct steps within a person or, if there are none, within the table."""
+        within = pd.unique(np.diff(numbers)[is_same_person])
+        return within[within > 0] if are_dates and within.any() else np.diff(np.unique(numbers))
+
+    days = steps()
+    if are_dates and len(days) and np.gcd.reduce(days) < days.min() >= _SHORTEST_MONTH:
+        numbers = numbers.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return (numbers - numbers.min()) // max(np.gcd.reduce(steps()), 1)
+
+
+def _require_whole(values: Floats, are_dates: bool, name: str) -> None:
     if (values % 1).any():
         kind = "a time of day" if are_dates else "a fraction"
         raise InputError(
             f"data.period {name} has {kind} in {where(values % 1 > 0)}. It must hold whole "
             "numbers, or dates at a regular step."
         )
-    distinct, position = np.unique(values.astype(np.int64), return_inverse=True)
-    if are_dates:
-        days = distinct.astype("datetime64[D]")
-        months = days.astype("datetime64[M]")
-        day_of_month = (days - months).astype(np.int64)
-        is_last_day = (days + 1).astype("datetime64[M]") > months
-        if ((day_of_month == day_of_month.max()) | is_last_day).all() and _are_distinct(months):
-            distinct = months.astype(np.int64)
-    distinct -= distinct[0]
-    return (distinct // max(np.gcd.reduce(distinct), 1))[position]
-
-
-def _are_distinct(values: np.ndarray) -> bool:
-    return len(np.unique(values)) == len(values)
 
 
 def of_people(rank: Ints, time: Floats, status: Floats, spec: Spec) -> Timeline:
-    """Cut each person's follow-up into periods. One who is censored loses the unfinished period."""
+    """Cut each person's follow-up into periods, up to the last that anyone completes.
+
+    An unfinished period counts however it ends. If only its events did, the period in which a study
+    closes would hold little else.
+    """
     horizon = float(spec.estimate.horizon or 0)
     step = spec.trial.step or _default_step(time, horizon)
     if not math.isclose(horizon / step, round(horizon / step)):
         raise InputError(f"estimate.horizon, {horizon:g}, is no multiple of trial.step, {step:g}.")
-    lengths = np.where(
-        status == CENSORED,
-        np.floor(time / step + _ROUNDING),
-        np.ceil(time / step - _ROUNDING).clip(1),
-    )
-    n_periods = int(lengths.max())
+    n_periods = int(time.max() / step + _ROUNDING)
+    lengths = np.maximum(np.ceil(time / step - _ROUNDING), status != CENSORED).clip(0, n_periods)
     if round(horizon / step) > n_periods:
         raise InputError(
             f"estimate.horizon is {horizon:g}, but nobody's {quoted(spec.data.time)} is so long."
@@ -147,6 +154,12 @@ def _default_step(time: Floats, horizon: float) -> float:
     if horizon <= 2 * _PERIODS_IN_A_TRIAL and not (horizon % 1 or (time % 1).any()):
         return 1.0
     return horizon / _PERIODS_IN_A_TRIAL
+
+
+def status_by_period(timeline: Timeline, time: Floats, status: Floats) -> Floats:
+    """Put each person's event in their last period, unless it comes after the last of all."""
+    is_in_time = time / timeline.period_length <= timeline.n_periods + _ROUNDING
+    return np.where(timeline.is_last & is_in_time[timeline.row], status[timeline.row], CENSORED)
 
 
 def treated_since(timeline: Timeline, treated_at: Floats) -> Mask:

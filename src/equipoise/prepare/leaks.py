@@ -124,6 +124,15 @@ def check_outcome(cohort: Cohort, outcome: Outcome) -> list[str]:
     return warnings
 
 
+def is_copy(values: Floats, original: Floats) -> bool:
+    """Say whether these values are the original's, in the same or other units."""
+    rows = slice(None, None, 1 + len(values) // _SAMPLE_SIZE)
+    # A sample rules out most columns, unless it has missed all of a rare event.
+    if np.ptp(original[rows]) and _association(values[rows], original[rows], False) <= _PERFECT:
+        return False
+    return _association(values, original, False) > _PERFECT
+
+
 def _association(values: Floats, outcome: Floats, is_category: bool) -> float:
     """Return the larger correlation, of values or of ranks, or a category's correlation ratio."""
     recorded = ~np.isnan(values)

@@ -91,8 +91,28 @@ def check_blind(spec: Spec, others: Iterable[Spec] = ()) -> None:
     for analysis in others:
         _refuse_outcomes(derived_roles + rules, analysis)
     _refuse_all_sources(roles + rules, spec)
+    if spec.data.is_over_time:
+        _refuse_treatment(derived_roles, rules, spec)
     for analysis in others:
         _refuse_all_sources(rules, analysis)
+
+
+def _refuse_treatment(
+    derived_roles: list[tuple[str, Paths]], rules: list[tuple[str, Paths]], spec: Spec
+) -> None:
+    """Over time, refuse to describe or choose a row by its own treatment, or by when it begins."""
+    treatment = spec.data.treated_at or spec.data.treatment
+    sources = set(ancestors([treatment], spec)) - set(map(fold, spec.cohort.derive))
+    describing = ("data.covariates", "estimate.subgroups")
+    for key, paths in [*rules, *(role for role in derived_roles if role[0] in describing)]:
+        if sources and sources <= set(paths):
+            path = paths.get(fold(treatment), paths[min(sources)])
+            raise InputError(
+                f"Through {key} ({' <- '.join(map(quoted, path))}), a row is chosen or described "
+                f"by the treatment {quoted(treatment)}, which is not yet known there. Earlier "
+                "treatment is adjusted for anyway, and trial.washout says how it bears on who is "
+                "eligible."
+            )
 
 
 def _refuse_outcomes(inputs: list[tuple[str, Paths]], analysis: Spec) -> None:

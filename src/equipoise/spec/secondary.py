@@ -34,7 +34,7 @@ def naming_errors(name: str) -> Iterator[None]:
 def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Check a secondary analysis's changes, and put each under a dotted key."""
     flat: dict[str, Any] = {}
-    for written_key, value in flatten(dict(changes)).items():
+    for written_key, value in _by_key(changes).items():
         section, _, remainder = written_key.partition(".")
         name, dot, entry = remainder.partition(".")
         key = fold(f"{section}.{name}" if name else section)
@@ -47,6 +47,14 @@ def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
             flat |= {f"{key}.{entry_name}": sql for entry_name, sql in value.items()}
         else:
             flat[key + dot + entry] = value
+    return flat
+
+
+def _by_key(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Put the values of each section under dotted keys. A dotted key's own mapping stays whole."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        flat |= {key: value} if value and fold(key) in every_key() else flatten({key: value})
     return flat
 
 

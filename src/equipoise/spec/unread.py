@@ -31,6 +31,19 @@ def unread_keys(spec: Spec) -> dict[str, str]:
         unread["data.treated"] = f"it names the arm of an ATT, and the estimand is {spec.estimand}"
     if data.outcome is None:
         unread |= dict.fromkeys(_ABOUT_THE_OUTCOME, "data.outcome is not set")
+    if data.is_over_time:
+        unread.pop("estimate.horizon", None)  # It is the length of the trials that are judged.
+        unread |= _unread_over_time(spec)
+    return unread
+
+
+def _unread_over_time(spec: Spec) -> dict[str, str]:
+    keys = ("balance.max_ks", "balance.min_overlap", "balance.denominator")
+    unread = dict.fromkeys(keys, "the verdict over time does not read it")
+    if spec.data.treated_at:
+        unread["data.treated"] = "data.treated_at says who is treated"
+    elif spec.data.outcome and not spec.data.is_event_over_time:
+        unread["data.censored"] = "data.event is not set"
     return unread
 
 

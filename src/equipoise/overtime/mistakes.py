@@ -1,0 +1,111 @@
+"""Finds what would mislead without a sign: knowledge of the future, and periods too coarse."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from equipoise.core.person_periods import TREATED, Treatments
+from equipoise.errors import InputError, counted, quoted
+from equipoise.numerics.arrays import Floats, Mask, sum_by
+from equipoise.outcomes.time_to_event import CENSORED, EVENT
+from equipoise.overtime.inputs import InputColumns
+from equipoise.overtime.timeline import Timeline
+from equipoise.prepare.leaks import is_copy
+from equipoise.spec.model import Spec
+
+_CONFOUNDING = 2  # Those who start may be so many times as much at risk without any effect.
+_MOST_MISPLACED = 0.05  # The share of the events after treatment that may count as untreated.
+_PREVALENT = 3  # First rows show users from before, if they are treated so many times as often.
+
+
+def refuse_hindsight(
+    columns: InputColumns, timeline: Timeline, treatment: Treatments, spec: Spec
+) -> None:
+    """Refuse a covariate or subgroup that copies the outcome, or tells what is to become of one."""
+    outcome = columns.outcomes.get(spec.data.outcome or "")
+    first_rows = timeline.row[timeline.is_first]
+    futures = dict(_futures(columns, timeline, treatment, spec))
+    entry = timeline.period[timeline.is_first].astype(np.float64)
+    for name, column in columns.design.items():
+        values = column if isinstance(column, np.ndarray) else _codes(column.codes)
+        told = [what for what, future in futures.items() if is_copy(values[first_rows], future)]
+        if is_copy(values[first_rows], entry):  # The time of entry may settle the time of leaving.
+            told = []
+        if outcome is not None and is_copy(values, outcome):
+            told = [f"the outcome {quoted(spec.data.outcome)}"]
+        if told:
+            raise InputError(
+                f"The column {quoted(name)} tells {told[0]}, which is not known when a trial "
+                "starts. Using it would bias the effect. Remove it from data.covariates and "
+                "estimate.subgroups."
+            )
+
+
+def _codes(codes: np.ndarray) -> Floats:
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _futures(
+    columns: InputColumns, timeline: Timeline, treatment: Treatments, spec: Spec
+) -> Iterator[tuple[str, Floats]]:
+    """Yield what only hindsight knows of each person."""
+    last_rows, data = timeline.row[timeline.is_last], spec.data
+    if data.treated_at:
+        began = columns.treated_at[last_rows]
+        yield "how long each person is followed", columns.time[last_rows]
+    else:
+        until_treated = timeline.sum_before(1.0 * (treatment == TREATED)) == 0
+        is_start = until_treated & (treatment == TREATED)
+        began = np.full(len(last_rows), np.nan)
+        began[timeline.person[is_start]] = timeline.period[is_start]
+        yield "how long each person is followed", np.bincount(timeline.person).astype(np.float64)
+        yield "when each person's follow-up ends", timeline.period[timeline.is_last] * 1.0
+    yield "who is ever treated", 1.0 * ~np.isnan(began)
+    if data.outcome and data.is_event_over_time:
+        status = columns.outcomes[data.outcome][last_rows]
+        yield "who ever has the event", 1.0 * (status == EVENT)
+        yield "whose follow-up ends in an event", 1.0 * (status != CENSORED)
+
+
+def refuse_coarse_step(
+    columns: InputColumns, timeline: Timeline, is_treated: Mask, has_event: Mask
+) -> None:
+    """Refuse periods that hide the treatment's early harm, and lay it on the untreated.
+
+    The rest of the period in which someone starts counts as untreated. That is harmless unless it
+    holds far more events than the untreated have in as much time.
+    """
+    step, period = timeline.period_length, timeline.period
+    time, began = columns.time[timeline.row], columns.treated_at[timeline.row]
+    followed = (time - period * step).clip(0, step)
+    untreated = (np.fmin(time, began) - period * step).clip(0, step)
+    is_after_start = has_event & (began < time)
+    exposure = sum_by(period, untreated)
+    rate = sum_by(period, 1.0 * (has_event & ~is_after_start)) / np.where(exposure, exposure, 1)
+    expected = _CONFOUNDING * float(rate[period] @ ((followed - untreated) * ~is_treated))
+    misplaced = np.count_nonzero(is_after_start & ~is_treated)
+    in_a_trial = np.count_nonzero(is_after_start & (time - began <= timeline.horizon * step))
+    if misplaced - expected > max(4 * np.sqrt(expected + 1), _MOST_MISPLACED * in_a_trial):
+        raise InputError(
+            f"{counted(misplaced, 'event')} came so soon after the treatment began that they fall "
+            f"in the same period of {step:.3g}, which counts as untreated. The treatment's early "
+            "harm would be laid on the untreated. Set a shorter trial.step."
+        )
+
+
+def prevalent_users(
+    timeline: Timeline, treatment: Treatments, starts: Mask, spec: Spec
+) -> list[str]:
+    """Write a note if far more seem to start in their first row than in later ones."""
+    is_treated = treatment == TREATED
+    first = starts & timeline.is_first
+    later = ~timeline.is_first & (timeline.sum_before(1.0 * is_treated) == 0)
+    if spec.trial.washout is not None or not (spec.data.period and first.any() and later.any()):
+        return []
+    expected = _PREVALENT * is_treated[later].mean() * np.count_nonzero(first)
+    if not expected or np.count_nonzero(is_treated[first]) < expected + 4 * np.sqrt(expected + 1):
+        return []
+    return [
+        "Far more people are treated in their first row than start in a later one, and they count "
+        "as starting there. If they may have begun before the table does, set trial.washout."
+    ]

@@ -1,0 +1,164 @@
+"""Tables and settings over time that would mislead, or that are sound and easily refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import equipoise
+from equipoise.spec.resolve import resolve, secondary_specs, with_changes
+from equipoise.spec.unread import unread_notes
+from tests.support.over_time import COVARIATES, DESIGNS
+
+DESIGN = DESIGNS["per protocol"]
+CLASSICAL = {"method": "ipw", "estimate.outcome_model": "none", "balance.override": "a test"}
+TIMES = {"treated_at": "began", "time": "days", "outcome": "died", "covariates": ["x"]}
+
+
+@pytest.fixture(scope="module")
+def table():
+    return DESIGN.table(0, 800)
+
+
+def analyse(table, changes, design=DESIGN):
+    return equipoise.analyze(table, with_changes(design.params(), changes))
+
+
+def by_person(table, column, summary):
+    return table.groupby("person")[column].transform(summary)
+
+
+@pytest.mark.parametrize(
+    ("column", "told"),
+    [
+        (lambda rows: rows.outcome.map({0: "well", 1: "stroke"}), "the outcome"),
+        (lambda rows: by_person(rows, "pill", "max"), "who is ever treated"),
+        (lambda rows: by_person(rows, "outcome", "max"), "who ever has the event"),
+        (lambda rows: 30 * by_person(rows, "month", "size"), "how long each person is followed"),
+    ],
+)
+def test_a_covariate_from_the_future_is_refused(table, column, told):
+    with pytest.raises(equipoise.InputError, match=f"'x' tells {told}"):
+        analyse(table.assign(x=column), {"data.covariates": [*COVARIATES, "x"]})
+
+
+def test_the_time_of_entry_is_no_hindsight_although_it_settles_the_length_of_follow_up():
+    design = DESIGNS["costs"]
+    rows = design.table(0, 400).assign(entry=lambda rows: rows.person % 3)
+    rows = rows[(by_person(rows, "month", "size") == design.months) & (rows.month >= rows.entry)]
+    changes = CLASSICAL | {"data.covariates": [*COVARIATES, "entry"]}
+    assert analyse(rows, changes, design).metrics["status"] == "released"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"cohort.include.some": "pill = 1 or age > 60"},
+        {"cohort.derive.took": "pill = 1", "data.covariates": ["age", "took"]},
+        {"cohort.derive.took": "pill = 1", "trial.strategies": {"a": "0", "b": "took"}},
+        {
+            "cohort.derive.took": "pill > 0",
+            "data.treatment": "took",
+            "cohort.include.a": "pill < 2",
+        },
+        {"data.period": None, "data.treated_at": "began", "data.time": "days"}
+        | {"cohort.include.soon": "began is null or began < 30"},
+    ],
+)
+def test_no_row_is_chosen_or_described_by_its_own_treatment(changes):
+    with pytest.raises(equipoise.InputError, match="which is not yet known there"):
+        resolve(with_changes(DESIGN.params(), changes))
+
+
+def test_strategies_that_require_the_same_are_refused(table):
+    with pytest.raises(equipoise.InputError, match="require the same of every row"):
+        analyse(table, {"trial.strategies": {"a": "0", "b": "age > 200"}})
+
+
+def test_a_secondary_analysis_has_strategies_under_a_dotted_key():
+    strategies = {"never": "0", "high": "pressure > 140"}
+    params = DESIGN.params() | {"analyses": {"rule": {"trial.strategies": strategies}}}
+    found = secondary_specs(resolve(params))["rule"].trial.strategies
+    assert list(found.items()) == list(strategies.items())
+
+
+def test_settings_that_are_not_read_over_time_are_told():
+    def notes(changes):
+        return list(unread_notes(resolve(with_changes(DESIGN.params(), changes))))
+
+    assert notes({"data.outcome": None, "data.event": None}) == []
+    settings = {"max_ks": 0.01, "min_overlap": 0.99, "denominator": "adjusted"}
+    for name, value in settings.items():
+        [note] = notes({f"balance.{name}": value})
+        assert note.startswith(f"balance.{name} is set but has no effect")
+    [note] = notes({"data.event": None, "data.censored": 9})
+    assert note.startswith("data.censored is set")
+
+
+def test_each_person_may_have_their_own_day_of_the_month(table):
+    dates = pd.to_datetime({"year": 2023, "month": table.month + 1, "day": table.person % 28 + 1})
+    weeks = pd.to_datetime(7 * table.month + table.person % 7, unit="D")
+    expected = analyse(table, CLASSICAL).metrics
+    for periods in (dates, weeks):
+        assert analyse(table.assign(month=periods), CLASSICAL).metrics == expected
+
+
+def test_a_kind_of_person_who_is_always_lost_withholds_the_estimate():
+    design = DESIGNS["one start"]
+    result = analyse(design.table(0, 2_000).query("smoker == 0 or month < 2"), {}, design)
+    assert result.metrics["status"] == "withheld"
+    assert "who were lost: they differ in smoker" in result.findings.verdict.reason
+    assert result.findings.verdict.over_time.serves_until == 2
+
+
+def test_a_strategy_without_events_is_no_sure_benefit_if_few_were_expected():
+    rng, n = np.random.default_rng(0), 3_000
+    rows = pd.DataFrame({"person": np.arange(n), "month": 0, "age": rng.normal(size=n)})
+    rows["pill"], rows["outcome"] = 1 * (rows.person < 60), 1 * (rows.person % 100 == 99)
+    metrics = analyse(rows, {"data.covariates": ["age"], "estimate.horizon": 1}).metrics
+    assert (
+        metrics["p_value"] > 0.3
+    )  # Of 60 people at a risk of 1%, none has the event half the time.
+
+
+def test_users_from_before_the_table_are_noted(table):
+    def is_noted(rows, changes):
+        return any("set trial.washout" in note for note in analyse(rows, changes).warnings)
+
+    prevalent = table.assign(pill=table.pill | (table.person % 2))
+    assert is_noted(prevalent, CLASSICAL)
+    assert not is_noted(prevalent, CLASSICAL | {"trial.washout": 1})
+    assert not is_noted(table, CLASSICAL)
+
+
+def people(closing, operative_risk=0.0, n=3_000):
+    """Draw a constant hazard of 1 in 200, and a treatment that does nothing unless it kills."""
+    rng = np.random.default_rng(0)
+    death, wait = rng.exponential(200, n), rng.exponential(150, n)
+    is_killed = (wait < death) & (rng.random(n) < operative_risk)
+    death = np.where(is_killed, wait + rng.uniform(0, 3, n), death)
+    days = np.minimum(death, closing)
+    columns = {"x": rng.normal(size=n), "days": days, "died": death < closing}
+    return pd.DataFrame(columns | {"began": np.where(wait < days, wait, np.nan)})
+
+
+def follow(rows, changes=None):
+    params = {"data": TIMES, "estimate": {"horizon": 100}, "trial": {"step": 20}}
+    return equipoise.analyze(rows, with_changes(params, CLASSICAL | (changes or {}))).metrics
+
+
+@pytest.mark.parametrize("some_stay_longer", [False, True])
+def test_a_study_that_closes_within_a_period_keeps_its_risks(some_stay_longer):
+    closing = np.where(some_stay_longer & (np.arange(3_000) % 50 == 0), 145, 138)
+    metrics = follow(people(closing))
+    for group in ("treated", "control"):
+        assert metrics[f"mean_{group}"] == pytest.approx(1 - np.exp(-0.5), abs=0.06)
+
+
+def test_periods_that_hide_an_early_harm_are_refused():
+    with pytest.raises(equipoise.InputError, match=r"Set a shorter trial\.step"):
+        follow(people(200, operative_risk=0.2))
+
+
+def test_whether_one_is_ever_treated_is_no_covariate_with_one_row_a_person():
+    with pytest.raises(equipoise.InputError, match="'x' tells who is ever treated"):
+        follow(people(200).assign(x=lambda rows: rows.began.notna()))
