@@ -59,7 +59,7 @@ def greedy(n):
         "greedy kernel, with its sort (pairs)",
         rows,
         theirs["kernel"],
-        lambda: len(nearest_on_line(lay_out(*inputs), inputs[0], inputs[3].match)[0]),
+        lambda: len(nearest_on_line(lay_out(*inputs), inputs[0].row, inputs[3].match)[0]),
     )
     compare(
         "score, match, balance, effect (ATT)",

@@ -32,12 +32,12 @@ def nearest(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 def _nearest_pairs(line: Line, cohort: Cohort, match: Match) -> Pairs:
     if line.is_one_dimensional:
-        return nearest_on_line(line, cohort, match)
-    queue = _choosing_order(line, cohort, match.order)
+        return nearest_on_line(line, cohort.row, match)
+    queue = _choosing_order(line, cohort.row, match.order)
     return nearest_in_space(line, queue, match.ratio, match.replace, match.order == "closest")
 
 
-def nearest_on_line(line: Line, cohort: Cohort, match: Match) -> Pairs:
+def nearest_on_line(line: Line, input_row: Ints, match: Match) -> Pairs:
     """Match on the logit alone, with the kernel that the replacement and order call for."""
     if match.replace:
         focal, chosen = match_with_replacement(
@@ -48,7 +48,7 @@ def nearest_on_line(line: Line, cohort: Cohort, match: Match) -> Pairs:
         return share_ties(focal, chosen, partners, tie_starts)
     if match.order == "closest":
         return match_in_rounds(line, np.arange(len(line)), match.ratio, _closest_pairs)
-    queue = _choosing_order(line, cohort, match.order)
+    queue = _choosing_order(line, input_row, match.order)
     return match_in_order(
         line.logit, line.stratum, line.focal, line.unit, queue, match.ratio, line.caliper
     )
@@ -58,10 +58,10 @@ def _closest_pairs(line: Line) -> Pairs:
     return match_closest_first(line.logit, line.stratum, line.focal, line.caliper)
 
 
-def _choosing_order(line: Line, cohort: Cohort, order: str) -> Ints:
+def _choosing_order(line: Line, input_row: Ints, order: str) -> Ints:
     """Return the focal points in the order in which they choose. The cohort's order is random."""
     points = np.flatnonzero(line.focal)
-    keys = cohort.row[line.unit[points]] if order == "data" else line.unit[points]
+    keys = input_row[line.unit[points]] if order == "data" else line.unit[points]
     # Sorting keys that carry their point in the low 32 bits is faster than an argsort.
     points = np.sort(keys << 32 | points) & 0xFFFFFFFF
     return points[stable_order(-line.logit[points])] if order == "largest" else points

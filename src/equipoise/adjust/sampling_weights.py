@@ -5,6 +5,8 @@ sampling weight. But the controls must also add up to their treated units' weigh
 the two demands conflict. Over a band of sets with similar scores, both can be met.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from equipoise.core import Cohort, Estimand
@@ -21,7 +23,13 @@ def with_sampling_weights(
     weight = matching_weight * cohort.sampling_weight
     if not np.ptp(cohort.sampling_weight):
         return weight
-    target, set_number = estimand.target(cohort, weight), sets + 1
+    return scaled_within_bands(weight, estimand.target(cohort, weight), cohort.arms, sets, logit)
+
+
+def scaled_within_bands(
+    weight: Floats, target: Floats, arms: Iterable[slice], sets: Ints, logit: Floats
+) -> Floats:
+    weight, set_number = weight.copy(), sets + 1
     mean_logit = sum_by(set_number, logit.clip(-30, 30)) / np.bincount(set_number).clip(1)
     order = stable_order(mean_logit)
     sizes = np.bincount(set_number, target > 0)[order]
@@ -30,7 +38,7 @@ def with_sampling_weights(
     band_of_set = np.empty(len(sizes), dtype=np.int64)
     band_of_set[order] = (midpoints * n_bands // sizes.sum()).clip(0, n_bands - 1)
     target_total = sum_by(band_of_set[set_number], target, n_bands)
-    for arm in cohort.arms:
+    for arm in arms:
         band = band_of_set[set_number[arm]]
         arm_total = sum_by(band, weight[arm], n_bands)
         # A reused partner is in the band of one of its sets, which may leave another band empty.

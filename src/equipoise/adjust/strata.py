@@ -9,6 +9,7 @@ import pandas as pd
 from equipoise.adjust.sampling_weights import with_sampling_weights
 from equipoise.adjust.variance import Strata
 from equipoise.core import ESTIMANDS, Attrition, Cause, Cohort, Design, Matching, Score, Terms
+from equipoise.core.person_periods import PersonPeriods
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.numerics.arrays import Floats, Ints, Mask, expit
 from equipoise.spec.model import Match, Spec
@@ -34,7 +35,7 @@ def exact(cohort: Cohort, terms: Terms, score: Score, spec: Spec) -> Design:
 
 
 def exact_strata(
-    cohort: Cohort,
+    cohort: Cohort | PersonPeriods,
     names: Sequence[str],
     match: Match,
     coarsened: Sequence[str] = (),

@@ -14,6 +14,7 @@ from equipoise.core.person_periods import (
     TrialDesign,
 )
 from equipoise.core.verdict import BriefVerdict
+from equipoise.errors import DesignError
 from equipoise.numerics.threads import serial_blas
 from equipoise.overtime import disclosure
 from equipoise.overtime.models import Encoded, fit_probabilities
@@ -65,13 +66,16 @@ class TrialChain(BaseChain):
         self.designs = {}
         for analysis, rows in starts.items():
             encoded, spec = self._encoded[analysis.name], self.specs[analysis.name]
-            if len(encoded.periods.target(rows, spec.estimand)):
+            try:
+                if not len(encoded.periods.target(rows, spec.estimand)):
+                    raise DesignError("Treatment begins in none of its trials.")
                 self.designs[analysis] = trial_design(
                     encoded, self.scores[analysis.name], rows, spec
                 )
-            else:
-                reason = "Treatment begins in none of its trials."
-                self.designs[analysis] = Refusal(step="adjust", reason=reason)
+            except DesignError as error:
+                if analysis.role == "main":
+                    raise
+                self.designs[analysis] = Refusal(step="adjust", reason=str(error))
 
     def balance(self) -> None:
         from equipoise.overtime.judge import judge
@@ -116,9 +120,9 @@ class TrialChain(BaseChain):
 
     @cached_property
     def links(self) -> "pd.DataFrame":
-        from equipoise.overtime.units import no_links
+        from equipoise.overtime.units import links_table
 
-        return no_links()
+        return links_table(self.roster, self._trials[Analysis()])
 
     @property
     def profile(self) -> Profile:

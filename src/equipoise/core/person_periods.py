@@ -171,6 +171,26 @@ class TrialPeriod:
 
 
 @dataclass(frozen=True)
+class MatchedPairs:
+    """Each pair is a row in which treatment begins, and one of that period in which it does not."""
+
+    starter: Ints
+    partner: Ints
+    distance: Floats
+    stratum: Ints  # It numbers the combinations of the period and match.exact.
+
+
+@dataclass(frozen=True)
 class TrialDesign:
     starts: Mask  # A subgroup has only some of the trials.
     periods: list[list[TrialPeriod]]  # By strategy, and then by the periods elapsed.
+    pairs: MatchedPairs | None = None
+
+    @property
+    def kept(self) -> Mask:
+        """Mark the first rows of the trials that are followed. Matching keeps only its pairs."""
+        if not self.pairs:
+            return self.starts
+        kept = np.zeros_like(self.starts)
+        kept[self.pairs.starter] = kept[self.pairs.partner] = True
+        return kept

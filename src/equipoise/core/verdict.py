@@ -172,7 +172,7 @@ class Verdict(Document):
     def metrics(self) -> Metrics:
         if self.over_time:
             shares = {
-                "target_kept": 1.0,
+                "target_kept": self.target_kept / self.target_size,
                 "overlap": self.overlap,
                 "max_weight_share": self.weight_share,
             }

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from equipoise.core import Effect
-from equipoise.core.person_periods import TrialPeriod
+from equipoise.core.person_periods import REFERENCE, TrialPeriod
 from equipoise.errors import DesignError, InputError, quoted
 from equipoise.inference.interval import Measurement, measure_influences
 from equipoise.inference.statistic import unseen_variance
 from equipoise.numerics.arrays import Floats, effective_size
 from equipoise.outcomes.time_to_event import EVENT
 from equipoise.overtime.curves import Curve, weighted_curve
+from equipoise.overtime.matching import matched_curve
 from equipoise.overtime.sequential import sequential_curve
 from equipoise.overtime.trials import Trials
 from equipoise.scales import SCALES, Scale, Summary
@@ -79,7 +80,7 @@ class Comparison:
 
 
 def compare(trials: Trials, outcome: Floats, is_event: bool, outcome_model: str) -> Comparison:
-    encoded, periods, curves = trials.encoded, trials.periods, []
+    encoded, periods, pairs, curves = trials.encoded, trials.periods, trials.design.pairs, []
     for strategy, followed in zip(periods.strategies, trials.design.periods, strict=True):
         for elapsed, period in enumerate(followed):
             if not len(period.adherent.rows):
@@ -87,7 +88,11 @@ def compare(trials: Trials, outcome: Floats, is_event: bool, outcome_model: str)
                     f"Nobody keeps to the strategy {quoted(strategy.name)} into period "
                     f"{elapsed + 1}, so no override can give an estimate. Shorten estimate.horizon."
                 )
-        if outcome_model == "none":
+        if outcome_model == "none" and pairs and strategy is periods.strategies[REFERENCE]:
+            curves.append(
+                matched_curve(periods, trials.probabilities, pairs, followed, outcome, is_event)
+            )
+        elif outcome_model == "none":
             curves.append(weighted_curve(periods, followed, outcome, is_event))
         else:
             features = encoded.flexible if outcome_model == "flexible" else encoded.linear

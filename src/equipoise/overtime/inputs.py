@@ -33,7 +33,7 @@ def _none() -> np.ndarray:
 @dataclass
 class InputColumns:
     ids: pd.Series
-    design: dict[str, Values]  # The covariates, and the columns of subgroups.
+    design: dict[str, Values]  # The covariates, and the columns of subgroups and match.exact.
     outcomes: dict[str, Floats]
     weight: Floats
     cluster: pd.Categorical | None
@@ -56,6 +56,8 @@ def read_columns(table: TypedTable, spec: Spec) -> InputColumns:
     data = spec.data
     reader, outcome_reader = (RoleReader(table, data, spec.report.min_cell) for _ in range(2))
     design = {name: reader.groups(name) for name in spec.estimate.subgroups}
+    for name in spec.exact:
+        design[name] = (reader.quantity if name in spec.match.cutpoints else reader.groups)(name)
     ids = pd.Series(np.arange(table.size))
     if data.id:
         ids = labels.identifiers(table.column(data.id).stored, table.source.typed)

@@ -6,9 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from equipoise.core.attrition import FlowStep, Milestone
 from equipoise.core.person_periods import (
-    GROUPS,
+    TREATED,
     Strategy,
     TrialPeriod,
     WeightedRows,
@@ -76,8 +75,7 @@ def judge(trials: Trials, min_cell: int) -> Verdict:
         n_people=trials.n_people,
         n_trials=int(np.count_nonzero(trials.design.starts)),
     )
-    kept = {group: int(trials.metrics()[f"n_{group}"]) for group in GROUPS}
-    unknown = over_time.n_trials - sum(kept.values())
+    target_size = len(periods.target(trials.design.starts, trials.spec.estimand))
     return Verdict(
         verdict=ruling,
         failures=failures,
@@ -86,8 +84,9 @@ def judge(trials: Trials, min_cell: int) -> Verdict:
         treatment_name=TwoArms.name,
         group_labels=periods.labels,
         contrasts={"": ("treated", "control")},
-        flow=[*periods.flow[:-1], FlowStep(kind=Milestone.KEPT, counts=kept, unknown=unknown)],
-        target_size=len(trials.target.rows),
+        flow=trials.flow(),
+        target_size=target_size,
+        dropped_size=target_size - len(trials.target.rows),
         target_kept=len(trials.target.rows),
         overlap=round(overlap, 2),
         weight_share=max(balance.weight_share for balance in table),
@@ -133,6 +132,8 @@ def _measure(
     at_risk_means = _means(encoded, period.at_risk)
     after = _means(encoded, adherent) - at_risk_means
     before = _means(encoded, _before_the_period(encoded, period)) - at_risk_means
+    if trials.design.pairs and not elapsed:
+        before = _before_matching(trials, strategy)
     people = trials.by_person(adherent)
     balance = PeriodBalance(
         strategy=strategy.name,
@@ -153,6 +154,15 @@ def _before_the_period(encoded: Encoded, period: TrialPeriod) -> WeightedRows:
     weight = encoded.periods.sampling_weight.copy()
     weight[period.at_risk.rows] = period.at_risk.weight
     return WeightedRows(period.adherent.rows, weight[period.adherent.rows])
+
+
+def _before_matching(trials: Trials, strategy: Strategy) -> Floats:
+    """Compare all who take the strategy's first treatment with all in whom treatment begins."""
+    periods, means = trials.periods, []
+    for treatment in (strategy.required(0), TREATED):
+        rows = np.flatnonzero(trials.design.starts & (periods.treatment == treatment))
+        means.append(_means(trials.encoded, WeightedRows(rows, periods.sampling_weight[rows])))
+    return means[0] - means[1]
 
 
 def _means(encoded: Encoded, rows: WeightedRows) -> Floats:

@@ -186,13 +186,15 @@ def _in_order(
 def _subgroup_columns(
     columns: InputColumns, timeline: Timeline, spec: Spec
 ) -> tuple[dict[str, Floats], dict[str, list[str]]]:
+    """Carry forward the columns of the subgroups, and those of match.exact."""
     subgroups, all_levels = {}, {}
-    for name in spec.estimate.subgroups:
+    for name in dict.fromkeys([*spec.estimate.subgroups, *spec.exact]):
         values, levels = _in_order(columns, name, timeline)
         subgroups[name] = values[latest_recorded(timeline, ~np.isnan(values))]
-        remedy = "Group its values in a new column."
-        count = pd.Series(values).nunique()
-        limits.enforce(count, limits.SUBGROUPS, f"subgroups in {quoted(name)}", remedy)
+        if name in spec.estimate.subgroups:
+            remedy = "Group its values in a new column."
+            count = pd.Series(values).nunique()
+            limits.enforce(count, limits.SUBGROUPS, f"subgroups in {quoted(name)}", remedy)
         if levels:
             all_levels[name] = levels
     return subgroups, all_levels

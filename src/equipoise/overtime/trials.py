@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from equipoise.core.attrition import Attrition, Cause, FlowStep, Milestone, Reason
 from equipoise.core.person_periods import (
     GROUPS,
+    TREATED,
     PersonPeriods,
     Probabilities,
     TrialDesign,
@@ -52,13 +54,26 @@ class Trials:
         design = trial_design(encoded, probabilities, self.design.starts, self.spec)
         return Trials(self.spec, encoded, probabilities, design)
 
+    def flow(self) -> list[FlowStep]:
+        """Lead from all the rows to the trials, and on to those that the design keeps."""
+        treatment, kept, names = self.periods.treatment, self.design.kept, list(GROUPS)
+        group = np.select([treatment == value for value in GROUPS.values()], range(len(names)), -1)
+        left_out = self.design.starts & ~kept
+        causes = {Cause.NO_MATCH: left_out & (treatment == TREATED), Cause.NOT_NEEDED: left_out}
+        return [
+            *self.periods.flow[:-1],
+            *Attrition.of(len(kept), causes).flow(group, names),
+            FlowStep.of(Reason(kind=Milestone.KEPT), group[kept], names),
+        ]
+
     def metrics(self) -> dict[str, float]:
         """Count the trials by their first treatment, and each strategy's effective people."""
         starts = self.design.starts
         metrics: dict[str, float] = {"n_people": self.n_people, "n_trials": int(starts.sum())}
         for group, treatment in GROUPS.items():
-            count = int(np.count_nonzero(starts & (self.periods.treatment == treatment)))
-            metrics |= dict.fromkeys((group_metric(key, group) for key in ("n", "n_kept")), count)
+            for key, rows in (("n", starts), ("n_kept", self.design.kept)):
+                count = np.count_nonzero(rows & (self.periods.treatment == treatment))
+                metrics[group_metric(key, group)] = int(count)
             people = self.by_person(self.design.periods[treatment][-1].adherent)
             metrics[group_metric("ess", group)] = effective_size(people) if len(people) else 0
         return metrics

@@ -26,6 +26,16 @@ def units_table(people: People, trials: Trials) -> pd.DataFrame:
     return pd.DataFrame(columns).take(in_input_order).reset_index(drop=True)
 
 
-def no_links() -> pd.DataFrame:
-    """Return the table of matched pairs, which weighting leaves empty."""
-    return pd.DataFrame({"treated_id": [], "control_id": [], "distance": []})
+def links_table(people: People, trials: Trials) -> pd.DataFrame:
+    """List the matched pairs by their period and ids. Weighting leaves the table empty."""
+    periods, pairs = trials.periods, trials.design.pairs
+    if not pairs:
+        return pd.DataFrame({"period": [], "treated_id": [], "control_id": [], "distance": []})
+    period, ends = (
+        periods.period[pairs.starter],
+        periods.row[np.array([pairs.starter, pairs.partner])],
+    )
+    treated_id, control_id = map(people.id.array.take, ends)
+    columns = {"period": period, "treated_id": treated_id, "control_id": control_id}
+    order = np.lexsort((pairs.distance, ends[0], period))
+    return pd.DataFrame(columns | {"distance": pairs.distance}).take(order).reset_index(drop=True)

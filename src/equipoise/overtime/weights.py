@@ -21,6 +21,7 @@ from equipoise.core.person_periods import (
 from equipoise.errors import DesignError
 from equipoise.learners.entropy import entropy_shares
 from equipoise.numerics.arrays import Floats, Mask, effective_size
+from equipoise.overtime.matching import match_risk_sets, matched_rows
 from equipoise.overtime.models import Encoded
 from equipoise.spec.model import Spec
 
@@ -34,7 +35,16 @@ def trial_design(
     encoded: Encoded, probabilities: Probabilities, starts: Mask, spec: Spec
 ) -> TrialDesign:
     weighting = _Weighting(encoded, probabilities, starts, spec.estimand, spec.method == "flexible")
-    return TrialDesign(starts, [weighting.follow(each) for each in encoded.periods.strategies])
+    periods = encoded.periods
+    if not spec.matches:
+        return TrialDesign(starts, [weighting.follow(each) for each in periods.strategies])
+    pairs = match_risk_sets(periods, probabilities, starts, spec)
+    starters, partners = matched_rows(periods, probabilities, pairs)
+    followed = [
+        weighting.follow_from(starters, adherent, strategy)
+        for adherent, strategy in zip((partners, starters), periods.strategies, strict=True)
+    ]
+    return TrialDesign(starts, followed, pairs)
 
 
 def unadjusted_design(encoded: Encoded, starts: Mask) -> TrialDesign:
@@ -54,13 +64,21 @@ class _Weighting:
 
     def follow(self, strategy: Strategy) -> list[TrialPeriod]:
         periods = self.encoded.periods
-        target = periods.target(self.starts, self.estimand)
-        at_risk, followed = WeightedRows(target, periods.sampling_weight[target]), []
-        for elapsed in range(periods.horizon):
-            adherent = self._adherent(at_risk, strategy.required(elapsed), is_first=elapsed == 0)
-            staying = self._staying(adherent)
-            followed.append(TrialPeriod(at_risk, adherent, staying))
+        rows = periods.target(self.starts, self.estimand)
+        target = WeightedRows(rows, periods.sampling_weight[rows])
+        adherent = self._adherent(target, strategy.required(0), is_first=True)
+        return self.follow_from(target, adherent, strategy)
+
+    def follow_from(
+        self, target: WeightedRows, adherent: WeightedRows, strategy: Strategy
+    ) -> list[TrialPeriod]:
+        """Follow those who stand for the target in the first period through the later ones."""
+        followed = [TrialPeriod(target, adherent, self._staying(adherent))]
+        for elapsed in range(1, self.encoded.periods.horizon):
+            staying = followed[-1].staying
             at_risk = WeightedRows(staying.rows + 1, staying.weight)
+            adherent = self._adherent(at_risk, strategy.required(elapsed), is_first=False)
+            followed.append(TrialPeriod(at_risk, adherent, self._staying(adherent)))
         return followed
 
     def _adherent(

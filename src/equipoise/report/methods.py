@@ -45,7 +45,7 @@ def _paragraphs_over_time(findings: Findings) -> dict[str, str]:
     by_heading = {
         "Cohort and variables": over_time.cohort_and_variables(findings),
         "Missing values": over_time.missing_values(findings),
-        "Design": over_time.design(findings),
+        "Design": over_time.design(findings, _method_options(findings)),
         "Checks of the design": [*over_time.checks(findings), _RULINGS[findings.verdict.verdict]],
         "Estimation": over_time.estimation(findings),
         "Further analyses": _further_analyses(findings),

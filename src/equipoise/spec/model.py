@@ -320,6 +320,10 @@ class Spec(Section):
         return "match.exact" in METHODS[self.method].options
 
     @property
+    def exact(self) -> tuple[str, ...]:
+        return self.match.exact if self.matches else ()
+
+    @property
     def within(self) -> dict[str, float]:
         return self.match.within if "match.within" in METHODS[self.method].options else {}
 
@@ -357,7 +361,7 @@ class Spec(Section):
             *(("estimate.subgroups", name) for name in self.estimate.subgroups),
             *(("data.covariates", name) for name in data.covariates),
             *(("data.codes", name) for name in data.codes),
-            *(("match.exact", name) for name in self.match.exact if self.matches),
+            *(("match.exact", name) for name in self.exact),
             *(("match.within", name) for name in self.within),
         ]
 

@@ -7,7 +7,8 @@ from equipoise.spec.names import fold
 
 # A strategy's expression sees these beside the row.
 PREVIOUS, ELAPSED = "previous", "elapsed"
-_METHODS = ("flexible", "ipw")
+_METHODS = ("flexible", "ipw", "nearest")
+_UNSUPPORTED_IN_MATCHING = ("match.distance", "match.within", "match.bins", "match.subclasses")
 _SCALES_OF_A_RISK = ("difference", "risk_ratio", "odds_ratio", "ratio", "hazard_ratio", "rmst")
 _SCALES_OF_A_MEAN = ("difference", "ratio", "risk_ratio", "odds_ratio")
 _UNSUPPORTED = (
@@ -31,7 +32,7 @@ def check_trial(spec: Spec) -> None:
             raise InputError(f"{key} cannot go with {parameter}. Leave it at its default.")
     if spec.method not in _METHODS:
         raise InputError(
-            f"method {spec.method} cannot go with {parameter}. Use {' or '.join(_METHODS)}."
+            f"method {spec.method} cannot go with {parameter}. Use one of {', '.join(_METHODS)}."
         )
     if data.missing == "impute":
         raise InputError(
@@ -45,6 +46,8 @@ def check_trial(spec: Spec) -> None:
     else:
         _check_one_row_a_person(spec)
     _check_strategies(spec)
+    if spec.matches:
+        _check_matching(spec)
     scales = _SCALES_OF_A_RISK if data.is_event_over_time else _SCALES_OF_A_MEAN
     if data.outcome and spec.estimate.scale not in scales:
         raise InputError(
@@ -99,6 +102,28 @@ def _check_one_row_a_person(spec: Spec) -> None:
     if data.arms or data.negative_controls:
         key = "data.arms" if data.arms else "data.negative_controls"
         raise InputError(f"{key} cannot go with data.treated_at. It needs data.period.")
+
+
+def _check_matching(spec: Spec) -> None:
+    """Refuse all but the effect of starting among starters, since pairs are made only once."""
+    trial, values = spec.trial, flatten(spec.model_dump())
+    problem = "Over time, method nearest matches those who begin treatment, and cannot go with"
+    if trial.strategies or trial.grace:
+        key = "trial.strategies" if trial.strategies else "trial.grace"
+        raise InputError(f"{problem} {key}. Use method flexible or ipw.")
+    if trial.follow != "assigned":
+        raise InputError(
+            f"{problem} trial.follow {trial.follow}. Set trial.follow to assigned, or use method "
+            "flexible or ipw."
+        )
+    if spec.estimand == "ATE":
+        raise InputError(f"{problem} estimand ATE. Set it to ATT, or use method flexible or ipw.")
+    for key in _UNSUPPORTED_IN_MATCHING:
+        if values[key] != default_of(key):
+            raise InputError(
+                f"{key} cannot go with a treatment over time, which is matched on the logit within "
+                "each period. Leave it at its default, and use match.exact and match.cutpoints."
+            )
 
 
 def _check_strategies(spec: Spec) -> None:

@@ -1,6 +1,6 @@
 """The Methods of an emulated sequence of trials, and the table of the target trial."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from equipoise.core import Findings
 from equipoise.errors import counted
@@ -15,6 +15,9 @@ def target_trial(findings: Findings) -> Table:
         "of being assigned" if _is_intention_to_treat(findings) else "of keeping to the strategy"
     )
     whom = "those who began treatment" if spec.estimand == "ATT" else "all who were eligible"
+    assignment = "As if at random, given the covariates and the history"
+    if spec.matches:
+        whom, assignment = f"{whom} and found a match", f"{assignment}, by matching in each period"
     rows = [
         ["Eligibility", f"{_capitalised(_eligibility(findings))}.", _starts(findings)],
         [
@@ -22,7 +25,7 @@ def target_trial(findings: Findings) -> Table:
             f"{_capitalised(other)}; or {reference}.",
             "A trial counts under each strategy for as long as the treatment taken agrees with it.",
         ],
-        ["Assignment", "At random.", "As if at random, given the covariates and the history."],
+        ["Assignment", "At random.", f"{assignment}."],
         [
             "Follow-up",
             f"From assignment, for {_horizon(findings)}.",
@@ -113,7 +116,7 @@ def missing_values(findings: Findings) -> Iterator[str]:
         yield "No trial started before every covariate had been measured."
 
 
-def design(findings: Findings) -> Iterator[str]:
+def design(findings: Findings, matching_options: Iterable[str]) -> Iterator[str]:
     if findings.spec.method == "ipw":
         yield (
             "The treatment was modelled by logistic regression on the covariates and the period, "
@@ -125,10 +128,30 @@ def design(findings: Findings) -> Iterator[str]:
     yield (
         "The treatment, apart for each previous one, and staying in follow-up were modelled by "
         "ridge logistic regressions on the covariates and the history, with curves and pairwise "
-        "products of their ranks. In each period, those who kept to a strategy were weighted by "
-        "the inverse probabilities, and then by the least change in entropy that gave them the "
-        "means of all who were at risk."
+        "products of their ranks."
     )
+    if findings.spec.matches:
+        yield from _matching(findings, matching_options)
+        return
+    yield (
+        "In each period, those who kept to a strategy were weighted by the inverse probabilities, "
+        "and then by the least change in entropy that gave them the means of all who were at risk."
+    )
+
+
+def _matching(findings: Findings, options: Iterable[str]) -> Iterator[str]:
+    verdict = findings.verdict
+    yield (
+        "Within each period's risk set, each eligible person who began treatment was matched to "
+        f"the nearest who {'took the comparator' if findings.spec.data.arms else 'did not'}, "
+        f"{', '.join(options)}."
+    )
+    yield "A partner could serve in other periods too, and could begin treatment later."
+    yield (
+        f"Of {verdict.target_size:,} trials in which treatment began, {verdict.target_kept:,} "
+        "found a match, and the effect is about those."
+    )
+    yield "Those who stayed in follow-up were weighted by the inverse probability of staying."
 
 
 def checks(findings: Findings) -> Iterator[str]:
@@ -148,6 +171,8 @@ def estimation(findings: Findings) -> Iterator[str]:
     if spec.estimate.outcome_model == "none":
         kind = "Kaplan-Meier or Aalen-Johansen curves" if spec.data.is_event_over_time else "means"
         yield f"We compared the strategies' weighted {kind}, and treated the weights as known."
+        if spec.matches:
+            yield "The variance allowed for what the matching made alike in a pair's outcomes."
     else:
         features = (
             "the same curves and products"

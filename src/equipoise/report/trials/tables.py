@@ -1,6 +1,7 @@
 """Who started the trials, who kept to each strategy, and the outcome in each period."""
 
 from equipoise.core import Findings
+from equipoise.core.attrition import BY_DESIGN
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, figure
 from equipoise.report.labels import Labels, outcome_kind
@@ -19,7 +20,8 @@ def _spaced(count: int) -> list[int]:
 
 def flow(findings: Findings) -> Table:
     verdict, trials = findings.verdict, trials_of(findings)
-    first, *losses, _ = verdict.flow
+    first, *steps, kept = verdict.flow
+    losses = [step for step in steps if step.kind not in BY_DESIGN]
     lines = [["periods of follow-up", f"{first.size:,}"]]
     lines += [[f"no trial: {flow_label(step)}", f"-{step.size:,}"] for step in losses]
     lines.append(["trials", f"{trials.n_trials:,}"])
@@ -27,6 +29,16 @@ def flow(findings: Findings) -> Table:
         lines.append([f"first period {label}", f"{findings.group_size('n', group):,}"])
     lines.append(["people in the trials", f"{trials.n_people:,}"])
     by_treatment = frozenset(range(len(lines) - 3, len(lines) - 1))
+    if findings.spec.matches:
+        lines += [
+            [f"left out: {step.label}", f"-{step.size:,}"]
+            for step in steps
+            if step.kind in BY_DESIGN
+        ]
+        lines.append(["matched trials", f"{kept.size:,}"])
+        by_treatment |= {len(lines), len(lines) + 1}
+        for group, label in verdict.group_labels.items():
+            lines.append([f"matched, first period {label}", f"{kept.counts[group]:,}"])
     return Table("From periods to trials", ["Cohort", "Number"], lines, indented_rows=by_treatment)
 
 

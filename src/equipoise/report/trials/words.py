@@ -1,6 +1,7 @@
 """The sentences about the trials: what was compared, among whom, and how well it held."""
 
 from equipoise.core import Findings
+from equipoise.core.person_periods import GROUPS
 from equipoise.core.trial_verdict import OverTime
 from equipoise.errors import counted
 from equipoise.report.labels import Labels
@@ -44,20 +45,30 @@ def comparison(findings: Findings) -> str:
 def population(findings: Findings) -> str:
     trials = trials_of(findings)
     everyone = f"{counted(trials.n_trials, 'trial')} of {trials.n_people:,} people"
-    if findings.spec.estimand == "ATT":
+    size, kept = findings.verdict.target_size, findings.verdict.target_kept
+    if kept < size:
         everyone = (
-            f"the {findings.verdict.target_size:,} trials in which treatment began, of {everyone}"
+            f"the {kept:,} trials in which treatment began and a match was found (it began in "
+            f"{size:,} of {everyone})"
         )
+    elif findings.spec.estimand == "ATT":
+        everyone = f"the {size:,} trials in which treatment began, of {everyone}"
     return f"the population represented by {everyone}" if findings.spec.data.weights else everyone
 
 
 def participants(findings: Findings) -> str:
     trials, rows = trials_of(findings), findings.verdict.flow[0].size
-    return (
+    text = (
         f"Of {rows:,} periods of follow-up, {trials.n_trials:,} started a trial, in "
         f"{trials.n_people:,} people. Treatment began in {findings.group_size('n', 'treated'):,} "
         "of those trials."
     )
+    if findings.spec.matches:
+        starters, partners = (findings.group_size("n_kept", group) for group in GROUPS)
+        text += f" Of these, {starters:,} were matched, to {counted(int(partners), 'other trial')}."
+    if unmatched := findings.verdict.dropped_size:
+        text += f" The study says nothing about the {unmatched:,} without a match."
+    return text
 
 
 def adherence(findings: Findings) -> str:
@@ -76,10 +87,11 @@ def adherence(findings: Findings) -> str:
 
 def balance(findings: Findings) -> str:
     metrics = trials_of(findings).metrics()
+    adjustment = "matching" if findings.spec.matches else "weighting"
     return (
         "Over all periods and both strategies, the largest absolute standardised mean difference "
         f"between the adherent and all who were at risk was {metrics['max_smd_before']:.2f} before "
-        f"weighting and {metrics['max_smd_after']:.3f} after. The smallest effective sample was "
+        f"{adjustment} and {metrics['max_smd_after']:.3f} after. The smallest effective sample was "
         f"{metrics['min_ess']:,.0f} people."
     )
 
@@ -95,6 +107,10 @@ def remedies(findings: Findings) -> list[str]:
             "a strategy that excuses those who never keep to it (trial.strategies), or a rule in "
             "cohort.include"
         )
+    if spec.matches and "smd" in failed:
+        tips.append("a narrower caliper (-S match.caliper=0.1), or the term in match.exact")
+    if spec.matches and failed & {"ess", "weight"}:
+        tips.append("more partners (match.ratio), or weights (-S method=flexible)")
     if "smd" in failed and spec.method != "flexible":
         tips.append("weights that balance each period (-S method=flexible)")
     if spec.trial.follow == "sustained" and not spec.trial.strategies:
