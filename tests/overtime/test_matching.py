@@ -141,6 +141,16 @@ def test_the_report_says_who_found_no_match(table, tmp_path):
     assert f"nothing about the {size - kept} without a match" in text
 
 
+def test_a_matching_that_differs_in_one_pair_is_not_published(table):
+    changes = {"match.replace": True, "match.caliper": None}
+    exact = analyse(changes, table)
+    caliper = exact.links.distance.nlargest(2).mean() / eligible_rows(table, exact).logit.std()
+    result = analyse(changes | {"analyses.narrower": {"match.caliper": caliper}}, table)
+    assert "analysis.narrower.estimate" in result.metrics
+    refusal = result._chain.published().effect.secondary["narrower"].refusal
+    assert "Its trials differ" in refusal.reason
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -10,7 +10,7 @@ from equipoise.core.person_periods import GROUPS, PersonPeriods
 from equipoise.core.verdict import BriefVerdict
 from equipoise.inference.differencing import Ledger, Sum
 from equipoise.inference.disclosure import is_small_cell, rounded
-from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.overtime.trials import Trials
 
 _SMD_STEP = 0.01
@@ -72,10 +72,12 @@ def close_to_others(designs: Mapping[Analysis, Trials], min_cell: int) -> list[A
     n_input_rows = max(int(trials.periods.row.max()) + 1 for trials in designs.values())
     ledger, earlier, close = Ledger(n_input_rows, min_cell), list[Floats](), []
     for analysis, trials in designs.items():
-        groups = [
-            _trials_by_person(trials, treatment, n_input_rows) for treatment in GROUPS.values()
+        rows = [
+            trials.design.starts & (trials.periods.treatment == each) for each in GROUPS.values()
         ]
-        counts = np.array(groups)
+        groups = [_trials_by_person(trials, each, n_input_rows) for each in rows]
+        # Two matchings of the same trials may differ in only a few pairs.
+        counts = np.array([*groups, _trials_by_person(trials, trials.design.kept, n_input_rows)])
         differences = [np.count_nonzero(row) for other in earlier for row in counts != other]
         people = [Sum(np.flatnonzero(group), np.ones(np.count_nonzero(group))) for group in groups]
         if analysis.role == "main":
@@ -89,11 +91,10 @@ def close_to_others(designs: Mapping[Analysis, Trials], min_cell: int) -> list[A
     return close
 
 
-def _trials_by_person(trials: Trials, treatment: int, n_input_rows: int) -> Floats:
-    """Count the trials that begin with this treatment, under each person's first input row."""
+def _trials_by_person(trials: Trials, rows: Mask, n_input_rows: int) -> Floats:
+    """Count the trials that begin in these rows, under each person's first input row."""
     periods = trials.periods
     first_row = periods.row[np.searchsorted(periods.person, periods.person)]
-    rows = trials.design.starts & (periods.treatment == treatment)
     return np.bincount(first_row[rows], minlength=n_input_rows).astype(np.float64)
 
 
