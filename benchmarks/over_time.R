@@ -8,7 +8,8 @@ rows$stays <- duplicated(rows$person, fromLast = TRUE)
 
 # Always against never treated, from the first month. It prints CPU seconds, the effect and its SE.
 doubly_robust <- function() {
-  suppressMessages(library(lmtp))
+  suppressMessages({ library(lmtp); library(nnls) })
+  options(warn = -1)
   varies <- sapply(covariates, function(name) any(diff(rows[[name]])[rows$stays[-nrow(rows)]] != 0))
   wide <- rows[rows$month == 0, c("person", covariates[!varies])]
   named <- function(column, month) paste0(column, "_", month)
@@ -17,20 +18,16 @@ doubly_robust <- function() {
     now <- rows[rows$month == month - 1, ]
     now <- now[match(wide$person, now$person), ]
     for (column in c(covariates[varies], "pill")) wide[[named(column, month)]] <- now[[column]]
-    wide[[named("outcome", month)]] <- ifelse(had_event, 1, now$outcome)
-    wide[[named("seen", month)]] <- as.integer(!is.na(wide[[named("outcome", month)]]))
+    # lmtp loses people before a month's outcome, so those who are lost forfeit their last month.
+    is_seen <- had_event | (now$stays | now$outcome == 1 | month == months) %in% TRUE & !is.na(now$person)
+    wide[[named("seen", month)]] <- as.integer(is_seen)
+    wide[[named("outcome", month)]] <- ifelse(had_event, 1, ifelse(is_seen, now$outcome, NA))
     had_event <- wide[[named("outcome", month)]] %in% 1
-    # lmtp wants covariates wherever it has seen the last outcome, and loses people after treatment.
-    is_lost <- month > 1 & !had_event & is.na(now$person)
-    if (month > 1) for (column in c(covariates[varies], "pill")) {
-      just_lost <- is_lost & wide[[named("seen", month - 1)]] == 1
-      wide[just_lost, named(column, month)] <- wide[just_lost, named(column, month - 1)]
-    }
   }
   under <- function(shift) lmtp_sdr(
     wide, named("pill", 1:months), named("outcome", 1:months), covariates[!varies],
     lapply(1:months, function(month) named(covariates[varies], month)), named("seen", 1:months),
-    shift = shift, mtp = FALSE, outcome_type = "survival", k = 1, folds = 5,
+    shift = shift, mtp = FALSE, outcome_type = "survival", folds = 5,
     control = lmtp_control(.learners_outcome_folds = 2, .learners_trt_folds = 2)
   )
   set.seed(1)

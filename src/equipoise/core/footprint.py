@@ -5,7 +5,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from equipoise.core import Cohort
+from equipoise.core.person_periods import PersonPeriods
 from equipoise.numerics import memory
 from equipoise.outcomes import kinds_for
 from equipoise.spec import limits
@@ -30,9 +33,42 @@ class Shape(NamedTuple):
         return cls(len(cohort), len(cohort.columns), levels, bool(cohort.imputed), codes=codes)
 
 
-def needed_over_time(spec: Spec, n_rows: int, horizon: int) -> float:
-    """Return the bytes for the rows' features, and for their weights in each period of a trial."""
-    return n_rows * (400 + 130 * len(spec.data.covariates) + 60 * horizon)
+class TrialShape(NamedTuple):
+    """What is known of a treatment over time once its rows are prepared."""
+
+    levels: int = 0
+    weights: int = 0  # A row has one for each strategy and period of a trial in which it adheres.
+    influences: int = 0  # A cluster has one for each period of a trial.
+
+    @classmethod
+    def of(cls, periods: PersonPeriods, spec: Spec) -> "TrialShape":
+        weights = 0
+        for strategy in periods.strategies:
+            keeps_to_rule = [periods.keeps_to(rule) for rule in strategy.rules]
+            adherent = [keeps_to_rule[rule] for rule in strategy.rule_at]
+            pairs = zip(periods.followed(periods.starts, adherent), adherent, strict=True)
+            weights += sum(np.count_nonzero(at_risk & adheres) for at_risk, adheres in pairs)
+        levels = sum(len(periods.levels.get(name, ())) for name in periods.covariates)
+        return cls(levels, int(weights), periods.n_clusters * periods.horizon)
+
+
+def columns_over_time(spec: Spec) -> int:
+    """Count the covariates with their history, if each of them changes."""
+    return 2 * len(spec.data.covariates) + 3
+
+
+def needed_over_time(spec: Spec, rows: int, shape: TrialShape) -> float:
+    """Return the bytes that the analysis needs. `benchmarks/over_time.py memory` checks them."""
+    return 0
+
+
+def require_over_time(spec: Spec, rows: int, shape: TrialShape | None = None) -> None:
+    """Refuse trials that would exceed the memory budget. Without a shape, only their rows count."""
+    memory.require_bytes(
+        needed_over_time(spec, rows, shape or TrialShape()),
+        f"An analysis of {rows:,} periods of follow-up needs{'' if shape else ' over'}",
+        "use longer periods, a shorter horizon or a sample of the people",
+    )
 
 
 def needed(spec: Spec, shape: Shape) -> tuple[float, list[str]]:

@@ -1,5 +1,6 @@
 """A treatment over time: the rows of people and periods, and the strategies that are compared."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -109,6 +110,16 @@ class PersonPeriods:
             return False
         return bool((values[1:] == values[:-1])[self.cluster[1:] == self.cluster[:-1]].all())
 
+    def keeps_to(self, rule: Treatments) -> Mask:
+        return (rule == FREE) | (rule == self.treatment)
+
+    def followed(self, first_rows: Mask, adherent: Iterable[Mask]) -> Iterator[Mask]:
+        """Mark the rows at risk in each period of the trials, given which rows adhere in it."""
+        at_risk = first_rows
+        for adheres in adherent:
+            yield at_risk
+            at_risk = np.roll(at_risk & adheres & self.continues, 1)
+
     def count_people(self, rows: Mask | Ints) -> int:
         return int(np.count_nonzero(np.bincount(self.person[rows])))
 
@@ -156,6 +167,10 @@ class WeightedRows:
 
     rows: Ints
     weight: Floats
+
+    def __post_init__(self) -> None:
+        """Halve the positions' size, since a design keeps them for every period of a trial."""
+        object.__setattr__(self, "rows", self.rows.astype(np.int32, copy=False))
 
     def where(self, keep: Mask) -> "WeightedRows":
         return WeightedRows(self.rows[keep], self.weight[keep])

@@ -170,8 +170,10 @@ def _counts(trials: Trials, outcome: Floats, min_cell: int) -> dict[str, Counts]
     """Count the people who keep to each strategy at first, and those of them with the event."""
     counts = {}
     for group, strategy in GROUPS.items():
-        rows = np.concatenate([period.adherent.rows for period in trials.design.periods[strategy]])
-        people, events = map(trials.periods.count_people, (rows, rows[outcome[rows] == EVENT]))
+        rows = np.zeros(len(outcome), dtype=bool)
+        for period in trials.design.periods[strategy]:
+            rows[period.adherent.rows] = True
+        people, events = map(trials.periods.count_people, (rows, rows & (outcome == EVENT)))
         is_small = is_small_cell(events, min_cell) or is_small_cell(people - events, min_cell)
         counts[group] = Counts(units=people, events=None if is_small else events)
     return counts

@@ -1,6 +1,5 @@
 """The columns that describe a row: its covariates, carried forward, and the person's history."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from equipoise.core.person_periods import NEITHER, TREATED, Treatments
 from equipoise.numerics.arrays import Floats, Ints
+from equipoise.numerics.stored import Column, Columns, as_column
 from equipoise.overtime.timeline import Timeline
 from equipoise.spec.names import fold
 from equipoise.tables.values import TypedTable
@@ -33,15 +33,21 @@ class History:
     """Collects the covariates, and the columns that it derives from earlier periods."""
 
     timeline: Timeline
-    covariates: dict[str, Floats] = field(default_factory=dict)
-    earlier: dict[str, Floats] = field(default_factory=dict)
+    on_disk: bool = False  # Then only the column that is being made is in memory.
     levels: dict[str, list[str]] = field(default_factory=dict)
     carried_forward: list[str] = field(default_factory=list)
+    _covariates: dict[str, Column] = field(default_factory=dict)
+    _earlier: dict[str, Column] = field(default_factory=dict)
+
+    @property
+    def covariates(self) -> Columns[Floats]:
+        return Columns(self._covariates)
 
     def add_covariate(self, name: str, values: Floats, levels: list[str] | None) -> None:
         timeline, is_recorded = self.timeline, ~np.isnan(values)
         source = latest_recorded(timeline, is_recorded)
-        self.covariates[name] = values = values[source]
+        values = values[source]
+        self._covariates[name] = as_column(values, self.on_disk)
         if (is_recorded != ~np.isnan(values)).any():
             self.carried_forward.append(name)
             self._add(f"{name} (periods since measured)", np.arange(len(source)) - source)
@@ -76,13 +82,13 @@ class History:
         if np.ptp(entry):
             self._add("periods since entry", period - entry)
 
-    def columns(self) -> Mapping[str, Floats]:
-        return self.covariates | self.earlier
+    def columns(self) -> dict[str, Column]:
+        return self._covariates | self._earlier
 
     def _add(self, name: str, values: np.ndarray, levels: list[str] | None = None) -> None:
         values = values.astype(np.float64)
         recorded = values[~np.isnan(values)]
         if len(recorded) and np.ptp(recorded):
-            self.earlier[name] = values
+            self._earlier[name] = as_column(values, self.on_disk)
             if levels:
                 self.levels[name] = levels

@@ -48,14 +48,15 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         status = timelines.status_by_period(timeline, columns.time, status)
         mistakes.refuse_coarse_step(columns, timeline, treatment == TREATED, status == EVENT)
         outcomes = {str(data.outcome): status}
-    _require_memory(timeline, spec)
+    footprint.require_over_time(spec, len(timeline.row))
     outcome = outcomes.get(data.outcome or "")
     ends = _ends(timeline, outcome, spec)
     mistakes.refuse_hindsight(columns, timeline, treatment, spec)
     number = None if data.is_event_over_time else outcome
     previous = timeline.lagged(treatment, untreated(spec)).astype(np.int8)
 
-    history = History(timeline)
+    width = footprint.columns_over_time(spec)
+    history = History(timeline, memory.stays_on_disk(len(timeline.row), width))
     for name in data.covariates:
         history.add_covariate(name, *_in_order(columns, name, timeline))
     history.add_treatment(treatment, previous)
@@ -81,7 +82,7 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         previous=previous,
         ends=ends,
         sampling_weight=weight / weight.mean(),
-        columns=Columns(subgroups | dict(history.columns())),
+        columns=Columns(subgroups | history.columns()),
         covariates=list(history.columns()),
         n_named_covariates=len(data.covariates),
         levels=levels | history.levels,
@@ -96,6 +97,7 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         date_columns=columns.date_columns,
         notes=notes,
     )
+    footprint.require_over_time(spec, len(periods), footprint.TrialShape.of(periods, spec))
     periods = _with_aliases(periods, spec.report.min_cell)
     # A simulated table's true effect is that of all its rows, and of its own columns.
     origin = None if spec.cohort.include or spec.cohort.derive else table.source.origin
@@ -136,12 +138,6 @@ def _rank_of_people(columns: InputColumns, seed: int) -> tuple[Ints, Ints]:
         cluster_of_person[person] = cluster
         keys.append(seeded_hashes(pd.Series(columns.cluster.categories), seed)[cluster_of_person])
     return np.argsort(np.lexsort(keys))[person], cluster
-
-
-def _require_memory(timeline: Timeline, spec: Spec) -> None:
-    need = footprint.needed_over_time(spec, len(timeline.row), timeline.horizon)
-    subject = f"An analysis of {len(timeline.row):,} periods of follow-up"
-    memory.require_bytes(need, subject, "Use longer periods, or a sample of the people")
 
 
 def _ends(timeline: Timeline, outcome: Floats | None, spec: Spec) -> Mask:

@@ -8,7 +8,7 @@ others, 2023). Every prediction comes from a model that has not seen the row's c
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from equipoise.core.person_periods import (
     FREE,
     REFERENCE,
     TREATED,
+    PersonPeriods,
     Strategy,
+    Treatments,
     TrialPeriod,
+    WeightedRows,
 )
 from equipoise.learners.features import Features
 from equipoise.numerics.arrays import Floats, Ints, expit
@@ -25,7 +28,6 @@ from equipoise.numerics.folds import FOLDS
 from equipoise.outcomes.time_to_event import EVENT
 from equipoise.overtime import regression
 from equipoise.overtime.curves import Curve, by_cluster
-from equipoise.overtime.models import Encoded
 from equipoise.overtime.regression import Training
 from equipoise.overtime.trials import Trials
 
@@ -35,22 +37,53 @@ Rules = tuple[int, ...]  # The rules of some consecutive periods, by their posit
 _LEAST_PROBABILITY = 0.01
 
 
+class _Reach:
+    """The rows on which a strategy's estimate can depend. All values are for these alone.
+
+    An adherent row's successor is among them, and comes next, unless the horizon ends there.
+    """
+
+    def __init__(
+        self, periods: PersonPeriods, features: Features, strategy: Strategy, first: TrialPeriod
+    ) -> None:
+        is_reached = np.zeros(len(periods), dtype=bool)
+        is_reached[first.at_risk.rows] = is_reached[first.adherent.rows] = True
+        # The regressions pool the periods, so a row may be asked about any of the rules.
+        adheres = np.logical_or.reduce([periods.keeps_to(rule) for rule in strategy.rules])
+        by_period = periods.followed(is_reached, [adheres] * periods.horizon)
+        self.mask = reduce(np.logical_or, by_period)
+        self.position = np.cumsum(self.mask) - 1  # Each row's position among those reached.
+        rows = np.flatnonzero(self.mask)
+        by_fold = np.split(rows, np.searchsorted(periods.fold[rows], np.arange(1, FOLDS)))
+        self._folds = {
+            fold: features.matrix.rows(part) for fold, part in enumerate(by_fold) if len(part)
+        }
+
+    def __len__(self) -> int:
+        return int(self.position[-1]) + 1
+
+    def predict(self, coefficients: Floats) -> Floats:
+        """Give each fold's rows the predictions of the model that was fitted without it."""
+        return np.concatenate(
+            [rows.times(coefficients[fold]) for fold, rows in self._folds.items()]
+        )
+
+
 class _Regressions:
     """The regressions for one treatment, among rows that take it while keeping to a strategy."""
 
-    def __init__(self, encoded: Encoded, features: Features, rows: Ints, earliest: Ints) -> None:
+    def __init__(
+        self, periods: PersonPeriods, features: Features, reach: _Reach, rows: Ints, earliest: Ints
+    ) -> None:
         """`earliest` is the fewest periods that have elapsed when a row is part of a trial."""
-        periods = encoded.periods
         self._rows = rows[np.lexsort((earliest[rows], periods.fold[rows]))]
         self._earliest, self._continues = earliest[self._rows], periods.continues[self._rows]
         self._training = Training.of(features, self._rows, periods.sampling_weight, periods.fold)
-        bounds = np.searchsorted(periods.fold, np.arange(FOLDS + 1))
-        self._folds = [features.matrix.rows(slice(*bounds[at : at + 2])) for at in range(FOLDS)]
-        self._horizon = periods.horizon
+        self._reach, self._horizon = reach, periods.horizon
 
     def probability(self, is_yes: np.ndarray) -> Floats:
         _, coefficients = regression.fit_logit(self._training, 1.0 * is_yes[self._rows])
-        return expit(self._predict(coefficients))
+        return expit(self._reach.predict(coefficients))
 
     def mean(self, values: Floats) -> Floats:
         """Regress a value of the row itself, and predict it for every row."""
@@ -61,7 +94,7 @@ class _Regressions:
     def mean_of_next(self, values: Floats, remaining: int) -> Floats:
         """Regress a value of the next row, among rows with so many periods of a trial left."""
         parts, grams = self._prefixes[self._horizon - remaining]
-        next_values = values[self._rows + self._continues]
+        next_values = values[self._reach.position[self._rows + self._continues]]
         return self._regress(next_values, self._training.weight * self._continues, parts, grams)
 
     @cached_property
@@ -91,17 +124,14 @@ class _Regressions:
         used = np.concatenate([values[rows][weight[rows] > 0] for rows in parts])
         mean, sd = (used.mean(), used.std()) if len(used) else (0.0, 0.0)
         if not sd:
-            return np.full(sum(fold.height for fold in self._folds), mean)
+            return np.full(len(self._reach), mean)
         response = (values - mean) / sd
         by_fold = [
             self._training.cross_products(rows, gram, weight, response)
             for rows, gram in zip(parts, grams, strict=True)
         ]
-        return mean + sd * self._predict(regression.fit_mean(self._training, np.array(by_fold)))
-
-    def _predict(self, coefficients: Floats) -> Floats:
-        pairs = zip(self._folds, coefficients, strict=True)
-        return np.concatenate([fold.times(without_it) for fold, without_it in pairs if fold.height])
+        coefficients = regression.fit_mean(self._training, np.array(by_fold))
+        return mean + sd * self._reach.predict(coefficients)
 
 
 @dataclass(frozen=True)
@@ -110,8 +140,8 @@ class _Values:
 
     expected: Floats  # Q, under the treatment that the rule requires or else the row's own.
     corrected: Floats  # The same, plus the weighted residuals that follow the row.
-    continuation: Floats  # What the next row is expected to give, if there is one.
     residual: Floats  # The row's own period: what happened less what was expected.
+    surprise: Floats | None  # The next row's Q less what this row expected of it.
 
 
 def sequential_curve(
@@ -123,8 +153,13 @@ def sequential_curve(
     is_event: bool,
 ) -> Curve:
     periods, horizon = trials.periods, trials.periods.horizon
-    recursion = _Recursion(trials, features, strategy, followed, outcome, is_event)
+    reach = _Reach(periods, features, strategy, followed[0])
+    recursion = _Recursion(trials, features, strategy, followed, reach, outcome, is_event)
     target = followed[0].at_risk
+
+    def summed(rows: WeightedRows, values: Floats) -> Floats:
+        return by_cluster(periods, rows, values[reach.position[rows.rows]])
+
     sums = np.zeros((horizon, periods.n_clusters))
     shorter: dict[Rules, _Values] = {}
     for remaining in range(1, horizon + 1):
@@ -132,14 +167,12 @@ def sequential_curve(
             tuple(strategy.rule_at[at : at + remaining]) for at in range(horizon - remaining + 1)
         ]
         values = recursion.step(set(spans), shorter)
-        sums[remaining - 1] += by_cluster(periods, target, values[spans[0]].expected[target.rows])
+        sums[remaining - 1] += summed(target, values[spans[0]].expected)
         for elapsed, rules in enumerate(spans):
             here, period, total = values[rules], followed[elapsed], sums[elapsed + remaining - 1]
-            total += by_cluster(periods, period.adherent, here.residual[period.adherent.rows])
-            if remaining > 1:
-                rows = period.staying.rows
-                surprise = shorter[rules[1:]].expected[rows + 1] - here.continuation[rows]
-                total += by_cluster(periods, period.staying, surprise)
+            total += summed(period.adherent, here.residual)
+            if here.surprise is not None:
+                total += summed(period.staying, here.surprise)
         shorter = values
     size = by_cluster(periods, target, np.ones(len(target.rows)))
     means = sums.sum(axis=1) / size.sum()
@@ -153,30 +186,40 @@ class _Recursion:
         features: Features,
         strategy: Strategy,
         followed: list[TrialPeriod],
+        reach: _Reach,
         outcome: Floats,
         is_event: bool,
     ) -> None:
         encoded, periods = trials.encoded, trials.periods
-        self._periods, self._strategy, self._probabilities = periods, strategy, trials.probabilities
-        self._is_event, self._outcome = is_event, 1.0 * (outcome == EVENT) if is_event else outcome
+        if is_event:
+            outcome = outcome == EVENT
+        self._is_event, self._outcome = is_event, outcome[reach.mask]
+        self._treatment, self._ends = periods.treatment[reach.mask], periods.ends[reach.mask]
+        self._rules = [rule[reach.mask] for rule in strategy.rules]
+        of_staying = trials.probabilities.of_staying[reach.mask].clip(_LEAST_PROBABILITY)
+        self._weight_of_staying = periods.continues[reach.mask] / of_staying
+        self._weights_of_adhering = [
+            _weight_of_adhering(trials, rule)[reach.mask] for rule in strategy.rules
+        ]
         earliest = np.full(len(periods), periods.horizon)
         for elapsed, period in reversed(list(enumerate(followed))):
             earliest[period.adherent.rows] = elapsed
         is_adherent = earliest < periods.horizon
         self._regressions = {
             int(treatment): _Regressions(
-                encoded,
+                periods,
                 features,
+                reach,
                 encoded.sample(is_adherent & (periods.treatment == treatment)),
                 earliest,
             )
             for treatment in np.unique(periods.treatment[is_adherent])
         }
         self._in_period, self._goes_on = {}, {}
-        has_competing_events = is_event and not np.array_equal(periods.ends, self._outcome)
+        has_competing_events = is_event and not np.array_equal(periods.ends, outcome)
         for treatment, regressions in self._regressions.items():
             if is_event:
-                risk = regressions.probability(self._outcome)
+                risk = regressions.probability(outcome)
                 ending = regressions.probability(periods.ends) if has_competing_events else risk
                 self._in_period[treatment], self._goes_on[treatment] = risk, 1 - ending
             else:
@@ -198,8 +241,7 @@ class _Recursion:
     def _values(
         self, rule: int, continuations: dict[int, Floats] | None, later: _Values | None
     ) -> _Values:
-        periods, required = self._periods, self._strategy.rules[rule]
-        given = np.where(required == FREE, periods.treatment, required)
+        given = np.where(self._rules[rule] == FREE, self._treatment, self._rules[rule])
 
         def under_rule(by_treatment: dict[int, Floats]) -> Floats:
             """A treatment that nobody adherent takes has no model. Its rows have no weight."""
@@ -209,22 +251,27 @@ class _Recursion:
                 values = np.where(given == treatment, by_treatment[treatment], values)
             return values
 
-        continuation = under_rule(continuations) if continuations else np.zeros(len(periods))
+        continuation = under_rule(continuations) if continuations else np.zeros(len(given))
         if self._is_event:
             continuation = continuation.clip(0, 1)
             expected = under_rule(self._in_period) + under_rule(self._goes_on) * continuation
-            residual = self._outcome + ~periods.ends * continuation - expected
+            residual = self._outcome + ~self._ends * continuation - expected
         elif continuations:
-            expected, residual = continuation, np.zeros(len(periods))
+            expected, residual = continuation, np.zeros(len(given))
         else:
             expected = under_rule(self._in_period)
             residual = self._outcome - expected
-        correction = residual
+        correction, surprise = residual, None
         if later:
-            surprise = np.roll(later.corrected, -1) - continuation
-            of_staying = self._probabilities.of_staying.clip(_LEAST_PROBABILITY)
-            correction = residual + periods.continues * surprise / of_staying
-        of_treatment = self._probabilities.of_treatment.clip(_LEAST_PROBABILITY)
-        of_adhering = np.select([required == REFERENCE, required == TREATED], list(of_treatment), 1)
-        corrected = expected + (periods.treatment == given) * correction / of_adhering
-        return _Values(expected, corrected, continuation, residual)
+            surprise = np.roll(later.expected, -1) - continuation
+            corrected_surprise = np.roll(later.corrected, -1) - continuation
+            correction = residual + self._weight_of_staying * corrected_surprise
+        corrected = expected + self._weights_of_adhering[rule] * correction
+        return _Values(expected, corrected, residual, surprise)
+
+
+def _weight_of_adhering(trials: Trials, rule: Treatments) -> Floats:
+    """Return each row's bounded inverse probability of keeping to a rule, or 0 if it does not."""
+    of_treatment = list(trials.probabilities.of_treatment)
+    of_adhering = np.select([rule == REFERENCE, rule == TREATED], of_treatment, 1)
+    return trials.periods.keeps_to(rule) / of_adhering.clip(_LEAST_PROBABILITY)
