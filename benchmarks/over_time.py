@@ -134,7 +134,7 @@ def least_budget(path, params):
     chain = chain_for(spec := resolve(params), {})
     chain.source = path
     periods = chain.run("prepare", "prepare").cohort[MAIN]
-    shape = footprint.TrialShape.of(periods, spec)
+    shape = footprint.TrialShape.of(periods)
     return len(periods), footprint.needed_over_time(spec, len(periods), shape)
 
 

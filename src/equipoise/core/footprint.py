@@ -41,7 +41,7 @@ class TrialShape(NamedTuple):
     influences: int = 0  # A cluster has one for each period of a trial.
 
     @classmethod
-    def of(cls, periods: PersonPeriods, spec: Spec) -> "TrialShape":
+    def of(cls, periods: PersonPeriods) -> "TrialShape":
         weights = 0
         for strategy in periods.strategies:
             keeps_to_rule = [periods.keeps_to(rule) for rule in strategy.rules]
@@ -59,7 +59,21 @@ def columns_over_time(spec: Spec) -> int:
 
 def needed_over_time(spec: Spec, rows: int, shape: TrialShape) -> float:
     """Return the bytes that the analysis needs. `benchmarks/over_time.py memory` checks them."""
-    return 0
+    width = columns_over_time(spec)
+    terms = min(width + shape.levels, limits.TERMS)
+    features = terms + min(13 * width, 700)
+    # The models' samples are held in memory, and so are the features of a few rows.
+    samples = min(8 * features * 2 * rows, 900e6) + 200 * features**2
+    bytes_per_row = 150 + min(width, 70) + 20 * len(spec.data.negative_controls)
+    if not memory.stays_on_disk(rows, width):
+        bytes_per_row += 30 * terms
+    design = 30 * shape.weights + 20 * shape.influences
+    # The estimate first takes the recursion's values, and then the unadjusted design.
+    estimate = max(150 * rows, design)
+    # Subgroups share out the trials, and a negative control or a secondary analysis has its own.
+    n_designs = 1 + len(spec.estimate.subgroups) + bool(spec.data.negative_controls)
+    analysis = rows * bytes_per_row + n_designs * design
+    return memory.LIBRARIES + samples + (1 + len(spec.analyses)) * analysis + estimate
 
 
 def require_over_time(spec: Spec, rows: int, shape: TrialShape | None = None) -> None:

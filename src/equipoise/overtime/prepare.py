@@ -97,7 +97,7 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         date_columns=columns.date_columns,
         notes=notes,
     )
-    footprint.require_over_time(spec, len(periods), footprint.TrialShape.of(periods, spec))
+    footprint.require_over_time(spec, len(periods), footprint.TrialShape.of(periods))
     periods = _with_aliases(periods, spec.report.min_cell)
     # A simulated table's true effect is that of all its rows, and of its own columns.
     origin = None if spec.cohort.include or spec.cohort.derive else table.source.origin

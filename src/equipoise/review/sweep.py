@@ -115,7 +115,9 @@ def try_designs(
     """Return the candidates with their metrics or problems, in the order in which they finish."""
     cohort, specs = load_cohort(), [candidate.spec for candidate in candidates if candidate.spec]
     if isinstance(cohort, PersonPeriods):
-        bytes_needed = footprint.needed_over_time(specs[0], len(cohort), cohort.horizon)
+        bytes_needed = footprint.needed_over_time(
+            specs[0], len(cohort), footprint.TrialShape.of(cohort)
+        )
     else:
         bytes_needed = max(footprint.needed(spec, footprint.Shape.of(cohort))[0] for spec in specs)
     tried = []

@@ -1,0 +1,47 @@
+"""The memory budget over time: it decides where the rows lie, and never a result."""
+
+import pytest
+
+import equipoise
+from equipoise.analysis.base import chain_for
+from equipoise.core import MAIN, Analysis, footprint
+from equipoise.errors import ResourceError
+from equipoise.numerics import memory
+from equipoise.spec.resolve import resolve, with_changes
+from tests.support.over_time import DESIGNS
+
+
+def run_until(step, design, people):
+    chain = chain_for(resolve(design.params()), {}, exact=True)
+    chain.source = design.table(0, people)
+    return chain.run("prepare", step)
+
+
+def test_a_table_on_disk_gives_the_same_bits(monkeypatch):
+    in_memory = run_until("estimate", DESIGNS["grace"], 1_500)
+    monkeypatch.setattr(memory, "stays_on_disk", lambda rows, width: True)
+    on_disk = run_until("estimate", DESIGNS["grace"], 1_500)
+    assert on_disk.cohort[MAIN].columns.on_disk
+    assert not in_memory.cohort[MAIN].columns.on_disk
+    assert on_disk.effect.main is not None
+    assert (on_disk.verdict, on_disk.effect) == (in_memory.verdict, in_memory.effect)
+
+
+def test_the_footprint_counts_the_weights_that_a_design_keeps():
+    chain = run_until("adjust", DESIGNS["competing deaths"], 600)
+    by_strategy = chain.designs[Analysis()].periods
+    kept = sum(len(period.adherent.rows) for followed in by_strategy for period in followed)
+    assert footprint.TrialShape.of(chain.cohort[MAIN]).weights == kept
+
+
+def test_trials_that_would_not_fit_are_refused(monkeypatch):
+    """One row a person becomes millions of periods, which the input's size does not show."""
+    people = DESIGNS["one start"].table(0, 4_000).query("month == 0")
+    people = people.assign(days=2_000, began=people.age.where(people.pill == 1))
+    changes = {"data.period": None, "data.treatment": None, "data.treated_at": "began"}
+    changes |= {"data.time": "days", "trial.step": 1, "estimate.horizon": 30}
+    params = with_changes(DESIGNS["per protocol"].params(), changes)
+    del params["data"]["treatment"]
+    monkeypatch.setenv("EQUIPOISE_MEMORY", "1GB")
+    with pytest.raises(ResourceError, match=r"periods of follow-up needs over .* shorter horizon"):
+        equipoise.analyze(people, params)
