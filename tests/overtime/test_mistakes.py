@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import equipoise
+from equipoise.record.identity import design_digests
 from equipoise.spec.resolve import resolve, secondary_specs, with_changes
 from equipoise.spec.unread import unread_notes
 from tests.support.over_time import COVARIATES, DESIGNS
@@ -162,3 +163,24 @@ def test_periods_that_hide_an_early_harm_are_refused():
 def test_whether_one_is_ever_treated_is_no_covariate_with_one_row_a_person():
     with pytest.raises(equipoise.InputError, match="'x' tells who is ever treated"):
         follow(people(200).assign(x=lambda rows: rows.began.notna()))
+
+
+def test_a_table_of_only_those_who_lived_to_be_treated_is_refused(table):
+    with pytest.raises(equipoise.InputError, match="did not live to be treated"):
+        analyse(table[by_person(table, "pill", "max") == 1], {})
+    with pytest.raises(equipoise.InputError, match=r"leave data\.treated_at blank"):
+        follow(people(200).fillna({"began": 0}))
+
+
+def test_one_slipped_value_is_winsorised(table):
+    expected = analyse(table, {}).metrics
+    result = analyse(table.assign(age=table.age.mask(table.person == 7, 9_999)), {})
+    assert result.metrics["estimate"] == pytest.approx(expected["estimate"], abs=expected["se"] / 4)
+    assert any("winsorised" in note and "'age'" in note for note in result.warnings)
+
+
+def test_the_horizon_and_what_a_strategy_reads_are_part_of_the_design():
+    rule = {"cohort.derive.high": "pressure > 140", "trial.strategies": {"a": "0", "b": "high"}}
+    changes = [{}, {"cohort.derive.high": "pressure > 150"}, {"estimate.horizon": 3}]
+    specs = [resolve(with_changes(DESIGN.params(), rule | each)) for each in changes]
+    assert len({design_digests(spec)[0] for spec in specs}) == len(changes)

@@ -15,6 +15,7 @@ from equipoise.spec.model import Spec
 
 _CONFOUNDING = 2  # Those who start may be so many times as much at risk without any effect.
 _MOST_MISPLACED = 0.05  # The share of the events after treatment that may count as untreated.
+_EXPECTED_EVENTS = 12  # If so many are expected and none is there, chance is ruled out.
 _PREVALENT = 3  # First rows show users from before, if they are treated so many times as often.
 
 
@@ -59,12 +60,30 @@ def _futures(
         began = np.full(len(last_rows), np.nan)
         began[timeline.person[is_start]] = timeline.period[is_start]
         yield "how long each person is followed", np.bincount(timeline.person).astype(np.float64)
-        yield "when each person's follow-up ends", timeline.period[timeline.is_last] * 1.0
+        yield "when each person's follow-up ends", timeline.period[timeline.is_last].astype(float)
     yield "who is ever treated", 1.0 * ~np.isnan(began)
     if data.outcome and data.is_event_over_time:
         status = columns.outcomes[data.outcome][last_rows]
         yield "who ever has the event", 1.0 * (status == EVENT)
         yield "whose follow-up ends in an event", 1.0 * (status != CENSORED)
+
+
+def refuse_only_the_treated(
+    columns: InputColumns, timeline: Timeline, is_treated: Mask, ends: Mask, spec: Spec
+) -> None:
+    """Refuse a table of those who lived to be treated. Their time before it is immortal."""
+    is_waiting = np.isinf(timeline.periods_since(is_treated))
+    is_ever_treated, remedy = ~is_waiting[timeline.is_last], "Add them"
+    if spec.data.treated_at:
+        is_ever_treated = columns.treated_at < columns.time
+        remedy += ", and leave data.treated_at blank for them"
+    if spec.data.arms or not is_ever_treated.all():
+        return
+    if ends.mean() * np.count_nonzero(is_waiting) >= _EXPECTED_EVENTS:
+        raise InputError(
+            "Everyone is treated in the end, and nobody has an event before that. So the table "
+            f"lacks those who did not live to be treated. {remedy}."
+        )
 
 
 def refuse_coarse_step(
@@ -81,9 +100,11 @@ def refuse_coarse_step(
     untreated = (np.fmin(time, began) - period * step).clip(0, step)
     is_after_start = has_event & (began < time)
     exposure = sum_by(period, untreated)
-    rate = sum_by(period, 1.0 * (has_event & ~is_after_start)) / np.where(exposure, exposure, 1)
+    rate = sum_by(period, (has_event & ~is_after_start).astype(float)) / np.where(
+        exposure, exposure, 1
+    )
     expected = _CONFOUNDING * float(rate[period] @ ((followed - untreated) * ~is_treated))
-    misplaced = np.count_nonzero(is_after_start & ~is_treated)
+    misplaced = int(np.count_nonzero(is_after_start & ~is_treated))
     in_a_trial = np.count_nonzero(is_after_start & (time - began <= timeline.horizon * step))
     if misplaced - expected > max(4 * np.sqrt(expected + 1), _MOST_MISPLACED * in_a_trial):
         raise InputError(

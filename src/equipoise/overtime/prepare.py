@@ -13,7 +13,7 @@ from equipoise.core.person_periods import (
     PeriodOutcomes,
     PersonPeriods,
 )
-from equipoise.errors import InputError, listing, quoted
+from equipoise.errors import InputError, listing, quoted, where
 from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, Mask
 from equipoise.numerics.stored import Columns
@@ -27,7 +27,9 @@ from equipoise.overtime.starts import find_starts, untreated
 from equipoise.overtime.strategies import strategies
 from equipoise.overtime.timeline import Timeline
 from equipoise.prepare.cohort import seeded_hashes
+from equipoise.prepare.complete import note_on_outliers, winsorise
 from equipoise.spec import limits
+from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
 from equipoise.tables.values import TypedTable
 
@@ -46,15 +48,19 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
         timeline = timelines.of_people(rank, columns.time, status, spec)
         treatment = timelines.treated_since(timeline, columns.treated_at).astype(np.int8)
         status = timelines.status_by_period(timeline, columns.time, status)
-        mistakes.refuse_coarse_step(columns, timeline, treatment == TREATED, status == EVENT)
         outcomes = {str(data.outcome): status}
     footprint.require_over_time(spec, len(timeline.row))
     outcome = outcomes.get(data.outcome or "")
     ends = _ends(timeline, outcome, spec)
     mistakes.refuse_hindsight(columns, timeline, treatment, spec)
+    if outcome is not None and data.is_event_over_time:
+        mistakes.refuse_only_the_treated(columns, timeline, treatment == TREATED, ends, spec)
+        if data.treated_at:
+            mistakes.refuse_coarse_step(columns, timeline, treatment == TREATED, outcome == EVENT)
     number = None if data.is_event_over_time else outcome
     previous = timeline.lagged(treatment, untreated(spec)).astype(np.int8)
 
+    notes = [*table.source.notes, *columns.design_notes, *_winsorise(columns, spec)]
     width = footprint.columns_over_time(spec)
     history = History(timeline, memory.stays_on_disk(len(timeline.row), width))
     for name in data.covariates:
@@ -68,7 +74,6 @@ def prepare(table: TypedTable, spec: Spec) -> tuple[People, PersonPeriods, Perio
     starts, flow = find_starts(table, timeline, treatment, history, spec)
     weight = _per_person(columns.weight, timeline, "data.weights")
     cluster = _per_person(cluster, timeline, "data.cluster")
-    notes = [*table.source.notes, *columns.design_notes]
     notes += mistakes.prevalent_users(timeline, treatment, starts, spec)
     if history.carried_forward:
         names = listing(map(quoted, history.carried_forward))
@@ -166,6 +171,17 @@ def _ends(timeline: Timeline, outcome: Floats | None, spec: Spec) -> Mask:
             "data.event for an outcome that can recur."
         )
     return ends
+
+
+def _winsorise(columns: InputColumns, spec: Spec) -> list[str]:
+    """Move the covariates' outliers in, and return a note if there were any."""
+    places = []
+    for name in spec.data.covariates if METHODS[spec.method].winsorises else ():
+        values = columns.design[name]
+        if isinstance(values, np.ndarray) and (found := winsorise(values)):
+            columns.design[name], is_outlier = found
+            places.append(f"{quoted(name)} in {where(is_outlier)}")
+    return [note_on_outliers(places)] if places else []
 
 
 def _in_order(

@@ -98,12 +98,12 @@ def _period_numbers(values: Floats, person: Ints, are_dates: bool) -> Ints:
     Dates may be any whole number of days or of months apart, and each person may have their own
     day of the week or month.
     """
-    numbers = values.astype(np.int64)
+    numbers: Ints = values.astype(np.int64)
     is_same_person = person[1:] == person[:-1]
 
     def steps() -> Ints:
         """List the distinct steps within a person or, if there are none, within the table."""
-        within = pd.unique(np.diff(numbers)[is_same_person])
+        within: Ints = pd.unique(np.diff(numbers)[is_same_person])
         return within[within > 0] if are_dates and within.any() else np.diff(np.unique(numbers))
 
     days = steps()

@@ -7,6 +7,7 @@ import numpy as np
 from equipoise.core import Cause, Cohort, footprint
 from equipoise.errors import listing, quoted
 from equipoise.inference.outliers import inlier_range
+from equipoise.numerics.arrays import Floats, Mask
 from equipoise.numerics.stored import Column, as_column
 from equipoise.spec.methods import METHODS
 from equipoise.spec.model import Spec
@@ -50,18 +51,27 @@ def _winsorised(cohort: Cohort) -> Cohort:
     for name in cohort.covariates:
         if name in cohort.levels:
             continue
-        values = cohort.columns[name]
-        if bounds := inlier_range(values):
-            low, high = bounds
-            margin = (high - low) / 10
-            clipped = values.clip(low - margin, high + margin)
+        if found := winsorise(cohort.columns[name]):
+            clipped, is_outlier = found
             columns[name] = as_column(clipped, cohort.columns.on_disk)
-            outlying_rows = cohort.describe_rows((values < low) | (values > high))
-            places.append(f"{quoted(name)} in {outlying_rows}")
+            places.append(f"{quoted(name)} in {cohort.describe_rows(is_outlier)}")
     if not columns:
         return cohort
-    note = (
+    notes = [*cohort.notes, note_on_outliers(places)]
+    return replace(cohort, columns=cohort.columns | columns, notes=notes)
+
+
+def winsorise(values: Floats) -> tuple[Floats, Mask] | None:
+    """Return the values with their outliers moved in, and which those are, if there are any."""
+    if not (bounds := inlier_range(values)):
+        return None
+    low, high = bounds
+    margin = (high - low) / 10
+    return values.clip(low - margin, high + margin), (values < low) | (values > high)
+
+
+def note_on_outliers(places: list[str]) -> str:
+    return (
         f"Outliers were winsorised, to just beyond the other values: {listing(places)}. Check "
         "whether they are errors."
     )
-    return replace(cohort, columns=cohort.columns | columns, notes=[*cohort.notes, note])

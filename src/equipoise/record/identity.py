@@ -8,6 +8,7 @@ from equipoise.spec import lineage
 from equipoise.spec.model import Spec
 from equipoise.spec.names import fold
 from equipoise.spec.resolve import secondary_specs
+from equipoise.spec.trials import strategy_columns
 from equipoise.study.files import digest
 
 _NOT_OF_THE_DESIGN = (
@@ -42,6 +43,8 @@ def design_digests(spec: Spec) -> list[str]:
 
 def design_digest(used: Mapping[str, Any], added_keys: list[str]) -> str:
     design = {key: value for key, value in used.items() if not key.startswith(_NOT_OF_THE_DESIGN)}
+    if used.get("data.period") or used.get("data.treated_at"):  # It settles where trials start.
+        design["estimate.horizon"] = used["estimate.horizon"]
     return digest(as_in_format_1(design, added_keys))
 
 
@@ -50,5 +53,6 @@ def _without_derived_outcomes(spec: Spec) -> Spec:
     columns = [name for key, name in spec.roles() if key not in lineage.MEASURED_ROLES]
     for _, names in lineage.rule_columns(spec):
         columns += names
+    columns += [name for _, name in strategy_columns(spec)]
     needed = lineage.derived_in_order(columns, spec.cohort.derive)
     return spec.replace("cohort", derive={name: spec.cohort.derive[name] for name in needed})
