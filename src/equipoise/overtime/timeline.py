@@ -98,13 +98,15 @@ def _period_numbers(values: Floats, person: Ints, are_dates: bool) -> Ints:
     Dates may be any whole number of days or of months apart, and each person may have their own
     day of the week or month.
     """
-    numbers: Ints = values.astype(np.int64)
+    numbers = values.astype(np.int64)
     is_same_person = person[1:] == person[:-1]
 
     def steps() -> Ints:
         """List the distinct steps within a person or, if there are none, within the table."""
         within: Ints = pd.unique(np.diff(numbers)[is_same_person])
-        return within[within > 0] if are_dates and within.any() else np.diff(np.unique(numbers))
+        if are_dates and within.any():
+            return within[within > 0]
+        return np.diff(np.unique(numbers)).astype(np.int64)
 
     days = steps()
     if are_dates and len(days) and np.gcd.reduce(days) < days.min() >= _SHORTEST_MONTH:
