@@ -1,6 +1,7 @@
 """What the `balance` step says of a treatment over time, beyond what it says of any design."""
 
 from equipoise.core.document import Document, Metrics
+from equipoise.core.terms import Factor
 
 
 class PeriodBalance(Document):
@@ -21,6 +22,7 @@ class AtStart(Document):
     """A term in the trials' first rows, by the treatment there. A suppressed figure is absent."""
 
     term: str
+    factors: list[Factor]
     binary: bool
     means: dict[str, float]
     sds: dict[str, float]

@@ -29,5 +29,9 @@ def describe_start(trials: Trials, min_cell: int) -> list[AtStart]:
                 step = round_step(unit * min_cell / periods.count_people(rows))
             means[group] = rounded(float(values[rows].mean()), step)
             sds[group] = rounded(float(values[rows].std()), step)
-        described.append(AtStart(term=term.name, binary=term.binary, means=means, sds=sds))
+        described.append(
+            AtStart(
+                term=term.name, factors=list(term.factors), binary=term.binary, means=means, sds=sds
+            )
+        )
     return described

@@ -8,11 +8,16 @@ from equipoise.report.blocks import Block, Table
 from equipoise.report.labels import outcome_kind
 from equipoise.report.manuscript import Manuscript
 from equipoise.report.study import Study
+from equipoise.report.topics.sensitivity import measures
 
 _INTRODUCTION = (
     "The items are those of the STROBE statement for cohort studies, under its numbers and in our "
     "words; strobe-statement.org has the original, which a journal may ask for. The software knows "
     "the table and the analysis. It does not know how the data came about or what they mean."
+)
+_TARGET_STATEMENT = (
+    "For an emulated target trial, a journal may also ask for the TARGET statement. {table} has "
+    "the protocol and its emulation."
 )
 _ALL = "All of it."
 _EARLIER_STAGES = "Any stage before the table."
@@ -43,13 +48,40 @@ _LEFT_TO_AUTHOR = [
 
 def checklist(study: Study, manuscript: Manuscript) -> list[Block]:
     items = [*_LEFT_TO_AUTHOR, *_items_for_study(study, manuscript)]
+    introduction = [_INTRODUCTION]
+    if study.findings.verdict.over_time:
+        introduction.append(_TARGET_STATEMENT.format(table=manuscript.table("target_trial")))
+        answers = _answers_over_time(study, manuscript)
+        items = [[*item[:2], *answers.get(item[0], item[2:])] for item in items]
     items.sort(key=lambda item: int(item[0].rstrip("abcde")))
     header = ["Item", "It asks for", "Where it is met", "Yours to write"]
-    return [_INTRODUCTION, Table("", header, items, text_columns=4)]
+    return [*introduction, Table("", header, items, text_columns=4)]
 
 
 def _join(*places: str) -> str:
     return "; ".join(place for place in places if place)
+
+
+def _answers_over_time(study: Study, manuscript: Manuscript) -> dict[str, list[str]]:
+    """Say where an item is met and what the author must add, wherever trials make that differ."""
+    table, figure, data = manuscript.table, manuscript.figure, study.findings.spec.data
+    protocol = _join("Methods: Cohort and variables", table("target_trial"))
+    answers = {
+        "4": [_join(protocol, "Methods: Design"), "How the cohort was formed."],
+        "6a": [protocol, "Where the people came from, and how follow-up was done."],
+        "12d": ["Methods: Design", "Why people were lost."],
+        "13b": [
+            _join(figure("flow"), table("adherence")),
+            f"{_EARLIER_STAGES} How many were lost, and why others departed from a strategy.",
+        ],
+        "14c": [
+            _join(table("target_trial"), table("adherence")),
+            "The mean follow-up, and the length of a period." if data.period else "The mean.",
+        ],
+    }
+    if data.period or data.missing != "error":
+        answers["14b"] = ["", "How often each covariate was not measured."]
+    return answers
 
 
 def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
@@ -69,7 +101,8 @@ def _items_for_study(study: Study, manuscript: Manuscript) -> list[list[str]]:
     )
     variation = further if spec.estimate.subgroups or spec.estimate.modifiers else ""
     bands = cohort if spec.data.kind.groups_are_bands else ""
-    sensitivity = "Results: Sensitivity" if main else ""
+    has_sensitivity = main and (measures(findings) or spec.data.negative_controls)
+    sensitivity = "Results: Sensitivity" if has_sensitivity else ""
     no_effect = "" if main else "No effect was estimated. Say why."
     other_tables = ("modifiers", "segments", "subgroups", "analyses", "negative_controls")
     followed_up = outcome_kind(findings).is_followed_up

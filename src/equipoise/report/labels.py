@@ -41,6 +41,11 @@ class Labels:
         factors = self._factors_of_term.get(name)
         return " × ".join(map(self._factor, factors)) if factors else name
 
+    def history(self, name: str) -> str:
+        """Label a column from earlier periods, such as "ldl (the period before)"."""
+        column, bracket, when = name.rpartition(" (")
+        return self.column(column) + bracket + when if bracket else name
+
     def product(self, first: str, second: str) -> str:
         if first == second:
             return f"{self.term(first)}²"
@@ -89,6 +94,8 @@ class Labels:
 
     @cached_property
     def _factors_of_term(self) -> dict[str, list[Factor]]:
+        if self._verdict.over_time:
+            return {row.term: row.factors for row in self._verdict.over_time.at_start}
         return {row.term: row.factors for row in self._verdict.table}
 
     def _factor(self, factor: Factor) -> str:

@@ -101,14 +101,16 @@ class Manuscript:
             deviations = f" {'; '.join(plan.deviations)}." if plan.deviations else ""
             paragraphs["Registration"] = plan.standing + deviations
         paragraphs |= methods.paragraphs(self._findings)
-        paragraphs["Design"] = self._cite(paragraphs["Design"], "target_trial")
+        if target_trial := self.table("target_trial"):
+            comparison = f" {target_trial} sets the target trial beside its emulation."
+            paragraphs["Cohort and variables"] += comparison
         version = self._study.provenance["Software"].partition(",")[0].capitalize()
         paragraphs["Software and record"] = f"The analysis ran in {version}. {self._study.tally}"
         return paragraphs
 
     def _results(self) -> dict[str, str]:
         findings, cite = self._findings, self._cite
-        answer = cite(words.answer(findings), "effect", "dose_response", "by_period")
+        answer = cite(words.answer(findings), "effect", "dose_response")
         sentences = {**self._design_results(), "Main result": [answer]}
         if main := findings.estimates.main:
             sentences["Main result"] = self._main_result(main, answer)
@@ -148,7 +150,9 @@ class Manuscript:
         sentences = [self._cite(prose.events(findings), "events")]
         sentences += [arm_outcomes.censoring_in_words(findings), answer]
         if main.only:
-            sentences.append(f"Without adjustment the figure was {with_interval(main.only.naive)}.")
+            whom = ", among those who adhered," if findings.verdict.over_time else ""
+            naive = with_interval(main.only.naive)
+            sentences.append(f"Without adjustment{whom} the figure was {naive}.")
             sentences.append(words.total(findings))
             other_scales = [
                 f"{prose.uncapitalised(self._labels.scale(scale))} was {with_interval(effect)}"
@@ -158,6 +162,8 @@ class Manuscript:
             if other_scales:
                 sentence = f"The {'; the '.join(other_scales)}."
                 sentences.append(self._cite(sentence, "survival_effects"))
+        if curves := self.figure("by_period"):
+            sentences.append(f"{curves} and {self.table('by_period')} give each earlier horizon.")
         hazards = self._cite(prose.hazards(findings), "survival")
         return [*sentences, hazards, prose.assumption(findings)]
 

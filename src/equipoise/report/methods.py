@@ -8,6 +8,7 @@ from equipoise.report.blocks import paragraph
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.prose import sizes
 from equipoise.report.trials import methods as over_time
+from equipoise.report.trials.words import contrast_name
 from equipoise.spec.methods import METHODS, score_model
 from equipoise.spec.resolve import secondary_specs
 from equipoise.spec.unread import unread_in_secondary
@@ -214,7 +215,13 @@ def _further_analyses(findings: Findings) -> Iterator[str]:
     spec, main, labels = findings.spec, findings.estimates.main, Labels(findings)
     if spec.estimate.subgroups:
         subgroups = _list(map(labels.column, spec.estimate.subgroups))
-        yield f"The design was made and judged anew in each level of {subgroups}."
+        if spec.data.is_over_time:
+            yield (
+                f"The trials were divided by {subgroups} at their start. Each subgroup shared the "
+                "models of treatment and loss, and was adjusted and judged anew."
+            )
+        else:
+            yield f"The design was made and judged anew in each level of {subgroups}."
     if main and spec.estimate.modifiers:
         modifiers = _list(map(labels.column, spec.estimate.modifiers))
         yield (
@@ -224,6 +231,8 @@ def _further_analyses(findings: Findings) -> Iterator[str]:
     if main and spec.data.negative_controls:
         controls = _list(map(labels.column, spec.data.negative_controls))
         yield f"The same design was applied to the negative controls {controls}."
+        if spec.data.is_over_time:
+            yield "They were compared in the last period, and an event counted as a loss for them."
     if main and main.calibration:
         yield (
             "Their estimates were fitted by maximum likelihood as a normal systematic error, by "
@@ -245,7 +254,10 @@ def _further_analyses(findings: Findings) -> Iterator[str]:
             for key, value in spec.analyses[name].items()
             if key not in unread
         ]
-        yield f"The analysis {name} changed {'; '.join(settings) or 'nothing'}."
+        changes = "; ".join(settings) or "nothing"
+        if secondary.trial.follow != spec.trial.follow:
+            changes += f" ({contrast_name(secondary)})"
+        yield f"The analysis {name} changed {changes}."
 
 
 def _list(names: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from equipoise.core.attrition import BY_MISSING_VALUE, Cause
 from equipoise.errors import counted, listing
 from equipoise.report.digits import figure, p_value
 from equipoise.report.labels import Labels, outcome_kind
-from equipoise.report.trials.words import ASSUMPTION
+from equipoise.report.trials import words as over_time
 from equipoise.report.words import outside_common_support, rows_lost
 
 
@@ -18,7 +18,9 @@ def assumption(findings: Findings) -> str:
 
 
 def condition(findings: Findings) -> str:
-    return ASSUMPTION if findings.verdict.over_time else outcome_kind(findings).assumption
+    if findings.verdict.over_time:
+        return over_time.ASSUMPTION
+    return outcome_kind(findings).assumption
 
 
 def sizes(findings: Findings, key: str) -> str:
@@ -101,6 +103,8 @@ def dropped(findings: Findings) -> str:
 
 def events(findings: Findings) -> str:
     main, labels = findings.estimates.main, Labels(findings)
+    if main and findings.verdict.over_time:
+        return over_time.outcomes(findings)
     if not (main and main.counts) or any(arm.events is None for arm in main.counts.values()):
         return ""
     by_arm = [

@@ -2,22 +2,27 @@
 
 from collections import defaultdict
 
-from equipoise.core import Findings
+from equipoise.core import MAIN, Findings
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, effect_fields, p_cell
 from equipoise.report.forest import forest_plot
 from equipoise.report.labels import Labels
 from equipoise.report.study import Study
 from equipoise.report.style import Plot
+from equipoise.report.trials.words import contrast_name
 from equipoise.scales import SCALES
+from equipoise.spec.resolve import secondary_specs
 
 
 def table(findings: Findings) -> Table | None:
     if not findings.verdicts.secondary:
         return None
     labels, p_holm, lines = Labels(findings), findings.estimates.p_holm, []
+    specs = {MAIN: findings.spec, **secondary_specs(findings.spec)}
     for name, (brief, result) in findings.analyses().items():
         measure = f"({result.estimand})"
+        if findings.verdict.over_time:
+            measure = f"({result.estimand}, {contrast_name(specs[name])})"
         if result.outcome.column:
             measure = f"{labels.fill(result.title or '{outcome}', result.outcome)} {measure}"
         largest = "" if brief.max_imbalance is None else f"{brief.max_imbalance:.3f}"

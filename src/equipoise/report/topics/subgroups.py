@@ -24,7 +24,8 @@ def balance_table(findings: Findings) -> Table:
         if brief.verdict != "pass":
             flagged.add((number, _VERDICT_COLUMN))
     measure = findings.verdict.kind.words.imbalance
-    header = ["Subgroup", "Units", "Kept", f"Largest |{measure}|", "Verdict"]
+    units = "Trials" if findings.verdict.over_time else "Units"
+    header = ["Subgroup", units, "Kept", f"Largest |{measure}|", "Verdict"]
     note = ""
     if any(brief.has_rounded_sizes for brief in findings.verdicts.subgroups):
         note = (

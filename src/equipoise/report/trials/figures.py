@@ -6,7 +6,7 @@ from equipoise.core import Effect, Findings
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.study import Study
 from equipoise.report.style import GREY, Plot, add_legend, clip, fitted, group_styles, new_figure
-from equipoise.report.trials.words import strategy_titles, trials_of
+from equipoise.report.trials.words import periods_under, strategy_titles, trials_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,9 @@ def by_period(study: Study) -> Plot | None:
         means.set_ylim(bottom=0)
     effect.axhline(1 if findings.spec.scale.is_ratio else 0, color=GREY, linewidth=0.8)
     _draw_with_band(effect, details.by_period, "black", "-", "")
-    effect.set_ylabel(findings.spec.scale.label.capitalize())
+    is_risk_difference = kind.is_event and findings.spec.estimate.scale == "difference"
+    scale = "risk difference" if is_risk_difference else findings.spec.scale.label
+    effect.set_ylabel(fitted(scale.capitalize(), 2.0))
     _label_time(effect, findings)
     add_legend(figure)
     note = "The bands are 95% intervals, each for its own horizon."
@@ -42,7 +44,7 @@ def adherence(study: Study) -> Plot:
     figure, titles = new_figure(5.6), strategy_titles(findings)
     adherent, effective, balance = figure.subplots(3, sharex=True)
     for group, colour, style in group_styles(titles):
-        periods = [period for period in trials.periods if period.strategy == titles[group]]
+        periods = periods_under(findings, titles[group])
         times = [period.period * trials.period_length for period in periods]
         line = {"color": colour, "linestyle": style, "marker": "."}
         adherent.plot(

@@ -6,18 +6,19 @@ from equipoise.core import Findings
 from equipoise.errors import counted
 from equipoise.report.blocks import Table
 from equipoise.report.labels import Labels
-from equipoise.report.trials.words import strategies, trials_of
+from equipoise.report.trials.words import contrast_name, strategies, trials_of
 
 
 def target_trial(findings: Findings) -> Table:
     spec, (reference, other) = findings.spec, strategies(findings)
-    effect = (
-        "of being assigned" if _is_intention_to_treat(findings) else "of keeping to the strategy"
-    )
+    effect = "of keeping to the strategy"
+    if _is_intention_to_treat(findings):
+        effect = "of being assigned to the strategy, whatever follows"
     whom = "those who began treatment" if spec.estimand == "ATT" else "all who were eligible"
     assignment = "As if at random, given the covariates and the history"
     if spec.matches:
         whom, assignment = f"{whom} and found a match", f"{assignment}, by matching in each period"
+    event = ", an event" if spec.data.is_event_over_time else ""
     rows = [
         ["Eligibility", f"{_capitalised(_eligibility(findings))}.", _starts(findings)],
         [
@@ -29,10 +30,14 @@ def target_trial(findings: Findings) -> Table:
         [
             "Follow-up",
             f"From assignment, for {_horizon(findings)}.",
-            "From the trial's first period, until the horizon, an event or loss to follow-up.",
+            f"From the trial's first period, until the horizon{event} or loss to follow-up.",
         ],
         ["Outcome", f"{_capitalised(_outcome(findings))}.", "The same."],
-        ["Contrast", f"The effect {effect}.", f"The same, among {whom}, had nobody been lost."],
+        [
+            "Contrast",
+            f"The effect {effect} ({contrast_name(spec)}).",
+            f"The same, among {whom}, had nobody been lost.",
+        ],
     ]
     header = ["Component", "Target trial", "Emulation"]
     return Table("The target trial and its emulation", header, rows, text_columns=3)
@@ -65,26 +70,25 @@ def _eligibility(findings: Findings) -> str:
     washout, rules = findings.spec.trial.washout, findings.spec.cohort.include
     whom = "anyone"
     if washout is None:
-        whom = "anyone who had never been treated"
+        whom = "anyone who had not yet been treated"
     elif washout:
         whom = f"anyone who had been untreated for the last {counted(washout, 'period')}"
-    criteria = "; ".join(f"{name} ({sql})" for name, sql in rules.items())
-    return f"{whom}, under these rules: {criteria}" if rules else whom
+    criteria = " and ".join(f"the rule {name} ({sql})" for name, sql in rules.items())
+    return f"{whom} {'who' if washout == 0 else 'and who'} met {criteria}" if rules else whom
 
 
 def _starts(findings: Findings) -> str:
-    which = (
-        "Every such period"
-        if findings.spec.trial.start == "every"
-        else "A person's first such period"
+    which = "every period" if findings.spec.trial.start == "every" else "the first period"
+    return (
+        f"A person started a trial in {which} in which they were eligible, if the data ran on to "
+        "that trial's horizon."
     )
-    return f"{which} started a trial, if the data reached its horizon."
 
 
 def cohort_and_variables(findings: Findings) -> Iterator[str]:
     spec, labels, trials = findings.spec, Labels(findings), trials_of(findings)
     reference, other = strategies(findings)
-    yield f"We emulated a target trial of {other}, against {reference}."
+    yield f"We emulated a target trial of {other}, against {reference} ({contrast_name(spec)})."
     if spec.data.treated_at:
         yield (
             f"Follow-up was cut into periods of {trials.period_length:.6g} "
@@ -94,12 +98,16 @@ def cohort_and_variables(findings: Findings) -> Iterator[str]:
     if spec.cohort.derive:
         derived = "; ".join(f"{name} as {sql}" for name, sql in spec.cohort.derive.items())
         yield f"We derived {derived}."
-    yield f"A period was eligible for {_eligibility(findings)}."
+    yield f"In each period, {_eligibility(findings)} was eligible."
     yield _starts(findings)
-    yield f"Each trial lasted {_horizon(findings)}, and the outcome was {_outcome(findings)}."
+    yield (
+        f"A trial is one person followed from one such period, for {_horizon(findings)}. The "
+        f"outcome was {_outcome(findings)}."
+    )
     yield f"The covariates were {', '.join(map(labels.column, spec.data.covariates))}."
     if trials.history:
-        yield f"We also adjusted for this history: {', '.join(trials.history)}."
+        history = ", ".join(map(labels.history, trials.history))
+        yield f"We also adjusted for this history: {history}."
     yield (
         "A search for thresholds, conjunctions and other patterns in who started or stopped "
         f"treatment added {', '.join(trials.patterns) or 'none'} to the terms."
@@ -109,9 +117,10 @@ def cohort_and_variables(findings: Findings) -> Iterator[str]:
 
 
 def missing_values(findings: Findings) -> Iterator[str]:
-    yield "A covariate that was not measured in a period kept its last value."
+    if findings.spec.data.period:
+        yield "Wherever a covariate was not measured in a period, it kept its last value."
     if findings.spec.data.missing == "indicator":
-        yield "Before its first measurement it was set to its mean, with an indicator."
+        yield "A covariate that had not yet been measured was set to its mean, with an indicator."
     elif findings.spec.data.missing == "drop":
         yield "No trial started before every covariate had been measured."
 
@@ -120,15 +129,15 @@ def design(findings: Findings, matching_options: Iterable[str]) -> Iterator[str]
     if findings.spec.method == "ipw":
         yield (
             "The treatment was modelled by logistic regression on the covariates and the period, "
-            "pooled over periods and apart for each previous treatment. Staying in follow-up was "
-            "modelled on those and the treatment. In each period, those who kept to a strategy and "
-            "stayed had the unstabilised product of the inverse probabilities so far."
+            "pooled over periods, with a model for each previous treatment. Staying in follow-up "
+            "was modelled on those and the treatment. In each period, those who kept to a strategy "
+            "and stayed had the unstabilised product of the inverse probabilities so far."
         )
         return
     yield (
-        "The treatment, apart for each previous one, and staying in follow-up were modelled by "
-        "ridge logistic regressions on the covariates and the history, with curves and pairwise "
-        "products of their ranks."
+        "The probabilities of treatment and of staying in follow-up were modelled by ridge "
+        "logistic regressions on the covariates and the history, with curves and pairwise products "
+        "of their ranks. Each previous treatment had a treatment model of its own."
     )
     if findings.spec.matches:
         yield from _matching(findings, matching_options)
@@ -160,7 +169,7 @@ def checks(findings: Findings) -> Iterator[str]:
         "Before any outcome was compared, each period and strategy had to show standardised mean "
         f"differences within {limits.max_smd:g} or within chance, an effective sample of at least "
         f"{limits.min_ess:g} people, and no person with over {limits.max_weight_share:.0%} of the "
-        "weight. Positivity was checked by looking for a kind of person who never kept to it."
+        "weight. Positivity was checked by looking for a kind of person who never adhered."
     )
 
 

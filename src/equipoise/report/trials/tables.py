@@ -2,12 +2,19 @@
 
 from equipoise.core import Findings
 from equipoise.core.attrition import BY_DESIGN
+from equipoise.core.person_periods import GROUPS
 from equipoise.report.blocks import Rows, Table
 from equipoise.report.digits import EFFECT_HEADER, effect_cells, figure
 from equipoise.report.labels import Labels, outcome_kind
 from equipoise.report.study import Study
 from equipoise.report.topics.flow import flow_label
-from equipoise.report.trials.words import strategy_titles, trials_of
+from equipoise.report.trials.words import (
+    adjusted_mean,
+    effective_people,
+    periods_under,
+    strategy_titles,
+    trials_of,
+)
 
 _MAX_PERIODS_SHOWN = 12
 
@@ -27,8 +34,10 @@ def flow(findings: Findings) -> Table:
     lines.append(["trials", f"{trials.n_trials:,}"])
     for group, label in verdict.group_labels.items():
         lines.append([f"first period {label}", f"{findings.group_size('n', group):,}"])
+    if neither := trials.n_trials - sum(findings.group_size("n", group) for group in GROUPS):
+        lines.append(["first period neither", f"{neither:,}"])
+    by_treatment = frozenset(range(len(losses) + 2, len(lines)))
     lines.append(["people in the trials", f"{trials.n_people:,}"])
-    by_treatment = frozenset(range(len(lines) - 3, len(lines) - 1))
     if findings.spec.matches:
         lines += [
             [f"left out: {step.label}", f"-{step.size:,}"]
@@ -55,7 +64,7 @@ def table_one(findings: Findings) -> Table:
                 mean, sd = row.means[group], row.sds[group]
                 like = max(abs(mean), sd)
                 cells.append(f"{figure(mean, like, 3)} ({figure(sd, like, 3)})")
-        lines.append([labels.column(row.term), *cells])
+        lines.append([labels.term(row.term), *cells])
     header = [
         f"{label} (n = {findings.group_size('n', group):,})" for group, label in groups.items()
     ]
@@ -66,9 +75,9 @@ def table_one(findings: Findings) -> Table:
 def adherence(findings: Findings) -> Table:
     trials, lines = trials_of(findings), []
     for name, _ in trials.strategies:
-        periods = [period for period in trials.periods if period.strategy == name]
+        periods = periods_under(findings, name)
         for period in (periods[position] for position in _spaced(len(periods))):
-            sizes = (period.people_at_risk, period.people_adherent, period.ess)
+            sizes = (period.people_at_risk, period.people_adherent, effective_people(period))
             smds = (period.max_smd_before, period.max_smd_after)
             lines.append(
                 [
@@ -92,7 +101,10 @@ def adherence(findings: Findings) -> Table:
         "the largest of any term."
     )
     if findings.spec.estimand == "ATT":
-        note += " In the first period, those at risk are the target, who began treatment."
+        note += (
+            " In the first period, those at risk are the target, who began treatment; under the "
+            "reference strategy, other people stand for them."
+        )
     if findings.spec.report.min_cell > 1:
         note += " The figures are rounded, to protect small groups."
     return Table("Adherence, weights and balance in each period of the trials", header, lines, note)
@@ -122,7 +134,7 @@ def outcomes(findings: Findings) -> Table | None:
         if group not in main.means:
             line.append("suppressed")
         else:
-            line.append(f"{main.means[group]:.1%}" if kind.is_event else figure(main.means[group]))
+            line.append(adjusted_mean(findings, main.means[group]))
         lines.append(line)
     header = ["Strategy", *(["People", "With the event"] if main.counts else [])]
     header.append("Adjusted risk" if kind.is_event else "Adjusted mean")

@@ -2,13 +2,15 @@
 
 from equipoise.core import Findings
 from equipoise.core.person_periods import GROUPS
-from equipoise.core.trial_verdict import OverTime
+from equipoise.core.trial_verdict import OverTime, PeriodBalance
 from equipoise.errors import counted
-from equipoise.report.labels import Labels
+from equipoise.report.digits import figure
+from equipoise.report.labels import Labels, outcome_kind
+from equipoise.spec.model import Spec
 
 ASSUMPTION = (
-    "in every period, the covariates and the history hold everything that drives both the outcome "
-    "and the treatment, or loss to follow-up"
+    "the covariates and the history include, in every period, everything that affects both the "
+    "outcome and who is treated or lost to follow-up"
 )
 
 
@@ -22,13 +24,32 @@ def strategies(findings: Findings) -> list[str]:
     pairs = trials_of(findings).strategies
     if findings.spec.trial.strategies:
         return [f"the strategy {name} (treating when {rule})" for name, rule in pairs]
-    (reference, how_long), (other, when) = pairs
-    treatment = Labels(findings).treatment
-    if findings.spec.data.arms:
-        return [f"taking {reference} {how_long}", f"taking {other} {when}"]
-    if findings.spec.data.treated_at:
-        treatment = "the treatment"
-    return [f"going without {treatment} {how_long}", f"taking {treatment} {when}"]
+    data, trial = findings.spec.data, findings.spec.trial
+    afterwards = " and continuing it" if trial.follow == "sustained" else ""
+    if data.arms:
+        return [f"starting {name}{afterwards}" for name, _ in pairs]
+    treatment = "the treatment" if data.treated_at else Labels(findings).treatment
+    when = f"within the first {trial.grace + 1} periods" if trial.grace else "at once"
+    reference = "going without it" if afterwards else "not starting it then"
+    return [reference, f"starting {treatment} {when}{afterwards}"]
+
+
+def contrast_name(spec: Spec) -> str:
+    return "intention to treat" if spec.trial.follow == "assigned" else "per protocol"
+
+
+def periods_under(findings: Findings, strategy: str) -> list[PeriodBalance]:
+    return [period for period in trials_of(findings).periods if period.strategy == strategy]
+
+
+def effective_people(period: PeriodBalance) -> float:
+    """The two sizes are rounded apart, which must not put the effective one above the actual."""
+    return min(period.ess, period.people_adherent)
+
+
+def about(findings: Findings, people: int) -> str:
+    """Give a number of people in one period, which is rounded to protect small groups."""
+    return f"about {people:,}" if findings.spec.report.min_cell > 1 else f"{people:,}"
 
 
 def strategy_titles(findings: Findings) -> dict[str, str]:
@@ -44,7 +65,7 @@ def comparison(findings: Findings) -> str:
 
 def population(findings: Findings) -> str:
     trials = trials_of(findings)
-    everyone = f"{counted(trials.n_trials, 'trial')} of {trials.n_people:,} people"
+    everyone = f"{counted(trials.n_trials, 'trial')} in {trials.n_people:,} people"
     size, kept = findings.verdict.target_size, findings.verdict.target_kept
     if kept < size:
         everyone = (
@@ -52,7 +73,7 @@ def population(findings: Findings) -> str:
             f"{size:,} of {everyone})"
         )
     elif findings.spec.estimand == "ATT":
-        everyone = f"the {size:,} trials in which treatment began, of {everyone}"
+        everyone = f"the {size:,} trials in which treatment began (of {everyone})"
     return f"the population represented by {everyone}" if findings.spec.data.weights else everyone
 
 
@@ -72,17 +93,39 @@ def participants(findings: Findings) -> str:
 
 
 def adherence(findings: Findings) -> str:
-    periods = trials_of(findings).periods
     clauses = [
-        f"{last.people_adherent:,} under {name}"
-        for name, _ in trials_of(findings).strategies
-        for last in [[period for period in periods if period.strategy == name][-1]]
+        f'{about(findings, periods_under(findings, title)[-1].people_adherent)} under "{title}"'
+        for title in strategy_titles(findings).values()
     ]
-    about = "about " if findings.spec.report.min_cell > 1 else ""
     return (
-        f"In the last period of the trials, the people still adherent and at risk numbered {about}"
-        f"{' and '.join(clauses)}."
+        "In the last period of the trials, the people who were still followed and had kept to "
+        f"their strategy numbered {' and '.join(clauses)}."
     )
+
+
+def outcomes(findings: Findings) -> str:
+    """Give each strategy's events and its adjusted risk or mean, unless they are suppressed."""
+    main, titles, sentences = findings.estimates.main, strategy_titles(findings), []
+    assert main
+    outcome, is_event = Labels(findings).fill("{outcome}"), outcome_kind(findings).is_event
+    if main.counts and all(counts.events is not None for counts in main.counts.values()):
+        events = " and ".join(
+            f'{counts.events:,} of {counts.units:,} people under "{titles[group]}"'
+            for group, counts in main.counts.items()
+        )
+        sentences.append(f"While they kept to the strategy, {outcome} occurred in {events}.")
+    if main.means:
+        means = " and ".join(
+            f'{adjusted_mean(findings, mean)} under "{titles[group]}"'
+            for group, mean in main.means.items()
+        )
+        quantity = "risk" if is_event else "mean"
+        sentences.append(f"At the horizon, the adjusted {quantity} was {means}.")
+    return " ".join(sentences)
+
+
+def adjusted_mean(findings: Findings, mean: float) -> str:
+    return f"{mean:.1%}" if outcome_kind(findings).is_event else figure(mean)
 
 
 def balance(findings: Findings) -> str:

@@ -1,0 +1,56 @@
+"""The flow diagram, from the periods of follow-up to those who keep to each strategy."""
+
+from equipoise.core import Findings
+from equipoise.core.attrition import BY_DESIGN
+from equipoise.report.diagram import CENTRED_EDGES, MAIN_EDGES, Diagram, Row, list_losses, n_equals
+from equipoise.report.study import Study
+from equipoise.report.style import Plot, clip
+from equipoise.report.topics.flow import flow_label
+from equipoise.report.trials.words import (
+    about,
+    effective_people,
+    periods_under,
+    strategy_titles,
+    trials_of,
+)
+
+
+def figure(study: Study) -> Plot:
+    findings, trials, diagram = study.findings, trials_of(study.findings), Diagram()
+    read, *steps, kept = findings.verdict.flow
+    no_trial, unmatched = (
+        {flow_label(step): step.size for step in steps if (step.kind in BY_DESIGN) is by_design}
+        for by_design in (False, True)
+    )
+    started = [
+        f"Trials started: {n_equals(trials.n_trials)}",
+        f"in {trials.n_people:,} people",
+        f"Treatment began in {findings.group_size('n', 'treated'):,}",
+    ]
+    edges = MAIN_EDGES if steps else CENTRED_EDGES
+    if no_trial:
+        depth = diagram.add_box(edges, 0.02, [f"Periods of follow-up: {n_equals(read.size)}"])
+        depth = diagram.add_stage(depth, list_losses("Started no trial", no_trial), started)
+    else:
+        depth = diagram.add_box(edges, 0.02, started)
+    if unmatched:
+        matched = [f"Matched trials: {n_equals(kept.size)}"]
+        depth = diagram.add_stage(depth, list_losses("Left out by matching", unmatched), matched)
+    diagram.add_columns((sum(edges) / 2, depth), _adherence(findings))
+    note = (
+        "A trial is one person followed from one eligible period, so a person may count under both "
+        "strategies. They count under each until they depart from it or their follow-up ends."
+    )
+    return Plot(diagram.draw(), "The flow of people and trials", note)
+
+
+def _adherence(findings: Findings) -> list[Row]:
+    """Count the people who keep to each strategy in the first period of a trial, and the last."""
+    first_boxes, last_boxes = [], []
+    for title in strategy_titles(findings).values():
+        periods = periods_under(findings, title)
+        first, last = (about(findings, periods[at].people_adherent) for at in (0, -1))
+        first_boxes.append([f"Strategy: {clip(title, 60)}", f"Adherent at first: {first} people"])
+        effective = f"(effective {effective_people(periods[-1]):,.0f})"
+        last_boxes.append(["Adherent in the last period:", f"{last} people {effective}"])
+    return [Row(first_boxes), Row(last_boxes)]
