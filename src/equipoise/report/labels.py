@@ -32,6 +32,9 @@ class Labels:
         self._by_name = findings.spec.report.labels
         self._by_folded_name = {fold(name): label for name, label in self._by_name.items()}
         self.treatment = self.column(findings.spec.data.treatment)
+        treated_at = findings.spec.data.treated_at
+        if treated_at:  # That column holds a time, so only the analyst's label names the treatment.
+            self.treatment = tidy(self._by_folded_name.get(fold(treated_at), "the treatment"))
 
     def column(self, name: object) -> str:
         label = self._by_name.get(str(name)) or self._by_folded_name.get(fold(name))

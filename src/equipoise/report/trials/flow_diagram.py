@@ -12,6 +12,7 @@ from equipoise.report.trials.words import (
     periods_under,
     strategy_titles,
     trials_of,
+    what_began,
 )
 
 
@@ -25,7 +26,7 @@ def figure(study: Study) -> Plot:
     started = [
         f"Trials started: {n_equals(trials.n_trials)}",
         f"in {trials.n_people:,} people",
-        f"Treatment began in {findings.group_size('n', 'treated'):,}",
+        f"In {findings.group_size('n', 'treated'):,}, {clip(what_began(findings), 40)} began",
     ]
     edges = MAIN_EDGES if steps else CENTRED_EDGES
     if no_trial:

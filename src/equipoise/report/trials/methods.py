@@ -6,7 +6,7 @@ from equipoise.core import Findings
 from equipoise.errors import counted
 from equipoise.report.blocks import Table
 from equipoise.report.labels import Labels
-from equipoise.report.trials.words import contrast_name, strategies, trials_of
+from equipoise.report.trials.words import contrast_name, strategies, trials_of, what_began
 
 
 def target_trial(findings: Findings) -> Table:
@@ -14,7 +14,11 @@ def target_trial(findings: Findings) -> Table:
     effect = "of keeping to the strategy"
     if _is_intention_to_treat(findings):
         effect = "of being assigned to the strategy, whatever follows"
-    whom = "those who began treatment" if spec.estimand == "ATT" else "all who were eligible"
+    whom = (
+        f"those who began {what_began(findings)}"
+        if spec.estimand == "ATT"
+        else "all who were eligible"
+    )
     assignment = "As if at random, given the covariates and the history"
     if spec.matches:
         whom, assignment = f"{whom} and found a match", f"{assignment}, by matching in each period"
@@ -88,7 +92,8 @@ def _starts(findings: Findings) -> str:
 def cohort_and_variables(findings: Findings) -> Iterator[str]:
     spec, labels, trials = findings.spec, Labels(findings), trials_of(findings)
     reference, other = strategies(findings)
-    yield f"We emulated a target trial of {other}, against {reference} ({contrast_name(spec)})."
+    yield f"We emulated a target trial of {other}, against {reference}."
+    yield f"The contrast was {contrast_name(spec)}."
     if spec.data.treated_at:
         yield (
             f"Follow-up was cut into periods of {trials.period_length:.6g} "

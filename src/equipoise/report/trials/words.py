@@ -28,10 +28,15 @@ def strategies(findings: Findings) -> list[str]:
     afterwards = " and continuing it" if trial.follow == "sustained" else ""
     if data.arms:
         return [f"starting {name}{afterwards}" for name, _ in pairs]
-    treatment = "the treatment" if data.treated_at else Labels(findings).treatment
+    treatment = Labels(findings).treatment
     when = f"within the first {trial.grace + 1} periods" if trial.grace else "at once"
     reference = "going without it" if afterwards else "not starting it then"
     return [reference, f"starting {treatment} {when}{afterwards}"]
+
+
+def what_began(findings: Findings) -> str:
+    """Beside an active comparator, name the arm whose starters are counted."""
+    return strategy_titles(findings)["treated"] if findings.spec.data.arms else "treatment"
 
 
 def contrast_name(spec: Spec) -> str:
@@ -64,16 +69,16 @@ def comparison(findings: Findings) -> str:
 
 
 def population(findings: Findings) -> str:
-    trials = trials_of(findings)
+    trials, began = trials_of(findings), what_began(findings)
     everyone = f"{counted(trials.n_trials, 'trial')} in {trials.n_people:,} people"
     size, kept = findings.verdict.target_size, findings.verdict.target_kept
     if kept < size:
         everyone = (
-            f"the {kept:,} trials in which treatment began and a match was found (it began in "
+            f"the {kept:,} trials in which {began} began and a match was found (it began in "
             f"{size:,} of {everyone})"
         )
     elif findings.spec.estimand == "ATT":
-        everyone = f"the {size:,} trials in which treatment began (of {everyone})"
+        everyone = f"the {size:,} trials in which {began} began (of {everyone})"
     return f"the population represented by {everyone}" if findings.spec.data.weights else everyone
 
 
@@ -81,8 +86,8 @@ def participants(findings: Findings) -> str:
     trials, rows = trials_of(findings), findings.verdict.flow[0].size
     text = (
         f"Of {rows:,} periods of follow-up, {trials.n_trials:,} started a trial, in "
-        f"{trials.n_people:,} people. Treatment began in {findings.group_size('n', 'treated'):,} "
-        "of those trials."
+        f"{trials.n_people:,} people. In {findings.group_size('n', 'treated'):,} of those trials, "
+        f"{what_began(findings)} began."
     )
     if findings.spec.matches:
         starters, partners = (findings.group_size("n_kept", group) for group in GROUPS)
