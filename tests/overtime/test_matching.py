@@ -1,12 +1,13 @@
 """Matching within each period's risk set, against a matcher that looks at every pair."""
 
-import docx
 import numpy as np
 import pandas as pd
 import pytest
 
 import equipoise
 from equipoise.core import MAIN, Analysis
+from equipoise.report import methods
+from equipoise.report.trials import tables, words
 from equipoise.spec.resolve import with_changes
 from tests.support.over_time import DESIGNS
 
@@ -127,18 +128,17 @@ def test_partners_keep_their_sampling_weights(table):
     assert ratio == pytest.approx(4, rel=0.1)
 
 
-def test_the_report_says_who_found_no_match(table, tmp_path):
+def test_the_report_says_who_found_no_match(table):
     changes = {"match.caliper": 0.01, "estimate.subgroups": ["smoker"]}
     result = analyse(changes | {"analyses.strict": {"match.caliper": 0}}, table)
     kept, size = result.metrics["n_treated_kept"], result.metrics["n_treated"]
-    page = result.save_report(tmp_path / "report").read_text(encoding="utf-8")
-    assert f"the {kept} trials in which treatment began and a match was found" in page
-    assert "Analysis strict is withheld. No pair was found" in page
-    assert f"no match,{kept - size},0" in (tmp_path / "report/tables/flow.csv").read_text("utf-8")
-    paragraphs = docx.Document(result.save_report(tmp_path / "paper.docx")).paragraphs
-    text = " ".join(each.text for each in paragraphs)
-    assert "1:1 without replacement, on the logit of the score, within a caliper of 0.01" in text
-    assert f"nothing about the {size - kept} without a match" in text
+    findings = result.findings
+    assert f"the {kept} trials in which treatment began and a match" in words.population(findings)
+    assert f"nothing about the {size - kept} without a match" in words.participants(findings)
+    assert ["left out: no match", str(kept - size)] in tables.flow(findings).rows
+    options = "1:1 without replacement, on the logit of the score, within a caliper of 0.01"
+    assert options in methods.paragraphs(findings)["Design"]
+    assert any("strict is withheld. No pair was found" in text for text in result.warnings)
 
 
 def test_a_matching_that_differs_in_one_pair_is_not_published(table):
