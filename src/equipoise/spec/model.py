@@ -57,7 +57,7 @@ class Simulate(Section):
     design: Annotated[str, one_of(*GENERATORS)] = Field(
         "loyalty", description="which table to draw"
     )
-    n: Whole = Field(700, ge=10, le=limits.ROWS, description="rows to draw; over time, people")
+    n: Whole = Field(700, ge=10, le=limits.ROWS, description="rows to draw")
     scenario: Annotated[str, one_of(*"ABCDEFG")] = Field("A", description="setoguchi: A to G")
     noise: Number = Field(0, ge=0, description="setoguchi: the SD of the outcome's noise")
     outcome: Annotated[str, one_of("linear", "nonlinear")] = Field(

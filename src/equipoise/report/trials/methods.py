@@ -176,6 +176,7 @@ def checks(findings: Findings) -> Iterator[str]:
         f"{limits.min_ess:g} people, and no person with over {limits.max_weight_share:.0%} of the "
         "weight. Positivity was checked by looking for a kind of person who never adhered."
     )
+    yield "Those who stayed in follow-up had to show the same balance in the covariates."
 
 
 def estimation(findings: Findings) -> Iterator[str]:

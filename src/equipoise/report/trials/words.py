@@ -161,7 +161,8 @@ def remedies(findings: Findings) -> list[str]:
         tips.append("more partners (match.ratio), or weights (-S method=flexible)")
     if "smd" in failed and spec.method != "flexible":
         tips.append("weights that balance each period (-S method=flexible)")
-    if spec.trial.follow == "sustained" and not spec.trial.strategies:
+    # If the first period fails, it does so whatever follows it.
+    if serves_until and spec.trial.follow == "sustained" and not spec.trial.strategies:
         tips.append("the effect of starting, whatever follows (-S trial.follow=assigned)")
     if spec.trial.start == "first":
         tips.append("a trial in every eligible period (-S trial.start=every)")
