@@ -135,6 +135,7 @@ def least_budget(path, params):
     chain.source = path
     periods = chain.run("prepare", "prepare").cohort[MAIN]
     shape = footprint.TrialShape.of(periods)
+    os.environ["EQUIPOISE_MEMORY"] = "1MB"  # So the table counts as being on disk.
     return len(periods), footprint.needed_over_time(spec, len(periods), shape)
 
 

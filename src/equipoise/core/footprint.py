@@ -62,18 +62,23 @@ def needed_over_time(spec: Spec, rows: int, shape: TrialShape) -> float:
     width = columns_over_time(spec)
     terms = min(width + shape.levels, limits.TERMS)
     features = terms + min(13 * width, 700)
-    # The models' samples are held in memory, and so are the features of a few rows.
-    samples = min(8 * features * 2 * rows, 900e6) + 200 * features**2
-    bytes_per_row = 150 + min(width, 70) + 20 * len(spec.data.negative_controls)
+    # The models learn from samples, which are held in memory, and keep a few square matrices.
+    samples = min(16 * features * rows, 320e6) + 200 * features**2
+    bytes_per_row = 180 + min(width, 70) + 20 * len(spec.data.negative_controls)
+    design = 28 * shape.weights + 20 * shape.influences
+    working = max(  # These are held at different times.
+        10 * len(spec.data.covariates) * rows,  # The input's columns.
+        min(8 * terms * rows, memory.spare()),  # The terms of a period that is being balanced.
+        140 * rows,  # The recursion's values.
+        design,  # The unadjusted design.
+    )
     if not memory.stays_on_disk(rows, width):
         bytes_per_row += 30 * terms
-    design = 30 * shape.weights + 20 * shape.influences
-    # The estimate first takes the recursion's values, and then the unadjusted design.
-    estimate = max(150 * rows, design)
+        working += min(8 * features * rows, memory.spare())
     # Subgroups share out the trials, and a negative control or a secondary analysis has its own.
     n_designs = 1 + len(spec.estimate.subgroups) + bool(spec.data.negative_controls)
     analysis = rows * bytes_per_row + n_designs * design
-    return memory.LIBRARIES + samples + (1 + len(spec.analyses)) * analysis + estimate
+    return memory.LIBRARIES + samples + (1 + len(spec.analyses)) * analysis + working
 
 
 def require_over_time(spec: Spec, rows: int, shape: TrialShape | None = None) -> None:

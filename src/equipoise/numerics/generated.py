@@ -68,7 +68,7 @@ class Generated(Matrix):
         return values
 
     def rows(self, units: Positions) -> Matrix:
-        return self._lazy_rows(units).in_memory_if_small()
+        return self.lazy_rows(units).in_memory_if_small()
 
     def columns(self, terms: Positions) -> Matrix:
         positions = np.arange(self.width)[terms]
@@ -89,11 +89,11 @@ class Generated(Matrix):
 
         return Generated.of([Piece(self.width, fill, (self,))], self.height)
 
-    def _lazy_rows(self, units: Positions) -> "Generated":
+    def lazy_rows(self, units: Positions) -> "Generated":
         select_rows = row_selector(units)
 
         def select(source: Input) -> Input:
-            return source._lazy_rows(units) if isinstance(source, Matrix) else select_rows(source)
+            return source.lazy_rows(units) if isinstance(source, Matrix) else select_rows(source)
 
         return self._map_inputs(select, _count_rows(units, self.height))
 

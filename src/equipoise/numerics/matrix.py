@@ -133,7 +133,7 @@ class Matrix:
         def task(units: slice) -> Callable[[], Floats]:
             # Dask would change any other layout, and with it the order in which BLAS adds.
             parts = [np.ascontiguousarray(array[units]) for array in arrays]
-            return partial(_map_blocks, self._lazy_rows(units), function, combine, parts)
+            return partial(_map_blocks, self.lazy_rows(units), function, combine, parts)
 
         tasks = map(task, slices(self.height, partition_rows))
         workload = self.height * (1 + self.width // 30)
@@ -144,7 +144,7 @@ class Matrix:
             return on_cluster(tasks, address, 2 * max_tasks, same_processor=True)
         return run_in_order(tasks, workload, max_tasks)
 
-    def _lazy_rows(self, units: Positions) -> "Matrix":
+    def lazy_rows(self, units: Positions) -> "Matrix":
         """Select rows without reading what is on disk."""
         return self.rows(units)
 

@@ -40,6 +40,11 @@ def stays_on_disk(rows: int, width: int) -> bool:
     return bool(scheduler()) or LIBRARIES + needed > budget()
 
 
+def spare() -> float:
+    """Return the bytes in which a step may keep what it would otherwise compute again."""
+    return budget() / 6
+
+
 def room_for(bytes_per_task: float) -> int:
     """Return how many tasks may run at once: those that fit in an eighth of the budget, or two."""
     return max(int(budget() / 8 / bytes_per_task), 2)

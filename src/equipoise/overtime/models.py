@@ -52,7 +52,7 @@ class Encoded:
     def basis_of(self, rows: Ints) -> Matrix:
         """Return these rows' terms for many passes, and so read from disk once if there is room."""
         basis = self.terms.basis
-        if isinstance(basis, Generated) and 8 * basis.width * len(rows) < memory.budget() / 6:
+        if isinstance(basis, Generated) and 8 * basis.width * len(rows) < memory.spare():
             return Matrix(basis.block(rows))
         return basis.rows(rows)
 

@@ -23,6 +23,7 @@ from equipoise.core.person_periods import (
     WeightedRows,
 )
 from equipoise.learners.features import Features
+from equipoise.numerics import memory
 from equipoise.numerics.arrays import Floats, Ints, expit
 from equipoise.numerics.folds import FOLDS
 from equipoise.outcomes.time_to_event import EVENT
@@ -55,9 +56,10 @@ class _Reach:
         self.position = np.cumsum(self.mask) - 1  # Each row's position among those reached.
         rows = np.flatnonzero(self.mask)
         by_fold = np.split(rows, np.searchsorted(periods.fold[rows], np.arange(1, FOLDS)))
-        self._folds = {
-            fold: features.matrix.rows(part) for fold, part in enumerate(by_fold) if len(part)
-        }
+        matrix = features.matrix
+        is_held = not matrix.on_disk and 8 * matrix.width * len(rows) < memory.spare()
+        select = matrix.rows if is_held else matrix.lazy_rows
+        self._folds = {fold: select(part) for fold, part in enumerate(by_fold) if len(part)}
 
     def __len__(self) -> int:
         return int(self.position[-1]) + 1
