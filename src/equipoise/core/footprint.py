@@ -47,9 +47,9 @@ class TrialShape(NamedTuple):
             keeps_to_rule = [periods.keeps_to(rule) for rule in strategy.rules]
             adherent = [keeps_to_rule[rule] for rule in strategy.rule_at]
             pairs = zip(periods.followed(periods.starts, adherent), adherent, strict=True)
-            weights += sum(np.count_nonzero(at_risk & adheres) for at_risk, adheres in pairs)
+            weights += sum(int(np.count_nonzero(at_risk & adheres)) for at_risk, adheres in pairs)
         levels = sum(len(periods.levels.get(name, ())) for name in periods.covariates)
-        return cls(levels, int(weights), periods.n_clusters * periods.horizon)
+        return cls(levels, weights, periods.n_clusters * periods.horizon)
 
 
 def columns_over_time(spec: Spec) -> int:
