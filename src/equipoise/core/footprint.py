@@ -137,6 +137,9 @@ def _whole_table_settings(spec: Spec, shape: Shape) -> dict[str, int]:
 
 def require(spec: Spec, shape: Shape) -> None:
     """Refuse a study whose largest analysis would exceed the memory budget."""
+    if spec.data.is_over_time:
+        require_over_time(spec, shape.rows)
+        return
     analyses = (spec, *secondary_specs(spec).values())
     need, whole_table_settings = max(needed(analysis, shape) for analysis in analyses)
     size = f"{shape.rows:,} rows by {shape.width:,} columns"
