@@ -135,8 +135,13 @@ def least_budget(path, params):
     chain.source = path
     periods = chain.run("prepare", "prepare").cohort[MAIN]
     shape = footprint.TrialShape.of(periods)
-    os.environ["EQUIPOISE_MEMORY"] = "1MB"  # So the table counts as being on disk.
-    return len(periods), footprint.needed_over_time(spec, len(periods), shape)
+    megabytes = 0
+    while True:  # A larger budget lets the analysis keep more in memory.
+        os.environ["EQUIPOISE_MEMORY"] = f"{megabytes}MB"
+        need = footprint.needed_over_time(spec, len(periods), shape)
+        if need <= megabytes * 1e6:
+            return len(periods), need
+        megabytes = int(need / 1e6) + 1
 
 
 def memory(given, folder):
@@ -147,7 +152,7 @@ def memory(given, folder):
         params = with_changes(parameters(MEMORY_CASES[case]), covariates)
         in_new_process(write_with_ten_covariates, path, case, given.rows)
         rows, need = in_new_process(least_budget, path, params)
-        os.environ["EQUIPOISE_MEMORY"] = given.budget or f"{need / 1e6 + 1:.0f}MB"
+        os.environ["EQUIPOISE_MEMORY"] = given.budget or f"{int(need / 1e6) + 1}MB"
         seconds, peak, estimate, se = in_new_process(timed, path, params)
         del os.environ["EQUIPOISE_MEMORY"]
         print(
