@@ -39,17 +39,20 @@ class TrialShape(NamedTuple):
     levels: int = 0
     weights: int = 0  # A row has one for each strategy and period of a trial in which it adheres.
     influences: int = 0  # A cluster has one for each period of a trial.
+    spans: int = 1  # The most sequences of rules for which the recursion holds values at once.
 
     @classmethod
     def of(cls, periods: PersonPeriods) -> "TrialShape":
-        weights = 0
+        weights, spans = 0, 1
         for strategy in periods.strategies:
             keeps_to_rule = [periods.keeps_to(rule) for rule in strategy.rules]
             adherent = [keeps_to_rule[rule] for rule in strategy.rule_at]
             pairs = zip(periods.followed(periods.starts, adherent), adherent, strict=True)
             weights += sum(int(np.count_nonzero(at_risk & adheres)) for at_risk, adheres in pairs)
+            changes = np.flatnonzero(np.diff(strategy.rule_at))
+            spans = max(spans, int(changes.max(initial=-1)) + 2)
         levels = sum(len(periods.levels.get(name, ())) for name in periods.covariates)
-        return cls(levels, weights, periods.n_clusters * periods.horizon)
+        return cls(levels, weights, periods.n_clusters * periods.horizon, spans)
 
 
 def columns_over_time(spec: Spec) -> int:
@@ -69,7 +72,7 @@ def needed_over_time(spec: Spec, rows: int, shape: TrialShape) -> float:
     working = max(  # These are held at different times.
         10 * len(spec.data.covariates) * rows,  # The input's columns.
         min(8 * terms * rows, memory.spare()),  # The terms of a period that is being balanced.
-        140 * rows,  # The recursion's values.
+        (90 + 50 * shape.spans) * rows,  # The recursion's values.
         design,  # The unadjusted design.
     )
     if not memory.stays_on_disk(rows, width):
