@@ -210,7 +210,7 @@ def _period_faults(
             elapsed,
             "smd",
             f"those who keep to it differ from all who are at risk in {balance.least_balanced}, by "
-            f"an SMD of {balance.max_smd_after:.2f}, over {limits.max_smd:g} (balance.max_smd)",
+            f"an SMD of {balance.max_smd_after:.3f}, over {limits.max_smd:g} (balance.max_smd)",
         )
 
 
@@ -234,7 +234,7 @@ def _loss_faults(
             elapsed,
             "smd",
             f"those who are still followed cannot stand for those who were lost: they differ in "
-            f"{terms[int(smds.argmax())].name}, by an SMD of {smds.max():.2f}, over "
+            f"{terms[int(smds.argmax())].name}, by an SMD of {smds.max():.3f}, over "
             f"{limits.max_smd:g} (balance.max_smd)",
         )
 

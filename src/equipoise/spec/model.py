@@ -386,6 +386,8 @@ class Spec(Section):
         if not (self.data.time or self.data.period):
             keys = ["data.event", "data.censored", "estimate.censoring"]
             idle |= dict.fromkeys(keys, "data.time is not set")
+        if self.data.is_over_time:
+            idle["estimate.censoring"] = "over time, loss to follow-up is always modelled"
         if not self.data.dose:
             idle["estimate.doses"] = "data.dose is not set"
         if self.data.missing != "impute":
