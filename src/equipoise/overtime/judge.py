@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from equipoise.core import Term
 from equipoise.core.person_periods import (
     TREATED,
     Strategy,
@@ -228,25 +229,37 @@ def _loss_faults(
         return
     named, terms = set(periods.covariates[: periods.n_named_covariates]), encoded.terms.terms
     smds = np.abs(_means(encoded, staying) - _means(encoded, going_on))
-    smds *= [set(term.sources) <= named for term in terms]
-    if smds.max() > limits.max_smd and smds.max() > _smd_by_chance(encoded, staying, going_on):
-        yield _Fault(
-            elapsed,
-            "smd",
-            f"those who are still followed cannot stand for those who were lost: they differ in "
-            f"{terms[int(smds.argmax())].name}, by an SMD of {smds.max():.3f}, over "
-            f"{limits.max_smd:g} (balance.max_smd)",
-        )
+    for smd, term in sorted(zip(smds, terms, strict=True), key=lambda pair: -pair[0]):
+        is_over = smd > limits.max_smd and set(term.sources) <= named
+        if is_over and smd > _smd_by_chance(encoded, staying, going_on, term):
+            yield _Fault(
+                elapsed,
+                "smd",
+                f"those who are still followed cannot stand for those who were lost: they differ "
+                f"in {term.name}, by an SMD of {smd:.3f}, over {limits.max_smd:g} "
+                "(balance.max_smd)",
+            )
+            return
 
 
-def _smd_by_chance(encoded: Encoded, some: WeightedRows, everyone: WeightedRows) -> float:
-    """Return the SMD that chance alone reaches, among all of a design's terms and periods."""
+def _smd_by_chance(
+    encoded: Encoded, some: WeightedRows, everyone: WeightedRows, term: Term | None = None
+) -> float:
+    """Return the SMD that chance alone reaches, among all of a design's terms and periods.
+
+    For a given term it allows for its spread among these rows: a few who are lost may lie far out.
+    """
     difference = np.zeros(len(encoded.periods))
     difference[some.rows] = some.weight / some.weight.sum()
     difference[everyone.rows] -= everyone.weight / everyone.weight.sum()
     comparisons = 2 * encoded.periods.horizon * len(encoded.terms.terms)
     critical = NormalDist().inv_cdf(1 - _FALSE_ALARM / comparisons / 2)
-    return critical * float(np.linalg.norm(difference))
+    error = float(np.linalg.norm(difference))
+    if term:
+        values = encoded.terms.matrix.column(term.column)
+        centred = values - np.average(values[everyone.rows], weights=everyone.weight)
+        error = max(error, float(np.linalg.norm(difference * centred)))
+    return critical * error
 
 
 def _positivity(
